@@ -5,7 +5,7 @@ import sys
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
-from openeval.core.plain_text import harmless as harmless
+from openeval.core.text import harmless as harmless
 
 
 def say(*lines: str) -> None:

@@ -6,8 +6,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from hashlib import sha256
-from os import urandom
-from time import time_ns
 from typing import Any, TypeAlias, TypeVar
 
 import orjson
@@ -96,17 +94,3 @@ def decode_text(data: bytes) -> str:
 
 def address_of(data: bytes) -> Address:
     return sha256(data).hexdigest()
-
-
-def new_id(prefix: str, size: int = 8) -> str:
-    return f"{prefix}_{urandom(size).hex()}"
-
-
-def rising_id(prefix: str) -> str:
-    """Later ones sort later, so that a large index grows at its end and not all over."""
-    return f"{prefix}_{time_ns() // 10**6:011x}{urandom(4).hex()}"
-
-
-def derived_id(prefix: str, *parts: Json) -> str:
-    """An id that the same parts always give, which makes an import idempotent."""
-    return f"{prefix}_{address_of(dumps(list(parts)))[:16]}"

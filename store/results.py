@@ -3,16 +3,12 @@
 import os
 
 from openeval.store.commands.calibrate import calibrate
-from openeval.store.commands.check import check
 from openeval.store.commands.checkout import checkout
-from openeval.store.commands.export import export
-from openeval.store.commands.image import image
 from openeval.store.commands.import_recordings import import_recordings
 from openeval.store.commands.merge_runs import merge_runs
 from openeval.store.commands.migrate import migrate
 from openeval.store.commands.models import add_models, remove_models
 from openeval.store.commands.override import override
-from openeval.store.commands.prepare import prepare
 from openeval.store.commands.rebuild import rebuild
 from openeval.store.commands.record import record
 from openeval.store.commands.redact import redact
@@ -25,6 +21,7 @@ from openeval.store.commands.watch import watch
 from openeval.store.queries.compare import compare
 from openeval.store.queries.diff import diff
 from openeval.store.queries.eval_runs import list_eval_runs, show
+from openeval.store.queries.export import export
 from openeval.store.queries.log import log
 from openeval.store.queries.plugins import plugins
 from openeval.store.queries.runs import runs
@@ -32,6 +29,9 @@ from openeval.store.queries.scores import scores
 from openeval.store.queries.verify import verify
 from openeval.store.queries.why import why
 from openeval.store.session import Session
+from openeval.store.tools.check import check
+from openeval.store.tools.image import image
+from openeval.store.tools.prepare import prepare
 
 
 class Results(Session):

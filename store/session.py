@@ -1,23 +1,22 @@
 """What every command starts from: a benchmark folder, a store, a benchmark run and an actor."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from openeval.core.benchmark_run import BenchmarkRun
-from openeval.core.codec import new_id
 from openeval.core.errors import InputError, suggestion
-from openeval.core.events import BenchmarkRunCreated
-from openeval.core.slots import clean_id
-from openeval.store.ledger import Ledger
-from openeval.store.reader import Reader
-from openeval.store.writer import Operation, Writer
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.ids import clean_id, new_id
+from openeval.core.events.payloads import BenchmarkRunCreated
+from openeval.store.ledger.ledger import Ledger
+from openeval.store.ledger.reader import Reader
+from openeval.store.ledger.writer import Operation, Writer
 
 if TYPE_CHECKING:
-    from openeval.core.registry import Registry
+    from openeval.core.extensions.registry import Registry
 
 
 class Session:
@@ -39,7 +38,7 @@ class Session:
 
     @cached_property
     def registry(self) -> "Registry":
-        from openeval.core.registry import Registry
+        from openeval.core.extensions.registry import Registry
 
         return Registry.discover(self.notify)
 
@@ -127,3 +126,8 @@ def _login() -> str:
         return getuser()
     except (KeyError, OSError):  # A container's user may have no name.
         return "unknown"
+
+
+def as_list(names: str | Sequence[str]) -> list[str]:
+    """Let one name stand for a list of one, so that it is never read letter by letter."""
+    return [names] if isinstance(names, str) else list(names)

@@ -1,4 +1,4 @@
-# Bubblewrap, Podman, and OpenCode 1.x and 2.x, for tests/agents.
+# Bubblewrap, Podman, and OpenCode 1.x and 2.x, for tests/plugins/candidates.
 agents_installs=()
 for agents_package in 1:opencode-ai@1.19.5 2:@opencode/cli@2.2.5; do
   agents_prefix="/opt/opencode-${agents_package%%:*}"

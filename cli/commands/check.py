@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def command(session: "Session", as_json: bool, fix: bool) -> None:
     """Validate a benchmark's files."""
     from openeval.cli.terminal import count, say, say_json
-    from openeval.store.commands.check import check
+    from openeval.store.tools.check import check
 
     report = check(session, fix=fix)
     if as_json:

@@ -41,7 +41,7 @@ def command(
     """Write the results as a report, chart, table or another store."""
     from openeval.cli.output.scorecard import gate
     from openeval.cli.terminal import say_json, tell
-    from openeval.store.commands.export import export
+    from openeval.store.queries.export import export
 
     # Where stdout is a file that the shell appends to, its path must not be replaced.
     piped = output in ("-", "/dev/stdout")

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def command(session: "Session", as_json: bool, verification: bool) -> None:
     """Build or fetch the images for Docker or Podman."""
     from openeval.cli.terminal import say, say_json
-    from openeval.store.commands.image import image
+    from openeval.store.tools.image import image
 
     built = image(session, verification=verification)
     if as_json:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def command(session: "Session", as_json: bool, output: str, only_eval: tuple[str, ...]) -> None:
     """Write out the workspaces that candidates start in."""
     from openeval.cli.terminal import count, say, say_json
-    from openeval.store.commands.prepare import prepare
+    from openeval.store.tools.prepare import prepare
 
     prepared = prepare(session, output, only_eval=only_eval)
     if as_json:

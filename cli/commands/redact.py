@@ -22,7 +22,7 @@ def command(session: "Session", as_json: bool, text_file: str, reason: str | Non
     from pathlib import Path
 
     from openeval.cli.terminal import count, say, say_json
-    from openeval.core.files import read_text
+    from openeval.core.text import read_text
     from openeval.store.commands.redact import redact
 
     done = redact(session, read_text(Path(text_file)).strip(), reason=reason)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from openeval.cli.terminal import count, table, wrapped
-from openeval.core.statistics.comparison import Span
-from openeval.core.statistics.intervals import Interval, TTest
-from openeval.core.statistics.totals import percent
+from openeval.core.scoring.statistics.intervals import Interval, TTest
+from openeval.core.scoring.statistics.paired import Span
+from openeval.core.scoring.statistics.totals import percent
 from openeval.store.queries.compare import ComparisonReport
 
 _MOST_LISTED = 10

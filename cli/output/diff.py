@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from openeval.cli.terminal import count, credit, indented, moment, say, say_json, table
-from openeval.core.diffs import CAUSES, Diff, ModelChange, Side, Verdict
-from openeval.core.statistics.totals import signed_points
-from openeval.store.commands.change import Change
+from openeval.core.scoring.diff import CAUSES, Diff, ModelChange, Side, Verdict
+from openeval.core.scoring.statistics.totals import signed_points
+from openeval.store.commands._change import Change
 
 _MOST_FLIPS, _MOST_ACTIONS, _MOST_FILE_LINES = 20, 10, 60
 _LONGEST_REASON = 300

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from openeval.cli.terminal import credit, indented, moment
-from openeval.core.citations import Citation
 from openeval.core.codec import Json
-from openeval.core.fields import as_text
-from openeval.core.metrics import dollars
-from openeval.core.renderings import item_text
-from openeval.core.views import EvalRunView, JudgeRunView
+from openeval.core.models.cost import dollars
+from openeval.core.recording.citations import Citation
+from openeval.core.recording.evidence import item_text
+from openeval.core.reporting.views import EvalRunView, JudgeRunView
+from openeval.core.text import as_text
 
 _LONGEST = 2000
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from openeval.cli.terminal import count, credit, moment
-from openeval.core import events
 from openeval.core.codec import compact
+from openeval.core.events import payloads as events
 from openeval.store.queries.log import LogEntry
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from openeval.cli.terminal import tell
-from openeval.core.estimates import Estimate
+from openeval.core.planning.estimates import Estimate
 from openeval.store.work.dispatch import Progress
 
 _LINE_EVERY_S = 10

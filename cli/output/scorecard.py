@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from openeval.cli.terminal import cells, say, table, width, wrapped
-from openeval.core.scorecard import Scorecard
+from openeval.core.scoring.scorecard import Scorecard
 
 Grid = Sequence[Sequence[str]]
 

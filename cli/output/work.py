@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from openeval.cli.output.imports import import_lines, problem_lines
 from openeval.cli.output.scorecard import gate, print_scorecard
 from openeval.cli.terminal import count, say, say_json, table, tell, wrapped
-from openeval.core.metrics import dollars
-from openeval.core.planning import WorkItem
+from openeval.core.models.cost import dollars
+from openeval.core.planning.planner import WorkItem
 from openeval.store.work.operation import Plan, RunReport
 
 _MOST_ITEMS = 40

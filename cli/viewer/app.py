@@ -10,8 +10,6 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from openeval.cli.viewer.address import Address
-from openeval.cli.viewer.desk import Desk, Handler
 from openeval.cli.viewer.guards import Guards
 from openeval.cli.viewer.pages import (
     compare,
@@ -26,7 +24,9 @@ from openeval.cli.viewer.pages import (
     runs,
     trace,
 )
+from openeval.cli.viewer.requests import Desk, Handler
 from openeval.cli.viewer.templating import render
+from openeval.cli.viewer.url import Address
 from openeval.core.errors import InputError, OpenEvalError
 
 PAGES: dict[str, Handler] = {

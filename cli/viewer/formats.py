@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from openeval.core.codec import Json
-from openeval.core.fields import as_text
-from openeval.core.metrics import dollars
-from openeval.core.scorecard import Row
-from openeval.core.scoring import Bounds, Cell, ModelScore
-from openeval.core.statistics.totals import ModelTotal
-from openeval.store.queries.efforts import Effort
+from openeval.core.models.cost import dollars
+from openeval.core.scoring.aggregate import Bounds, Cell, ModelScore
+from openeval.core.scoring.scorecard import Row
+from openeval.core.scoring.statistics.totals import ModelTotal
+from openeval.core.text import as_text
+from openeval.store.live.efforts import Effort
 
 _SHADES = 10
 CHART_WIDTHS = {"wide": 1100, "medium": 720, "narrow": 340}

@@ -9,7 +9,7 @@ from typing import Self
 import uvicorn
 
 from openeval.cli.viewer.app import create_app
-from openeval.cli.viewer.desk import Desk
+from openeval.cli.viewer.requests import Desk
 from openeval.core.errors import InputError
 from openeval.store.session import Session
 

@@ -7,8 +7,8 @@ from starlette.responses import HTMLResponse
 
 from openeval.cli.terminal import count, credit
 from openeval.cli.viewer import formats
-from openeval.core.metrics import dollars
-from openeval.core.plain_text import harmless
+from openeval.core.models.cost import dollars
+from openeval.core.text import harmless
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),

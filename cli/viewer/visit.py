@@ -6,20 +6,20 @@ from functools import cached_property
 
 from starlette.responses import Response
 
-from openeval.cli.viewer.address import Address
+from openeval.cli.viewer.cache import Memory
 from openeval.cli.viewer.formats import family_of, lab_of
-from openeval.cli.viewer.memory import Memory
 from openeval.cli.viewer.templating import render
-from openeval.core.benchmark_run import BenchmarkRun
-from openeval.core.criteria import category_key
-from openeval.core.recording import Recording
-from openeval.core.renderings import Evidence
-from openeval.core.scorecard import Scorecard
-from openeval.store.queries.history import Step
-from openeval.store.queries.points import position_of
-from openeval.store.queries.queue import is_running
-from openeval.store.queries.standings import Standing
-from openeval.store.reader import Head, Reader
+from openeval.cli.viewer.url import Address
+from openeval.core.benchmark.criteria import category_key
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.recording.evidence import Evidence
+from openeval.core.recording.model import Recording
+from openeval.core.scoring.scorecard import Scorecard
+from openeval.store.ledger.reader import Head, Reader
+from openeval.store.live.history import Step
+from openeval.store.live.progress import is_running
+from openeval.store.live.score_cache import Standing
+from openeval.store.queries._points import position_of
 from openeval.store.session import Session
 
 Later = Callable[[], Response]

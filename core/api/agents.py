@@ -1,10 +1,12 @@
 """What sandboxes, and agents that run commands, use."""
 
-from openeval.core.benchmark.trees import capture
-from openeval.core.candidates import AgentFailed, check_price, is_secret, preparing_programs
-from openeval.core.executors import Needs
-from openeval.core.isolation import Isolation, isolation_of, private_paths
-from openeval.core.sandboxes import (
+from openeval.core.events.secrets import is_secret
+from openeval.core.judging.verification import CommandResult, Receipt, Verification
+from openeval.core.recording.file_trees import capture
+from openeval.core.recording.workspace import WORKSPACE, Diff, decode_tree, encode_snapshot, restore
+from openeval.core.running.candidate import AgentFailed, check_price, preparing_programs
+from openeval.core.running.executor import Needs
+from openeval.core.running.sandbox import (
     INPUTS,
     NOT_FOUND,
     Box,
@@ -17,9 +19,8 @@ from openeval.core.sandboxes import (
     has_program,
     offload,
 )
-from openeval.core.verification import CommandResult, Receipt, Verification
-from openeval.core.verifying import verify
-from openeval.core.workspace import WORKSPACE, Diff, decode_tree, encode_snapshot, restore
+from openeval.core.running.sandbox_choice import Isolation, isolation_of, private_paths
+from openeval.core.running.verify import verify
 
 __all__ = [
     "INPUTS",

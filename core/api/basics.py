@@ -1,5 +1,6 @@
 """What every kind of plugin uses: the hook marker, errors, files and the codec."""
 
+from openeval.core.benchmark.contracts import Loader
 from openeval.core.codec import (
     Address,
     Json,
@@ -24,9 +25,10 @@ from openeval.core.errors import (
     StoreError,
     suggestion,
 )
-from openeval.core.files import decode_file, parse_json, read_bytes, read_text
-from openeval.core.hooks import Loader, hookimpl
-from openeval.core.stash import Stash, mask_keys, provider_keys
+from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.secrets import mask_keys, provider_keys
+from openeval.core.extensions.hooks import hookimpl
+from openeval.core.text import decode_file, parse_json, read_bytes, read_text
 
 __all__ = [
     "Address",

@@ -1,18 +1,17 @@
 """What exporters use."""
 
-from openeval.core.charts import CHARTS, to_png
-from openeval.core.diffs import CAUSES
-from openeval.core.diffs import Diff as ScoreDiff
-from openeval.core.exporting import Exporter, ExportSource
-from openeval.core.fields import as_text
-from openeval.core.outcomes import CountedScore, Outcome
-from openeval.core.plain_text import harmless, one_line
-from openeval.core.scorecard import Row, Scorecard
-from openeval.core.scoring import Bounds, EvalScores, ModelScore
-from openeval.core.statistics.comparison import Comparison, compare_models
-from openeval.core.statistics.intervals import Interval
-from openeval.core.statistics.totals import ModelTotal, signed_points
-from openeval.core.views import EvalRunView, JudgeRunView
+from openeval.core.reporting.charts import CHARTS, to_png
+from openeval.core.reporting.exporter import Exporter, ExportSource
+from openeval.core.reporting.outcomes import CountedScore, Outcome
+from openeval.core.reporting.views import EvalRunView, JudgeRunView
+from openeval.core.scoring.aggregate import Bounds, EvalScores, ModelScore
+from openeval.core.scoring.diff import CAUSES
+from openeval.core.scoring.diff import Diff as ScoreDiff
+from openeval.core.scoring.scorecard import Row, Scorecard
+from openeval.core.scoring.statistics.intervals import Interval
+from openeval.core.scoring.statistics.paired import Comparison, compare_models
+from openeval.core.scoring.statistics.totals import ModelTotal, signed_points
+from openeval.core.text import as_text, harmless, one_line
 
 __all__ = [
     "CAUSES",

@@ -1,9 +1,7 @@
 """What importers use."""
 
-from openeval.core.chat_messages import content_text, record_call, record_messages
-from openeval.core.importing import (
+from openeval.core.importing.records import (
     MAX_PLANNED_SLOTS,
-    MAX_RECORD_BYTES,
     HumanEdit,
     Imported,
     ImportedRun,
@@ -14,8 +12,9 @@ from openeval.core.importing import (
     SourceTotal,
     microseconds,
 )
-from openeval.core.opencode_events import opencode_activity, opencode_usage
-from openeval.core.recorder import Recorder
+from openeval.core.recording.chat_messages import content_text, record_call, record_messages
+from openeval.core.recording.model import MAX_RECORD_BYTES
+from openeval.core.recording.recorder import Recorder
 
 __all__ = [
     "MAX_PLANNED_SLOTS",
@@ -31,8 +30,6 @@ __all__ = [
     "SourceTotal",
     "content_text",
     "microseconds",
-    "opencode_activity",
-    "opencode_usage",
     "record_call",
     "record_messages",
 ]

@@ -1,17 +1,17 @@
 """What judges use."""
 
-from openeval.core.benchmark_run import BenchmarkRun
-from openeval.core.citations import Citation
-from openeval.core.context import FrozenSource, JudgeContext
-from openeval.core.criteria import CriterionDefinition, declared_criteria
-from openeval.core.events import EvalRun, JudgeRun
-from openeval.core.fields import as_text, fill
-from openeval.core.judges import FileJudge, Judge, JudgeFile
-from openeval.core.judging import JudgeJob, JudgeOutcome, Judging
-from openeval.core.judgments import CriterionScore, JudgeDetail, Judgment
-from openeval.core.meter import Meter
-from openeval.core.metrics import Activity, Usage
-from openeval.core.models import (
+from openeval.core.benchmark.contracts import JudgeFile
+from openeval.core.benchmark.criteria import CriterionDefinition, declared_criteria
+from openeval.core.benchmark.templates import fill
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.extensions.registry import Plugin, Registry
+from openeval.core.judging.context import FrozenSource, JudgeContext
+from openeval.core.judging.judge import FileJudge, Judge
+from openeval.core.judging.judgment import CriterionScore, JudgeDetail, Judgment
+from openeval.core.judging.run import JudgeJob, JudgeOutcome, Judging
+from openeval.core.models.meter import Meter
+from openeval.core.models.types import (
     Call,
     Connection,
     Model,
@@ -22,9 +22,11 @@ from openeval.core.models import (
     ToolSpec,
     Turn,
 )
-from openeval.core.recording import Message, NativeEvent, Recording, ToolCall
-from openeval.core.registry import Plugin, Registry
-from openeval.core.workspace import FileEntry, Workspace
+from openeval.core.recording.citations import Citation
+from openeval.core.recording.metrics import Activity, Usage
+from openeval.core.recording.model import Message, NativeEvent, Recording, ToolCall
+from openeval.core.recording.workspace import FileEntry, Workspace
+from openeval.core.text import as_text
 
 __all__ = [
     "Activity",

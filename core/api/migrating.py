@@ -1,13 +1,16 @@
 """What migrations use."""
 
-from openeval.core.benchmark.trees import snapshot as snapshot_tree
-from openeval.core.codec import compact, derived_id
-from openeval.core.definition import Definition, Folder, JudgeRef
-from openeval.core.events import ScoreOverridden, SelectionChanged, SnapshotNamed, SourceMigrated
-from openeval.core.js_json import js_canonical, js_fingerprint, js_json, js_key_order, locale_order
-from openeval.core.judgments import score_value
-from openeval.core.metrics import Cost, measure
-from openeval.core.migrating import (
+from openeval.core.benchmark.definition import Definition, Folder, JudgeRef
+from openeval.core.codec import compact
+from openeval.core.events.ids import clean_id, derived_id
+from openeval.core.events.payloads import (
+    ScoreOverridden,
+    SelectionChanged,
+    SnapshotNamed,
+    SourceMigrated,
+)
+from openeval.core.events.slots import Slot
+from openeval.core.importing.migration import (
     Chain,
     Checks,
     Destination,
@@ -21,10 +24,20 @@ from openeval.core.migrating import (
     find_chain,
     same_score,
 )
-from openeval.core.renderings import OPENEVAL_RENDERING, Evidence
-from openeval.core.run_folder import RunFolder, inner_path, kept_path, write_kept
-from openeval.core.slots import Slot, clean_id
-from openeval.core.workspace import decode_snapshot, encode_snapshot
+from openeval.core.importing.run_folder import RunFolder, inner_path, kept_path, write_kept
+from openeval.core.judging.judgment import score_value
+from openeval.core.models.cost import Cost
+from openeval.core.recording.evidence import OPENEVAL_RENDERING, Evidence
+from openeval.core.recording.file_trees import snapshot as snapshot_tree
+from openeval.core.recording.legacy_rendering import (
+    js_canonical,
+    js_fingerprint,
+    js_json,
+    js_key_order,
+    locale_order,
+)
+from openeval.core.recording.metrics import measure
+from openeval.core.recording.workspace import decode_snapshot, encode_snapshot
 
 __all__ = [
     "OPENEVAL_RENDERING",

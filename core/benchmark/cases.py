@@ -7,8 +7,8 @@ from pathlib import Path
 
 from openeval.core.codec import Json
 from openeval.core.errors import InputError
-from openeval.core.files import MAX_FILE_BYTES, parse_json, read_text
-from openeval.core.slots import clean_id
+from openeval.core.events.ids import clean_id
+from openeval.core.text import MAX_FILE_BYTES, parse_json, read_text
 
 CASE_FILES = ("cases.csv", "cases.jsonl")
 Row = dict[str, Json]

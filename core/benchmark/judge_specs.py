@@ -6,18 +6,18 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from openeval.core.benchmark.contracts import FileJudges, JudgeFile
+from openeval.core.benchmark.criteria import CriterionDefinition, declared_criteria
+from openeval.core.benchmark.definition import JudgeRef, JudgeSpec
 from openeval.core.benchmark.settings import Settings
-from openeval.core.benchmark.settings_files import SettingsFiles
-from openeval.core.benchmark.trees import files_under
+from openeval.core.benchmark.settings_errors import SettingsFiles
 from openeval.core.codec import Json, compact
-from openeval.core.criteria import CriterionDefinition, declared_criteria
-from openeval.core.definition import JudgeRef, JudgeSpec
 from openeval.core.errors import InputError, OpenEvalError
-from openeval.core.files import read_bytes, read_text
-from openeval.core.judges import FileJudges, JudgeFile
-from openeval.core.models import ModelConfig
-from openeval.core.registry import Registry
-from openeval.core.stash import Stash
+from openeval.core.events.blob_buffer import Stash
+from openeval.core.extensions.registry import Registry
+from openeval.core.models.types import ModelConfig
+from openeval.core.recording.file_trees import files_under
+from openeval.core.text import read_bytes, read_text
 
 SWITCHED_OFF = "off"
 """The model of a judge that `[judge] model = false` leaves out."""

@@ -7,9 +7,9 @@ from pathlib import Path
 from unicodedata import normalize
 
 from openeval.core.benchmark.cases import CASE_FILES
-from openeval.core.benchmark.trees import files_under, is_litter
 from openeval.core.errors import InputError
-from openeval.core.slots import clean_id
+from openeval.core.events.ids import clean_id
+from openeval.core.recording.file_trees import files_under, is_litter
 
 CONTROL_FILES = ("controls.csv", "controls.jsonl")
 NO_BENCHMARK = (

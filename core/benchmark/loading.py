@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from openeval.core.benchmark.cases import CASE_FILES, read_cases
+from openeval.core.benchmark.contracts import AgentInputs
+from openeval.core.benchmark.definition import Definition, Environment, Folder, JudgeRef, Setup
 from openeval.core.benchmark.judge_specs import SWITCHED_OFF, JudgeSpecs
 from openeval.core.benchmark.layout import (
     CONTROL_FILES,
@@ -16,17 +18,16 @@ from openeval.core.benchmark.layout import (
     require_benchmark,
 )
 from openeval.core.benchmark.settings import EvalSettings, Settings, Table
-from openeval.core.benchmark.settings_files import SettingsFiles
-from openeval.core.benchmark.trees import snapshot
-from openeval.core.candidates import AgentInputs
+from openeval.core.benchmark.settings_errors import SettingsFiles
+from openeval.core.benchmark.templates import fill
 from openeval.core.codec import Address, Json, compact, decode_text
-from openeval.core.definition import Definition, Environment, Folder, JudgeRef, Setup
 from openeval.core.errors import InputError, OpenEvalError
-from openeval.core.fields import fill
-from openeval.core.files import read_bytes, read_text
-from openeval.core.models import ModelConfig, ModelRef
-from openeval.core.registry import Registry
-from openeval.core.stash import Stash, provider_keys
+from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.secrets import provider_keys
+from openeval.core.extensions.registry import Registry
+from openeval.core.models.types import ModelConfig, ModelRef
+from openeval.core.recording.file_trees import snapshot
+from openeval.core.text import read_bytes, read_text
 
 DEFAULT_TIMEOUT_S = 2700
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from openeval.core.context import INLINE_CHARS
-from openeval.core.criteria import category_names
-from openeval.core.models import ModelRef
+from openeval.core.benchmark.criteria import category_names
+from openeval.core.benchmark.definition import INLINE_CHARS
+from openeval.core.models.types import ModelRef
 
 
 def _model(ref: str) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from openeval.core.benchmark.definition import Definition
 from openeval.core.calibration.agreement import Agreement, Verdict, agreement
 from openeval.core.calibration.trials import Question, Trial, declared
-from openeval.core.definition import Definition
-from openeval.core.judgments import CriterionScore, Judgment
+from openeval.core.judging.judgment import CriterionScore, Judgment
 
 _UNAVAILABLE = CriterionScore(None, "There is no recording, so no judge is asked.")
 _NOT_SCORED = CriterionScore(None, "The judgment has no such score.")

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from openeval.core.benchmark.cases import Row, read_rows
-from openeval.core.catalog import Catalog, Eval
-from openeval.core.chat_messages import record_messages
+from openeval.core.benchmark.criteria import as_criterion_id
+from openeval.core.benchmark.evals import Catalog, Eval
+from openeval.core.benchmark.templates import fill
 from openeval.core.codec import Json
-from openeval.core.criteria import as_criterion_id
 from openeval.core.errors import InputError, suggestion
-from openeval.core.fields import as_text, fill
-from openeval.core.recorder import Recorder
-from openeval.core.recording import Recording
-from openeval.core.slots import clean_id
+from openeval.core.events.ids import clean_id
+from openeval.core.recording.chat_messages import record_messages
+from openeval.core.recording.model import Recording
+from openeval.core.recording.recorder import Recorder
+from openeval.core.text import as_text
 
 _FIELDS = ("id", "case", "prompt", "response", "messages", "gaps", "data", "labels", "note")
 _WORDS = {

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from openeval.core.catalog import Eval
-from openeval.core.definition import JudgeRef
+from openeval.core.benchmark.definition import JudgeRef
+from openeval.core.benchmark.evals import Eval
 from openeval.core.errors import InputError
-from openeval.core.events import EvalRun, JudgeRun
-from openeval.core.fingerprints import Fingerprints
-from openeval.core.judgments import CriterionScore
-from openeval.core.slots import IMPORTED
+from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.events.slots import IMPORTED
+from openeval.core.judging.judgment import CriterionScore
+from openeval.core.planning.fingerprints import Fingerprints
 
 CONTROLS, OVERRIDES = "controls", "overrides"
 LABELS = (CONTROLS, OVERRIDES, IMPORTED)

@@ -28,6 +28,7 @@ from openeval.core.api import (
     offload,
     suggestion,
 )
+from openeval.plugins._shared.programs import find_program
 from openeval.plugins.candidates.command_sources import BENCHMARK, sources_of
 from openeval.plugins.candidates.gateway.routes import Route, model_named, route_to
 from openeval.plugins.candidates.gateway.server import NO_KEY
@@ -38,7 +39,6 @@ from openeval.plugins.candidates.workplace import (
     isolation_for,
     open_workplace,
 )
-from openeval.plugins.sandboxes.programs import find_program
 
 _ANSWER_BYTES, _ERROR_BYTES = 8 << 20, 64 << 10
 _MISSING_FILE = re.compile("No such file|No module named|Cannot find module|annot open|: not found")

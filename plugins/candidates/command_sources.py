@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from openeval.core.api import InputError, Json, files_under, private_paths
-from openeval.plugins.sandboxes.programs import (
+from openeval.plugins._shared.programs import (
     SITE_NAMES,
     installation,
     path_entries,

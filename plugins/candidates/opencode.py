@@ -23,6 +23,7 @@ from openeval.core.api import (
     SandboxError,
     dumps,
 )
+from openeval.plugins._shared.programs import find_program
 from openeval.plugins.candidates.opencode_config import (
     config_for,
     provider_entry,
@@ -36,7 +37,6 @@ from openeval.plugins.candidates.workplace import (
     isolation_for,
     open_workplace,
 )
-from openeval.plugins.sandboxes.programs import find_program
 
 _INSTALL = (
     "Install it with `npm install --global @opencode/cli`, or name it as `program` under "
@@ -153,7 +153,7 @@ class _Session:
 
     async def _record_sessions(self) -> list[Json]:
         """The root session, then each subagent's. Returns their exports."""
-        from openeval.plugins.importers.opencode_session import record_session
+        from openeval.plugins._shared.opencode_session import record_session
 
         recorder = self._task.recorder
         exports: list[Json] = []

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 @hookimpl
 def openeval_executors() -> "list[Executor]":
-    from openeval.plugins.executors.dask import DaskExecutor
-    from openeval.plugins.executors.local import LocalExecutor
+    from openeval.plugins.executors.dask.executor import DaskExecutor
+    from openeval.plugins.executors.local.pool import LocalExecutor
 
     return [LocalExecutor(), DaskExecutor()]

@@ -8,13 +8,13 @@ if TYPE_CHECKING:
 
 @hookimpl
 def openeval_importers() -> "list[Importer]":
-    from openeval.plugins.importers.atif import AtifImporter
-    from openeval.plugins.importers.chat_jsonl import ChatImporter
-    from openeval.plugins.importers.claude_code import ClaudeCodeImporter
-    from openeval.plugins.importers.harbor import HarborImporter
-    from openeval.plugins.importers.inspect_log import InspectImporter
-    from openeval.plugins.importers.opencode_export import OpenCodeImporter
-    from openeval.plugins.importers.promptfoo import PromptfooImporter
+    from openeval.plugins.importers.atif.importer import AtifImporter
+    from openeval.plugins.importers.chat.importer import ChatImporter
+    from openeval.plugins.importers.claude_code.importer import ClaudeCodeImporter
+    from openeval.plugins.importers.harbor.importer import HarborImporter
+    from openeval.plugins.importers.inspect.importer import InspectImporter
+    from openeval.plugins.importers.opencode import OpenCodeImporter
+    from openeval.plugins.importers.promptfoo.importer import PromptfooImporter
 
     return [
         InspectImporter(),

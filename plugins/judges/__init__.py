@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 @hookimpl
 def openeval_judges() -> "list[Judge]":
     from openeval.plugins.judges.markdown import MarkdownJudge
-    from openeval.plugins.judges.python import PythonJudge
-    from openeval.plugins.judges.typescript import TypeScriptJudge
+    from openeval.plugins.judges.python.judge import PythonJudge
+    from openeval.plugins.judges.typescript.judge import TypeScriptJudge
 
     return [MarkdownJudge(), PythonJudge(), TypeScriptJudge()]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from openeval.core.api import InputError, Json, read_text
 
 if TYPE_CHECKING:
-    from openeval.plugins.typescript.runtime import Runtime
+    from openeval.plugins._shared.typescript.runtime import Runtime
 
 DEADLINE_S = 30
 
@@ -17,7 +17,7 @@ class TypeScriptLoader:
     name = "ts"
 
     def load(self, paths: Sequence[Path]) -> list[dict[str, Json]]:
-        from openeval.plugins.typescript.runtime import Runtime
+        from openeval.plugins._shared.typescript.runtime import Runtime
 
         with closing(Runtime(paths[0])) as runtime:
             return [_load(path, runtime) for path in paths]
@@ -27,8 +27,8 @@ def _load(path: Path, runtime: "Runtime") -> dict[str, Json]:
     from threading import Timer
     from time import monotonic
 
-    from openeval.plugins.loaders.typescript_settings import as_settings
-    from openeval.plugins.typescript.runtime import ScriptError
+    from openeval.plugins._shared.typescript.runtime import ScriptError
+    from openeval.plugins._shared.typescript.settings import as_settings
 
     text, file = read_text(path), path.resolve()
     start, deadline = monotonic(), Timer(DEADLINE_S, runtime.kill)

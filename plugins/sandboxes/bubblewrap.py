@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 
 from openeval.core.api import BoxSpec
+from openeval.plugins._shared.programs import installation, links_from, with_interpreters
 from openeval.plugins.sandboxes.mounts import IsolatedBox
-from openeval.plugins.sandboxes.programs import installation, links_from, with_interpreters
 from openeval.plugins.sandboxes.shell import lifeline
 
 _ISOLATION = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from openeval.core.benchmark.definition import JudgeSpec
+from openeval.core.benchmark.evals import Catalog, Eval
 from openeval.core.benchmark.loading import Benchmark
-from openeval.core.benchmark_run import BenchmarkRun
 from openeval.core.calibration.comparison import Outcome
 from openeval.core.calibration.trials import (
     CONTROLS,
@@ -16,22 +17,22 @@ from openeval.core.calibration.trials import (
     declared,
     trials_of,
 )
-from openeval.core.catalog import Catalog, Eval
 from openeval.core.codec import compact, loads
-from openeval.core.definition import JudgeSpec
 from openeval.core.errors import InputError, suggestion
-from openeval.core.events import JudgeRun
-from openeval.core.fingerprints import Fingerprints
-from openeval.core.planning import Schedule, WorkItem
-from openeval.core.scope import Scope
-from openeval.core.stash import Stash
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.payloads import JudgeRun
+from openeval.core.planning.fingerprints import Fingerprints
+from openeval.core.planning.planner import Schedule, WorkItem
+from openeval.core.planning.scope import Scope
 from openeval.store.calibration.subjects import (
     control_subjects,
     read_judgments,
     recorded_subjects,
     resolved,
 )
-from openeval.store.reader import Reader, RunHistory
+from openeval.store.ledger.reader import Reader
+from openeval.store.projections.reader import RunHistory
 from openeval.store.session import Session
 from openeval.store.work.preparation import Preparation
 

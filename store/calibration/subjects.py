@@ -2,18 +2,19 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
+from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark
 from openeval.core.calibration.controls import Control, read_controls
 from openeval.core.calibration.trials import OVERRIDES, Question, Subject, declared
-from openeval.core.catalog import Catalog
-from openeval.core.codec import decode_text, derived_id
+from openeval.core.codec import decode_text
 from openeval.core.errors import InputError, suggestion
-from openeval.core.events import EvalRun, JudgeRun, ScoreOverridden
-from openeval.core.judgments import CriterionScore, JudgeDetail, Judgment
-from openeval.core.slots import IMPORTED, Slot
-from openeval.core.stash import Stash
-from openeval.store.batches import batches
-from openeval.store.reader import Reader
+from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.ids import derived_id
+from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden
+from openeval.core.events.slots import IMPORTED, Slot
+from openeval.core.judging.judgment import CriterionScore, JudgeDetail, Judgment
+from openeval.store.db.bulk import batches
+from openeval.store.ledger.reader import Reader
 
 
 def control_subjects(

@@ -10,13 +10,12 @@ from openeval.core.calibration.agreement import Agreement
 from openeval.core.calibration.comparison import compare
 from openeval.core.calibration.trials import CONTROLS, Question
 from openeval.core.errors import InputError, suggestion
-from openeval.core.estimates import Estimate
-from openeval.core.metrics import Cost
-from openeval.core.planning import WorkItem
+from openeval.core.models.cost import Cost
+from openeval.core.planning.estimates import Estimate
+from openeval.core.planning.planner import WorkItem
 from openeval.store.calibration.preparation import CalibrationPlan
 from openeval.store.commands.run import Options, scope_of, terms_of
-from openeval.store.queries.scores import as_list
-from openeval.store.session import Session
+from openeval.store.session import Session, as_list
 from openeval.store.work.event_loop import run_to_end
 from openeval.store.work.execution import agree, execute
 from openeval.store.work.operation import locked_run

@@ -5,18 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from openeval.core.benchmark.definition import Definition, source_files
 from openeval.core.codec import address_of
-from openeval.core.definition import Definition
 from openeval.core.errors import InputError, suggestion
-from openeval.core.events import DefinitionAdopted
-from openeval.core.fingerprints import content_digest
-from openeval.core.references import source_files
-from openeval.core.workspace import FileEntry, decode_snapshot
+from openeval.core.events.payloads import DefinitionAdopted
+from openeval.core.planning.fingerprints import content_digest
+from openeval.core.recording.workspace import FileEntry, decode_snapshot
 from openeval.store.commands.revert import files_on_disk
-from openeval.store.queries.points import Point, position_of
-from openeval.store.queries.scores import as_list
-from openeval.store.reader import Reader
-from openeval.store.session import Session
+from openeval.store.ledger.reader import Reader
+from openeval.store.queries._points import Point, position_of
+from openeval.store.session import Session, as_list
 
 _NEVER_MIGRATED = ("benchmark.ts", "eval.ts")
 

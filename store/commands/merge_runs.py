@@ -5,21 +5,21 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from openeval.core.benchmark_run import BenchmarkRun
-from openeval.core.catalog import Catalog
+from openeval.core.benchmark.evals import Catalog
 from openeval.core.errors import InputError
-from openeval.core.events import DefinitionAdopted, RunMerged, ScoreOverridden
-from openeval.core.references import Reference
-from openeval.core.slots import IMPORTED, Slot, SlotKey
-from openeval.store.bundles import copy_log
-from openeval.store.commands.change import Change
-from openeval.store.fingerprinting import fingerprints
-from openeval.store.ledger import Ledger
-from openeval.store.reader import Reader
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.blob_references import Reference
+from openeval.core.events.payloads import DefinitionAdopted, RunMerged, ScoreOverridden
+from openeval.core.events.slots import IMPORTED, Slot, SlotKey
+from openeval.core.planning.fingerprints import fingerprints
+from openeval.store.commands._change import Change
+from openeval.store.ledger.bundles import copy_log
+from openeval.store.ledger.ledger import Ledger
+from openeval.store.ledger.reader import Reader
+from openeval.store.ledger.transfer import Transfer
+from openeval.store.ledger.writer import Writer
 from openeval.store.session import Session
-from openeval.store.transfer import Transfer
 from openeval.store.work.operation import locked_run
-from openeval.store.writer import Writer
 
 
 def merge_runs(

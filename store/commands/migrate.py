@@ -7,13 +7,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from openeval.core.errors import InputError
-from openeval.core.migrating import SourceRun
-from openeval.store.ledger import Ledger
-from openeval.store.migrating.arrival import migrate_folder
+from openeval.core.importing.migration import SourceRun
+from openeval.store.ledger.ledger import Ledger
+from openeval.store.ledger.writer import Writer
+from openeval.store.migrating.migrate_folder import migrate_folder
 from openeval.store.migrating.receipt import MigrationReport
 from openeval.store.migrating.source import open_source, run_folders
 from openeval.store.session import Session
-from openeval.store.writer import Writer
 
 Append = Callable[[], AbstractContextManager[Writer]]
 

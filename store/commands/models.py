@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Unpack
 
 from openeval.core.errors import InputError, suggestion
-from openeval.core.events import ModelsChanged
-from openeval.store.commands.change import Change
+from openeval.core.events.payloads import ModelsChanged
+from openeval.store.commands._change import Change
 from openeval.store.commands.run import Options, run
 from openeval.store.session import Session
 from openeval.store.work.operation import RunReport

@@ -3,11 +3,11 @@
 from sqlalchemy import select
 
 from openeval.core.errors import InputError
-from openeval.store.chain import BrokenChain
-from openeval.store.projections import rebuild_projections
-from openeval.store.reader import Head
+from openeval.store.db.schema import meta
+from openeval.store.ledger.chain import BrokenChain
+from openeval.store.ledger.reader import Head
+from openeval.store.ledger.replay import rebuild_projections
 from openeval.store.session import Session
-from openeval.store.tables import meta
 
 
 def rebuild(session: Session) -> Head:

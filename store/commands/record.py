@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from time import time_ns
 
-from openeval.core.chat_messages import record_messages
 from openeval.core.codec import Json
 from openeval.core.errors import InputError
-from openeval.core.events import EvalRun
-from openeval.core.importing import ImportedRun
-from openeval.core.recorder import Recorder
-from openeval.core.slots import SlotKey, clean_id
+from openeval.core.events.ids import clean_id
+from openeval.core.events.payloads import EvalRun
+from openeval.core.events.slots import SlotKey
+from openeval.core.importing.records import ImportedRun
+from openeval.core.recording.chat_messages import record_messages
+from openeval.core.recording.recorder import Recorder
 from openeval.store.importing.intake import Intake
 from openeval.store.session import Session, ensure_run
 

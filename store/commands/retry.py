@@ -2,13 +2,13 @@
 
 from typing import Unpack
 
-from openeval.core.benchmark_run import BenchmarkRun
 from openeval.core.errors import InputError
-from openeval.core.slots import SlotKey
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.slots import SlotKey
 from openeval.store.commands.run import Options, scope_of, terms_of
-from openeval.store.queries.records import own_record
-from openeval.store.queries.views import Viewing
-from openeval.store.reader import Reader
+from openeval.store.ledger.reader import Reader
+from openeval.store.queries._records import own_record
+from openeval.store.queries._views import Viewing
 from openeval.store.session import Session
 from openeval.store.work.operation import Plan, RunReport, locked_run, look_ahead, perform
 

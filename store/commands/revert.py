@@ -1,16 +1,16 @@
 """Restore an earlier point's definition, selections and overrides. Nothing is deleted."""
 
-from openeval.core.benchmark_run import BenchmarkRun
+from openeval.core.benchmark.definition import Definition
 from openeval.core.codec import Address
-from openeval.core.definition import Definition
 from openeval.core.errors import InputError, OpenEvalError
-from openeval.core.events import DefinitionAdopted, ModelsChanged, ScoreOverridden
-from openeval.core.slots import Slot, SlotKey
-from openeval.store.commands.change import Change
-from openeval.store.queries.points import Point, position_of
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.payloads import DefinitionAdopted, ModelsChanged, ScoreOverridden
+from openeval.core.events.slots import Slot, SlotKey
+from openeval.store.commands._change import Change
+from openeval.store.ledger.writer import Writer
+from openeval.store.queries._points import Point, position_of
 from openeval.store.session import Session
 from openeval.store.work.preparation import load_for
-from openeval.store.writer import Writer
 
 
 def revert(session: Session, point: Point, *, reason: str | None = None) -> Change:

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypedDict, Unpack
 
-from openeval.core.estimates import Estimate
-from openeval.core.scope import Scope
-from openeval.store.queries.records import own_record
-from openeval.store.queries.scores import as_list
-from openeval.store.session import Session
+from openeval.core.planning.estimates import Estimate
+from openeval.core.planning.scope import Scope
+from openeval.store.queries._records import own_record
+from openeval.store.session import Session, as_list
 from openeval.store.work.dispatch import Progress
 from openeval.store.work.execution import Terms
 from openeval.store.work.operation import Plan, RunReport, locked_run, look_ahead, perform

@@ -2,16 +2,15 @@
 
 from dataclasses import replace
 
-from openeval.core.catalog import Catalog
+from openeval.core.benchmark.evals import Catalog
 from openeval.core.errors import InputError
-from openeval.core.events import EvalRun, JudgeRun
-from openeval.core.fingerprints import Fingerprints
-from openeval.core.planning import last_selected
-from openeval.core.slots import IMPORTED, RECORDING, Slot
-from openeval.store.commands.change import Change
-from openeval.store.fingerprinting import fingerprints
-from openeval.store.queries.records import own_record
-from openeval.store.reader import RunHistory
+from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.events.slots import IMPORTED, RECORDING, Slot
+from openeval.core.planning.fingerprints import Fingerprints, fingerprints
+from openeval.core.planning.planner import last_selected
+from openeval.store.commands._change import Change
+from openeval.store.projections.reader import RunHistory
+from openeval.store.queries._records import own_record
 from openeval.store.session import Session
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from openeval.core.codec import loads
 from openeval.core.errors import InputError
-from openeval.core.events import SnapshotNamed
+from openeval.core.events.payloads import SnapshotNamed
 from openeval.store.session import Session
 
 

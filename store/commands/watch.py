@@ -8,12 +8,11 @@ from pathlib import Path
 from threading import Event
 from typing import Unpack
 
-from openeval.core.benchmark.trees import is_litter
 from openeval.core.errors import OpenEvalError
+from openeval.core.recording.file_trees import is_litter
 from openeval.store.commands.run import Options, scope_of, terms_of
 from openeval.store.queries.diff import diff_between
-from openeval.store.queries.scores import as_list
-from openeval.store.session import Session
+from openeval.store.session import Session, as_list
 from openeval.store.work.dispatch import Progress
 from openeval.store.work.operation import RunReport, locked_run, perform
 

@@ -3,20 +3,21 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from openeval.core.benchmark_run import BenchmarkRun
-from openeval.core.codec import Address, address_of, derived_id, encode_text, restore
+from openeval.core.codec import Address, address_of, encode_text, restore
 from openeval.core.errors import InputError
-from openeval.core.events import EvalRun, JudgeRun, ScoreOverridden, TextRedacted
-from openeval.core.imported_scores import Scorers
-from openeval.core.importing import MAX_NAME, ImportedRun, encode_checked
-from openeval.core.judgments import JudgeDetail
-from openeval.core.recording import Recording
-from openeval.core.slots import IMPORTED, SlotKey, clean_id
-from openeval.store.batches import batches
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.ids import clean_id, derived_id
+from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden, TextRedacted
+from openeval.core.events.slots import IMPORTED, SlotKey
+from openeval.core.importing.records import MAX_NAME, ImportedRun, encode_checked
+from openeval.core.importing.scores import Scorers
+from openeval.core.judging.judgment import JudgeDetail
+from openeval.core.recording.model import Recording
+from openeval.store.db.bulk import batches
 from openeval.store.importing.secrets import Secrets, without_words
-from openeval.store.importing.selection import Claim, Selection
 from openeval.store.importing.sessions import SESSION, session_repetition
-from openeval.store.writer import Writer
+from openeval.store.importing.slot_conflicts import Claim, Selection
+from openeval.store.ledger.writer import Writer
 
 _BATCH, _BATCH_BYTES = 500, 16 << 20
 _MOST_REPETITIONS = 10**9

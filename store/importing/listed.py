@@ -1,12 +1,12 @@
 """The sources that a benchmark lists under `recordings`."""
 
 from openeval.core.benchmark.loading import Benchmark, plain
-from openeval.core.benchmark_run import BenchmarkRun
 from openeval.core.errors import OpenEvalError
-from openeval.core.importing import ImportOptions
-from openeval.store.commands.import_recordings import imported_before
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.importing.records import ImportOptions
+from openeval.store.importing.import_sources import imported_before
 from openeval.store.importing.sources import Source, expand, find_sources
-from openeval.store.reader import Reader
+from openeval.store.ledger.reader import Reader
 from openeval.store.session import Session
 
 

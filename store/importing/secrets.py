@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from openeval.core.codec import Address, address_of, encode_text
-from openeval.core.events import EvalRun
-from openeval.core.importing import ImportedScore
-from openeval.core.stash import provider_keys
-from openeval.store.writer import Writer
+from openeval.core.events.payloads import EvalRun
+from openeval.core.events.secrets import provider_keys
+from openeval.core.importing.records import ImportedScore
+from openeval.store.ledger.writer import Writer
 
 
 class Secrets:

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from dataclasses import replace
 from itertools import count
 
-from openeval.core.events import EvalRun
-from openeval.core.recording import Item, Recording, ToolCall
-from openeval.core.slots import SlotKey
-from openeval.store.reader import Reader
+from openeval.core.events.payloads import EvalRun
+from openeval.core.events.slots import SlotKey
+from openeval.core.recording.model import Item, Recording, ToolCall
+from openeval.store.ledger.reader import Reader
 
 SESSION = "session"
 """The key of `Recording.origin` that names the session."""

@@ -8,12 +8,13 @@ from hashlib import file_digest
 from pathlib import Path
 from stat import S_ISREG
 
-from openeval.core.benchmark.trees import is_litter
-from openeval.core.codec import compact, derived_id
+from openeval.core.codec import compact
 from openeval.core.errors import InputError, OpenEvalError, PluginError
-from openeval.core.files import parse_json
-from openeval.core.importing import Importer, ImportOptions
-from openeval.core.registry import Registry
+from openeval.core.events.ids import derived_id
+from openeval.core.extensions.registry import Registry
+from openeval.core.importing.records import Importer, ImportOptions
+from openeval.core.recording.file_trees import is_litter
+from openeval.core.text import parse_json
 
 _HEAD_BYTES = 1 << 16
 _LOG_SUFFIXES = (".eval", ".json", ".jsonl")

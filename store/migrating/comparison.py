@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from openeval.core.migrating import same_score
-from openeval.core.scoring import EvalScores, ModelScore, scorer_of, total
-from openeval.core.tally import Tally
+from openeval.core.importing.migration import same_score
+from openeval.core.scoring.aggregate import EvalScores, ModelScore, scorer_of, total
+from openeval.core.scoring.tally import Tally
+from openeval.store.ledger.reader import Reader
 from openeval.store.migrating.receipt import ScoreCheck
 from openeval.store.queries.scores import eval_scores
-from openeval.store.reader import Reader
 
 
 def compare(

@@ -7,16 +7,16 @@ from functools import cached_property
 from os.path import relpath
 from pathlib import Path
 
+from openeval.core.benchmark.contracts import FileJudges
+from openeval.core.benchmark.definition import Setup
 from openeval.core.benchmark.layout import EvalFolder, eval_folders
 from openeval.core.codec import Address, Json, compact
-from openeval.core.definition import Setup
 from openeval.core.errors import InputError
-from openeval.core.events import EvalRun, JudgeRun
-from openeval.core.files import read_bytes
-from openeval.core.judges import FileJudges
-from openeval.core.models import ModelConfig
-from openeval.core.registry import Registry
-from openeval.store.writer import Writer
+from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.extensions.registry import Registry
+from openeval.core.models.types import ModelConfig
+from openeval.core.text import read_bytes
+from openeval.store.ledger.writer import Writer
 
 _BATCH = 200
 _RECENT_BYTES = 2 << 20

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from openeval.core.metrics import Cost
-from openeval.core.scoring import ModelScore
+from openeval.core.models.cost import Cost
+from openeval.core.scoring.aggregate import ModelScore
 
 
 @dataclass(frozen=True)

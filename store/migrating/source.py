@@ -11,11 +11,11 @@ from tempfile import TemporaryDirectory
 
 from openeval.core.codec import Json
 from openeval.core.errors import InputError, InvalidJudgment
-from openeval.core.files import parse_json
-from openeval.core.migrating import SourceRecord, find_chain
-from openeval.core.registry import Registry
-from openeval.core.run_folder import RunFolder
-from openeval.store.backends.sqlite import OPENEVAL_RUNNER_ID
+from openeval.core.extensions.registry import Registry
+from openeval.core.importing.migration import SourceRecord, find_chain
+from openeval.core.importing.run_folder import RunFolder
+from openeval.core.text import parse_json
+from openeval.store.db.sqlite import OPENEVAL_RUNNER_ID
 
 DATABASE = "runner.db"
 _CONTENT = (DATABASE, f"{DATABASE}-wal")

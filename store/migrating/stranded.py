@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from openeval.core.errors import InputError
-from openeval.core.events import SourceMigrated
-from openeval.core.slots import clean_id
-from openeval.store.reader import Reader
-from openeval.store.tables import events
+from openeval.core.events.ids import clean_id
+from openeval.core.events.payloads import SourceMigrated
+from openeval.store.db.schema import events
+from openeval.store.ledger.reader import Reader
 
 
 def require_migrated(benchmark: Path, reader: Reader) -> None:

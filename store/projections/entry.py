@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from openeval.core.events import Payload
+from openeval.core.events.payloads import (
+    Payload,
+)
 
 
 class Entry(NamedTuple):

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from openeval.core.benchmark_run import BenchmarkRun
 from openeval.core.codec import compact, dumps
 from openeval.core.errors import StoreError
-from openeval.core.events import (
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.payloads import (
     BenchmarkRunCreated,
     DefinitionAdopted,
     ModelsChanged,
@@ -13,13 +13,13 @@ from openeval.core.events import (
     SnapshotNamed,
     TextRedacted,
 )
-from openeval.store.backends import Backend
+from openeval.store.db.backend import Backend
 from openeval.store.projections.entry import Entry
-from openeval.store.reader import Reader
-from openeval.store.timeline import STORE_WIDE
+from openeval.store.projections.reader import ProjectionReader
+from openeval.store.projections.states import STORE_WIDE
 
 
-def project_run(reader: Reader, backend: Backend, event: Entry) -> None:
+def project_run(reader: ProjectionReader, backend: Backend, event: Entry) -> None:
     def put(run: str, kind: str, values: dict[str, bytes]) -> None:
         timeline = reader.timeline(run, kind)
         timeline.set(backend, event.position, values, timeline.now(values))

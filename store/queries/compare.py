@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from openeval.core.statistics.comparison import Comparison, compare_models
-from openeval.store.queries.points import Point, position_of
-from openeval.store.queries.scores import as_list, eval_scores, narrowed
-from openeval.store.session import Session
+from openeval.core.scoring.statistics.paired import Comparison, compare_models
+from openeval.store.queries._points import Point, position_of
+from openeval.store.queries.scores import eval_scores, narrowed
+from openeval.store.session import Session, as_list
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from openeval.core.attribution import Attribution, Choices, Standing, Tallies
 from openeval.core.codec import Address
-from openeval.core.diffs import Diff
 from openeval.core.errors import InputError
-from openeval.core.slots import SlotKey
-from openeval.store.fingerprinting import fingerprints
-from openeval.store.ledger import Ledger
-from openeval.store.queries.diff_details import Place, file_changes, flips, story
-from openeval.store.queries.points import Point, position_of
-from openeval.store.queries.scores import as_list, eval_scores, narrowed
-from openeval.store.reader import Reader
-from openeval.store.session import Session
+from openeval.core.events.slots import SlotKey
+from openeval.core.planning.fingerprints import fingerprints
+from openeval.core.scoring.attribution import Attribution, Choices, Standing, Tallies
+from openeval.core.scoring.diff import Diff
+from openeval.store.ledger.ledger import Ledger
+from openeval.store.ledger.reader import Reader
+from openeval.store.queries._diff_details import Place, file_changes, flips, story
+from openeval.store.queries._points import Point, position_of
+from openeval.store.queries.scores import eval_scores, narrowed
+from openeval.store.session import Session, as_list
 
 
 def diff(

@@ -4,19 +4,18 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
-from openeval.core.benchmark_run import BenchmarkRun
 from openeval.core.errors import InputError
-from openeval.core.scope import matches_eval
-from openeval.core.slots import SlotKey
-from openeval.core.views import EvalRunSummary, EvalRunView
-from openeval.store.batches import batches
-from openeval.store.queries.points import Point, position_of
-from openeval.store.queries.records import find_record, owner
-from openeval.store.queries.scores import as_list
-from openeval.store.queries.views import Viewing
-from openeval.store.reader import Reader
-from openeval.store.session import Session
-from openeval.store.tables import eval_runs
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.slots import SlotKey
+from openeval.core.planning.scope import matches_eval
+from openeval.core.reporting.views import EvalRunSummary, EvalRunView
+from openeval.store.db.bulk import batches
+from openeval.store.db.schema import eval_runs
+from openeval.store.ledger.reader import Reader
+from openeval.store.queries._points import Point, position_of
+from openeval.store.queries._records import find_record, owner
+from openeval.store.queries._views import Viewing
+from openeval.store.session import Session, as_list
 
 
 def list_eval_runs(

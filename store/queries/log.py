@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from openeval.core.errors import InputError, suggestion
-from openeval.core.events import PAYLOADS, Event
-from openeval.store.queries.points import Point, position_of
+from openeval.core.events.payloads import PAYLOADS, Event
+from openeval.store.db.schema import events
+from openeval.store.queries._points import Point, position_of
 from openeval.store.session import Session
-from openeval.store.tables import events
 
 
 @dataclass(frozen=True)

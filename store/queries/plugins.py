@@ -1,6 +1,6 @@
 """What is installed."""
 
-from openeval.core.registry import Plugin
+from openeval.core.extensions.registry import Plugin
 from openeval.store.session import Session
 
 

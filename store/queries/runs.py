@@ -2,11 +2,11 @@
 
 from sqlalchemy import func, select
 
-from openeval.core.benchmark_run import BenchmarkRun
-from openeval.core.metrics import Cost
-from openeval.store.reader import Reader
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.models.cost import Cost
+from openeval.store.db.schema import eval_runs, judge_runs
+from openeval.store.ledger.reader import Reader
 from openeval.store.session import Session
-from openeval.store.tables import eval_runs, judge_runs
 
 
 def runs(session: Session) -> list[BenchmarkRun]:

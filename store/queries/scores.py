@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from openeval.core.criteria import category_key
-from openeval.core.definition import Definition
+from openeval.core.benchmark.criteria import category_key
+from openeval.core.benchmark.definition import Definition
 from openeval.core.errors import InputError, suggestion
-from openeval.core.scorecard import Scorecard, breakdown, categories_of, caveats, ranked
-from openeval.core.scoring import EvalScores, EvalTallies, in_categories, scorer_of
-from openeval.store.queries.points import Point, position_of
-from openeval.store.reader import Head, Reader
-from openeval.store.session import Session
+from openeval.core.scoring.aggregate import EvalScores, EvalTallies, in_categories, scorer_of
+from openeval.core.scoring.scorecard import Scorecard, breakdown, categories_of, caveats, ranked
+from openeval.store.ledger.reader import Head, Reader
+from openeval.store.queries._points import Point, position_of
+from openeval.store.session import Session, as_list
 
 
 def scores(
@@ -92,8 +92,3 @@ def narrowed(evals: list[EvalScores], categories: Sequence[str]) -> list[EvalSco
         if category_key(name) not in known:
             raise InputError(f"No criterion is in the category '{name}'. {suggestion(name, known)}")
     return in_categories(evals, categories)
-
-
-def as_list(names: str | Sequence[str]) -> list[str]:
-    """Let one name stand for a list of one, so that it is never read letter by letter."""
-    return [names] if isinstance(names, str) else list(names)

@@ -7,21 +7,21 @@ from typing import Any
 
 from sqlalchemy import Table, select
 
-from openeval.core.citations import Citation, misplaced
 from openeval.core.codec import Address
 from openeval.core.errors import InputError, OpenEvalError, StoreError
-from openeval.core.events import Event, JudgeRun, TextRedacted
-from openeval.core.judgments import JudgeDetail
-from openeval.core.recording import Recording
-from openeval.core.references import named_by
-from openeval.core.renderings import Evidence
-from openeval.store.batches import batches
-from openeval.store.bundles import COPYING, replay, scratch_ledger
-from openeval.store.chain import BrokenChain, checked_rows
-from openeval.store.closure import Closure
-from openeval.store.reader import Reader, as_event
+from openeval.core.events.blob_references import named_by
+from openeval.core.events.payloads import Event, JudgeRun, TextRedacted
+from openeval.core.judging.judgment import JudgeDetail
+from openeval.core.recording.citations import Citation, misplaced
+from openeval.core.recording.evidence import Evidence
+from openeval.core.recording.model import Recording
+from openeval.store.db.bulk import batches
+from openeval.store.db.schema import PROJECTIONS, meta
+from openeval.store.ledger.bundles import COPYING, replay, scratch_ledger
+from openeval.store.ledger.chain import BrokenChain, checked_rows
+from openeval.store.ledger.reachable_blobs import Closure
+from openeval.store.ledger.reader import Reader, as_event
 from openeval.store.session import Session
-from openeval.store.tables import PROJECTIONS, meta
 
 _MOST_PROBLEMS = 100
 _SHORTEST_HEAD = 16

@@ -5,21 +5,28 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from openeval.core.benchmark_run import BenchmarkRun
-from openeval.core.citations import Citation
 from openeval.core.codec import loads
 from openeval.core.errors import InputError, suggestion
-from openeval.core.scope import matches_eval
-from openeval.core.scorecard import ranked
-from openeval.core.scoring import Bounds, Component, EvalScores, ModelScore, only, total_of
-from openeval.core.slots import IMPORTED, Slot, SlotKey
-from openeval.core.views import EvalRunView, OverrideView
-from openeval.store.fingerprinting import fingerprints
-from openeval.store.queries.points import Point, position_of
-from openeval.store.queries.scores import as_list, eval_scores, narrowed
-from openeval.store.queries.views import Viewing
-from openeval.store.reader import Reader
-from openeval.store.session import Session
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.slots import IMPORTED, Slot, SlotKey
+from openeval.core.planning.fingerprints import fingerprints
+from openeval.core.planning.scope import matches_eval
+from openeval.core.recording.citations import Citation
+from openeval.core.reporting.views import EvalRunView, OverrideView
+from openeval.core.scoring.aggregate import (
+    Bounds,
+    Component,
+    EvalScores,
+    ModelScore,
+    only,
+    total_of,
+)
+from openeval.core.scoring.scorecard import ranked
+from openeval.store.ledger.reader import Reader
+from openeval.store.queries._points import Point, position_of
+from openeval.store.queries._views import Viewing
+from openeval.store.queries.scores import eval_scores, narrowed
+from openeval.store.session import Session, as_list
 
 _MOST_TRACES = 200
 """Over all models, when none is named."""

@@ -6,8 +6,8 @@ from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from openeval.core.benchmark.trees import files_under
 from openeval.core.errors import OpenEvalError
+from openeval.core.recording.file_trees import files_under
 from openeval.store.results import Results
 
 

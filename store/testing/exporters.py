@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from openeval.core.codec import Json
-from openeval.core.exporting import Exporter
+from openeval.core.reporting.exporter import Exporter
 from openeval.store.results import Results
 from openeval.store.testing.checks import contents, must_work, require, scratch_results
 from openeval.store.testing.recordings import AWKWARD_TEXT

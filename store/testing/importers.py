@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 
-from openeval.core.benchmark.trees import files_under
 from openeval.core.errors import InputError
-from openeval.core.importing import ImportedRun, Importer, ImportOptions
+from openeval.core.importing.records import ImportedRun, Importer, ImportOptions
+from openeval.core.recording.file_trees import files_under
 from openeval.store.testing.checks import contents, must_work, require, scratch_results
 
 _HEAD_BYTES = 1 << 16

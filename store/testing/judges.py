@@ -9,23 +9,23 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
+from openeval.core.benchmark.definition import JudgeSpec
 from openeval.core.benchmark.judge_specs import JudgeSpecs
 from openeval.core.benchmark.loading import plain
 from openeval.core.benchmark.settings import Settings
-from openeval.core.benchmark.settings_files import SettingsFiles
+from openeval.core.benchmark.settings_errors import SettingsFiles
 from openeval.core.codec import Json, loads
-from openeval.core.definition import JudgeSpec
 from openeval.core.errors import InvalidJudgment
-from openeval.core.events import EvalRun
-from openeval.core.executors import Pool
-from openeval.core.host import Host
-from openeval.core.judges import Judge
-from openeval.core.judging import JudgeJob, Judging
-from openeval.core.judgments import Judgment
-from openeval.core.models import ModelConfig
-from openeval.core.registry import Registry
-from openeval.core.stash import Stash
-from openeval.core.verifying import verify
+from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.payloads import EvalRun
+from openeval.core.extensions.registry import Registry
+from openeval.core.judging.judge import Judge
+from openeval.core.judging.judgment import Judgment
+from openeval.core.judging.run import JudgeJob, Judging
+from openeval.core.models.types import ModelConfig
+from openeval.core.running.executor import Pool
+from openeval.core.running.host import Host
+from openeval.core.running.verify import verify
 from openeval.store.testing.checks import must_work, require
 from openeval.store.testing.recordings import Sample, awkward_recordings, recording
 from openeval.store.testing.scripted import ScriptedModel

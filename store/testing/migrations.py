@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from openeval.core.codec import Json
-from openeval.core.migrating import FinalMigration, Migration, find_chain
+from openeval.core.importing.migration import FinalMigration, Migration, find_chain
 from openeval.store.results import Results
 from openeval.store.testing.checks import contents, must_work, require, scratch_results
 

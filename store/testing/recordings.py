@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from openeval.core.chat_messages import record_messages
 from openeval.core.codec import Address, Json, encode_text
-from openeval.core.recorder import Recorder
-from openeval.core.recording import Recording, ToolCall
-from openeval.core.stash import Stash
-from openeval.core.workspace import FileEntry, encode_snapshot
+from openeval.core.events.blob_buffer import Stash
+from openeval.core.recording.chat_messages import record_messages
+from openeval.core.recording.model import Recording, ToolCall
+from openeval.core.recording.recorder import Recorder
+from openeval.core.recording.workspace import FileEntry, encode_snapshot
 
 AWKWARD_TEXT = '=1+1 <b>&"é漢🙂"</b>, | # {{key}}\r\n\t\x00\x1b[31m\u2028\ud83d'
 """What real models emit, and what breaks code that assumes clean text."""

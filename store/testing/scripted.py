@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 
 from openeval.core.codec import Json
-from openeval.core.metrics import Usage
-from openeval.core.models import Call, Connection, ModelConfig, Reply, ToolSpec, Turn
+from openeval.core.models.types import Call, Connection, ModelConfig, Reply, ToolSpec, Turn
+from openeval.core.recording.metrics import Usage
 
 
 class ScriptedModel:

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from openeval.core.candidates import CandidateJob, CandidateOutcome
-from openeval.core.codec import Address, address_of, dumps, encode_text, new_id, rising_id
-from openeval.core.events import EvalRun, EvalRunStarted, JudgeRun, Payload
-from openeval.core.judging import JudgeJob, JudgeOutcome
-from openeval.core.planning import WorkItem
-from openeval.core.slots import Slot, SlotKey
+from openeval.core.codec import Address, address_of, dumps, encode_text
+from openeval.core.events.ids import new_id, rising_id
+from openeval.core.events.payloads import EvalRun, EvalRunStarted, JudgeRun, Payload
+from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.judging.run import JudgeJob, JudgeOutcome
+from openeval.core.planning.planner import WorkItem
+from openeval.core.running.candidate import CandidateJob, CandidateOutcome
+from openeval.store.ledger.writer import Operation, Writer
 from openeval.store.work.preparation import Preparation
-from openeval.store.writer import Operation, Writer
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from time import monotonic
 
-from openeval.core.budget import Budget, Reservation
 from openeval.core.errors import StopRun
-from openeval.core.estimates import Meterage
-from openeval.core.events import EvalRun, JudgeRun
-from openeval.core.executors import Pool
-from openeval.core.metrics import Cost
-from openeval.core.planning import WorkItem
-from openeval.core.stash import mask_keys
+from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.events.secrets import mask_keys
+from openeval.core.models.cost import Cost
+from openeval.core.planning.budget import Budget, Reservation
+from openeval.core.planning.estimates import Meterage
+from openeval.core.planning.planner import WorkItem
+from openeval.core.running.executor import Pool
 from openeval.store.work.commits import Commits, Finished
 from openeval.store.work.jobs import Jobs
 from openeval.store.work.preparation import Preparation

@@ -4,15 +4,15 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from openeval.core.errors import ConfirmationNeeded, InputError
-from openeval.core.estimates import Estimate
-from openeval.core.events import OperationFinished, OperationStarted
-from openeval.core.models import ModelRef
+from openeval.core.events.payloads import OperationFinished, OperationStarted
+from openeval.core.models.types import ModelRef
+from openeval.core.planning.estimates import Estimate
+from openeval.store.ledger.writer import Operation, Writer
 from openeval.store.session import ensure_run
 from openeval.store.work.commits import Commits
 from openeval.store.work.dispatch import Dispatcher, Progress
 from openeval.store.work.jobs import Jobs
 from openeval.store.work.preparation import Preparation
-from openeval.store.writer import Operation, Writer
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,17 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, cached_property
 
+from openeval.core.benchmark.definition import Environment, JudgeSpec
 from openeval.core.benchmark.loading import Benchmark
-from openeval.core.candidates import CandidateJob, is_secret, preparing_programs
 from openeval.core.codec import Address, Json, loads
-from openeval.core.definition import Environment, JudgeSpec
 from openeval.core.errors import InputError
-from openeval.core.executors import Needs
-from openeval.core.isolation import private_paths
-from openeval.core.judging import JudgeJob
-from openeval.core.models import ModelConfig
-from openeval.core.planning import WorkItem
+from openeval.core.events.secrets import is_secret
+from openeval.core.judging.run import JudgeJob
+from openeval.core.models.types import ModelConfig
+from openeval.core.planning.planner import WorkItem
+from openeval.core.running.candidate import CandidateJob, preparing_programs
+from openeval.core.running.executor import Needs
+from openeval.core.running.sandbox_choice import private_paths
 from openeval.store.session import Session
 from openeval.store.work.preparation import Preparation
 

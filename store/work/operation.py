@@ -7,24 +7,24 @@ from typing import TYPE_CHECKING
 
 from openeval.core.benchmark.layout import require_benchmark
 from openeval.core.benchmark.loading import Benchmark
-from openeval.core.benchmark_run import BenchmarkRun
-from openeval.core.estimates import Estimate
-from openeval.core.metrics import Cost
-from openeval.core.planning import WorkItem
-from openeval.core.scope import Scope
-from openeval.core.scorecard import Scorecard
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.models.cost import Cost
+from openeval.core.planning.estimates import Estimate
+from openeval.core.planning.planner import WorkItem
+from openeval.core.planning.scope import Scope
+from openeval.core.scoring.scorecard import Scorecard
 from openeval.store.importing.reports import ImportReport
+from openeval.store.ledger.reader import Reader
+from openeval.store.ledger.writer import Writer
 from openeval.store.migrating.stranded import require_migrated
 from openeval.store.queries.scores import scorecard
-from openeval.store.reader import Reader
 from openeval.store.session import Session
 from openeval.store.work.event_loop import run_to_end
 from openeval.store.work.execution import Terms, agree, execute
 from openeval.store.work.preparation import Preparation, load_for
-from openeval.store.writer import Writer
 
 if TYPE_CHECKING:
-    from openeval.core.diffs import Diff
+    from openeval.core.scoring.diff import Diff
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,7 +148,7 @@ def _importer(
     """What imports the new sources under `recordings`, if there are any."""
     if not benchmark.settings.recordings:
         return None
-    from openeval.store.commands.import_recordings import import_sources
+    from openeval.store.importing.import_sources import import_sources
     from openeval.store.importing.listed import unimported
 
     if sources := unimported(session, reader, run, benchmark):

@@ -6,24 +6,24 @@ from functools import cache, cached_property
 
 from sqlalchemy import select
 
+from openeval.core.benchmark.definition import Definition, Setup
+from openeval.core.benchmark.evals import Catalog, Eval
 from openeval.core.benchmark.loading import Benchmark, load_benchmark, plain
-from openeval.core.benchmark_run import BenchmarkRun
-from openeval.core.catalog import Catalog, Eval
 from openeval.core.codec import Address, address_of, loads
-from openeval.core.definition import Definition, Setup
-from openeval.core.estimates import Estimate, Estimator, Meterage
-from openeval.core.events import DefinitionAdopted, EvalRun, JudgeRun, ModelsChanged
-from openeval.core.fingerprints import Fingerprints
-from openeval.core.host import Host
-from openeval.core.models import ModelConfig, ModelRef
-from openeval.core.planning import Planner, Schedule, WorkItem
-from openeval.core.reverts import Holds, apply_holds
-from openeval.core.scope import Scope
-from openeval.store.fingerprinting import fingerprints
-from openeval.store.reader import Reader, RunHistory
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.payloads import DefinitionAdopted, EvalRun, JudgeRun, ModelsChanged
+from openeval.core.models.types import ModelConfig, ModelRef
+from openeval.core.planning.estimates import Estimate, Estimator, Meterage
+from openeval.core.planning.fingerprints import Fingerprints, fingerprints
+from openeval.core.planning.planner import Planner, Schedule, WorkItem
+from openeval.core.planning.reverts import Holds, apply_holds
+from openeval.core.planning.scope import Scope
+from openeval.core.running.host import Host
+from openeval.store.db.schema import eval_runs, events, judge_runs
+from openeval.store.ledger.reader import Reader
+from openeval.store.ledger.writer import Writer
+from openeval.store.projections.reader import RunHistory
 from openeval.store.session import Session, ensure_run
-from openeval.store.tables import eval_runs, events, judge_runs
-from openeval.store.writer import Writer
 
 _PAST_COSTS = 2000
 

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from openeval.core.events import JudgeRun
-from openeval.core.scope import Scope
+from openeval.core.events.payloads import JudgeRun
+from openeval.core.planning.scope import Scope
+from openeval.store.db.schema import events
 from openeval.store.queries.diff import diff_between
 from openeval.store.queries.scores import scorecard
-from openeval.store.tables import events
 from openeval.store.work.operation import RunReport
 from openeval.store.work.preparation import Preparation
 

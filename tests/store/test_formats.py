@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from openeval import StoreError, strict_json
-from openeval.core import events
+from openeval.core.events import payloads as events
 from support.bench import Bench
 
 FORMATS = Path(__file__).with_name("formats")

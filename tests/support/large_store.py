@@ -2,10 +2,9 @@
 
 import random
 
-from openeval.core.citations import Citation
-from openeval.core.criteria import CriterionDefinition
-from openeval.core.definition import Definition, Folder, JudgeRef, JudgeSpec
-from openeval.core.events import (
+from openeval.core.benchmark.criteria import CriterionDefinition
+from openeval.core.benchmark.definition import Definition, Folder, JudgeRef, JudgeSpec
+from openeval.core.events.payloads import (
     BenchmarkRunCreated,
     DefinitionAdopted,
     EvalRun,
@@ -13,9 +12,10 @@ from openeval.core.events import (
     OperationFinished,
     OperationStarted,
 )
-from openeval.core.judgments import CriterionScore, JudgeDetail, Judgment
-from openeval.core.recording import Message, Recording, ToolCall
-from openeval.core.slots import Slot, SlotKey
+from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.judging.judgment import CriterionScore, JudgeDetail, Judgment
+from openeval.core.recording.citations import Citation
+from openeval.core.recording.model import Message, Recording, ToolCall
 
 RUN = "run_large"
 CATEGORIES = ("coding", "agents", "general", "specification", "misalignment", "verification")

@@ -10,7 +10,7 @@ import sys
 from contextlib import closing, contextmanager
 from hashlib import sha256
 
-from openeval.core.js_json import js_fingerprint
+from openeval.core.recording.legacy_rendering import js_fingerprint
 from support.bench import Bench
 from support.needs import shared
 

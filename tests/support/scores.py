@@ -1,8 +1,8 @@
 """Scores made in memory, for the rules and charts that need no store."""
 
-from openeval.core.criteria import CriterionDefinition
-from openeval.core.scorecard import Scorecard, breakdown, ranked
-from openeval.core.scoring import Cell, Component, EvalScores
+from openeval.core.benchmark.criteria import CriterionDefinition
+from openeval.core.scoring.aggregate import Cell, Component, EvalScores
+from openeval.core.scoring.scorecard import Scorecard, breakdown, ranked
 
 
 def cell(criterion, repetitions):

@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from openeval.cli.viewer.paging import Page
 from openeval.cli.viewer.visit import Visit
-from openeval.core.statistics.comparison import compare_models
+from openeval.core.scoring.statistics.paired import compare_models
 
 
 def compare(visit: Visit) -> Response:

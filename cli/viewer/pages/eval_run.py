@@ -6,14 +6,14 @@ from itertools import combinations
 from starlette.responses import Response
 
 from openeval.cli.viewer.visit import Visit
-from openeval.core.criteria import CriterionDefinition
+from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.errors import InputError
-from openeval.core.scoring import Cell
-from openeval.core.slots import IMPORTED, SlotKey
-from openeval.core.views import EvalRunView, JudgeRunView, OverrideView
-from openeval.store.queries.attempts import neighbours
-from openeval.store.queries.records import own_record
-from openeval.store.queries.views import Viewing
+from openeval.core.events.slots import IMPORTED, SlotKey
+from openeval.core.reporting.views import EvalRunView, JudgeRunView, OverrideView
+from openeval.core.scoring.aggregate import Cell
+from openeval.store.live.navigation import neighbours
+from openeval.store.queries._records import own_record
+from openeval.store.queries._views import Viewing
 
 
 @dataclass(frozen=True)

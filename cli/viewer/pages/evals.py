@@ -5,11 +5,11 @@ from starlette.responses import Response
 from openeval.cli.viewer.paging import Page
 from openeval.cli.viewer.visit import Visit
 from openeval.core.errors import InputError
-from openeval.core.scorecard import NO_GROUP, breakdown, ranked
-from openeval.store.queries.attempts import attempts, effort_of
-from openeval.store.queries.eval_search import search_evals
-from openeval.store.queries.standings import Standing
-from openeval.store.queries.views import Viewing
+from openeval.core.scoring.scorecard import NO_GROUP, breakdown, ranked
+from openeval.store.live.eval_search import search_evals
+from openeval.store.live.navigation import attempts, effort_of
+from openeval.store.live.score_cache import Standing
+from openeval.store.queries._views import Viewing
 
 _LARGEST_RECORDING_FOR_A_PROMPT = 1 << 20
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
+from openeval.cli.viewer.file_diffs import file_diff
 from openeval.cli.viewer.pages.eval_run import load, render_tab
 from openeval.cli.viewer.paging import Page
 from openeval.cli.viewer.visit import Visit
-from openeval.store.queries.text_diffs import file_diff
 
 
 class Listed(NamedTuple):

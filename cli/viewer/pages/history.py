@@ -5,9 +5,9 @@ from starlette.responses import Response
 from openeval.cli.viewer.formats import CHART_WIDTHS
 from openeval.cli.viewer.paging import Page
 from openeval.cli.viewer.visit import Later, Visit
-from openeval.core.charts import Moment, history_chart
-from openeval.core.diffs import CAUSES, Diff
-from openeval.store.queries.history import sampled
+from openeval.core.reporting.charts import Moment, history_chart
+from openeval.core.scoring.diff import CAUSES, Diff
+from openeval.store.live.history import sampled
 
 
 def history(visit: Visit) -> Response:

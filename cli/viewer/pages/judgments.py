@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
+from openeval.cli.viewer.file_diffs import TextDiff, source_diff
 from openeval.cli.viewer.pages.eval_run import load
 from openeval.cli.viewer.visit import Visit
 from openeval.core.errors import InputError
-from openeval.core.views import EvalRunView, JudgeRunView
-from openeval.store.queries.records import find_record
-from openeval.store.queries.text_diffs import TextDiff, source_diff
+from openeval.core.reporting.views import EvalRunView, JudgeRunView
+from openeval.store.queries._records import find_record
 
 
 class Side(NamedTuple):

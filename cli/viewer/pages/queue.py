@@ -3,8 +3,8 @@
 from starlette.responses import Response
 
 from openeval.cli.viewer.visit import Visit
-from openeval.store.queries.eval_search import search_evals
-from openeval.store.queries.queue import queue
+from openeval.store.live.eval_search import search_evals
+from openeval.store.live.progress import queue
 
 
 def live_queue(visit: Visit) -> Response:

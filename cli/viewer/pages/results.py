@@ -4,10 +4,10 @@ from starlette.responses import Response
 
 from openeval.cli.viewer.formats import CHART_WIDTHS
 from openeval.cli.viewer.visit import Visit
-from openeval.core.charts import CHARTS, radar_chart, to_png, totals_chart
 from openeval.core.codec import strict_json
 from openeval.core.errors import InputError, suggestion
-from openeval.store.queries.efforts import JUDGES, Effort
+from openeval.core.reporting.charts import CHARTS, radar_chart, to_png, totals_chart
+from openeval.store.live.efforts import JUDGES, Effort
 
 _FEWEST_CRITERIA = 3
 _MOST_GROUPS = 40

@@ -4,14 +4,14 @@ from starlette.responses import PlainTextResponse, Response
 
 from openeval.cli.viewer.pages.eval_run import load, render_tab
 from openeval.cli.viewer.paging import Page
+from openeval.cli.viewer.passages import passage
 from openeval.cli.viewer.visit import Visit
-from openeval.core.citations import Citation
 from openeval.core.codec import compact
 from openeval.core.errors import InputError
-from openeval.core.recording import Item, Message, NativeEvent, Recording
-from openeval.core.renderings import CURRENT_RENDERING, item_text
-from openeval.core.views import EvalRunView
-from openeval.store.queries.passages import passage
+from openeval.core.recording.citations import Citation
+from openeval.core.recording.evidence import CURRENT_RENDERING, item_text
+from openeval.core.recording.model import Item, Message, NativeEvent, Recording
+from openeval.core.reporting.views import EvalRunView
 
 _ITEMS_A_PAGE = 60
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openeval.store.queries.text_diffs import source_diff
+from openeval.cli.viewer.file_diffs import source_diff
 
 LINES = st.lists(st.sampled_from("aaaab"), max_size=25)
 

@@ -5,9 +5,9 @@ import threading
 
 from openeval.cli.viewer.app import PAGES
 from openeval.core.codec import strict_json
-from openeval.core.events import EvalRun
-from openeval.core.recording import Recording
-from openeval.core.workspace import FileEntry, encode_snapshot
+from openeval.core.events.payloads import EvalRun
+from openeval.core.recording.model import Recording
+from openeval.core.recording.workspace import FileEntry, encode_snapshot
 from openeval.store.queries.diff import diff_between
 from support.bench import Bench, wait_until
 from support.large_store import fill
@@ -153,7 +153,7 @@ def test_pages_do_not_wait_for_the_causes_of_a_change(bench, viewer, monkeypatch
         assert not meanwhile[0].is_alive()
         return diff_between(*arguments)
 
-    monkeypatch.setattr("openeval.cli.viewer.memory.diff_between", slow_diff)
+    monkeypatch.setattr("openeval.cli.viewer.cache.diff_between", slow_diff)
     assert "Who did what" in viewer.get("/changes/causes").text
     assert meanwhile
 

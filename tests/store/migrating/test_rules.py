@@ -6,10 +6,10 @@ import pytest
 from pytest import approx
 
 import openeval
-from openeval.core.js_json import js_fingerprint, js_json
-from openeval.core.migrating import find_chain
-from openeval.plugins.migrations import openeval_migrations
-from openeval.plugins.migrations.schema4 import Schema4
+from openeval.core.importing.migration import find_chain
+from openeval.core.recording.legacy_rendering import js_fingerprint, js_json
+from openeval.plugins.openeval_compat import openeval_migrations
+from openeval.plugins.openeval_compat.schema4 import Schema4
 from support.needs import shared
 from support.openeval_stores import Sample, database, edit, records
 

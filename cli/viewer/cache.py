@@ -1,0 +1,74 @@
+"""What the viewer remembers between requests. All of it can be worked out again from the store."""
+
+from threading import Lock
+
+from openeval.core.codec import Address
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.recording.model import Recording
+from openeval.core.scoring.diff import Diff
+from openeval.store.ledger.ledger import Ledger
+from openeval.store.ledger.reader import Reader
+from openeval.store.live.history import Step, steps_of
+from openeval.store.live.operations import Journal
+from openeval.store.live.score_cache import Standings
+from openeval.store.queries.diff import diff_between
+
+_RECORDINGS_KEPT = 3
+
+
+class Memory:
+    def __init__(self) -> None:
+        self.journal, self._diffing = Journal(), Lock()
+        self._forget()
+
+    def catch_up(self, reader: Reader) -> None:
+        if not self.journal.continues_in(reader):
+            self.journal = Journal()
+            self._forget()
+        head, redacted_at = self.journal.head, self.journal.redacted_at
+        self.journal.catch_up(reader)
+        if self.journal.head != head:
+            self._steps.clear()
+        if self.journal.redacted_at != redacted_at:
+            self._forget()
+
+    def recording(self, reader: Reader, address: Address | None) -> Recording:
+        if address is None:
+            return Recording()
+        found = self._recordings.pop(address, None) or Recording.decode(reader.blob(address))
+        self._recordings[address] = found
+        if len(self._recordings) > _RECORDINGS_KEPT:
+            del self._recordings[next(iter(self._recordings))]
+        return found
+
+    def steps(self, run: str) -> list[Step]:
+        if run not in self._steps:
+            self._steps[run] = steps_of(self.journal, run)
+        return self._steps[run]
+
+    def title(self, reader: Reader, run: BenchmarkRun) -> tuple[str, str]:
+        """A run's name and suite, which are in its definition."""
+        if run.definition not in self._titles:
+            definition = reader.definition(run.id)
+            self._titles[run.definition] = (definition.name, definition.suite or "")
+        return self._titles[run.definition]
+
+    def diff(
+        self, ledger: Ledger, run: str, before: int, after: int, categories: list[str]
+    ) -> Diff:
+        """The last one is kept, for turning its pages. This alone may be called out of turn."""
+        with self._diffing:
+            # If the memory is cleared meanwhile, the result goes into what was thrown away.
+            kept, key = self._last_diff, (run, before, after, *categories)
+            if key not in kept:
+                kept.clear()
+                with ledger.read() as reader:
+                    kept[key] = diff_between(reader, run, before, after, categories)
+            return kept[key]
+
+    def _forget(self) -> None:
+        self._steps: dict[str, list[Step]] = {}
+        self._last_diff: dict[tuple[object, ...], Diff] = {}
+        self._titles: dict[Address | None, tuple[str, str]] = {}
+        self.standings = Standings()
+        self._recordings: dict[Address, Recording] = {}

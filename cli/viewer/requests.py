@@ -1,0 +1,64 @@
+"""Answers requests in turn, each with a transaction and the viewer's memory."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from threading import Event, Lock
+
+from starlette.datastructures import QueryParams
+from starlette.responses import Response
+
+from openeval.cli.viewer.cache import Memory
+from openeval.cli.viewer.pages.results import results
+from openeval.cli.viewer.templating import compile_templates
+from openeval.cli.viewer.url import Address
+from openeval.cli.viewer.visit import Later, Visit
+from openeval.core.errors import InputError, OpenEvalError
+from openeval.store.live.history import sampled
+from openeval.store.session import Session
+
+Handler = Callable[[Visit], Response | Later]
+
+_PAUSE_S = 0.01
+
+
+class Desk:
+    def __init__(self, session: Session) -> None:
+        """Reads the log and scores the present, so that the first page is ready."""
+        self.session, self._memory, self._turn = session, Memory(), Lock()
+        with self._visit(Address("/", QueryParams())) as visit:
+            _narrow_to_each_category(visit)
+            results(visit)
+            self._charted = [step.position for step in sampled(visit.steps)]
+
+    def answer(self, page: Handler, url: Address, seen: str | None = None) -> Response:
+        """`seen` is the stamp of the page that the browser already shows."""
+        with self._visit(url) as visit:
+            try:
+                answer = Response(status_code=204) if seen == visit.stamp else page(visit)
+            except InputError as error:
+                return visit.render("missing.html", 400, message=str(error))
+        return answer if isinstance(answer, Response) else answer()
+
+    def prepare(self, stopped: Event) -> None:
+        """Compiles the other pages and scores the history chart's points, between requests."""
+        compile_templates()
+        for position in reversed(self._charted):
+            if stopped.wait(_PAUSE_S):  # The pause lets a waiting request take its turn.
+                return
+            url = Address("/", QueryParams(as_of=str(position)))
+            # A page that needs the point will meet the same error, and show it.
+            with suppress(OpenEvalError), self._visit(url) as visit:
+                _narrow_to_each_category(visit)
+                visit.card("category")
+
+    @contextmanager
+    def _visit(self, url: Address) -> Iterator[Visit]:
+        # Requests take turns, so the memory is never ahead of a request's transaction.
+        with self._turn, self.session.ledger.read() as reader:
+            yield Visit(self.session, self._memory, reader, url)
+
+
+def _narrow_to_each_category(visit: Visit) -> None:
+    """The history chart needs them all at once when a category is chosen."""
+    for category in visit.whole.categories:
+        visit.whole.narrowed([category.key], ())

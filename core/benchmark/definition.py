@@ -1,0 +1,167 @@
+"""A benchmark as the ledger keeps it: everything that planning and scoring need from its files."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from openeval.core.benchmark.criteria import CriterionDefinition, category_key
+from openeval.core.codec import Address, Json, ReadBlob, compact, dumps, loads
+
+
+@dataclass(frozen=True)
+class JudgeSpec:
+    """One version of a judge: the inputs of its fingerprint, and their provenance."""
+
+    kind: str
+    """The plugin's name, such as `judge.md` or `brevity`."""
+    entry: str | None = None
+    files: dict[str, Address] = field(default_factory=dict)
+    """The frozen source, by path in the benchmark. `entry` is the judge's own file."""
+    criteria: list[str] | None = None
+    version: str | None = None
+    options: dict[str, Json] = field(default_factory=dict)
+    model: str | None = None
+    model_settings: dict[str, Json] = field(default_factory=dict)
+    verification: dict[str, Json] = field(default_factory=dict)
+    distribution: str | None = None
+    """The plugin's distribution and release. Provenance only."""
+
+
+@dataclass(frozen=True)
+class JudgeRef:
+    spec: Address
+    kind: str
+    criteria: tuple[CriterionDefinition, ...] | None = None
+    """None when the judge declares none, and they are learnt from its judgments."""
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class Folder:
+    """One folder under `evals/`. The id "" is the benchmark's own, with the shared judges."""
+
+    name: str = ""
+    judges: tuple[JudgeRef, ...] = ()
+    prompt: Address | None = None
+    cases: Address | None = None
+    """A map from each row's id to the row."""
+    environment: Address | None = None
+    limits: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str = ""
+    suite: str | None = None
+    models: dict[str, Address] = field(default_factory=dict)
+    """Each model that we run, with its setup: agent and settings."""
+    repetitions: int = 3
+    categories: list[str] = field(default_factory=list)
+    imported_scores: bool | list[str] = True
+    declared_only: bool = False
+    """Results schema 4 scores no criterion that only a judgment names."""
+    folders: dict[str, Folder] = field(default_factory=dict)
+    files: dict[str, Address] = field(default_factory=dict)
+    """The benchmark's own files, so that any earlier version can be written back."""
+
+    def lineage(self, eval_id: str) -> tuple[str, ...]:
+        """The folders whose judges grade an eval, innermost first."""
+        found = [eval_id] if eval_id in self.folders else []
+        parent = eval_id
+        while parent:
+            parent = parent.rpartition("/")[0]
+            folder = self.folders.get(parent)
+            if folder and (folder.prompt is None or folder.cases):
+                found.append(parent)
+        return tuple(found)
+
+    def judges(self, lineage: tuple[str, ...]) -> dict[str, JudgeRef]:
+        """By name. Where two share a file name, the outer one is prefixed with its folder."""
+        judges: dict[str, JudgeRef] = {}
+        for folder in lineage:
+            for judge in self.folders[folder].judges:
+                outer = f"{folder or 'shared'}/{judge.kind}"
+                if judge.kind not in judges:
+                    judges[judge.kind] = judge
+                elif "." in judge.kind:  # An eval's options for a plugin replace the shared ones.
+                    judges[outer] = judge
+        return judges
+
+    def criteria(self, lineage: tuple[str, ...]) -> Iterator[CriterionDefinition]:
+        for judge in self.judges(lineage).values():
+            yield from judge.criteria or ()
+
+    def composes(self, lineage: tuple[str, ...]) -> bool:
+        """Whether the `categories` setting keeps such an eval."""
+        keys = frozenset(map(category_key, self.categories))
+        return not keys or any(each.in_any(keys) for each in self.criteria(lineage))
+
+    def encode(self) -> bytes:
+        folders = {
+            name: compact(folder) | {"judges": [_plain_judge(each) for each in folder.judges]}
+            for name, folder in self.folders.items()
+        }
+        return dumps(compact(self) | {"folders": folders})
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Definition":
+        fields = loads(data)
+        fields["folders"] = {
+            name: Folder(**folder | {"judges": tuple(map(_judge, folder["judges"]))})
+            for name, folder in fields["folders"].items()
+        }
+        return cls(**fields)
+
+
+def _plain_judge(judge: JudgeRef) -> Json:
+    fields = compact(judge)
+    if judge.criteria is not None:
+        fields["criteria"] = [[c.id, c.name, list(c.categories)] for c in judge.criteria]
+    return fields
+
+
+def _judge(fields: Json) -> JudgeRef:
+    if "criteria" in fields:
+        fields["criteria"] = tuple(
+            CriterionDefinition(criterion, name, tuple(categories))
+            for criterion, name, categories in fields["criteria"]
+        )
+    return JudgeRef(**fields)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How one model is run: the part of a candidate's fingerprint that no eval changes."""
+
+    model: str
+    agent: str
+    settings: dict[str, Json] = field(default_factory=dict)
+    options: dict[str, Json] = field(default_factory=dict)
+    """What else the agent says could change a result, such as a command's argv."""
+    sources: dict[str, Address] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Environment:
+    """Where one eval is run: the part of a candidate's fingerprint that no model changes."""
+
+    trees: dict[str, Address] = field(default_factory=dict)
+    """Snapshots of `workspace/`, or of each folder that `preparation` names."""
+    preparation: dict[str, Json] = field(default_factory=dict)
+    """The eval's `workspace` and `prepare` settings."""
+    image: str | None = None
+
+
+def source_files(definition: Definition, read_blob: ReadBlob) -> dict[str, Address]:
+    """The benchmark's own files, with all that its judges read, by path."""
+    specs = {judge.spec for folder in definition.folders.values() for judge in folder.judges}
+    files: dict[str, Address] = {}
+    for spec in sorted(specs):
+        files |= loads(read_blob(spec)).get("files", {})
+    return files | definition.files
+
+
+if TYPE_CHECKING:
+    pass
+
+INLINE_CHARS = 100_000

@@ -1,0 +1,88 @@
+"""The evals of a definition, with their cases, prompts and judges."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from openeval.core.benchmark.definition import Definition, Folder, JudgeRef
+from openeval.core.benchmark.templates import fill
+from openeval.core.codec import (
+    Address,
+    Json,
+    ReadBlob,
+    address_of,
+    decode_text,
+    dumps,
+    encode_text,
+    loads,
+)
+
+
+class Eval(NamedTuple):
+    id: str
+    group: str
+    lineage: tuple[str, ...]
+    judges: dict[str, JudgeRef]
+    folder: Folder | None = None
+    """The folder that gives it a prompt. An eval that is only imported has none."""
+    row: dict[str, Json] | None = None
+    data: Address | None = None
+
+
+class Catalog:
+    def __init__(self, definition: Definition, read_blob: ReadBlob) -> None:
+        self.definition = definition
+        self._judges = cache(definition.judges)
+        self._cases = cache(lambda address: loads(read_blob(address)))
+        self._template = cache(lambda address: decode_text(read_blob(address)))
+        self._evals: dict[str, Eval] = {}
+        self._prompts: dict[str, Address] = {}
+        self._derived: dict[Address, Eval] = {}
+
+    def derived(self, address: Address) -> bytes | None:
+        """A row or a filled prompt. These become blobs only once a result depends on them."""
+        if (of := self._derived.get(address)) is None:
+            return None
+        return dumps(of.row) if address == of.data else encode_text(self.prompt(of))
+
+    def runnable(self) -> Iterator[Eval]:
+        """The evals that have a prompt and that the `categories` setting keeps."""
+        for name, folder in self.definition.folders.items():
+            if folder.prompt and self.definition.composes(self.definition.lineage(name)):
+                if folder.cases:
+                    yield from (self.eval(f"{name}/{case}") for case in self._cases(folder.cases))
+                else:
+                    yield self.eval(name)
+
+    def eval(self, eval_id: str) -> Eval:
+        if (found := self._evals.get(eval_id)) is None:
+            found = self._evals[eval_id] = self._resolve(eval_id)
+            if found.data:
+                self._derived[found.data] = found
+        return found
+
+    def _resolve(self, eval_id: str) -> Eval:
+        lineage = self.definition.lineage(eval_id)
+        judges = self._judges(lineage)
+        for name in lineage:
+            folder = self.definition.folders[name]
+            if folder.cases:
+                if row := self._cases(folder.cases).get(eval_id[len(name) + 1 :]):
+                    runs = folder if folder.prompt else None
+                    return Eval(eval_id, name, lineage, judges, runs, row, address_of(dumps(row)))
+            elif folder.prompt:
+                return Eval(eval_id, eval_id.rpartition("/")[0], lineage, judges, folder)
+        return Eval(eval_id, "", lineage, judges)
+
+    def prompt(self, of: Eval) -> str:
+        assert of.folder is not None
+        return fill(self._template(of.folder.prompt), of.row)
+
+    def version(self, of: Eval, model: str) -> list[Address | None]:
+        """The inputs of the candidate's fingerprint, or none if the files do not run it."""
+        if of.folder is None or model not in self.definition.models:
+            return [None, None, None]
+        if of.id not in self._prompts:
+            self._prompts[of.id] = address_of(encode_text(self.prompt(of)))
+            self._derived[self._prompts[of.id]] = of
+        return [self.definition.models[model], of.folder.environment, self._prompts[of.id]]

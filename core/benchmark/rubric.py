@@ -1,0 +1,126 @@
+"""The grammar of `judge.md`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from os import PathLike
+
+from openeval.core.benchmark.criteria import (
+    CRITERION_ID,
+    CriterionDefinition,
+    bad_id,
+    category_names,
+)
+from openeval.core.errors import InputError
+
+_DASH = "[—–―‒−‐‑-]"
+_HEADING = re.compile(r"\s*(#+)\s*(criterion|metric)\s*[:：]\s*(.*)", re.IGNORECASE)
+_LOOK_ALIKE = re.compile(rf"[\s#*]*criteri(?:on|a)\W+[\w-]+\s+{_DASH}+\s", re.IGNORECASE)
+_DECLARATION = re.compile(rf"(\S+?)(?:\s+{_DASH}+\s*|{_DASH}+\s+|[—–―]\s*)(\S.*)")
+_CATEGORIES = re.compile(r"\s*categor(?:y|ies)\s*[:：](.*)", re.IGNORECASE)
+_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
+_FORM = "'## Criterion: id — Label'"
+
+
+@dataclass(frozen=True)
+class Rubric:
+    title: str | None
+    criteria: tuple[CriterionDefinition, ...]
+    judge_text: str
+    """The file less its category lines: all that a judge reads."""
+    essence: str
+    """The judge text, less the spelling that cannot change a result."""
+
+
+def rubric_lines(text: str) -> Iterator[tuple[int, str, bool]]:
+    """Each line with its number and its ending, and whether a code fence holds it."""
+    fence, opened, hidden = "", 0, 0
+    for number, line in enumerate(re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text), 1):
+        mark = _FENCE.match(line.rstrip())
+        yield number, line, bool(fence or mark)
+        if fence and mark and mark[1].startswith(fence) and not mark[2]:
+            fence, hidden = "", 0
+        elif fence and _HEADING.match(line):
+            hidden = hidden or number
+        elif mark and not fence:
+            fence, opened = mark[1], number
+    if hidden:
+        message = f"This code fence is never closed, so it hides the criterion on line {hidden}."
+        raise InputError(message, line=opened)
+
+
+def parse_rubric(text: str, path: str | PathLike[str] | None = None) -> Rubric:
+    title, number, under_heading = None, 1, False
+    criteria: list[CriterionDefinition] = []
+    kept: list[str] = []
+    essence: list[str] = []
+    try:
+        for number, line, fenced in rubric_lines(text.removeprefix("\ufeff")):  # noqa: B007
+            bare = line.rstrip()
+            if not fenced and (criterion := _heading(bare)):
+                if any(other.id == criterion.id for other in criteria):
+                    raise InputError(f"Criterion '{criterion.id}' is declared twice. Rename one.")
+                criteria.append(criterion)
+                essence.append(f"## Criterion: {criterion.id} — {criterion.name}")
+                under_heading = True
+            elif not fenced and (names := _categories(bare, under_heading)):
+                criteria[-1] = replace(criteria[-1], categories=names)
+                under_heading = False
+                continue
+            elif bare or fenced:
+                if title is None and not fenced and bare.startswith("# "):
+                    title = bare[2:].strip()
+                essence.append(bare)
+                under_heading = False
+            kept.append(line)
+    except InputError as error:
+        raise InputError(error.message, path, error.line or number) from None
+    if not criteria:
+        raise InputError(f"The rubric declares no criterion. Add a heading {_FORM}.", path, 1)
+    return Rubric(title, tuple(criteria), "".join(kept), "\n".join(essence))
+
+
+def rubric_criteria(text: str) -> tuple[CriterionDefinition, ...]:
+    """The criteria that a rubric declares."""
+    return parse_rubric(text).criteria
+
+
+def rename_metric_headings(text: str) -> str:
+    """Turn each `## Metric:` heading into `## Criterion:`, and touch nothing else."""
+    old = re.compile(r"^(\ufeff?\s*##\s*)metric(?=\s*[:：])", re.IGNORECASE)
+    return "".join(
+        line if fenced else old.sub(r"\1Criterion", line) for _, line, fenced in rubric_lines(text)
+    )
+
+
+def _heading(line: str) -> CriterionDefinition | None:
+    heading = _HEADING.match(line)
+    if heading is None:
+        if _LOOK_ALIKE.match(line):
+            raise InputError(f"This looks like a criterion but declares none. Write {_FORM}.")
+        return None
+    level, keyword, rest = heading.groups()
+    if keyword.lower() == "metric":
+        if level != "##":
+            return None
+        raise InputError(
+            "'## Metric:' is the heading of results schema 4. Write '## Criterion:' instead; "
+            "`openeval check --fix` does that."
+        )
+    if level != "##":
+        raise InputError(f"A criterion's heading starts with '##', not '{level}': write {_FORM}.")
+    parts = _DECLARATION.fullmatch(rest)
+    if parts is None:
+        raise InputError(f"A criterion needs an id, a dash and a label: write {_FORM}.")
+    if not CRITERION_ID.fullmatch(parts[1]):
+        raise InputError(bad_id(parts[1]))
+    return CriterionDefinition(parts[1], parts[2])
+
+
+def _categories(line: str, under_heading: bool) -> tuple[str, ...]:
+    found = _CATEGORIES.match(line)
+    if found is None or (not under_heading and line[0].isspace()):
+        return ()
+    if not under_heading:
+        raise InputError("Put one 'Categories:' line directly below its criterion's heading.")
+    return category_names(found[1].split(","))

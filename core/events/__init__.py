@@ -1,0 +1,1 @@
+"""What can happen to a store, and the slots, ids and blobs that events name."""

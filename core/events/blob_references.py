@@ -1,0 +1,59 @@
+"""Which blobs an event names, and which blobs those name in turn."""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from openeval.core.codec import Address, loads
+from openeval.core.events.payloads import Payload, TextRedacted
+
+Reference: TypeAlias = tuple[str, Address]
+"""A kind of blob, and an address."""
+
+LEAF = "leaf"
+_FIELDS = {
+    **{
+        name: name
+        for name in ("definition", "recording", "setup", "environment", "spec", "detail", "files")
+    },
+    **dict.fromkeys(("prompt", "data", "error", "native", "reason", "report", "receipt"), LEAF),
+    "over": "definition",
+}
+
+
+def named_by(payload: Payload) -> Iterator[Reference]:
+    for name, value in vars(payload).items():
+        if value and name in _FIELDS:
+            yield _FIELDS[name], value
+    if isinstance(payload, TextRedacted):
+        yield from ((LEAF, new) for new in payload.replaced.values())
+
+
+def named_in(kind: str, blob: bytes) -> Iterator[Reference]:
+    """The references in a blob that is no `LEAF`."""
+    value = loads(blob)
+    if kind == "definition":
+        yield from ((LEAF, file) for file in value.get("files", {}).values())
+        yield from (("setup", setup) for setup in value.get("models", {}).values())
+        for folder in value["folders"].values():
+            yield from (("spec", judge["spec"]) for judge in folder["judges"])
+            for part, inner in (("prompt", LEAF), ("cases", LEAF), ("environment", "environment")):
+                if part in folder:
+                    yield inner, folder[part]
+    elif kind == "detail":
+        yield from ((LEAF, each) for each in value.get("attachments", ()))
+        for score in value.get("scores", {}).values():
+            yield from (
+                ("recording", c["recording"]) for c in score["evidence"] if "recording" in c
+            )
+    elif kind == "snapshot":
+        yield from ((LEAF, entry["sha256"]) for entry in value if "sha256" in entry)
+    elif kind == "files":
+        yield from ((LEAF, each) for each in value.values())
+    else:
+        key, inner = {
+            "spec": ("files", LEAF),
+            "setup": ("sources", LEAF),
+            "environment": ("trees", "snapshot"),
+            "recording": ("workspace", "snapshot"),
+        }[kind]
+        yield from ((inner, each) for each in value.get(key, {}).values())

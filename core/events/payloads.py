@@ -1,0 +1,296 @@
+"""Everything that can happen to a store.
+
+Payloads hold ids, numbers and addresses; free text is in blobs. They are flat, and a field at its
+default is not stored, so a default never changes once released.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import ClassVar, TypeAlias
+
+from openeval.core.codec import Address, Json, compact, loads, restore
+from openeval.core.errors import StoreError
+from openeval.core.events.slots import Slot, SlotKey
+
+GENESIS = bytes(32)
+
+
+class Payload:
+    TYPE: ClassVar[str]
+    VERSION: ClassVar[int] = 1
+
+
+@dataclass(frozen=True)
+class BenchmarkRunCreated(Payload):
+    TYPE = "benchmark_run_created"
+    alias: str | None = None
+    """A migrated folder's name."""
+    created_at: int | None = None
+    files: Address | None = None
+    """A map from names to the addresses of a source's original files."""
+
+
+@dataclass(frozen=True)
+class DefinitionAdopted(Payload):
+    TYPE = "definition_adopted"
+    definition: Address
+    over: Address | None = None
+    """After a revert, the definition on disk that was set aside. Unedited, it stays aside."""
+    reason: Address | None = None
+    cause: str = "adopted"
+
+
+@dataclass(frozen=True)
+class OperationStarted(Payload):
+    TYPE = "operation_started"
+    command: str
+    candidates: int = 0
+    judgments: int = 0
+    """Includes the judgments that will follow the candidates."""
+    estimate_usd: float | None = None
+
+
+@dataclass(frozen=True)
+class OperationFinished(Payload):
+    TYPE = "operation_finished"
+    state: str
+    """`completed` or `stopped`. A killed operation has no such event."""
+
+
+@dataclass(frozen=True)
+class EvalRunStarted(Payload):
+    TYPE = "eval_run_started"
+    id: str
+    eval: str
+    model: str
+    repetition: int
+
+
+@dataclass(frozen=True)
+class EvalRun(Payload):
+    """One candidate execution of an eval."""
+
+    TYPE = "eval_run_recorded"
+    id: str
+    eval: str
+    model: str
+    repetition: int
+    state: str = "completed"
+    """Or `failed`, `stopped`, `timed_out`, `cost_limited`, `output_limited`."""
+    recording: Address | None = None
+    size: int = 0
+    """Of the recording, in bytes."""
+    has_evidence: bool = True
+    """False when the candidate never got to act. Such a run is unresolved, and is not judged."""
+    setup: Address | None = None
+    environment: Address | None = None
+    prompt: Address | None = None
+    """With `setup` and `environment`, the fingerprint's inputs. An imported run has none."""
+    limits: dict[str, float] = field(default_factory=dict)
+    started_at: int | None = None
+    elapsed_ms: float | None = None
+    cost_usd: float | None = None
+    """None is unknown, never free."""
+    error: Address | None = None
+    replaces: str | None = None
+    source: str | None = None
+    native: Address | None = None
+    files: Address | None = None
+
+    @property
+    def slot(self) -> SlotKey:
+        return SlotKey(self.eval, self.model, self.repetition)
+
+    @property
+    def version(self) -> list[Address | None]:
+        return [self.setup, self.environment, self.prompt]
+
+
+@dataclass(frozen=True)
+class JudgeRun(Payload):
+    """One judge's grading of one recording."""
+
+    TYPE = "judge_run_recorded"
+    id: str
+    eval_run: str
+    judge: str
+    state: str = "completed"
+    """Or `failed`, `timed_out`, `interrupted`."""
+    scores: dict[str, float | None] = field(default_factory=dict)
+    detail: Address | None = None
+    """A `JudgeDetail`: reasons, citations, logs and the judge's transcript."""
+    spec: Address | None = None
+    data: Address | None = None
+    """With `spec`, the fingerprint's inputs: the case's row. Imported data is in the recording."""
+    purpose: str = "score"
+    """Or `preview`, `calibration`."""
+    model: str | None = None
+    cost_usd: float | None = 0
+    started_at: int | None = None
+    elapsed_ms: float | None = None
+    part_of: str | None = None
+    """The source's JudgeRun, where a migrated hybrid one holds two judgments."""
+    native: Address | None = None
+    files: Address | None = None
+
+    @property
+    def version(self) -> list[Address | None]:
+        return [self.spec, self.data]
+
+    @property
+    def selectable(self) -> bool:
+        return self.state == "completed" and self.purpose != "calibration"
+
+
+@dataclass(frozen=True)
+class SelectionChanged(Payload):
+    """Lists each slot's whole outcome, so that replay never plans."""
+
+    TYPE = "selection_changed"
+    cause: str
+    """`adopted`, `recorded`, `judged`, `imported`, `selected`, `reverted`, `models`, `merged`
+    or `migrated`."""
+    slots: list[list[Json]]
+    reason: Address | None = None
+
+    @classmethod
+    def of(
+        cls, cause: str, slots: Iterable[tuple[SlotKey, Slot]], reason: Address | None = None
+    ) -> "SelectionChanged":
+        return cls(cause, [[*key, compact(slot)] for key, slot in slots], reason)
+
+    def outcomes(self) -> Iterator[tuple[SlotKey, Slot]]:
+        for eval_id, model, repetition, slot in self.slots:
+            yield SlotKey(eval_id, model, repetition), restore(Slot, slot)
+
+
+@dataclass(frozen=True)
+class ScoreOverridden(Payload):
+    TYPE = "score_overridden"
+    eval_run: str
+    criterion: str
+    value: float | None = None
+    lifted: bool = False
+    reason: Address | None = None
+
+
+@dataclass(frozen=True)
+class ModelsChanged(Payload):
+    """The whole outcome of `add-models` or `remove-models`, which the files do not undo."""
+
+    TYPE = "models_changed"
+    added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    reason: Address | None = None
+
+
+@dataclass(frozen=True)
+class RunMerged(Payload):
+    """The event's benchmark run takes over the history of `source`."""
+
+    TYPE = "run_merged"
+    source: str
+    reason: Address | None = None
+
+
+@dataclass(frozen=True)
+class SnapshotNamed(Payload):
+    TYPE = "snapshot_named"
+    name: str
+    reason: Address | None = None
+    native: Address | None = None
+
+
+@dataclass(frozen=True)
+class SourceImported(Payload):
+    TYPE = "source_imported"
+    id: str
+    format: str
+    report: Address
+    native: Address | None = None
+    reason: Address | None = None
+
+
+@dataclass(frozen=True)
+class SourceMigrated(Payload):
+    TYPE = "source_migrated"
+    id: str
+    schema: int
+    receipt: Address
+    files: Address | None = None
+
+
+@dataclass(frozen=True)
+class TextRedacted(Payload):
+    TYPE = "text_redacted"
+    replaced: dict[Address, Address]
+    """Old → new. Earlier events keep naming the old address, so the chain stands."""
+    eval_runs: list[str] = field(default_factory=list)
+    reason: Address | None = None
+
+
+PAYLOADS: dict[str, type[Payload]] = {
+    kind.TYPE: kind
+    for kind in (
+        BenchmarkRunCreated,
+        DefinitionAdopted,
+        OperationStarted,
+        OperationFinished,
+        EvalRunStarted,
+        EvalRun,
+        JudgeRun,
+        SelectionChanged,
+        ScoreOverridden,
+        ModelsChanged,
+        RunMerged,
+        SnapshotNamed,
+        SourceImported,
+        SourceMigrated,
+        TextRedacted,
+    )
+}
+
+UPGRADES: dict[tuple[str, int], Callable[[Json], Json]] = {}
+"""(type, version) → the function that gives the next version's fields. Events are not rewritten."""
+
+
+def read_payload(kind: str, version: int, stored: bytes) -> Payload:
+    record = PAYLOADS.get(kind)
+    if record is None or version > record.VERSION:
+        raise StoreError(
+            f"The store holds a '{kind}' event of version {version}, which this release does not "
+            "know. Upgrade openeval-ledger."
+        )
+    fields = loads(stored)
+    for older in range(version, record.VERSION):
+        fields = UPGRADES[kind, older](fields)
+    return restore(record, fields)
+
+
+@dataclass(frozen=True)
+class Event:
+    position: int
+    type: str
+    version: int
+    run: str
+    operation: str
+    actor: str
+    time: int
+    """Of the append, in microseconds since 1970. It never decreases."""
+    key: str | None
+    payload: Payload
+    hash: str
+
+
+def chain_hash(previous: bytes, header: Iterable[object], payload: bytes) -> bytes:
+    """Link an event to the one before it.
+
+    `header` is the eight columns from position to key, none of which can hold a line feed.
+    """
+    position, kind, version, run, operation, actor, time, key = header
+    lines = f"{position}\n{kind}\n{version}\n{run}\n{operation}\n{actor}\n{time}\n{key or ''}\n"
+    return sha256(previous + lines.encode() + payload).digest()
+
+
+Version: TypeAlias = Sequence[Address | None]

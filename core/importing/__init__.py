@@ -1,0 +1,1 @@
+"""What importers and migrations hand over."""

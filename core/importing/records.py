@@ -1,0 +1,131 @@
+"""What an importer plugin is, and what it yields."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Protocol, TypeAlias
+
+from openeval.core.codec import Json
+from openeval.core.errors import InputError
+from openeval.core.recording.model import Recording, check_size
+
+MAX_DEPTH = 256
+"""How deeply a tool's input or output, a case's data or a score may nest."""
+MAX_NAME = 500
+"""The characters in the name of an eval or a model."""
+MAX_PLANNED_SLOTS = 1_000_000
+_YEAR_9999 = 253_370_764_800 * 10**6
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    """Names what a file does not."""
+
+    model: str | None = None
+    """The model of every recording, whatever the file says."""
+    task: str | None = None
+    """The group, which prefixes each eval's id."""
+    model_field: str | None = None
+    task_field: str | None = None
+    trial_field: str | None = None
+    score_fields: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class HumanEdit:
+    value: Json
+    reason: str
+
+
+@dataclass(frozen=True)
+class ImportedScore:
+    value: Json
+    """None is unresolved. Anything but a number from 0 to 1 makes its scorer a metric."""
+    reason: str = ""
+    edit: HumanEdit | None = None
+
+
+@dataclass(frozen=True)
+class ImportedRun:
+    eval: str
+    model: str
+    recording: Recording | None
+    """None when the source planned this slot and never finished it."""
+    repetition: int | None = None
+    """From 1. None counts the source's runs of this eval and model in order."""
+    group: str = ""
+    state: str = "completed"
+    """`failed` makes every imported criterion unresolved."""
+    error: str | None = None
+    scores: dict[str, ImportedScore] = field(default_factory=dict)
+    native: bytes | None = None
+    started_at: int | None = None
+    """In microseconds since 1970. It decides which of two sources gets a slot."""
+    session: str | None = None
+    """Names a conversation that may grow. In its slot, the longest recording of it is selected.
+
+    With no `repetition`, it goes to the slot of an earlier recording of itself, or to a new one.
+    """
+    place: tuple[str, int | None] | None = None
+    """Its file and line, for an error's message."""
+
+
+@dataclass(frozen=True)
+class SourceTotal:
+    """A figure that the source's tool wrote, to be shown beside ours."""
+
+    scorer: str
+    label: str
+    value: float | None
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class SourceFacts:
+    totals: Sequence[SourceTotal] = ()
+    notes: Sequence[str] = ()
+    native: bytes | None = None
+    """What the source holds beside its runs, such as a header."""
+
+
+Imported: TypeAlias = ImportedRun | SourceFacts | InputError
+
+
+class Importer(Protocol):
+    name: str
+
+    def claims(self, path: Path, head: bytes) -> Sequence[Path]:
+        """The files that make up this source, or none if it has another format.
+
+        `head` is the start of a file, and empty for a folder.
+        """
+
+    def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
+        """Yield an `InputError` for one bad record. Raise it to refuse the whole source."""
+
+
+def encode_checked(run: ImportedRun, recording: Recording) -> bytes:
+    """The recording's bytes, if it is within the limits that keep it readable."""
+    calls = recording.tools()
+    check_size([*(each.text for each in recording.messages()), *(each.content for each in calls)])
+    level: list[Json] = [recording.data, recording.origin, *(s.value for s in run.scores.values())]
+    level += (value for call in calls for value in (call.input, call.content, call.error))
+    for _ in range(MAX_DEPTH):
+        nested = (each for each in level if isinstance(each, dict | list))
+        level = [v for each in nested for v in (each.values() if isinstance(each, dict) else each)]
+        if not level:
+            break
+    else:
+        raise InputError(f"This record nests more than {MAX_DEPTH} levels deep.")
+    if not 0 <= (run.started_at or 0) < _YEAR_9999:
+        raise InputError("This record's start time is before 1970, or is not a time.")
+    return recording.encode()
+
+
+def microseconds(time: object) -> int | None:
+    """Read an ISO 8601 time. One without a zone is UTC."""
+    if not isinstance(time, str) or not time:
+        return None
+    moment = datetime.fromisoformat(time)
+    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6)

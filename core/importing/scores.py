@@ -1,0 +1,120 @@
+"""The rules that turn one source's scores into judgments by the judge `imported`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import fsum
+
+from openeval.core.benchmark.criteria import as_criterion_id
+from openeval.core.codec import Json
+from openeval.core.events.slots import SlotKey
+from openeval.core.importing.records import ImportedScore, SourceTotal
+from openeval.core.judging.judgment import CriterionScore, Judgment, score_value
+from openeval.core.scoring.aggregate import Bounds, ModelScore
+
+
+@dataclass(frozen=True)
+class TotalComparison:
+    criterion: str
+    ours: ModelScore
+    theirs: dict[str, float | None] = field(default_factory=dict)
+    why: str = ""
+    """Why the figures differ, where they do."""
+
+
+class Scorers:
+    """A source's scorers: the union over its samples, each a criterion or else a metric."""
+
+    def __init__(self, samples: Iterable[Mapping[str, ImportedScore]]) -> None:
+        kinds: dict[str, set[str]] = {}
+        for scores in samples:
+            for name, score in scores.items():
+                seen = kinds.setdefault(name, set())
+                seen.update(_kind(each.value) for each in (score, score.edit) if each)
+        # A stray word among real scores is one unresolved score. Words alone are a measurement.
+        credit = {
+            name: "other" not in seen and ("credit" in seen or "word" not in seen)
+            for name, seen in kinds.items()
+        }
+        self.metrics = [name for name in credit if not credit[name]]
+        self.criteria: dict[str, str] = {}
+        """The source's name → our id."""
+        # Valid names go first, so that they keep their spelling.
+        for name in sorted(filter(credit.get, credit), key=lambda n: (as_criterion_id(n) != n, n)):
+            criterion, copy = as_criterion_id(name), 1
+            while criterion in self.criteria.values():
+                criterion = f"{as_criterion_id(name)}_{(copy := copy + 1)}"
+            self.criteria[name] = criterion
+
+    def judgment(self, scores: Mapping[str, ImportedScore], failed: bool) -> Judgment:
+        judged = {}
+        for name, criterion in self.criteria.items():
+            score = scores.get(name, ImportedScore(None, "The source has no such score."))
+            if failed:
+                score = ImportedScore(None, "The sample ended in an error.")
+            word = f"The source gave {score.value!r}. " if isinstance(score.value, str) else ""
+            judged[criterion] = CriterionScore(_value(score.value), word + score.reason)
+        metrics = {name: scores[name].value for name in self.metrics if name in scores}
+        return Judgment(judged, {"metrics": metrics} if metrics else None)
+
+    def edits(self, scores: Mapping[str, ImportedScore]) -> dict[str, CriterionScore]:
+        return {
+            self.criteria[name]: CriterionScore(_value(score.edit.value), score.edit.reason)
+            for name, score in scores.items()
+            if score.edit and name in self.criteria
+        }
+
+    def compare(
+        self, values: Mapping[SlotKey, Mapping[str, float | None]], totals: Sequence[SourceTotal]
+    ) -> list[TotalComparison]:
+        """Our figure for each model and criterion over the source's slots, beside the source's."""
+        by_model: dict[str, dict[str, list[Mapping[str, float | None]]]] = {}
+        for key, scores in values.items():
+            by_model.setdefault(key.model, {}).setdefault(key.eval, []).append(scores)
+        compared = []
+        for model, evals in by_model.items():
+            for name, criterion in self.criteria.items():
+                rows = [[each.get(criterion) for each in slots] for slots in evals.values()]
+                ours = _mean_of_means(model, rows)
+                theirs = {
+                    total.label: total.value
+                    for total in totals
+                    if total.scorer == name and total.model in (None, model)
+                }
+                missing = sum(row.count(None) for row in rows)
+                compared.append(
+                    TotalComparison(criterion, ours, theirs, _why(ours, theirs, missing))
+                )
+        return compared
+
+
+def _kind(value: Json) -> str:
+    if value is None or value != value:
+        return "null"
+    if isinstance(value, int | float) and 0 <= value <= 1:
+        return "credit"
+    return "word" if isinstance(value, str) else "other"
+
+
+def _value(value: Json) -> float | None:
+    return score_value(value if _kind(value) == "credit" else None, "an imported score")
+
+
+def _mean_of_means(model: str, evals: Sequence[Sequence[float | None]]) -> ModelScore:
+    lower = 100 * fsum(fsum(filter(None, row)) / len(row) for row in evals) / len(evals)
+    unknown = 100 * fsum(row.count(None) / len(row) for row in evals) / len(evals)
+    bounds = Bounds(lower, lower + unknown, 100 - unknown)
+    return ModelScore(model, None if unknown else lower, bounds, evals=len(evals))
+
+
+def _why(ours: ModelScore, theirs: Mapping[str, float | None], missing: int) -> str:
+    if not theirs:
+        return ""
+    if missing:
+        return (
+            "Some slots errored or have no score. The source leaves those out or fills in a score; "
+            "here they widen the range."
+        )
+    scales = (ours.bounds.lower, ours.bounds.lower / 100)
+    if any(v is not None and abs(v - scale) < 1e-6 for v in theirs.values() for scale in scales):
+        return ""
+    return "The source reduces its scores another way; here it is the mean of each eval's mean."

@@ -1,0 +1,1 @@
+"""What a judge is given, what it may return, and one judge run."""

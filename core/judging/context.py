@@ -1,0 +1,115 @@
+"""What a judge is given."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from openeval.core.benchmark.definition import INLINE_CHARS
+from openeval.core.benchmark.templates import CaseData, Fields, fill
+from openeval.core.codec import Address, Json, ReadBlob
+from openeval.core.errors import InputError
+from openeval.core.events.payloads import EvalRun
+from openeval.core.judging.judgment import as_written
+from openeval.core.models.types import Model, Reply, ToolSpec, Turn
+from openeval.core.recording.evidence import Evidence
+from openeval.core.recording.model import Response
+
+if TYPE_CHECKING:
+    from openeval.core.judging.verification import Verification, Verify
+
+
+@dataclass(frozen=True)
+class FrozenSource:
+    """A judge's files as they were when it was planned. Paths count from the benchmark."""
+
+    address: Address
+    entry: str
+    files: Mapping[str, Address]
+    read_blob: ReadBlob
+    root: str | None = None
+    """Where the benchmark is, for what is installed there and not frozen, such as node_modules."""
+
+    def read(self, path: str) -> bytes:
+        return self.read_blob(self.files[path])
+
+
+class JudgeModel:
+    """Plain requests to the judge model, metered and within the budget."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    async def request(
+        self, turns: str | Sequence[Turn], tools: Sequence[ToolSpec] = (), must_call: bool = False
+    ) -> Reply:
+        history = [Turn("user", turns)] if isinstance(turns, str) else turns
+        return await self._model.request(history, tools, must_call)
+
+    async def __call__(self, prompt: str) -> str:
+        return (await self.request(prompt)).text
+
+
+class JudgeContext:
+    """One recording, and the means to grade it. Only `grade` and `model` need `await`."""
+
+    def __init__(
+        self,
+        evidence: Evidence,
+        *,
+        run: EvalRun | None = None,
+        data: Mapping[str, Json] | None = None,
+        model: Model | None = None,
+        source: FrozenSource | None = None,
+        inline_chars: int = INLINE_CHARS,
+        verify: "Verify | None" = None,
+        timeout_s: float = 600,
+    ) -> None:
+        self.evidence = evidence
+        self.recording = evidence.recording
+        self.workspace = evidence.workspace
+        self.prompt = self.recording.prompt
+        self.response = Response(self.recording.response)
+        self.data = CaseData(self.recording.data if data is None else data)
+        self.run = run
+        """None for a constructed recording."""
+        self.source = source
+        self._model, self._inline_chars = model, inline_chars
+        self._verify, self._deadline = verify, monotonic() + timeout_s
+
+    @cached_property
+    def verification(self) -> "Verification":
+        from openeval.core.judging.verification import Verification
+
+        return Verification(self.workspace, self._verify, self._deadline)
+
+    @cached_property
+    def metrics(self) -> Fields:
+        return Fields.deep(self.recording.metrics)
+
+    @property
+    def model(self) -> JudgeModel:
+        if self._model is None:
+            raise InputError("To use the judge model, a judge must set `uses_model = True`.")
+        return JudgeModel(self._model)
+
+    async def grade(self, rubric: str, *, template: bool = False) -> dict[str, Json]:
+        """Have the judge model score a rubric. The result is `{"scores": …}`, checked and cited.
+
+        With `template`, `{{key}}` reads the case's data. It is filled in after the rubric is
+        parsed, so data can never declare a criterion.
+        """
+        from openeval.core.benchmark.rubric import parse_rubric
+        from openeval.core.judging.llm.grade import grade
+
+        parsed = parse_rubric(rubric)
+        judgment = await grade(
+            self.model,
+            fill(parsed.judge_text, self.data if template else None),
+            [criterion.id for criterion in parsed.criteria],
+            self.evidence,
+            self.run.state if self.run else "completed",
+            self._inline_chars,
+        )
+        return {"scores": as_written(judgment)}

@@ -1,0 +1,225 @@
+"""The scoring contract: what a judge may return, and what we keep of it."""
+
+import reprlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from math import fsum, isfinite
+
+from openeval.core.benchmark.criteria import CRITERION_ID, bad_id
+from openeval.core.codec import Address, Json, compact, dumps, loads
+from openeval.core.errors import InvalidJudgment
+from openeval.core.recording.citations import Citation, cite
+from openeval.core.recording.evidence import Evidence
+
+MAX_CITATIONS = 32
+MAX_DEPTH = 100
+MAX_RESULT_SIZE = 16 << 20
+"""In characters. A value that is no text counts as `_VALUE_SIZE`."""
+_VALUE_SIZE = 16
+_WHOLE_RECORDING = Citation("recording")
+
+
+@dataclass(frozen=True)
+class CriterionScore:
+    """The credit awarded to one criterion. None is unresolved, never 0."""
+
+    value: float | None
+    reason: str = ""
+    evidence: list[Citation] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)
+    measurements: Json = None
+    source: str = ""
+    """The judge that awarded it."""
+
+
+@dataclass(frozen=True)
+class Judgment:
+    """A judge's output. Only `scores` is graded."""
+
+    scores: dict[str, CriterionScore] = field(default_factory=dict)
+    output: Json = None
+    """Whatever else the judge returned."""
+
+    @property
+    def values(self) -> dict[str, float | None]:
+        return {criterion: score.value for criterion, score in self.scores.items()}
+
+    @property
+    def value(self) -> float | None:
+        known = [score.value for score in self.scores.values() if score.value is not None]
+        return fsum(known) / len(known) if known and len(known) == len(self.scores) else None
+
+
+@dataclass(frozen=True)
+class JudgeDetail:
+    """The free text of a judge run, stored as one blob."""
+
+    judgment: Judgment = field(default_factory=Judgment)
+    error: str | None = None
+    log: str = ""
+    transcript: list[Json] = field(default_factory=list)
+    """Every exchange with the judge model, raw."""
+    tokens: Json = None
+    verifications: list[Json] = field(default_factory=list)
+    attachments: list[Address] = field(default_factory=list)
+    """Every blob that the fields above name."""
+
+    def encode(self) -> bytes:
+        fields = compact(self)
+        if fields.pop("judgment", None):
+            fields["output"] = self.judgment.output
+            fields["scores"] = {name: _plain(score) for name, score in self.judgment.scores.items()}
+        return dumps(fields)
+
+    @classmethod
+    def decode(cls, data: bytes, judge: str = "") -> "JudgeDetail":
+        fields = loads(data)
+        scores = {}
+        for criterion, score in fields.pop("scores", {}).items():
+            score["evidence"] = [Citation(**each) for each in score["evidence"]]
+            scores[criterion] = CriterionScore(**{"source": judge, **score})
+        return cls(Judgment(scores, fields.pop("output", None)), **fields)
+
+
+def _plain(score: CriterionScore) -> dict[str, Json]:
+    fields = compact(score)
+    fields["evidence"] = [compact(each) for each in score.evidence]
+    return fields
+
+
+def score_value(value: object, criterion: str) -> float | None:
+    """Booleans become 0 or 1. Nothing is clamped or coerced."""
+    if value is None:
+        return None
+    if isinstance(value, int | float) and 0 <= value <= 1:
+        return int(value) if value in (0, 1) else float(value)
+    raise InvalidJudgment(
+        f"The score of '{criterion}' is {reprlib.repr(value)}. A score is true, false, a number "
+        "from 0 to 1, or null when it cannot be decided."
+    )
+
+
+def code_judgment(
+    result: object,
+    declared: Sequence[str] | None,
+    evidence: Evidence,
+    receipts: Collection[str] = (),
+) -> Judgment:
+    """Validate what a code judge or a plugin returned."""
+    output = _strict(result, "The result", 0, [MAX_RESULT_SIZE])
+    written = output.pop("scores", {}) if isinstance(output, dict) else {}
+    _check_ids(written, declared)
+    scores = {}
+    for criterion, score in written.items():
+        if isinstance(score, dict):
+            scores[criterion] = _detailed(criterion, score, evidence, False, receipts)
+        else:
+            scores[criterion] = _bare(score_value(score, criterion))
+    return Judgment(scores, None if output == {} else output)
+
+
+@lru_cache
+def _bare(value: float | None) -> CriterionScore:
+    return CriterionScore(value, evidence=[] if value is None else [_WHOLE_RECORDING])
+
+
+def llm_judgment(submission: Json, declared: Sequence[str], evidence: Evidence) -> Judgment:
+    """Validate a `submit_judgment` call, and name every fault at once."""
+    if not isinstance(submission, dict) or submission.keys() != {"scores"}:
+        raise InvalidJudgment('Submit exactly {"scores": {id: {"value", "reason", "evidence"}}}.')
+    _check_ids(submission["scores"], declared)
+    scores, faults = {}, []
+    for criterion in declared:
+        try:
+            scores[criterion] = _detailed(
+                criterion, submission["scores"][criterion], evidence, True, ()
+            )
+        except InvalidJudgment as error:
+            faults.append(str(error))
+    if faults:
+        raise InvalidJudgment("\n".join(faults))
+    return Judgment(scores)
+
+
+def as_written(judgment: Judgment) -> dict[str, Json]:
+    """The scores in the form that a judge returns."""
+    written: dict[str, Json] = {}
+    for criterion, score in judgment.scores.items():
+        cited = [compact(each) for each in score.evidence]
+        for citation in cited:
+            for located in ("recording", "rendering", "span"):
+                citation.pop(located, None)
+        written[criterion] = compact(score) | {"evidence": cited}
+    return written
+
+
+def _check_ids(scores: object, declared: Sequence[str] | None) -> None:
+    if not isinstance(scores, dict):
+        raise InvalidJudgment("'scores' must map criterion ids to scores.")
+    if declared is not None and scores.keys() != set(declared):
+        missing = [f"'{each}' is missing" for each in declared if each not in scores]
+        extra = [f"'{each}' is not declared" for each in scores if each not in declared]
+        raise InvalidJudgment(
+            f"Score exactly the declared criteria: {', '.join((missing + extra)[:20])}."
+        )
+    for criterion in scores if declared is None else ():
+        if not CRITERION_ID.fullmatch(criterion):
+            raise InvalidJudgment(bad_id(criterion))
+
+
+def _detailed(
+    criterion: str, score: Json, evidence: Evidence, by_llm: bool, receipts: Collection[str]
+) -> CriterionScore:
+    keys = {"value", "reason", "evidence", "sources"} | (set() if by_llm else {"measurements"})
+    if not isinstance(score, dict) or "value" not in score or score.keys() - keys:
+        raise InvalidJudgment(
+            f"'{criterion}' needs 'value' and 'reason', and no keys but {', '.join(sorted(keys))}."
+        )
+    value, reason = score_value(score["value"], criterion), score.get("reason")
+    if not isinstance(reason, str) or not reason.strip():
+        raise InvalidJudgment(f"'{criterion}' needs a 'reason' that is not blank.")
+    cited = score.get("evidence")
+    if cited is None:
+        cited = [] if by_llm or value is None else [{"kind": "recording"}]
+    fewest = 1 if by_llm and value is not None else 0
+    if not isinstance(cited, list) or not fewest <= len(cited) <= MAX_CITATIONS:
+        raise InvalidJudgment(
+            f"'{criterion}' needs 'evidence': a list of {fewest} to {MAX_CITATIONS} citations."
+        )
+    sources = score.get("sources") or []
+    if not isinstance(sources, list) or not all(
+        isinstance(url, str) and url.startswith(("http://", "https://")) for url in sources
+    ):
+        raise InvalidJudgment(f"The 'sources' of '{criterion}' must be a list of HTTP(S) URLs.")
+    try:
+        citations = [cite(each, evidence, by_llm=by_llm, receipts=receipts) for each in cited]
+    except InvalidJudgment as error:
+        raise InvalidJudgment(f"'{criterion}': {error}") from None
+    return CriterionScore(value, reason, citations, sources, score.get("measurements"))
+
+
+def _strict(value: object, where: str, depth: int, room: list[int]) -> Json:
+    """A copy of `value` as plain JSON. `room` counts down the size that may still follow."""
+    room[0] -= _VALUE_SIZE + (len(value) if isinstance(value, str) else 0)
+    if room[0] < 0:
+        raise InvalidJudgment(f"The result is larger than {MAX_RESULT_SIZE >> 20} MiB.")
+    if depth > MAX_DEPTH:
+        raise InvalidJudgment(f"The result holds itself, or nests deeper than {MAX_DEPTH} levels.")
+    if isinstance(value, int) and value.bit_length() > 4000:
+        raise InvalidJudgment(f"{where} holds a number with more than 1,000 digits.")
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float) and isfinite(value):
+        return float(value)
+    if isinstance(value, list | tuple):
+        return [_strict(each, where, depth + 1, room) for each in value]
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        room[0] -= sum(map(len, value))
+        return {key: _strict(each, f"'{key[:80]}'", depth + 1, room) for key, each in value.items()}
+    if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
+        return _strict(value.tolist(), where, depth + 1, room)
+    raise InvalidJudgment(
+        f"{where} holds {reprlib.repr(value)}, which is not JSON. Return booleans, finite numbers, "
+        "text, None, lists, and dicts with text keys."
+    )

@@ -1,0 +1,200 @@
+"""A recording as the judge model reads it: whole if it fits, else page by page."""
+
+import json
+from collections.abc import Iterator, Sequence
+from difflib import unified_diff
+
+from openeval.core.codec import Json, address_of, encode_text
+from openeval.core.errors import InputError, suggestion
+from openeval.core.models.tool_loop import ToolError
+from openeval.core.models.types import ToolSpec
+from openeval.core.recording.evidence import Evidence, item_text
+from openeval.core.recording.model import Item, Message, NativeEvent, ToolCall
+
+PAGE, LONGEST_PAGE = 8_000, 24_000
+ROWS, MOST_ROWS = 20, 100
+PREVIEW = 200
+
+_CITING_A_DIFF = (
+    'To cite a line, quote it without its sign, as kind "artifact" with this path: revision '
+    '"initial" for a - line, and "final" for a + line.'
+)
+_LISTS = {"messages": "message", "tools": "tool", "events": "event"}
+_ACTIONS = [
+    *("summary", "response", "search", "metrics"),
+    *(name for pair in _LISTS.items() for name in pair),
+    *("artifacts", "artifact", "diff"),
+]
+
+EVIDENCE_SPEC = ToolSpec(
+    "candidate_evidence",
+    "Read the recording. messages, tools, events and artifacts list things; message, tool and "
+    "event read one by id; artifact and diff read a file by path; search finds a text. Long "
+    "results come in pages: pass the offset that the last page gave.",
+    {
+        "type": "object",
+        "properties": {
+            "action": {"type": "string", "enum": _ACTIONS},
+            "id": {"type": "string"},
+            "path": {"type": "string"},
+            "revision": {"type": "string", "enum": ["initial", "final"]},
+            "text": {"type": "string", "description": "What to search for."},
+            "offset": {"type": "integer"},
+            "limit": {"type": "integer"},
+        },
+        "required": ["action"],
+    },
+)
+
+
+class Dossier:
+    def __init__(self, evidence: Evidence, state: str) -> None:
+        self._evidence, self._recording, self._state = evidence, evidence.recording, state
+        # A text cannot hold its own hash, so nothing in the recording can close a fence.
+        self._code = (evidence.address or address_of(evidence.recording.encode()))[:10]
+
+    def whole(self, room: int) -> str | None:
+        """Every message and tool call, or None if they need more than `room` characters."""
+        parts = [self._heading()]
+        for part in self._body():
+            parts.append(part)
+            if (room := room - len(part)) < 0:
+                return None
+        return "\n\n".join(parts)
+
+    def summary(self) -> str:
+        recording = self._recording
+        names = sorted({call.name for call in recording.tools()})
+        return "\n\n".join(
+            [
+                self._heading(),
+                f"The recording is too long to show here: {len(recording.messages())} messages and "
+                f"{len(recording.tools())} tool calls. Read what you need with "
+                f"{EVIDENCE_SPEC.name} before you decide.",
+                self._fence("tools used", ", ".join(names)[:2000]),
+                self._page("the task", recording.prompt, {"limit": 2000}),
+                self._page('kind="response"', recording.response, {"limit": 2000}),
+            ]
+        )
+
+    async def query(self, query: dict[str, Json]) -> str:
+        for key in ("offset", "limit"):
+            if type(query.get(key) or 0) is not int or (query.get(key) or 0) < 0:
+                raise ToolError(f"'{key}' must be a whole number from 0.")
+        given = {key: str(query.get(key) or "") for key in ("id", "path", "revision", "text")}
+        try:
+            return self._answer(str(query.get("action")), query | given)
+        except (InputError, FileNotFoundError) as error:
+            raise ToolError(str(error)) from None
+
+    def _answer(self, action: str, query: dict[str, Json]) -> str:
+        if action == "summary":
+            return self.summary()
+        if action == "metrics":
+            return self._metrics()
+        if action == "search":
+            return self._rows(list(self._search(query["text"])), query)
+        if action in _LISTS:
+            items = [item for item in self._recording.items if item.kind == _LISTS[action]]
+            return self._rows([(_label(item), item_text(item)) for item in items], query)
+        if action == "artifacts":
+            return self._rows([("file", row) for row in self._files(query["path"])], query)
+        if action == "diff":
+            return self._page("diff", self._diff(query["path"]), query)
+        if action not in _ACTIONS:
+            raise InputError(f"There is no action '{action}'. {suggestion(action, _ACTIONS)}")
+        return self._page(f'kind="{action}"', self._evidence.text(query | {"kind": action}), query)
+
+    def _heading(self) -> str:
+        lines = [f"CODE is {self._code}.", f"The run ended as: {self._state}."]
+        lines += [f"Not captured: {gap}" for gap in self._recording.gaps]
+        if self._recording.workspace:
+            lines.append(f"Read the workspace's files and diffs with {EVIDENCE_SPEC.name}.")
+        return "\n".join(lines)
+
+    def _body(self) -> Iterator[str]:
+        recording = self._recording
+        messages = recording.messages()
+        if not any(message.role == "user" for message in messages):
+            yield self._fence("the task", recording.prompt)
+        final = next((m for m in reversed(messages) if m.text == recording.response), None)
+        for item in recording.items:
+            if item is final and item.role == "assistant":
+                yield self._fence(f'kind="response" (also {_label(item)})', item.text)
+            elif not isinstance(item, NativeEvent) and (text := item_text(item)):
+                yield self._fence(_label(item), text)
+        if final is None or final.role != "assistant":
+            yield self._fence('kind="response"', recording.response)
+        if recording.workspace:
+            changed = [row for row in self._files("") if not row.startswith("unchanged")]
+            more = [f"{len(changed) - MOST_ROWS} more"] if len(changed) > MOST_ROWS else []
+            yield self._fence("changed files", "\n".join([*changed[:MOST_ROWS], *more]))
+        yield self._metrics()
+
+    def _metrics(self) -> str:
+        """Those that a rubric is likely to use, in the words that a citation quotes."""
+        lines = []
+        for path in (
+            *("tokens.input", "tokens.output", "cost.usd"),
+            *("tools.calls", "tools.error_rate", "timing.elapsed_ms"),
+        ):
+            try:
+                lines.append(self._evidence.text({"kind": "metric", "id": path}))
+            except InputError:
+                lines.append(f"{path} is unknown")
+        return self._fence('kind="metric", by id', "\n".join(lines))
+
+    def _search(self, text: str) -> Iterator[tuple[str, str]]:
+        for item in self._recording.items:
+            if (at := (whole := item_text(item)).lower().find(text.lower())) >= 0:
+                yield f"{_label(item)} at offset {at}", whole[max(0, at - 60) :]
+
+    def _files(self, prefix: str) -> list[str]:
+        """The changed ones first. Git's own files are listed only if the prefix asks for them."""
+        rows = [
+            f"{how}: {path}"
+            for path, how in self._evidence.workspace.changes().items()
+            if path.startswith(prefix) and (".git/" not in path or ".git" in prefix)
+        ]
+        return sorted(rows, key=lambda row: row.startswith("unchanged"))
+
+    def _diff(self, path: str) -> str:
+        if path not in self._evidence.workspace.changes():
+            raise InputError(f"The workspace has no file '{path}', before or after.")
+        sides = [
+            self._evidence.text({"kind": "artifact", "path": path, "revision": revision})
+            if path in self._evidence.workspace.entries(revision)
+            else ""
+            for revision in ("initial", "final")
+        ]
+        before, after = (side.splitlines() for side in sides)
+        lines = "\n".join(unified_diff(before, after, "initial", "final", lineterm=""))
+        return f"{lines}\n\n{_CITING_A_DIFF}" if lines else "The text is unchanged."
+
+    def _rows(self, rows: Sequence[tuple[str, str]], query: dict[str, Json]) -> str:
+        start = query.get("offset") or 0
+        end = start + min(query.get("limit") or ROWS, MOST_ROWS)
+        shown = [
+            self._fence(label + (" (start only)" if len(text) > PREVIEW else ""), text[:PREVIEW])
+            for label, text in rows[start:end]
+        ]
+        more = f" Next offset: {end}." if end < len(rows) else ""
+        return "\n".join([*shown, f"{len(rows)} in all.{more}"])
+
+    def _page(self, label: str, text: str, query: dict[str, Json]) -> str:
+        start = query.get("offset") or 0
+        end = start + min(query.get("limit") or PAGE, LONGEST_PAGE)
+        more = f"\nCut here: {len(text)} characters in all. Next offset: {end}."
+        return self._fence(label, text[start:end]) + (more if end < len(text) else "")
+
+    def _fence(self, label: str, text: str) -> str:
+        return f"<data-{self._code} {label}>\n{text}\n</data-{self._code}>"
+
+
+def _label(item: Item) -> str:
+    label = f'kind="{item.kind}" id={json.dumps(item.id)}'
+    if isinstance(item, Message):
+        label += f" role={json.dumps(item.role)}"
+    if isinstance(item, Message | ToolCall) and item.session_id:
+        label += f' session="{address_of(encode_text(item.session_id))[:6]}"'
+    return label

@@ -1,0 +1,54 @@
+"""Ask the judge model for a judgment, and hold it to the contract."""
+
+from openeval.core.codec import Json
+from openeval.core.errors import ContextOverflow, InvalidJudgment
+from openeval.core.judging.judgment import Judgment, llm_judgment
+from openeval.core.judging.llm.evidence_tool import EVIDENCE_SPEC, Dossier
+from openeval.core.judging.llm.prompt import REMINDER, RULES, closing, submission_spec
+from openeval.core.models.tool_loop import Done, LoopExhausted, Tool, ToolError, tool_loop
+from openeval.core.models.types import Model, Turn
+from openeval.core.recording.evidence import Evidence
+
+MAX_CORRECTIONS = 3
+MAX_REQUESTS = 40
+
+
+async def grade(
+    model: Model, rubric: str, criteria: list[str], evidence: Evidence, state: str, room: int
+) -> Judgment:
+    """`rubric` is the judge text. A recording over `room` characters is explored, never cut."""
+    dossier = Dossier(evidence, state)
+
+    async def submit(arguments: dict[str, Json]) -> Done:
+        try:
+            return Done(llm_judgment(arguments, criteria, evidence))
+        except InvalidJudgment as error:
+            raise ToolError(f"{error}\nCorrect this, and submit every criterion again.") from None
+
+    async def ask(opening: str, explore: bool) -> Judgment:
+        tools = [Tool(submission_spec(criteria), submit, forgiving=False)]
+        if explore:
+            tools.append(Tool(EVIDENCE_SPEC, dossier.query))
+        turns = [
+            Turn("system", RULES + rubric),
+            Turn("user", opening + closing(criteria), summary=f"[recording {evidence.address}]"),
+        ]
+        try:
+            judgment: Judgment = await tool_loop(
+                model,
+                turns,
+                tools,
+                max_requests=MAX_REQUESTS,
+                max_corrections=MAX_CORRECTIONS,
+                reminder=REMINDER,
+            )
+        except LoopExhausted as error:
+            raise InvalidJudgment(f"No valid submission. {error}") from None
+        return judgment
+
+    if whole := dossier.whole(room):
+        try:
+            return await ask(whole, explore=bool(evidence.recording.workspace))
+        except ContextOverflow:
+            pass  # The model's window is smaller than `room`, so it must read in pages.
+    return await ask(dossier.summary(), explore=True)

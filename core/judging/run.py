@@ -1,0 +1,181 @@
+"""One judge run, from its job to its validated outcome."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from time import perf_counter, time_ns
+from typing import TYPE_CHECKING
+
+from openeval.core.benchmark.definition import INLINE_CHARS, JudgeSpec
+from openeval.core.codec import Address, Json, ReadBlob
+from openeval.core.errors import (
+    BudgetSpent,
+    InputError,
+    InvalidJudgment,
+    ModelError,
+    OpenEvalError,
+    StopRun,
+)
+from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.payloads import EvalRun
+from openeval.core.judging.context import FrozenSource, JudgeContext
+from openeval.core.judging.judge import Judge
+from openeval.core.judging.judgment import JudgeDetail, code_judgment
+from openeval.core.models.meter import Meter
+from openeval.core.models.types import Model, ModelConfig
+from openeval.core.recording.evidence import Evidence
+from openeval.core.recording.metrics import total_tokens
+from openeval.core.recording.model import Recording
+
+if TYPE_CHECKING:
+    from openeval.core.judging.verification import Verification, Verify
+
+
+@dataclass(frozen=True)
+class JudgeJob:
+    """Serialisable, and enough for a worker that can read blobs."""
+
+    spec: JudgeSpec
+    spec_address: Address
+    plugin: str
+    """The module that provides the judge."""
+    recording: bytes
+    recording_address: Address | None = None
+    run: EvalRun | None = None
+    data: dict[str, Json] | None = None
+    model: ModelConfig | None = None
+    timeout_s: float = 600
+    inline_chars: int = INLINE_CHARS
+    isolation: Json = None
+    """The arguments of `isolation_of`, for verifications. Plain, so that a worker loads no more."""
+    taken: dict[str, str] = field(default_factory=dict)
+    """The criteria that the eval's other judges declare, each with its judge."""
+    root: str | None = None
+    """The benchmark's folder on the machine that planned the job."""
+
+
+@dataclass
+class JudgeOutcome:
+    state: str
+    detail: JudgeDetail
+    started_at: int
+    elapsed_ms: float
+    cost_usd: float | None = 0
+    stop: bool = False
+    """Whether the error would hit every other job too."""
+    blobs: dict[Address, bytes] = field(default_factory=dict)
+
+    def metered(self, meter: Meter | None) -> "JudgeOutcome":
+        """Add the cost and the transcript. The meter outlives a worker that crashes."""
+        if meter and meter.transcript:
+            self.cost_usd = meter.cost_usd
+            tokens = total_tokens(meter.activity.usage)
+            self.detail = replace(self.detail, transcript=meter.transcript, tokens=tokens)
+        return self
+
+    def store(self, keys: Iterable[str]) -> tuple[Address, dict[Address, bytes]]:
+        """The detail's address, and every blob to commit. A shared system prompt is stored once."""
+        stash, detail = Stash(keys), self.detail
+        if detail.transcript or self.blobs:
+            transcript = [
+                {"role": "system", "blob": stash.put_text(turn["text"])}
+                if turn["role"] == "system"
+                else turn
+                for turn in detail.transcript
+            ]
+            stash.blobs.update(self.blobs)
+            detail = replace(detail, transcript=transcript, attachments=list(stash.blobs))
+        return stash.put(detail.encode()), stash.blobs
+
+
+class Judging:
+    """Call `start`, await its result if it can be awaited, then `finish`; on an error, `fail`.
+
+    The steps are apart so that a worker can call a plain function outside any event loop.
+    """
+
+    def __init__(self, job: JudgeJob) -> None:
+        self._job = job
+        self._source: FrozenSource | None = None
+        self._context: JudgeContext | None = None
+        self._started_at, self._start = time_ns() // 1000, perf_counter()
+
+    def start(
+        self, judge: Judge, read_blob: ReadBlob, model: Model | None, verify: "Verify | None" = None
+    ) -> Json:
+        job, spec = self._job, self._job.spec
+        self._evidence = Evidence(Recording.decode(job.recording), job.recording_address, read_blob)
+        if spec.entry:
+            self._source = FrozenSource(
+                job.spec_address, spec.entry, spec.files, read_blob, job.root
+            )
+        self._context = JudgeContext(
+            self._evidence,
+            run=job.run,
+            data=job.data,
+            model=model,
+            source=self._source,
+            inline_chars=job.inline_chars,
+            verify=verify,
+            timeout_s=job.timeout_s,
+        )
+        return judge.judge(self._context, spec.options)
+
+    @property
+    def _verification(self) -> "Verification | None":
+        """Only if the judge has used it. Most never do, and should not pay for loading it."""
+        return vars(self._context).get("verification") if self._context else None
+
+    def finish(self, result: object) -> JudgeOutcome:
+        receipts = self._verification.receipts if self._verification else ()
+        judgment = code_judgment(result, self._job.spec.criteria, self._evidence, receipts)
+        for criterion in judgment.scores.keys() & self._job.taken.keys():
+            owner = self._job.taken[criterion]
+            raise InvalidJudgment(f"'{criterion}' belongs to {owner}. Give this score another id.")
+        return self._outcome("completed", JudgeDetail(judgment))
+
+    def fail(self, error: BaseException) -> JudgeOutcome:
+        known = isinstance(error, OpenEvalError)
+        message = str(error) if known else f"{type(error).__name__}: {error}"
+        if not isinstance(error, StopRun | BudgetSpent | ModelError):
+            message = (
+                f"{self._place(error)}: {getattr(error, 'message', message) if known else message}"
+            )
+        # The judge is not at fault for these, so they do not count among its failures.
+        state = "interrupted" if isinstance(error, StopRun | BudgetSpent) else "failed"
+        outcome = self._outcome(state, JudgeDetail(error=message[:4000]))
+        outcome.stop = isinstance(error, StopRun)
+        return outcome
+
+    @property
+    def _name(self) -> str:
+        spec = self._job.spec
+        return spec.entry or f"The judge '{spec.kind}' of {spec.distribution}"
+
+    def _place(self, error: BaseException) -> str:
+        """The judge, with the line that raised or that last names the criterion at fault."""
+        spec, line = self._job.spec, error.line if isinstance(error, InputError) else None
+        if spec.entry is None:
+            return self._name
+        trace = error.__traceback__
+        while trace:
+            line = trace.tb_lineno if trace.tb_frame.f_code.co_filename == spec.entry else line
+            trace = trace.tb_next
+        if line is None and self._source and (named := re.search(r"'([\w-]+)'", str(error))):
+            before, found, _ = self._source.read(spec.entry).rpartition(named[1].encode())
+            line = before.count(b"\n") + 1 if found else None
+        return f"{spec.entry}:{line}" if line else spec.entry
+
+    def time_out(self) -> JudgeOutcome:
+        message = f"{self._name} did not finish within [judge] timeout_s = {self._job.timeout_s:g}."
+        return self._outcome("timed_out", JudgeDetail(error=message))
+
+    def _outcome(self, state: str, detail: JudgeDetail) -> JudgeOutcome:
+        elapsed_ms = round(1000 * (perf_counter() - self._start), 1)
+        outcome = JudgeOutcome(state, detail, self._started_at, elapsed_ms)
+        if self._context:
+            self._context.workspace.close()
+        if verification := self._verification:
+            outcome.detail = replace(detail, verifications=verification.stored())
+            outcome.blobs = verification.blobs
+        return outcome

@@ -1,0 +1,163 @@
+"""What we ask of a language model, whoever provides it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from openeval.core.codec import Json
+from openeval.core.errors import InputError, suggestion
+from openeval.core.recording.metrics import Usage
+
+_REFERENCE = re.compile(r"([\w.-]+)/([^\s/#]+(?:/[^\s/#]+)*)(?:#([\w.-]+))?", re.ASCII)
+_EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
+_BUILT_IN_VARIANTS: dict[str, Json] = {"none": {"thinking": False}} | {
+    effort: {"thinking": effort} for effort in _EFFORTS
+}
+
+
+class ModelRef(NamedTuple):
+    provider: str
+    name: str
+    variant: str | None
+
+    @classmethod
+    def parse(cls, text: str) -> "ModelRef":
+        parts = _REFERENCE.fullmatch(text)
+        if parts is None or not text.isprintable():
+            raise InputError(f"{text!r} is not a model. Write provider/model, or add #variant.")
+        return cls(*parts.groups())
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """A model with all that `[providers]` says about it. It names a key, and never holds one."""
+
+    ref: str
+    provider: str
+    name: str
+    settings: dict[str, Json] = field(default_factory=dict)
+    base_url: str | None = None
+    api_key_env: str | None = None
+    price: dict[str, float] | None = None
+    """USD for a million `input`, `output`, `cache_read` and `cache_write` tokens."""
+    tool_calls: bool = True
+    retries: int = 4
+    fault: str | None = None
+    """Why it cannot be called as it is named. Its earlier results still count."""
+
+    @classmethod
+    def resolve(cls, ref: str, providers: Mapping[str, Json]) -> "ModelConfig":
+        provider, name, variant = ModelRef.parse(ref)
+        shared = providers.get(provider, {})
+        own = shared.get("models", {}).get(name, {})
+        variants = _BUILT_IN_VARIANTS | shared.get("variants", {}) | own.get("variants", {})
+        fault = None
+        if variant and variant not in variants:
+            fault = (
+                f"The model '{ref}' has no variant '{variant}'. {suggestion(variant, variants)} "
+                f"Or define [providers.{provider}.variants.{variant}]."
+            )
+        return cls(
+            ref,
+            provider,
+            name,
+            shared.get("settings", {}) | own.get("settings", {}) | variants.get(variant or "", {}),
+            shared.get("base_url"),
+            shared.get("api_key_env"),
+            own.get("price", shared.get("price")),
+            own.get("tool_calls", shared.get("tool_calls", True)),
+            shared.get("retries", 4),
+            fault,
+        )
+
+    @property
+    def is_remote(self) -> bool:
+        local = r"https?://(localhost|127\.[\d.]+|\[::1\])(:\d+)?(/|$)"
+        return not re.match(local, self.base_url or "")
+
+
+@dataclass(frozen=True)
+class Call:
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them: JSON, if all went well."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    role: str
+    """`system`, `user`, `assistant` or `tool`."""
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    answers: Call | None = None
+    native: Json = None
+    """What the provider needs to replay an assistant turn, such as signed reasoning."""
+    summary: str | None = None
+    """Stands for `text` in a transcript, where the text is already in the store."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    reasoning: str = ""
+    usage: Usage = field(default_factory=Usage)
+    finish: str | None = None
+    retries: int = 0
+    native: Json = None
+
+    @property
+    def turn(self) -> Turn:
+        return Turn("assistant", self.text, self.calls, native=self.native)
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: Json
+
+
+class Model(Protocol):
+    async def request(
+        self, turns: Sequence[Turn], tools: Sequence[ToolSpec] = (), must_call: bool = False
+    ) -> Reply:
+        """Make one request, backing off as needed. Raises `ModelError` or `StopRun`."""
+
+
+class Connection(Model, Protocol):
+    async def close(self) -> None: ...
+
+
+class Provider(Protocol):
+    """Serves the models `<name>/…`. The one named `*` serves those that no other does."""
+
+    name: str
+
+    def check(self, config: ModelConfig) -> None:
+        """Raise `InputError` if the model cannot be resolved. This needs no key."""
+
+    def connect(self, config: ModelConfig) -> Connection:
+        """Raise `InputError`, naming the variable, if the key is missing. This sends nothing."""
+
+    def cost(self, config: ModelConfig, usage: Usage) -> float | None:
+        """The list price of one request, or None if it is unknown."""
+
+
+def cost_of(config: ModelConfig, provider: Provider, usage: Usage) -> float | None:
+    """The user's price if there is one, else the reported cost, else the list price."""
+    price = config.price
+    if price is not None and not any(price.values()):
+        return 0
+    if usage.input is None or usage.output is None:
+        return usage.cost_usd
+    if price is None:
+        return provider.cost(config, usage) if usage.cost_usd is None else usage.cost_usd
+    return (
+        usage.input * price["input"]
+        + (usage.output + (usage.reasoning or 0)) * price["output"]
+        + (usage.cache_read or 0) * price.get("cache_read", price["input"])
+        + (usage.cache_write or 0) * price.get("cache_write", price["input"])
+    ) / 1e6

@@ -1,0 +1,1 @@
+"""Which work is missing or outdated, what it will cost, and how much may start."""

@@ -1,0 +1,96 @@
+"""A revert stands, part by part, until that part is edited on disk."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from operator import eq
+from typing import TypeVar
+
+from openeval.core.benchmark.definition import Definition, Folder, JudgeRef
+from openeval.core.codec import Address
+from openeval.core.planning.fingerprints import Fingerprints
+
+Part = TypeVar("Part")
+
+_SETTINGS = ("repetitions", "categories", "imported_scores")
+_FOLDER_PARTS = ("prompt", "cases", "environment", "limits")
+
+
+@dataclass(frozen=True)
+class Holds:
+    definition: Definition
+    parts: frozenset[Address] = frozenset()
+    """Addresses in `definition` that the files on disk do not have."""
+    notices: list[str] = field(default_factory=list)
+
+
+def apply_holds(
+    restored: Definition, set_aside: Definition, disk: Definition, prints: Fingerprints
+) -> Holds:
+    """A three-way merge: where `disk` is still as it was when set aside, `restored` holds."""
+    held: list[str] = []
+    three = (restored, set_aside, disk)
+
+    def pick(what: str, sides: Sequence[Part], same: Callable[[Part, Part], bool] = eq) -> Part:
+        ours, base, theirs = sides
+        if same(base, theirs) and not same(ours, theirs):
+            held.append(what)
+            return ours
+        return theirs
+
+    def same_judge(*judges: JudgeRef | None) -> bool:
+        return not prints.judge_change(*([each.spec if each else None, None] for each in judges))
+
+    folders = {}
+    for name in {**disk.folders, **restored.folders}:
+        sides = [each.folders.get(name, Folder()) for each in three]
+        if name and name not in restored.folders.keys() & disk.folders.keys():
+            # An eval that only one side has cannot be merged part by part.
+            if whole := pick(name, [each.folders.get(name) for each in three]):
+                folders[name] = whole
+            continue
+        where = f" of {name}" if name else ""
+        by_kind = [{judge.kind: judge for judge in side.judges} for side in sides]
+        judges = [
+            pick(f"{kind}{where}", [side.get(kind) for side in by_kind], same_judge)
+            for kind in {**by_kind[2], **by_kind[0]}
+        ]
+        parts = {
+            part: pick(f"the {part}{where}", [getattr(side, part) for side in sides])
+            for part in _FOLDER_PARTS
+        }
+        if parts["prompt"] and not parts["environment"]:
+            parts |= {"environment": sides[2].environment, "limits": sides[2].limits}
+        folder = Folder(sides[2].name or sides[0].name, tuple(filter(None, judges)), **parts)
+        if folder.judges or folder.prompt or folder.cases or not name:
+            folders[name] = folder
+    models = {
+        model: setup
+        for model in {**disk.models, **restored.models}
+        if (setup := pick(model, [each.models.get(model) for each in three]))
+    }
+    settings = {name: pick(name, [getattr(each, name) for each in three]) for name in _SETTINGS}
+    if not held:
+        return Holds(disk)
+    notice = (
+        f"The files disagree with a revert, which stands for: {', '.join(held[:8])}"
+        f"{', …' if len(held) > 8 else ''}. `openeval checkout` writes the reverted files back; "
+        "editing one ends the revert for it."
+    )
+    files = {
+        path: address
+        for path in {**disk.files, **restored.files}
+        if (address := pick(path, [each.files.get(path) for each in three]))
+    }
+    merged = replace(disk, folders=folders, models=models, files=files, **settings)
+    return Holds(merged, _addresses(merged) - _addresses(disk), [notice])
+
+
+def _addresses(definition: Definition) -> frozenset[Address]:
+    folders = definition.folders.values()
+    return frozenset(
+        [
+            *definition.models.values(),
+            *(judge.spec for folder in folders for judge in folder.judges),
+            *(part for f in folders for part in (f.prompt, f.cases, f.environment) if part),
+        ]
+    )

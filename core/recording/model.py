@@ -1,0 +1,140 @@
+"""The one shape of a recording, whatever made it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import ClassVar, TypeAlias
+
+from openeval.core.codec import Address, Json, compact, dumps, loads
+from openeval.core.errors import InputError, StoreError
+
+RECORDING_VERSION = 1
+
+
+@dataclass
+class Message:
+    kind: ClassVar[str] = "message"
+    id: str
+    role: str
+    """`system`, `user`, `assistant`, `reasoning`, or `tool` for a result that has no call."""
+    text: str = ""
+    session_id: str | None = None
+
+
+@dataclass
+class ToolCall:
+    kind: ClassVar[str] = "tool"
+    id: str
+    name: str
+    status: str = "succeeded"
+    """Or `failed`, `called` (no result was recorded), `preparing`."""
+    input: Json = None
+    content: Json = None
+    error: Json = None
+    raw_input: str | None = None
+    call_id: str | None = None
+    """The source's own id, which may repeat."""
+    assistant_message_id: str | None = None
+    session_id: str | None = None
+    started_at: float | None = None
+    completed_at: float | None = None
+    """Times are in milliseconds since 1970."""
+    executed: bool | None = None
+
+    @property
+    def duration_ms(self) -> float | None:
+        if self.started_at is None or self.completed_at is None:
+            return None
+        return self.completed_at - self.started_at
+
+
+@dataclass
+class NativeEvent:
+    kind: ClassVar[str] = "event"
+    id: str
+    event: Json
+    time: Json = None
+
+
+@dataclass(frozen=True)
+class Response:
+    text: str
+
+
+Item: TypeAlias = Message | ToolCall | NativeEvent
+_ITEMS: dict[str, type[Item]] = {"message": Message, "tool": ToolCall, "event": NativeEvent}
+
+
+@dataclass
+class Recording:
+    prompt: str = ""
+    response: str = ""
+    items: list[Item] = field(default_factory=list)
+    """In recorded order, each with a unique id."""
+    metrics: dict[str, Json] = field(default_factory=dict)
+    data: dict[str, Json] = field(default_factory=dict)
+    """An imported sample's target and metadata, never its scores."""
+    workspace: dict[str, Address] = field(default_factory=dict)
+    """The `initial` and `final` snapshots, where they were captured."""
+    gaps: list[str] = field(default_factory=list)
+    """What was not captured, so that a judge can tell missing evidence from an omission."""
+    coverage: str = "recorded-session"
+    session_id: str | None = None
+    origin: dict[str, Json] = field(default_factory=dict)
+    """Provenance, such as an image id. An LLM judge never sees it."""
+
+    def messages(self, session_id: str | None = None) -> list[Message]:
+        return [
+            item
+            for item in self.items
+            if isinstance(item, Message) and session_id in (None, item.session_id)
+        ]
+
+    def tools(self, name: str | None = None, session_id: str | None = None) -> list[ToolCall]:
+        return [
+            item
+            for item in self.items
+            if isinstance(item, ToolCall)
+            and name in (None, item.name)
+            and session_id in (None, item.session_id)
+        ]
+
+    def events(self, type: str = "", session_id: str | None = None) -> list[NativeEvent]:
+        """The source's own events. `type` is a prefix."""
+        return [
+            item
+            for item in self.items
+            if isinstance(item, NativeEvent)
+            and item.event.get("type", "").startswith(type)
+            and session_id in (None, (item.event.get("data") or {}).get("sessionID"))
+        ]
+
+    def sessions(self) -> list[str]:
+        named = (item.session_id for item in self.items if not isinstance(item, NativeEvent))
+        return list(dict.fromkeys(filter(None, named)))
+
+    @property
+    def shows_work(self) -> bool:
+        """Whether the candidate said or did anything."""
+        return bool(self.response or self.tools())
+
+    def encode(self) -> bytes:
+        items = [{"kind": item.kind, **compact(item)} for item in self.items]
+        return dumps({"version": RECORDING_VERSION, **compact(self), "items": items})
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Recording":
+        fields = loads(data)
+        if (version := fields.pop("version")) > RECORDING_VERSION:
+            raise StoreError(f"This recording has version {version}. Upgrade openeval-ledger.")
+        fields["items"] = [_ITEMS[item.pop("kind")](**item) for item in fields["items"]]
+        return cls(**fields)
+
+
+MAX_RECORD_BYTES = 512 << 20
+"""The most that one record may hold once it is uncompressed."""
+
+
+def check_size(texts: Iterable[Json]) -> None:
+    """Sources refer to one text from many places, so a small file can describe a huge recording."""
+    if sum(len(text) for text in texts if isinstance(text, str)) > MAX_RECORD_BYTES:
+        raise InputError(f"One recording holds at most {MAX_RECORD_BYTES >> 20} MiB.")

@@ -1,0 +1,1 @@
+"""Results as people and exporters read them."""

@@ -1,0 +1,73 @@
+"""A bar a model. What is earned is solid, what is unresolved is striped, and a whisker is the
+95% interval. No bar has both stripes and a whisker."""
+
+from openeval.core.reporting.charts.canvas import Canvas
+from openeval.core.reporting.charts.frames import NO_RESULTS, described, finish, notice
+from openeval.core.reporting.charts.labels import fit, text_width
+from openeval.core.scoring.scorecard import Scorecard
+from openeval.core.scoring.statistics.totals import ModelTotal
+
+_BAR = 20
+_FIGURES = 108
+_NARROW = 560
+
+
+def totals_chart(
+    card: Scorecard, theme: str = "light", framed: bool = False, width: float = 820
+) -> str:
+    """On a narrow `width`, each name goes above its bar."""
+    if not card.models:
+        return notice(card, theme, NO_RESULTS, framed)
+    canvas, stacked = Canvas(theme), width < _NARROW
+    widest = max(text_width(each.model, 13) for each in card.models)
+    left = 0 if stacked else min(widest, width * 0.32) + 14
+    length, row = width - left - _FIGURES - 8, 54 if stacked else 42
+    bottom = row * len(card.models)
+    for tick in range(0, 101, 25):
+        x = left + length * tick / 100
+        canvas.line((x, bottom if stacked else 0), (x, bottom + 4))
+        canvas.text(x, bottom + 14, f"{tick}%", 11, "muted", "middle" if x else "start")
+    for index, score in enumerate(card.models):
+        y = row * (index + 0.5) + (9 if stacked else 0)
+        with canvas.tip(described(score)):
+            if stacked:
+                canvas.text(0, y - 22, fit(score.model, width - _FIGURES, 13))
+                canvas.rect(left, y - _BAR / 2, length, _BAR, fill="panel")
+            else:
+                canvas.text(left - 12, y, fit(score.model, left - 14, 13, lines=2), anchor="end")
+            _bar(canvas, score, left, y, length / 100)
+            canvas.text(width, y - (7 if score.interval else 0), str(score), 14, "ink", "end", True)
+            if score.interval:
+                canvas.text(width, y + 9, str(score.interval), 11, "muted", "end")
+    _legend(canvas, card, left, bottom + 40)
+    return finish(canvas, card, "Totals", width, bottom + 50, framed)
+
+
+def _bar(canvas: Canvas, score: ModelTotal, left: float, y: float, scale: float) -> None:
+    earned = score.bounds.lower * scale
+    canvas.rect(left, y - _BAR / 2, earned, _BAR, fill="bar")
+    if score.percentage is None:
+        open_range = max(score.bounds.upper * scale - earned, 2)
+        canvas.hatch(left + earned, y - _BAR / 2 + 0.5, open_range, _BAR - 1, "accent")
+    if score.interval:
+        _whisker(
+            canvas, left + score.interval.lower * scale, left + score.interval.upper * scale, y
+        )
+
+
+def _whisker(canvas: Canvas, start: float, end: float, y: float) -> None:
+    path = ((start, y - 5), (start, y + 5), (start, y), (end, y), (end, y - 5), (end, y + 5))
+    canvas.line(*path, stroke="ink", stroke_width=1.5)
+
+
+def _legend(canvas: Canvas, card: Scorecard, x: float, y: float) -> None:
+    canvas.rect(x, y - 6, 22, 12, fill="bar")
+    canvas.text(x + 28, y, "Earned", 11, "muted")
+    x += 84
+    if any(each.percentage is None for each in card.models):
+        canvas.hatch(x, y - 6, 22, 12, "accent")
+        canvas.text(x + 28, y, "Unresolved", 11, "muted")
+        x += 108
+    if any(each.interval for each in card.models):
+        _whisker(canvas, x, x + 22, y)
+        canvas.text(x + 28, y, "95% interval", 11, "muted")

@@ -1,0 +1,82 @@
+"""Exporters write results in other formats. They are handed a view that can only read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from openeval.core.benchmark.definition import Definition
+from openeval.core.codec import Address, Json
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.payloads import Event
+from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.models.cost import Cost
+from openeval.core.reporting.outcomes import Outcome
+from openeval.core.reporting.views import EvalRunView
+from openeval.core.scoring.aggregate import EvalScores
+from openeval.core.scoring.diff import Diff
+from openeval.core.scoring.scorecard import Scorecard
+
+
+class ExportSource(Protocol):
+    """One benchmark run as it stood at `position`, narrowed to `categories`."""
+
+    run: BenchmarkRun
+    position: int
+    head: str
+    """The hash of the event at `position`."""
+    time: int
+    """Of that event, in microseconds since 1970."""
+    definition: Definition
+    categories: Sequence[str]
+    options: Mapping[str, Json]
+    """The exporter's own, from `--option KEY=VALUE` or the keywords of `export`."""
+
+    def scorecard(self, by: str | None = None, evals: int | None = None) -> Scorecard:
+        """Each model's total. `by` adds rows: `group`, `eval`, `criterion` or `category`.
+
+        `auto` is `group` if there are several groups. With `evals`, the rows cover only the first
+        so many evals; the totals still cover all.
+        """
+
+    def eval_scores(self) -> Sequence[EvalScores]:
+        """Each eval's criteria, and each model's scores on them."""
+
+    def outcomes(self, traced: bool = True) -> Iterator[Outcome]:
+        """Every slot that counts, with its scores, even if it has no eval run yet. It streams.
+
+        Unless `traced`, no recording is read, and what a run takes from one is empty.
+        """
+
+    def eval_runs(self, whole: bool = False) -> Iterator[EvalRunView]:
+        """Every eval run, selected or not. `whole` adds judges' logs, transcripts and sources."""
+
+    def spend(self) -> Mapping[str, Cost]:
+        """The cost of every execution of `candidates` and of `judges`, in any category."""
+
+    def diff(self) -> Diff | None:
+        """What moved since the point that `--since` names, if it names one."""
+
+    def slots(self) -> Mapping[SlotKey, Slot]:
+        """What each slot selects, in any category. Retired slots have `active` false."""
+
+    def events(self) -> Iterator[Event]:
+        """The events of this run and of those merged into it, oldest first."""
+
+    def blob(self, address: Address) -> bytes: ...
+
+    def write_bundle(self, path: Path) -> None:
+        """Copy the whole store, up to `position`, into one SQLite file."""
+
+
+class Exporter(Protocol):
+    """Two attributes are optional. `binary = True` says that the output is not one text file, and
+    so cannot go to stdout. `options` lists the keys that it reads from `source.options`.
+    """
+
+    name: str
+
+    def export(self, source: ExportSource, path: Path) -> Sequence[str] | None:
+        """Create a file or a folder at `path`, and return any notes for the user.
+
+        It is moved into place only if this returns. Raise `InputError` to refuse.
+        """

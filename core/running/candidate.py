@@ -1,0 +1,213 @@
+"""What a candidate plugin is, and one candidate run from its job to its outcome."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from math import fsum
+from time import perf_counter, time_ns
+from typing import TYPE_CHECKING, Protocol
+
+from openeval.core.benchmark.definition import Environment, Setup
+from openeval.core.codec import Address, Json
+from openeval.core.errors import InputError, ModelError, OpenEvalError, StopRun
+from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.slots import SlotKey
+from openeval.core.models.types import Model, ModelConfig, Reply, ToolSpec, Turn
+from openeval.core.recording.metrics import Usage
+from openeval.core.recording.recorder import Recorder
+from openeval.core.running.host import Host
+
+if TYPE_CHECKING:
+    from asyncio import Timeout
+
+_NO_REPLY = (
+    "Time ran out before the model's first reply. If it is only slow, raise [candidate] timeout_s."
+)
+
+
+@dataclass(frozen=True)
+class CandidateJob:
+    slot: SlotKey
+    prompt: str
+    setup: Setup
+    environment: Environment
+    limits: dict[str, float]
+    model: ModelConfig | None
+    """None for an agent that sets `uses_model = False`."""
+    settings: dict[str, Json]
+    """The benchmark's settings."""
+    root: str
+    hidden: list[str] = field(default_factory=list)
+    """Paths that a candidate must never read: the judges and the store."""
+    key_variables: list[str] = field(default_factory=list)
+
+
+@dataclass
+class CandidateTask:
+    """A candidate writes to `recorder` as it goes, so what a limit cuts off is still evidence."""
+
+    job: CandidateJob
+    host: Host
+    stash: Stash
+    recorder: Recorder = field(default_factory=Recorder)
+    native: bytes | None = None
+    """The agent's own record of the session, kept beside ours."""
+    deadline: "Timeout | None" = None
+    untimed_s: float = 0
+
+    @property
+    def model(self) -> Model:
+        """The model under test. Its usage goes into the recording's metrics."""
+        assert self.job.model is not None
+        meter = self.host.meter(self.job.model, self.recorder.activity, bounded=False)
+        return _Limited(meter, self)
+
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether it is being cancelled by more than its deadline, as by Ctrl-C."""
+        import asyncio
+
+        current = asyncio.current_task()
+        return bool(
+            current and current.cancelling() > bool(self.deadline and self.deadline.expired())
+        )
+
+    def check_cost(self) -> None:
+        """Call this before each request to a model."""
+        limit, usage = self.job.limits.get("max_cost_usd"), self.recorder.activity.usage
+        if limit is not None and fsum(each.cost_usd or 0 for each in usage) >= limit:
+            raise LimitReached("cost_limited")
+
+    @contextmanager
+    def untimed(self) -> Iterator[None]:
+        """Our own work, such as preparing and snapshots, takes none of the candidate's time."""
+        deadline, start = self.deadline, perf_counter()
+        due = deadline.when() if deadline and not deadline.expired() else None
+        if deadline and due:
+            deadline.reschedule(None)
+        try:
+            yield
+        finally:
+            spent = perf_counter() - start
+            self.untimed_s += spent
+            if deadline and due:
+                deadline.reschedule(due + spent)
+
+
+class _Limited:
+    def __init__(self, model: Model, task: CandidateTask) -> None:
+        self._model, self._task = model, task
+
+    async def request(
+        self, turns: Sequence[Turn], tools: Sequence[ToolSpec] = (), must_call: bool = False
+    ) -> Reply:
+        task = self._task
+        task.check_cost()
+        try:
+            return await self._model.request(turns, tools, must_call)
+        except BaseException:
+            model, is_late = task.job.model, task.deadline and task.deadline.expired()
+            failing = model and getattr(task.host.connect(model), "failing", None)
+            if is_late and failing and not task.is_abandoned:
+                raise ModelError(
+                    f"Time ran out while the provider was failing: {failing}"
+                ) from None
+            raise
+
+
+class LimitReached(OpenEvalError):
+    """Stops a candidate, which is then judged on what it did. The message is the run's state."""
+
+
+class AgentFailed(OpenEvalError):
+    """The agent crashed or gave up. That is its own doing, so the run is judged as it stands."""
+
+
+class Candidate(Protocol):
+    """Chosen by `[candidate] agent`. Four members are optional.
+
+    `uses_model = False` says that the model reference is not a provider's. `inputs(model,
+    settings, root)` returns `AgentInputs` for the fingerprint. `check(job, host)` raises
+    `InputError` if the work cannot start here, before anything is written. `async prepare(task)`
+    only sets the workspace up and records its snapshots, for the command `prepare`.
+    """
+
+    name: str
+
+    async def run(self, task: CandidateTask) -> None: ...
+
+
+@dataclass(frozen=True)
+class CandidateOutcome:
+    fields: Mapping[str, Json]
+    """Of the `EvalRun`."""
+    blobs: dict[Address, bytes]
+    error: str | None = None
+    stop: bool = False
+
+
+def preparing_programs(environment: Environment) -> list[str]:
+    """The programs that `prepare` steps start, less those that lie in the workspace."""
+    names = (step["argv"][0] for step in environment.preparation.get("prepare", ()))
+    return [name for name in names if name.startswith("/") or "/" not in name]
+
+
+def check_price(job: CandidateJob, config: ModelConfig, host: Host) -> None:
+    if "max_cost_usd" in job.limits and host.cost(config, Usage(1, 1)) is None:
+        raise InputError(
+            f"max_cost_usd needs the price of {config.ref}, which is unknown. Add it under "
+            f'[providers.{config.provider}.models."{config.name}"], in USD for a million tokens: '
+            "price = { input = 1.0, output = 4.0 }."
+        )
+
+
+def check_candidate(job: CandidateJob, host: Host) -> None:
+    if job.model:
+        check_price(job, job.model, host)
+    agent = host.registry.get("candidates", job.setup.agent)
+    if hasattr(agent, "check"):
+        agent.check(job, host)
+
+
+async def run_candidate(job: CandidateJob, host: Host) -> CandidateOutcome:
+    import asyncio
+
+    task = CandidateTask(job, host, Stash(host.keys(job.key_variables)))
+    started_at, start = time_ns() // 1000, perf_counter()
+    state, error, own_error, stop = "completed", None, None, False
+    try:
+        async with asyncio.timeout(job.limits.get("timeout_s")) as deadline:
+            task.deadline = deadline
+            await host.registry.get("candidates", job.setup.agent).run(task)
+    except LimitReached as limit:
+        state = str(limit)
+    except AgentFailed as failure:
+        state, own_error = "failed", str(failure)
+    except Exception as failure:
+        if deadline.expired() and not isinstance(failure, OpenEvalError):
+            state = "timed_out"
+        else:
+            state, stop = "failed", isinstance(failure, StopRun)
+            known = isinstance(failure, OpenEvalError)
+            error = str(failure) if known else f"The agent '{job.setup.agent}' raised {failure!r}"
+    elapsed_ms = round(1000 * (perf_counter() - start - task.untimed_s), 1)
+    activity = task.recorder.activity
+    if state == "timed_out" and activity.requests["started"] and not activity.requests["succeeded"]:
+        state, error = "failed", _NO_REPLY
+    activity.elapsed.append((0, elapsed_ms))
+    recording = task.recorder.finish(prompt=job.prompt)
+    encoded = recording.encode()
+    unbilled = error is not None and not activity.usage
+    fields = {
+        "state": state,
+        "recording": task.stash.put(encoded),
+        "size": len(encoded),
+        # An outage, or a fault of ours, says nothing about the model, however far it had got.
+        "has_evidence": error is None,
+        "started_at": started_at,
+        "elapsed_ms": elapsed_ms,
+        "cost_usd": 0 if unbilled else recording.metrics["cost"]["usd"],
+        "error": task.stash.put_text(said) if (said := error or own_error) else None,
+        "native": task.stash.put(task.native) if task.native else None,
+    }
+    return CandidateOutcome(fields, task.stash.blobs, error, stop)

@@ -1,0 +1,58 @@
+"""What a worker is handed: blobs, plugins and metered models. It never appends."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from openeval.core.codec import Address, ReadBlob, dumps
+from openeval.core.events.secrets import provider_keys
+from openeval.core.extensions.registry import Registry
+from openeval.core.models.meter import Meter, Wallet
+from openeval.core.models.types import Connection, ModelConfig, Provider, cost_of
+from openeval.core.recording.metrics import Activity, Usage
+
+
+class Host:
+    def __init__(
+        self,
+        registry: Registry,
+        read_blob: ReadBlob,
+        wallet: Wallet | None = None,
+        read_blobs: Callable[[set[Address]], Mapping[Address, bytes]] | None = None,
+    ) -> None:
+        self.registry, self.read_blob = registry, read_blob
+        self.read_blobs = read_blobs or (lambda wanted: {at: read_blob(at) for at in wanted})
+        self.wallet = wallet or Wallet()
+        self._connections: dict[tuple[str, bytes], Connection] = {}
+        self.shared: dict[Hashable, Any] = {}
+        """What plugins work out once for all the jobs of an operation."""
+
+    def keys(self, variables: Iterable[str]) -> tuple[str, ...]:
+        """The secrets to mask in all that a job stores."""
+        return provider_keys(variables)
+
+    def provider(self, config: ModelConfig) -> Provider:
+        found: Provider = self.registry.find("models", config.provider) or self.registry.get(
+            "models", "*"
+        )
+        return found
+
+    def cost(self, config: ModelConfig, usage: Usage) -> float | None:
+        return cost_of(config, self.provider(config), usage)
+
+    def connect(self, config: ModelConfig) -> Connection:
+        key = (config.ref, dumps(config.settings))
+        if key not in self._connections:
+            self._connections[key] = self.provider(config).connect(config)
+        return self._connections[key]
+
+    def meter(
+        self, config: ModelConfig, activity: Activity | None = None, *, bounded: bool = True
+    ) -> Meter:
+        """A model for one job. `max_cost` never cuts a running candidate, so it is unbounded."""
+        wallet = self.wallet if bounded else None
+        return Meter(self.connect(config), partial(self.cost, config), wallet, activity)
+
+    async def close(self) -> None:
+        while self._connections:
+            await self._connections.popitem()[1].close()

@@ -1,0 +1,90 @@
+"""From a benchmark's settings to the sandbox that is used, and what its boxes may see."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from openeval.core.codec import Json
+from openeval.core.errors import InputError
+from openeval.core.extensions.registry import Registry
+from openeval.core.running.host import Host
+from openeval.core.running.sandbox import BoxSpec, Sandbox
+
+
+@dataclass(frozen=True)
+class Isolation:
+    """What the benchmark's settings ask of a sandbox. It travels with a job."""
+
+    sandbox: str = "auto"
+    engine: str | None = None
+    box: BoxSpec = field(default_factory=BoxSpec)
+
+    def choose(self, host: Host) -> Sandbox:
+        """Raises `InputError`, with the fix, if none works. It may block, once an operation."""
+        key = ("sandbox", self.sandbox, self.engine, self.box.image)
+        if key not in host.shared:
+            host.shared[key] = self._first_working(host.registry)
+        chosen: Sandbox = host.shared[key]
+        return chosen
+
+    def _first_working(self, registry: Registry) -> Sandbox:
+        """`auto` tries `engine`, then those without images, unless an image is set."""
+        offers: list[Sandbox]
+        image = self.box.image
+        if self.sandbox == "auto":
+            offers = [
+                each
+                for each in registry.all("sandboxes")
+                if each.isolates and (each.has_images or not image)
+            ]
+            offers.sort(key=lambda each: (each.name != self.engine, each.has_images))
+        else:
+            offers = [registry.get("sandboxes", self.sandbox)]
+        problems = []
+        for each in offers:
+            if (problem := each.problem(image)) is None:
+                return each
+            problems.append(f"\n  {each.name}: {problem}")
+        wanted = f"a sandbox for the image '{image}'" if image else "a sandbox"
+        found = "none works here" if self.sandbox == "auto" else "the chosen one does not work here"
+        raise InputError(
+            f"Running commands needs {wanted}, and {found}.{''.join(problems)}\n"
+            'To run them on this machine with no isolation, set sandbox = "none" under [candidate].'
+        )
+
+    def spec(self, programs: Sequence[str] = (), **files: Mapping[str, bytes]) -> BoxSpec:
+        """The settings' box, with more programs, and with `sources` or `inputs`."""
+        more: dict[str, Json] = {"programs": [*programs, *self.box.programs], **files}
+        return replace(self.box, **more)
+
+
+def isolation_of(
+    settings: Mapping[str, Json], root: str, hidden: Sequence[str], own: Mapping[str, Json]
+) -> Isolation:
+    """`own` overrides `[candidate]` and `[container]`: a command's table, or the verification's."""
+    table = {**settings["candidate"], **settings.get("container", {}), **own}
+
+    def located(path: str) -> str:
+        return os.path.abspath(os.path.join(root, os.path.expanduser(path)))
+
+    readable = list(map(located, table.get("readable", ())))
+    for path in readable:
+        if any(Path(path).resolve().is_relative_to(each) for each in hidden):
+            raise InputError(f"`readable` cannot name {path}, which holds judges or results.")
+    box = BoxSpec(
+        table.get("image"),
+        table.get("cpus"),
+        table.get("memory_mib"),
+        [located(name) if "/" in name else name for name in table.get("programs", ())],
+        readable,
+        hidden=[*hidden, root, os.path.expanduser("~")],
+    )
+    return Isolation(table["sandbox"], table.get("engine"), box)
+
+
+def private_paths(root: Path, judge_inputs: Iterable[str]) -> list[Path]:
+    """What no candidate may read in a benchmark: the judges, their inputs and the results."""
+    paths = [root / "evals", root / "results", *root.glob("[Jj]udge.*")]
+    paths += (path for pattern in judge_inputs for path in root.glob(pattern))
+    return list(dict.fromkeys(path.resolve() for path in paths))

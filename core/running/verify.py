@@ -1,0 +1,130 @@
+"""Carries out a verification on the host, so that a judge's worker needs no sandbox itself."""
+
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from time import perf_counter, time_ns
+
+from openeval.core.codec import Address
+from openeval.core.events.blob_buffer import Stash
+from openeval.core.judging.run import JudgeJob
+from openeval.core.judging.verification import (
+    MAX_FILE_BYTES,
+    CommandResult,
+    Receipt,
+    VerificationRequest,
+)
+from openeval.core.recording.workspace import WORKSPACE, FileEntry, decode_tree, restore
+from openeval.core.running.host import Host
+from openeval.core.running.sandbox import (
+    INPUTS,
+    NOT_FOUND,
+    Box,
+    Log,
+    SandboxError,
+    has_program,
+    offload,
+)
+from openeval.core.running.sandbox_choice import Isolation, isolation_of
+
+MAX_LOG_BYTES = 1 << 20
+_SMALL_BYTES = 64 << 10
+_PLACES = re.compile(rf"(?<![\w./-])({WORKSPACE}|{INPUTS})(?![\w.-])")
+_SHELLS = ("sh", "bash")
+_UNKNOWN_TO_SHELL = re.compile(r"([\w.+-]+): (?:command )?not found")
+
+
+async def verify(
+    request: VerificationRequest, job: JudgeJob, host: Host
+) -> tuple[Receipt, dict[Address, bytes]]:
+    isolation = isolation_of(*job.isolation) if job.isolation else Isolation()
+    sandbox = await offload(isolation.choose, host)
+    spec = isolation.spec([argv[0] for argv in request.commands], inputs=request.files)
+    stash, logs = Stash(host.keys(())), (Log(MAX_LOG_BYTES), Log(MAX_LOG_BYTES))
+    started_at, clock = time_ns() // 1000, _stopwatch()
+    async with sandbox.open(spec) as box:
+        if request.snapshot:
+            await offload(_restore, request.snapshot, host, box.folder)
+        await box.start()
+        results = await _run(box, request, *logs)
+        await box.stop()
+        exit_code = results[-1].exit_code
+        wanted = () if exit_code is None else request.artifacts
+        kept = {path: entry for path in wanted if (entry := _keep(box.folder, path, stash))}
+    receipt = Receipt(
+        "timed_out" if exit_code is None else "completed",
+        {"sandbox": sandbox.name, **box.origin},
+        started_at,
+        clock(),
+        results,
+        exit_code,
+        logs[0].text,
+        logs[1].text,
+        any(log.is_cut for log in logs),
+        list(kept.values()),
+        [path for path in request.artifacts if path not in kept],
+    )
+    return receipt, stash.blobs
+
+
+def _restore(snapshot: Address, host: Host, folder: Path) -> None:
+    """Small files are read together, since a query for each would take most of the time."""
+    entries = decode_tree(host.read_blob(snapshot))
+    small = host.read_blobs({e.sha256 for e in entries if e.sha256 and e.bytes <= _SMALL_BYTES})
+    restore(entries, lambda at: small[at] if at in small else host.read_blob(at), folder)
+
+
+async def _run(box: Box, request: VerificationRequest, out: Log, err: Log) -> list[CommandResult]:
+    import asyncio
+
+    deadline = asyncio.get_running_loop().time() + request.timeout_s
+    places, results = {WORKSPACE: box.workspace, INPUTS: box.inputs}, []
+    for argv in request.commands:
+        located = [_PLACES.sub(lambda found: places[found[0]], word) for word in argv]
+        code, clock = None, _stopwatch()
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(deadline):
+                code = await box.run(located, out.write, err.write, cwd=request.cwd)
+        results.append(CommandResult(argv, code, clock()))
+        if code == NOT_FOUND:
+            await _check_programs(box, argv, err.text)
+        if code != 0:
+            break
+    return results
+
+
+async def _check_programs(box: Box, argv: list[str], errors: str) -> None:
+    """A tool that the judge names and the box lacks would read as failing tests, and score 0."""
+    program = argv[0]
+    is_candidates = "/" in program and (not program.startswith("/") or _PLACES.match(program))
+    names = [] if is_candidates else [program]
+    if os.path.basename(program) in _SHELLS and len(argv) > 2 and argv[1].endswith("c"):
+        # Only what starts one of the script's own commands: the rest is the candidate's to mend.
+        starts = re.findall(r"(?m)(?:^|[;&|(])\s*(?:\w+=\S*\s+)*([^\s;&|)]+)", argv[2])
+        names += (name for name in _UNKNOWN_TO_SHELL.findall(errors) if name in starts)
+    for name in names:
+        if not await has_program(box, name):
+            raise SandboxError(
+                f"The verification's sandbox has no program '{name}'. Install it and list it in "
+                "`programs` under [candidate], or add it to the image."
+            )
+
+
+def _keep(folder: Path, name: str, stash: Stash) -> FileEntry | None:
+    """Only a regular file, with no link on the way to it."""
+    path = folder.resolve() / name
+    try:
+        if os.path.realpath(path) != str(path) or not path.is_file():
+            return None
+        if (size := path.stat().st_size) > MAX_FILE_BYTES:
+            return None
+        return FileEntry(name, size, stash.put(path.read_bytes()))
+    except OSError:
+        return None
+
+
+def _stopwatch() -> Callable[[], float]:
+    start = perf_counter()
+    return lambda: round(1000 * (perf_counter() - start), 1)

@@ -1,0 +1,1 @@
+"""From selected judgments to percentages, and why those moved."""

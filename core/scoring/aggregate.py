@@ -1,0 +1,283 @@
+"""From tallies to scores: repetitions, then criteria, then evals, each weighing the same.
+
+Nothing missing or failed is a 0 or leaves the denominator. It widens the bounds.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain
+from math import fsum
+from operator import attrgetter
+
+from openeval.core.benchmark.criteria import CriterionDefinition, category_key
+from openeval.core.benchmark.definition import Definition
+from openeval.core.scoring.tally import UNIT, Tally
+
+_EXPECTED, _SCORED, _EARNED = map(attrgetter, ("expected", "scored", "scored_sum"))
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """Where a percentage can still land, and how much of it is known."""
+
+    lower: float = 0
+    upper: float = 100
+    coverage: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    """One criterion of one eval, over a model's repetitions. Equal ones are one object."""
+
+    criterion: CriterionDefinition
+    expected: int
+    scored: int
+    scored_sum: float
+    passed: int
+    imported: bool = False
+
+    @property
+    def value(self) -> float | None:
+        return self.scored_sum / self.expected if self.scored == self.expected else None
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One model on one eval, from 0 to 1. Equal cells are one object, and are summed by count."""
+
+    components: tuple[Component, ...]
+    unscored: bool
+    stale: int
+    lower: float
+    upper: float
+    coverage: float
+    retries: int = 0
+
+    @classmethod
+    def of(
+        cls, components: tuple[Component, ...], unscored: bool, stale: int, retries: int = 0
+    ) -> "Cell":
+        if unscored or not components:
+            return cls(components, True, stale, 0, 1, 0, retries)
+        expected, scored = sum(map(_EXPECTED, components)), sum(map(_SCORED, components))
+        earned = fsum(map(_EARNED, components))
+        upper = (earned + (expected - scored)) / expected
+        return cls(components, False, stale, earned / expected, upper, scored / expected, retries)
+
+    @property
+    def value(self) -> float | None:
+        return self.lower if self.coverage == 1 else None
+
+
+@dataclass(frozen=True)
+class EvalScores:
+    eval: str
+    group: str
+    criteria: tuple[CriterionDefinition, ...]
+    cells: Mapping[str, Cell]
+    """By model, for the models that have slots in this eval."""
+
+
+@dataclass(frozen=True)
+class ModelScore:
+    model: str
+    percentage: float | None
+    """None while any score is unresolved."""
+    bounds: Bounds
+    stale: int = 0
+    evals: int = 0
+    unscored_evals: int = 0
+    retries: int = 0
+
+    def __str__(self) -> str:
+        if self.percentage is not None:
+            return f"{_tenths(self.percentage)}%"
+        return f"{_tenths(self.bounds.lower)}–{_tenths(self.bounds.upper)}%"
+
+
+def _tenths(percent: float) -> str:
+    """Rounding never shows a score as perfect, or as nothing, when it is not."""
+    return f"{min(max(percent, 0.1), 99.9) if 1e-9 < percent < 100 - 1e-9 else percent:.1f}"
+
+
+EvalTallies = Iterable[tuple[str, Mapping[str, bytes]]]
+"""Each eval, with its models' encoded tallies."""
+Scorer = Callable[[EvalTallies], list[EvalScores]]
+
+
+def scorer_of(definition: Definition) -> Scorer:
+    """It remembers each tally's cell, so scoring another point costs only what differs."""
+    decode = cache(Tally.decode)
+
+    @cache
+    def named(tally: bytes) -> frozenset[tuple[bool, str]]:
+        layers = ((False, decode(tally).own), (True, decode(tally).imported))
+        return frozenset(
+            (imported, criterion)
+            for imported, counts in layers
+            for criterion, row in counts.items()
+            if row[0]
+        )
+
+    @cache
+    def rules(
+        lineage: tuple[str, ...], found: frozenset[tuple[bool, str]]
+    ) -> tuple[tuple[CriterionDefinition, ...], Callable[[bytes], Cell]]:
+        criteria = _criteria(definition, lineage, found)
+        pending = [name for name, j in definition.judges(lineage).items() if j.criteria is None]
+        cell = _cell_maker(criteria, pending)
+        return tuple(criteria), cache(lambda tally: cell(decode(tally)))
+
+    @cache
+    def shape(distinct: frozenset[bytes]) -> tuple[str, frozenset[tuple[bool, str]], bool]:
+        """An eval's group, the criteria that its judgments name, and whether all have slots."""
+        active = [tally for tally in distinct if decode(tally).slots]
+        group = max((decode(tally).group for tally in active), default="")
+        return (
+            group,
+            frozenset[tuple[bool, str]]().union(*map(named, active)),
+            len(active) == len(distinct),
+        )
+
+    def score(tallies: EvalTallies) -> list[EvalScores]:
+        evals = []
+        for eval_id, by_model in tallies:
+            group, found, all_active = shape(frozenset(by_model.values()))
+            if not all_active:
+                by_model = {
+                    model: tally for model, tally in by_model.items() if decode(tally).slots
+                }
+            if by_model:
+                criteria, cell = rules(definition.lineage(eval_id), found)
+                cells = dict(zip(by_model, map(cell, by_model.values()), strict=True))
+                evals.append(EvalScores(eval_id, group, criteria, cells))
+        return in_categories(evals, definition.categories)
+
+    return score
+
+
+def _criteria(
+    definition: Definition, lineage: tuple[str, ...], found: frozenset[tuple[bool, str]]
+) -> dict[CriterionDefinition, bool]:
+    """An eval's criteria, each with whether its scores are the imported ones."""
+    criteria = dict.fromkeys(definition.criteria(lineage), False)
+    taken = {each.id for each in criteria}
+    wanted = definition.imported_scores
+    learns = any(judge.criteria is None for judge in definition.judges(lineage).values())
+    for imported, criterion in sorted(found):
+        if imported:
+            counts = wanted if isinstance(wanted, bool) else criterion in wanted
+        else:
+            counts = learns or not definition.declared_only
+        if counts and criterion not in taken:
+            taken.add(criterion)
+            criteria[CriterionDefinition.undeclared(criterion)] = imported
+    return criteria
+
+
+def _cell_maker(
+    criteria: dict[CriterionDefinition, bool], pending: list[str]
+) -> Callable[[Tally], Cell]:
+    """Cells vary widely and their components do not, so those are shared."""
+    listed = list(criteria.items())
+
+    @cache
+    def component(index: int, slots: int, _: int, scored: int, part: int, passed: int) -> Component:
+        criterion, imported = listed[index]
+        return Component(criterion, slots, scored, passed + part / UNIT, passed, imported)
+
+    def cell(tally: Tally) -> Cell:
+        components = []
+        for index, (criterion, imported) in enumerate(listed):
+            counts = (tally.imported if imported else tally.own).get(criterion.id, (0, 0, 0, 0))
+            components.append(component(index, tally.slots, *counts))
+        # Until a judge without declared criteria has answered, nobody knows the denominator.
+        unscored = any(tally.judged.get(judge, 0) < tally.slots for judge in pending)
+        return Cell.of(tuple(components), unscored, tally.stale, tally.retries)
+
+    return cell
+
+
+def only(
+    evals: Iterable[EvalScores], keep: Callable[[CriterionDefinition], bool]
+) -> list[EvalScores]:
+    """Rescore over some criteria, and drop the evals that have none of them."""
+    kept_of = cache(lambda criteria: tuple(filter(keep, criteria)))
+    narrow = _narrowing(keep)
+    return [
+        EvalScores(each.eval, each.group, kept, {m: narrow(c) for m, c in each.cells.items()})
+        for each in evals
+        if (kept := kept_of(each.criteria))
+    ]
+
+
+def _narrowing(keep: Callable[[CriterionDefinition], bool]) -> Callable[[Cell], Cell]:
+    is_kept, cell_of = cache(lambda component: keep(component.criterion)), cache(Cell.of)
+
+    @cache
+    def narrow(cell: Cell) -> Cell:
+        components = tuple(filter(is_kept, cell.components))
+        return cell_of(components, cell.unscored, cell.stale, cell.retries)
+
+    return narrow
+
+
+def in_categories(evals: list[EvalScores], categories: Iterable[str]) -> list[EvalScores]:
+    keys = frozenset(map(category_key, categories))
+    return only(evals, lambda criterion: criterion.in_any(keys)) if keys else evals
+
+
+def cell_counts(evals: Iterable[EvalScores]) -> dict[str, Counter[Cell]]:
+    """How often each model has each cell, in one pass."""
+    counts: dict[str, Counter[Cell]] = {}
+    pairs = Counter(chain.from_iterable(each.cells.items() for each in evals))
+    for (model, cell), count in pairs.items():
+        counts.setdefault(model, Counter())[cell] = count
+    return counts
+
+
+def counts_in(category: str, counts: Mapping[str, Counter[Cell]]) -> dict[str, Counter[Cell]]:
+    """`cell_counts` within one category, at the cost of the distinct cells, not of the evals."""
+    keys = frozenset([category_key(category)])
+    narrow = _narrowing(lambda criterion: criterion.in_any(keys))
+    found = {model: Counter[Cell]() for model in counts}
+    for model, cells in counts.items():
+        for cell, count in cells.items():
+            if (part := narrow(cell)).components:
+                found[model][part] += count
+    return found
+
+
+def total(model: str, evals: Iterable[EvalScores]) -> ModelScore:
+    return total_of(model, Counter(each.cells[model] for each in evals if model in each.cells))
+
+
+def total_of(model: str, cells: Counter[Cell]) -> ModelScore:
+    count = cells.total()
+    if not count:
+        return ModelScore(model, None, Bounds())
+    bounds = Bounds(
+        100 * fsum(cell.lower * n for cell, n in cells.items()) / count,
+        100 * fsum(cell.upper * n for cell, n in cells.items()) / count,
+        100 * fsum(cell.coverage * n for cell, n in cells.items()) / count,
+    )
+    return ModelScore(
+        model,
+        bounds.lower if all(cell.coverage == 1 for cell in cells) else None,
+        bounds,
+        sum(cell.stale * n for cell, n in cells.items()),
+        count,
+        sum(n for cell, n in cells.items() if cell.unscored),
+        sum(cell.retries * n for cell, n in cells.items()),
+    )
+
+
+def leaders(bounds: Sequence[Bounds]) -> list[bool]:
+    """A model leads when no other can overtake it. If all would lead, none does."""
+    leads = [
+        all(mine.lower + 1e-6 >= other.upper for j, other in enumerate(bounds) if j != i)
+        for i, mine in enumerate(bounds)
+    ]
+    return [False] * len(leads) if all(leads) else leads

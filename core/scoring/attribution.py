@@ -1,0 +1,199 @@
+"""Splits a change of score by cause.
+
+One side is turned into the other a cause at a time, and rescored after each. A cause's part is the
+step that it makes, so the parts always add up to the whole.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from openeval.core.benchmark.criteria import CriterionDefinition
+from openeval.core.benchmark.definition import Definition, JudgeRef
+from openeval.core.events.payloads import EvalRun, JudgeRun, Version
+from openeval.core.events.slots import IMPORTED, RECORDING, Slot, SlotKey
+from openeval.core.scoring.aggregate import Bounds, ModelScore, in_categories, scorer_of
+from openeval.core.scoring.diff import CAUSES, ModelChange
+from openeval.core.scoring.scorecard import ranked
+from openeval.core.scoring.tally import Tally, Values
+
+Tallies = dict[str, dict[str, bytes]]
+"""Eval → model → encoded tally."""
+_INACTIVE = Slot(active=False)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One side of a diff. Slots and records need only cover the slots that differ."""
+
+    definition: Definition
+    slots: Mapping[SlotKey, Slot]
+    eval_runs: Mapping[str, EvalRun]
+    judge_runs: Mapping[str, JudgeRun]
+    overrides: Mapping[str, Values]
+
+    def slot(self, key: SlotKey) -> Slot:
+        slot = self.slots.get(key)
+        return slot if slot and slot.active else _INACTIVE
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the log between the sides says that their states cannot."""
+
+    parts: set[tuple[SlotKey, str]] = field(default_factory=set)
+    """The recordings and judgments that were last changed by choosing an existing one."""
+    reverted: bool = False
+
+
+class Attribution:
+    def __init__(
+        self,
+        before: Standing,
+        after: Standing,
+        tallies: Tallies,
+        choices: Choices,
+        judge_changed: Callable[[Version, Version], object],
+    ) -> None:
+        """`tallies` are those of `before`, for every eval."""
+        self._before, self._after, self._tallies = before, after, tallies
+        self._choices, self._judge_changed = choices, judge_changed
+        runs = {**before.judge_runs, **after.judge_runs}
+        self._values: dict[str, Values] = {name: run.scores for name, run in runs.items()}
+        self.causes = {key: self._causes(key) for key in {**before.slots, **after.slots}}
+        """For each slot, the cause of each part that changed: its recording, or a judge."""
+
+    def _causes(self, key: SlotKey) -> dict[str, str]:
+        old, new = self._before.slot(key), self._after.slot(key)
+        chosen = self._choices.parts
+        if old.active != new.active or not self._same_recording(old, new):
+            known = self._tallies.get(key.eval, {}).get(key.model)
+            # One more imported run of an eval that the model already has changes no composition.
+            another = new.active and not new.planned and known and Tally.decode(known).slots
+            if (key, RECORDING) in chosen:
+                return {RECORDING: "reselection"}
+            return {
+                RECORDING: "new_recording" if old.active == new.active or another else "composition"
+            }
+        return {
+            judge: "reselection" if (key, judge) in chosen else self._judging_cause(key, judge)
+            for judge in {**old.judgments, **new.judgments}
+            if old.judgments.get(judge) != new.judgments.get(judge)
+        }
+
+    def _same_recording(self, old: Slot, new: Slot) -> bool:
+        if old.eval_run == new.eval_run or not old.eval_run or not new.eval_run:
+            return old.eval_run == new.eval_run
+        # Two stores give one imported sample two ids.
+        first, second = self._before.eval_runs[old.eval_run], self._after.eval_runs[new.eval_run]
+        return bool(first.source) and (first.recording, first.started_at) == (
+            second.recording,
+            second.started_at,
+        )
+
+    def _judging_cause(self, key: SlotKey, judge: str) -> str:
+        sides = (self._before, self._after)
+        runs = [side.judge_runs.get(side.slot(key).judgments.get(judge, "")) for side in sides]
+        data = next(run.data for run in runs if run)
+        versions: list[Version] = []
+        for side, run in zip(sides, runs, strict=True):
+            ref = (
+                None
+                if run
+                else side.definition.judges(side.definition.lineage(key.eval)).get(judge)
+            )
+            versions.append(run.version if run else [ref.spec if ref else None, data])
+        deselected = runs[1] is None
+        edited = judge != IMPORTED and (deselected or self._judge_changed(*versions))
+        return "judge_edited" if edited else "rejudged"
+
+    def changes(self, categories: Sequence[str]) -> list[ModelChange]:
+        steps = list(self._steps(categories))
+        first, last = steps[0][1], steps[-1][1]
+        changes = []
+        for model in {**last, **first}:
+            bounds = [scores[model].bounds if model in scores else Bounds() for _, scores in steps]
+            moves = zip((cause for cause, _ in steps[1:]), bounds, bounds[1:], strict=False)
+            parts = {cause: _minus(now, was) for cause, was, now in moves if now != was}
+            whole = _minus(bounds[-1], bounds[0])
+            changes.append(ModelChange(model, first.get(model), last.get(model), whole, parts))
+        return changes
+
+    def _steps(self, categories: Sequence[str]) -> Iterator[tuple[str, dict[str, ModelScore]]]:
+        before, after = self._before, self._after
+        tallies = {eval_id: dict(by_model) for eval_id, by_model in self._tallies.items()}
+        held = {key: self._held(before.slot(key), before) for key in self.causes}
+        definition, score = before.definition, scorer_of(before.definition)
+
+        def scores() -> dict[str, ModelScore]:
+            evals = in_categories(score(tallies.items()), categories)
+            return {each.model: each for each in ranked(evals)}
+
+        yield "", scores()
+        adopted = {
+            "composition": _recomposed(definition, after.definition),
+            "judge_edited": after.definition,
+        }
+        if self._choices.reverted:
+            adopted = {"reselection": after.definition}
+        for cause in CAUSES:
+            opened: dict[tuple[str, str], Tally] = {}
+            for key, (slot, overrides) in held.items():
+                if (moved := self._move(key, slot, overrides, cause)) != (slot, overrides):
+                    if (tally := opened.get(key[:2])) is None:
+                        stored = tallies.setdefault(key.eval, {}).get(key.model)
+                        tally = opened[key[:2]] = Tally.decode(stored) if stored else Tally()
+                    tally.add(slot, self._values, overrides, -1)
+                    tally.add(moved[0], self._values, moved[1], 1)
+                    held[key] = moved
+            for (eval_id, model), tally in opened.items():
+                tallies[eval_id][model] = tally.encode()
+            if redefined := adopted.get(cause, definition) != definition:
+                definition, score = adopted[cause], scorer_of(adopted[cause])
+            if opened or redefined:
+                yield cause, scores()
+
+    def _held(self, slot: Slot, side: Standing) -> tuple[Slot, Values]:
+        return slot, side.overrides.get(slot.eval_run or "", {})
+
+    def _move(self, key: SlotKey, slot: Slot, overrides: Values, cause: str) -> tuple[Slot, Values]:
+        causes, target = self.causes[key], self._after.slot(key)
+        if cause == "override":
+            return self._held(target, self._after)
+        if causes.get(RECORDING) == cause:
+            return self._held(target, self._before)
+        for judge in (judge for judge in causes if causes[judge] == cause):
+            slot = slot.judged(judge, target.judgments.get(judge))
+        if cause == "judge_edited" and RECORDING in causes and slot.eval_run != target.eval_run:
+            slot = self._without_dropped_criteria(key, slot)
+        return slot, overrides
+
+    def _without_dropped_criteria(self, key: SlotKey, slot: Slot) -> Slot:
+        """A recording that is about to be replaced must not keep a dropped criterion alive."""
+        old, new = (
+            {criterion.id for criterion in side.criteria(side.lineage(key.eval))}
+            for side in (self._before.definition, self._after.definition)
+        )
+        for judge, run in slot.judgments.items() if old - new else ():
+            if judge != IMPORTED:
+                kept = {c: value for c, value in self._values[run].items() if c not in old - new}
+                self._values[f"{run} trimmed"] = kept
+                slot = slot.judged(judge, f"{run} trimmed")
+        return slot
+
+
+def _recomposed(old: Definition, new: Definition) -> Definition:
+    """The new evals, settings and categories, still with the old judges."""
+
+    def relabelled(judge: JudgeRef, labels: Mapping[str, CriterionDefinition]) -> JudgeRef:
+        criteria = judge.criteria and tuple(labels.get(each.id, each) for each in judge.criteria)
+        return replace(judge, criteria=criteria)
+
+    folders = {name: folder for name, folder in new.folders.items() if folder.prompt}
+    for name, folder in old.folders.items():
+        labels = {criterion.id: criterion for criterion in new.criteria(new.lineage(name))}
+        folders[name] = replace(folder, judges=tuple(relabelled(j, labels) for j in folder.judges))
+    return replace(new, folders=folders, declared_only=old.declared_only)
+
+
+def _minus(now: Bounds, was: Bounds) -> Bounds:
+    return Bounds(now.lower - was.lower, now.upper - was.upper, now.coverage - was.coverage)

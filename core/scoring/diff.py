@@ -1,0 +1,98 @@
+"""What moved between two points, and why."""
+
+from dataclasses import dataclass, field
+
+from openeval.core.scoring.aggregate import Bounds, ModelScore
+
+CAUSES = {
+    "composition": "benchmark composition",
+    "judge_edited": "judge edited",
+    "rejudged": "rejudged unchanged",
+    "new_recording": "new recording",
+    "reselection": "reselection",
+    "override": "override",
+}
+"""Each with its label, in the order in which the changes are applied."""
+
+
+@dataclass(frozen=True)
+class Side:
+    run: str
+    position: int
+    head: str
+    label: str = ""
+    """A bundle's name, or `preview`."""
+
+
+@dataclass(frozen=True)
+class ModelChange:
+    """All changes are in percentage points. A side without the model counts as 0 to 100."""
+
+    model: str
+    before: ModelScore | None
+    after: ModelScore | None
+    change: Bounds
+    parts: dict[str, Bounds]
+    """By cause, for the causes that moved it. They add up to `change`."""
+
+    @property
+    def drop(self) -> float:
+        """Of the lower bound, so a score that became unresolved has dropped."""
+        if self.before is None:
+            return 0
+        return float("inf") if self.after is None else -self.change.lower
+
+
+@dataclass(frozen=True)
+class Verdict:
+    value: float | None
+    reason: str
+    eval_run: str
+    judge_run: str | None
+    """None for an override."""
+
+
+@dataclass(frozen=True)
+class Flip:
+    eval: str
+    model: str
+    repetition: int
+    criterion: str
+    cause: str
+    before: Verdict
+    after: Verdict
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    diff: str
+    """Unified."""
+
+
+@dataclass(frozen=True)
+class Action:
+    """An operation between the two points that changed what counts."""
+
+    operation: str
+    first: int
+    last: int
+    """The positions of its events."""
+    actor: str
+    time: int
+    did: list[str]
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class Diff:
+    before: Side
+    after: Side
+    models: list[ModelChange]
+    flips: list[Flip] = field(default_factory=list)
+    files: list[FileChange] = field(default_factory=list)
+    actions: list[Action] = field(default_factory=list)
+
+    def drops(self, points: float) -> list[ModelChange]:
+        """The models that fail a regression gate. One that has vanished fails it."""
+        return [each for each in self.models if not each.drop <= points + 1e-9]

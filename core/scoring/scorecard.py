@@ -1,0 +1,191 @@
+"""The scorecard: a total for each model, and rows that break it down."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from openeval.core.benchmark.criteria import category_key
+from openeval.core.errors import InputError, suggestion
+from openeval.core.scoring.aggregate import (
+    Cell,
+    EvalScores,
+    ModelScore,
+    cell_counts,
+    in_categories,
+    leaders,
+    only,
+)
+from openeval.core.scoring.statistics.intervals import FEWEST_EVALS
+from openeval.core.scoring.statistics.totals import ModelTotal, model_total, percent
+
+BREAKDOWNS = ("group", "eval", "criterion", "category")
+NO_GROUP = "(no group)"
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    models: list[ModelTotal]
+    """In the order of the scorecard's models. One that has no slots here has `evals` 0."""
+
+    @property
+    def leaders(self) -> list[bool]:
+        leads = iter(leaders([each.bounds for each in self.models if each.evals]))
+        return [bool(each.evals) and next(leads) for each in self.models]
+
+
+@dataclass(frozen=True)
+class Category:
+    key: str
+    name: str
+    criteria: int
+    evals: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scorecard:
+    run: str | None
+    position: int
+    head: str
+    """The hash of the event at `position`, which vouches for all before it."""
+    name: str = ""
+    suite: str | None = None
+    categories: list[str] = field(default_factory=list)
+    """If any, only their criteria were scored."""
+    models: list[ModelTotal] = field(default_factory=list)
+    """Best first."""
+    by: str | None = None
+    rows: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def passes(self, percent: float) -> bool:
+        """Whether every model is sure to reach `percent`. What is unresolved earns nothing."""
+        return bool(self.models) and all(m.bounds.lower + 1e-9 >= percent for m in self.models)
+
+    @property
+    def title(self) -> str:
+        return " · ".join(filter(None, [self.name, self.suite])) or "Results"
+
+    @property
+    def provenance(self) -> str:
+        return f"Position {self.position}, head {self.head[:32]}"
+
+    @property
+    def caveats(self) -> list[str]:
+        """What must be said wherever the scores are shown."""
+        said = []
+        if self.categories:
+            said.append(f"Only criteria in these categories count: {', '.join(self.categories)}.")
+        if any(each.percentage is None for each in self.models):
+            said.append("A range means that some scores are unresolved. They are not counted as 0.")
+        return said + self.notes
+
+    @property
+    def remarks(self) -> list[str]:
+        """The caveats, and a word on the statistics of the totals."""
+        said, sizes = self.caveats, {each.evals for each in self.models}
+        if len(sizes) == 1:
+            said.append(f"Each model has {max(sizes):,} eval{'' if sizes == {1} else 's'}.")
+        if any(each.interval for each in self.models):
+            said.append("The 95% interval is where a score may lie on other evals like these.")
+        elif any(each.percentage is not None for each in self.models):
+            said.append(f"A 95% interval takes at least {FEWEST_EVALS} evals.")
+        return said
+
+    def totals_table(self) -> list[list[str]]:
+        """A heading, then a row a model. A column that would say nothing is left out."""
+        models = self.models
+        columns = {"Model": [m.model for m in models], "Score": [str(m) for m in models]}
+        if any(m.interval for m in models):
+            columns["95% interval"] = [str(m.interval or "-") for m in models]
+        rates = [{rate.k: rate for rate in m.pass_rates} for m in models]
+        shared = set.intersection(*[set(each) for each in rates if each] or [{1}])
+        if (k := max(shared)) > 1:
+            columns[f"pass@{k}"] = [percent(r[k].pass_at_k) if r else "-" for r in rates]
+            columns[f"pass^{k}"] = [percent(r[k].pass_hat_k) if r else "-" for r in rates]
+        if any(m.percentage is None for m in models):
+            columns["Resolved"] = [_resolved(m) for m in models]
+        if len({m.evals for m in models}) > 1:
+            columns["Evals"] = [f"{m.evals:,}" for m in models]
+        return [list(columns), *map(list, zip(*columns.values(), strict=True))]
+
+    def sorted_by(self, row: str) -> "Scorecard":
+        """With the models in the order of one row. An unknown row changes nothing."""
+        scores = next((each.models for each in self.rows if each.name == row), self.models)
+        order = sorted(range(len(scores)), key=lambda i: (not scores[i].evals, _rank(scores[i])))
+        rows = [Row(each.name, [each.models[i] for i in order]) for each in self.rows]
+        return replace(self, models=[self.models[i] for i in order], rows=rows)
+
+
+def _resolved(score: ModelScore) -> str:
+    return "all" if score.percentage is not None else f"{min(score.bounds.coverage, 99.9):.1f}%"
+
+
+def _rank(score: ModelScore) -> tuple[float, float, str]:
+    return -round(score.bounds.lower, 9), -score.bounds.upper, score.model
+
+
+def ranked(evals: Sequence[EvalScores], models: Sequence[str] = ()) -> list[ModelTotal]:
+    """Each model's total, best first. `models` are listed even if they have no evals here."""
+    counts = {model: Counter[Cell]() for model in models} | cell_counts(evals)
+    scores = [model_total(model, cells, with_passes=True) for model, cells in counts.items()]
+    return sorted(scores, key=_rank)
+
+
+def categories_of(evals: Sequence[EvalScores]) -> list[Category]:
+    """In the order, and the spelling, in which they are first declared."""
+    found: dict[str, Category] = {}
+    for criteria, count in Counter(each.criteria for each in evals).items():
+        names = [name for criterion in criteria for name in criterion.categories]
+        keys = [category_key(name) for name in names]
+        for key in dict.fromkeys(keys):
+            known = found.get(key) or Category(key, names[keys.index(key)], 0, 0)
+            found[key] = Category(
+                key, known.name, known.criteria + keys.count(key) * count, known.evals + count
+            )
+    return list(found.values())
+
+
+def breakdown(evals: list[EvalScores], by: str, models: Sequence[str]) -> list[Row]:
+    counted = ((name, cell_counts(part)) for name, part in _parts(evals, by))
+    return [
+        Row(name, [model_total(model, counts.get(model) or Counter()) for model in models])
+        for name, counts in counted
+    ]
+
+
+def _parts(evals: list[EvalScores], by: str) -> Iterator[tuple[str, list[EvalScores]]]:
+    if by == "eval":
+        yield from ((each.eval, [each]) for each in evals)
+    elif by == "group":
+        groups: dict[str, list[EvalScores]] = {}
+        for each in evals:
+            groups.setdefault(each.group or NO_GROUP, []).append(each)
+        yield from groups.items()
+    elif by == "criterion":
+        having: dict[str, list[EvalScores]] = {}
+        for each in evals:
+            for criterion in each.criteria:
+                having.setdefault(criterion.id, []).append(each)
+        for name, part in having.items():
+            yield name, only(part, lambda criterion: criterion.id == name)  # noqa: B023
+    elif by == "category":
+        yield from ((each.name, in_categories(evals, [each.key])) for each in categories_of(evals))
+    else:
+        raise InputError(f"Scores cannot be broken down by '{by}'. {suggestion(by, BREAKDOWNS)}")
+
+
+def caveats(evals: Sequence[EvalScores], models: Sequence[ModelScore]) -> list[str]:
+    """What a reader must know before comparing the totals."""
+    notes = []
+    if partial := [each for each in models if each.evals < len(evals)]:
+        counts = ", ".join(f"{each.model} has {each.evals}" for each in partial[:6])
+        notes.append(
+            f"The models cover different evals, so their totals are not comparable: of "
+            f"{len(evals)}, {counts}{', …' if len(partial) > 6 else ''}."
+        )
+    if stale := sum(each.stale for each in models):
+        notes.append(f"{stale} selected judgments are stale: an older judge made them.")
+    if retried := [f"{each.model} {each.retries:,}" for each in models if each.retries]:
+        notes.append(f"Retries count in place of earlier attempts: {', '.join(retried)}.")
+    return notes

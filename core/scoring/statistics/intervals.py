@@ -1,0 +1,97 @@
+"""The 95% interval of a mean over evals: Student's, widened where that would claim too much."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import fsum, sqrt
+
+from openeval.core.scoring.statistics.student import critical_value, two_tails
+
+FEWEST_EVALS = 5
+RISK = 0.05
+_NORMAL_CRITICAL_VALUE = 1.959963984540054
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Where the figure may lie on other evals like these, in percentage points."""
+
+    lower: float
+    upper: float
+    standard_error: float
+
+    def __str__(self) -> str:
+        return f"{self.lower:.1f} to {self.upper:.1f}"
+
+
+@dataclass(frozen=True)
+class TTest:
+    """Student's interval and p-value as a statistics package gives them, with nothing widened."""
+
+    lower: float
+    upper: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One value an eval."""
+
+    size: int
+    mean: float
+    error: float
+
+    @classmethod
+    def of(cls, counts: Mapping[float, int]) -> "Sample | None":
+        """`counts` says how many evals have each value. Too few give None."""
+        size = sum(counts.values())
+        if size < FEWEST_EVALS:
+            return None
+        mean = fsum(value * n for value, n in counts.items()) / size
+        variance = fsum((value - mean) ** 2 * n for value, n in counts.items()) / (size - 1)
+        return cls(size, mean, sqrt(variance / size))
+
+    def score_interval(self) -> Interval:
+        """Of values from 0 to 1. Near either end their mean is skewed, which Wilson allows for."""
+        ends = [*self._ends(0, 1), *self._wilson()]
+        return Interval(100 * max(min(ends), 0), 100 * min(max(ends), 1), 100 * self.error)
+
+    def difference_interval(self, widest: float) -> Interval:
+        """Of values from `-widest` to `widest`."""
+        lower, upper = self._ends(-widest, widest)
+        return Interval(100 * max(lower, -1), 100 * min(upper, 1), 100 * self.error)
+
+    def p_value(self, widest: float) -> float:
+        """It is under `RISK` just when `difference_interval` leaves out 0."""
+        student = test.p_value if (test := self.t_test()) else 0
+        missed = 2 * (widest / (widest + abs(self.mean))) ** self.size
+        return min(1, max(student, missed))
+
+    def t_test(self) -> TTest | None:
+        """None where the evals all agree."""
+        if self.error < 1e-12:
+            return None
+        lower, upper = 100 * (self.mean - self._reach), 100 * (self.mean + self._reach)
+        return TTest(lower, upper, two_tails(self.mean / self.error, self.size - 1))
+
+    @property
+    def _reach(self) -> float:
+        return critical_value(RISK, self.size - 1) * self.error
+
+    def _ends(self, least: float, most: float) -> tuple[float, float]:
+        """Evals that agree have no variance, and yet a sample of n can well have missed a kind of
+        eval that makes up 3.7/n of all. So leave room for that share to lie at either extreme.
+        """
+        missed = 1 - (RISK / 2) ** (1 / self.size)
+        return (
+            self.mean - max(self._reach, missed * (self.mean - least)),
+            self.mean + max(self._reach, missed * (most - self.mean)),
+        )
+
+    def _wilson(self) -> tuple[float, ...]:
+        """As for the number of pass-or-fail evals that would have this standard error."""
+        spread = self.mean * (1 - self.mean)
+        if spread <= 0:
+            return ()
+        weight = (_NORMAL_CRITICAL_VALUE * self.error) ** 2 / spread
+        centre, reach = self.mean + weight / 2, sqrt(weight * (spread + weight / 4))
+        return (centre - reach) / (1 + weight), (centre + reach) / (1 + weight)

@@ -1,0 +1,139 @@
+"""Two models, paired by eval, so that an eval's difficulty cancels out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from math import fsum
+from typing import NamedTuple
+
+from openeval.core.errors import InputError, suggestion
+from openeval.core.scoring.aggregate import EvalScores, ModelScore, total
+from openeval.core.scoring.statistics.intervals import FEWEST_EVALS, Interval, Sample, TTest
+
+
+@dataclass(frozen=True)
+class Span:
+    lower: float
+    upper: float
+
+
+class Pair(NamedTuple):
+    """One eval's two percentages."""
+
+    eval: str
+    first: float
+    second: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """Differences are the first model less the second, in percentage points."""
+
+    first: ModelScore
+    second: ModelScore
+    """Both on the paired evals alone."""
+    paired: int
+    difference: float | None
+    """None while a paired eval is unresolved."""
+    bounds: Span
+    """Where the difference can still land."""
+    interval: Interval | None
+    """It allows for unresolved scores to fall either way. None with too few paired evals."""
+    p_value: float | None
+    t_test: TTest | None
+    """The plain paired test, for reference. The verdict rests on `interval`."""
+    better: str | None
+    verdict: str
+    wins: int
+    losses: int
+    ties: int
+    differences: list[Pair]
+    """The resolved evals on which the two differ, widest gap first."""
+    unresolved: list[str]
+    only_first: list[str]
+    only_second: list[str]
+
+
+def compare_models(evals: Sequence[EvalScores], first: str, second: str) -> Comparison:
+    _check(evals, first, second)
+    paired = [each for each in evals if first in each.cells and second in each.cells]
+    worst, best = Counter[float](), Counter[float]()
+    for (a, b), n in Counter((each.cells[first], each.cells[second]) for each in paired).items():
+        worst[_gap(a.lower, b.upper)] += n
+        best[_gap(a.upper, b.lower)] += n
+    unresolved, differences = [], []
+    for each in paired:
+        mine, theirs = each.cells[first].value, each.cells[second].value
+        if mine is None or theirs is None:
+            unresolved.append(each.eval)
+        elif _gap(mine, theirs):
+            differences.append(Pair(each.eval, 100 * mine, 100 * theirs))
+    differences.sort(key=lambda pair: -abs(_gap(pair.first, pair.second)))
+    wins = sum(pair.first > pair.second for pair in differences)
+
+    # An eval that the sample missed is taken to differ as widely as any that it holds.
+    widest = max(map(abs, worst | best), default=0) or 1
+    low, high = Sample.of(worst), Sample.of(best)
+    interval = better = None
+    if low and high:
+        lower, upper = low.difference_interval(widest).lower, high.difference_interval(widest).upper
+        interval = Interval(lower, upper, 100 * max(low.error, high.error))
+        better = first if interval.lower > 0 else second if interval.upper < 0 else None
+    bounds = Span(_mean(worst), _mean(best)) if paired else Span(-100, 100)
+    if better:
+        lead = bounds.lower if better == first else -bounds.upper
+        verdict = (
+            f"{better} is better than {second if better == first else first} on these evals, by "
+            f"{'at least ' if unresolved else ''}{lead:.1f} points."
+        )
+    else:
+        why = _why_not(len(paired), len(unresolved))
+        verdict = f"The data cannot tell {first} and {second} apart: {why}."
+    return Comparison(
+        first=total(first, paired),
+        second=total(second, paired),
+        paired=len(paired),
+        difference=bounds.lower if paired and not unresolved else None,
+        bounds=bounds,
+        interval=interval,
+        p_value=low.p_value(widest) if low and not unresolved else None,
+        t_test=low.t_test() if low and not unresolved else None,
+        better=better,
+        verdict=verdict,
+        wins=wins,
+        losses=len(differences) - wins,
+        ties=len(paired) - len(unresolved) - len(differences),
+        differences=differences,
+        unresolved=unresolved,
+        only_first=[e.eval for e in evals if first in e.cells and second not in e.cells],
+        only_second=[e.eval for e in evals if second in e.cells and first not in e.cells],
+    )
+
+
+def _check(evals: Sequence[EvalScores], first: str, second: str) -> None:
+    known = set[str]().union(*(each.cells for each in evals))
+    for model in (first, second):
+        if model not in known:
+            raise InputError(f"The model '{model}' has no results. {suggestion(model, known)}")
+    if first == second:
+        raise InputError(f"Both models are '{first}'. Name two different ones.")
+
+
+@lru_cache(4096)
+def _gap(first: float, second: float) -> float:
+    """Rounded, so that the same credit summed in another order is still a tie."""
+    return round(first - second, 12)
+
+
+def _mean(counts: Counter[float]) -> float:
+    return 100 * fsum(value * n for value, n in counts.items()) / counts.total()
+
+
+def _why_not(paired: int, unresolved: int) -> str:
+    if not paired:
+        return "they have no eval in common"
+    if paired < FEWEST_EVALS:
+        return f"an interval takes {FEWEST_EVALS} evals in common, and they have only {paired}"
+    pending = f", allowing for {unresolved:,} unresolved of {paired:,} evals" if unresolved else ""
+    return f"the 95% interval of the difference includes 0{pending}"

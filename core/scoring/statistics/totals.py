@@ -1,0 +1,42 @@
+"""A model's score, with the statistics that only a resolved score has."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from openeval.core.scoring.aggregate import Bounds, Cell, ModelScore, total_of
+from openeval.core.scoring.statistics.intervals import FEWEST_EVALS, Interval, Sample
+from openeval.core.scoring.statistics.pass_rates import PassRate, pass_rates
+
+
+@dataclass(frozen=True)
+class ModelTotal(ModelScore):
+    interval: Interval | None = None
+    """None while the score is unresolved, or rests on too few evals."""
+    pass_rates: list[PassRate] = field(default_factory=list)
+    """By rising k. Empty while the score is unresolved, and in the rows of a breakdown."""
+
+
+def model_total(model: str, cells: Counter[Cell], with_passes: bool = False) -> ModelTotal:
+    score = total_of(model, cells)
+    if score.percentage is None or (score.evals < FEWEST_EVALS and not with_passes):
+        return ModelTotal(**vars(score))
+    values = Counter[float]()
+    for cell, count in cells.items():
+        values[cell.lower] += count
+    sample = Sample.of(values)
+    return ModelTotal(
+        **vars(score),
+        interval=sample.score_interval() if sample else None,
+        pass_rates=pass_rates(cells) if with_passes else [],
+    )
+
+
+def percent(value: float) -> str:
+    """Rounded as a score is."""
+    return str(ModelScore("", value, Bounds()))
+
+
+def signed_points(change: Bounds) -> str:
+    """One figure if both bounds moved alike, else the lower's and the upper's."""
+    lower, upper = (f"{x:+.1f}" if abs(x) > 1e-9 else "0.0" for x in (change.lower, change.upper))
+    return lower if lower == upper else f"{lower} / {upper}"

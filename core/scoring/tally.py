@@ -1,0 +1,76 @@
+"""What the slots of one eval and one model add up to.
+
+Sums are integers, so adding and removing slots in any order gives exactly the same tally.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import orjson
+
+from openeval.core.events.slots import IMPORTED, Slot
+
+UNIT = 10**15
+"""A full score, in the units of a sum."""
+
+Values: TypeAlias = Mapping[str, float | None]
+Counts: TypeAlias = dict[str, list[int]]
+"""Criterion → [judgments that name it, scores that are not null, the sum of fractions, 1s]."""
+
+
+@dataclass
+class Tally:
+    group: str = ""
+    slots: int = 0
+    stale: int = 0
+    judged: dict[str, int] = field(default_factory=dict)
+    own: Counts = field(default_factory=dict)
+    imported: Counts = field(default_factory=dict)
+    retries: int = 0
+
+    def add(self, slot: Slot, values: Mapping[str, Values], overrides: Values, sign: int) -> None:
+        """Count a slot in, or with `sign` -1 out. `values` holds its judge runs' scores by id."""
+        if not slot.active:
+            return
+        self.slots += sign
+        self.stale += sign * len(slot.stale)
+        self.retries += sign * slot.retries
+        if sign > 0:
+            self.group = slot.group
+        own: dict[str, float | None] = {}
+        imported: Values = {}
+        for judge, judge_run in slot.judgments.items():
+            if judge == IMPORTED:
+                imported = values[judge_run]
+            else:
+                own.update(values[judge_run])
+                if count := self.judged.pop(judge, 0) + sign:
+                    self.judged[judge] = count
+        _count(self.own, own, overrides, sign)
+        if imported or overrides:
+            _count(self.imported, imported, overrides, sign)
+
+    def encode(self) -> bytes:
+        """The same tally always has the same bytes."""
+        parts = [self.group, self.slots, self.stale, self.judged, self.own, self.imported]
+        return orjson.dumps([*parts, self.retries], option=orjson.OPT_SORT_KEYS)
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Tally":
+        return cls(*orjson.loads(data))
+
+
+def _count(counts: Counts, values: Values, overrides: Values, sign: int) -> None:
+    for criterion, value in ({**values, **overrides} if overrides else values).items():
+        row = counts.get(criterion) or counts.setdefault(criterion, [0, 0, 0, 0])
+        if criterion in values:
+            row[0] += sign
+        if value is not None:
+            row[1] += sign
+            if value == 1:
+                row[3] += sign
+            elif value:
+                row[2] += sign * round(value * UNIT)
+        if not row[0] and not row[1]:
+            del counts[criterion]

@@ -1,0 +1,1 @@
+"""Libraries that several families of built-ins use. None is a plugin."""

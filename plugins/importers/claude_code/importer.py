@@ -1,0 +1,64 @@
+"""Claude Code's session files, one JSON object a line."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from openeval.core.api import Imported, ImportedRun, ImportOptions, InputError, read_bytes
+from openeval.plugins.importers.claude_code.session import Transcript
+from openeval.plugins.importers.json_lines import first_lines, json_lines
+from openeval.plugins.importers.records import attempt, expecting
+
+_TYPED = re.compile(rb'"(?:sessionId|parentUuid|leafUuid|messageId)"\s*:')
+_BOOKKEEPING = {
+    "summary": "leafUuid",
+    "file-history-snapshot": "messageId",
+    "queue-operation": "sessionId",
+}
+_WHAT = "a line of a Claude Code session"
+
+
+class ClaudeCodeImporter:
+    name = "claude-code"
+
+    def claims(self, path: Path, head: bytes) -> Sequence[Path]:
+        for line in first_lines(path, head) if _TYPED.search(head) else ():
+            kind = line.get("type")
+            if isinstance(kind, str) and (
+                _BOOKKEEPING.get(kind) in line
+                or ({"sessionId", "uuid"} <= line.keys() and kind in ("user", "assistant"))
+            ):
+                return [path]
+        return []
+
+    def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
+        raw, transcript = read_bytes(path), Transcript()
+        for line in json_lines(path):
+            problem = (
+                line
+                if isinstance(line, InputError)
+                else attempt(_WHAT, path, line.number, transcript.read, line.value)
+            )
+            if problem:
+                transcript.recorder.gap("A line of the session could not be read.")
+                yield problem
+        if not transcript.replied:
+            return
+        group = options.task or self.name
+        session = transcript.session or path.stem
+        if transcript.agent is not None:
+            session += f"/agent-{transcript.agent}"
+        with expecting("a Claude Code session", path):
+            recording = transcript.finish()
+        yield ImportedRun(
+            f"{group}/{session}",
+            options.model or next(iter(transcript.models), "unknown/claude-code"),
+            recording,
+            1,
+            group,
+            transcript.state,
+            transcript.error,
+            native=raw,
+            started_at=min(transcript.times, default=None),
+            session=session,
+        )

@@ -1,0 +1,48 @@
+"""The files that `opencode export` (1.x) and `opencode session export` (2.x) write."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from openeval.core.api import Imported, ImportedRun, ImportOptions, Recorder
+from openeval.plugins._shared.opencode_session import record_session
+from openeval.plugins.importers.json_head import head_keys
+from openeval.plugins.importers.records import expecting, read_object
+
+_SIGNS = (
+    {"info.id", "info.projectID"},
+    {"info", "messages.info"},
+    {"info.id", "info.time", "messages.type"},
+)
+
+
+class OpenCodeImporter:
+    name = "opencode"
+
+    def claims(self, path: Path, head: bytes) -> Sequence[Path]:
+        return [path] if any(sign <= head_keys(head) for sign in _SIGNS) else []
+
+    def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
+        (export, raw), recorder = read_object(path), Recorder()
+        with expecting("an OpenCode export", path):
+            info, outcome = export["info"], record_session(recorder, export)
+            if not recorder.activity.requests:
+                return
+            recorder.gap("OpenCode does not export its system prompt.")
+            if outcome.children:
+                recorder.gap("A subagent's messages and tokens are not in this export.")
+                recorder.activity.complete = False
+            recorder.origin |= {"version": info.get("version"), "models": outcome.models}
+            group, session = options.task or self.name, str(info.get("id") or path.stem)
+            created = (info.get("time") or {}).get("created")
+            yield ImportedRun(
+                f"{group}/{session}",
+                options.model or next(iter(outcome.models), "unknown/opencode"),
+                recorder.finish(),
+                1,
+                group,
+                outcome.state,
+                outcome.error,
+                native=raw,
+                started_at=round(float(created) * 1000) if created else None,
+                session=session,
+            )

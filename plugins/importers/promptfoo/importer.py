@@ -1,0 +1,96 @@
+"""promptfoo's JSON results, versions 2 and 3."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from openeval.core.api import (
+    Imported,
+    ImportedRun,
+    ImportOptions,
+    InputError,
+    Json,
+    SourceFacts,
+    SourceTotal,
+    as_text,
+    dumps,
+    encode_text,
+    microseconds,
+)
+from openeval.plugins._shared.json_stream import members
+from openeval.plugins.importers.json_head import head_keys
+from openeval.plugins.importers.promptfoo.names import Grid, Place, slug
+from openeval.plugins.importers.promptfoo.row import read_row
+from openeval.plugins.importers.records import attempt, expecting
+
+_SIGNS = (
+    {"evalId", "results"},
+    {"evalId", "config"},
+    {"results.version", "results.results"},
+    {"results.version", "results.prompts"},
+    {"results.results", "results.stats"},
+    {"results.prompt", "results.vars"},
+    {"results.gradingResult", "results.namedScores"},
+    {"version", "prompts.raw", "prompts.provider"},
+)
+_ROW = "a promptfoo result"
+
+
+class PromptfooImporter:
+    name = "promptfoo"
+
+    def claims(self, path: Path, head: bytes) -> Sequence[Path]:
+        return [path] if any(sign <= head_keys(head) for sign in _SIGNS) else []
+
+    def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
+        """Rows are unordered, and a name depends on the other rows, so this takes two passes."""
+        header: dict[str, Json] = {}
+        places: list[Place | InputError] = []
+        for key, value, _, line in members(path, "results"):
+            if key == "results":
+                places.append(attempt(_ROW, path, line, Place.of, value))
+            else:
+                header[key] = value
+        with expecting("promptfoo's results", path):
+            described = slug(as_text((header.get("config") or {}).get("description") or ""))
+            group = options.task or described or self.name
+            grid = Grid([place for place in places if isinstance(place, Place)])
+            started_at = microseconds(header.get("timestamp"))
+        pooled = options.model and len(grid.candidates) > 1
+        rows = (member for member in members(path, "results") if member.key == "results")
+        for place, row in zip(places, rows, strict=True):
+            if isinstance(place, InputError):
+                yield place
+                continue
+            slot = ImportedRun(
+                f"{group}/{grid.tests[place.test]}",
+                options.model or grid.candidates[place.column],
+                None,
+                None if pooled else grid.repetitions[place],
+                group,
+                native=encode_text(row.text),
+                started_at=started_at,
+            )
+            run = attempt(_ROW, path, row.line, read_row, row.value, slot)
+            yield from (run, slot) if isinstance(run, InputError) else (run,)
+        with expecting("promptfoo's results", path):
+            totals = [] if pooled else list(_totals(header, grid, options.model))
+        yield SourceFacts(totals, native=dumps(header))
+
+
+def _totals(header: Json, grid: Grid, renamed: str | None) -> Iterator[SourceTotal]:
+    """A column's scores are sums, so each is divided by what promptfoo counted."""
+    listed = header.get("prompts") or ((header.get("table") or {}).get("head") or {}).get("prompts")
+    for column, candidate in grid.candidates.items():
+        model = renamed or candidate
+        for index, entry in enumerate(listed or ()):
+            if not column.is_listed_as(index, entry):
+                continue
+            metrics = entry.get("metrics") or {}
+            outcomes = [metrics.get(f"test{each}Count") or 0 for each in ("Pass", "Fail", "Error")]
+            if rows := sum(outcomes):
+                yield SourceTotal("success", "pass rate", outcomes[0] / rows, model)
+                yield SourceTotal("score", "mean", (metrics.get("score") or 0) / rows, model)
+            weights = metrics.get("namedScoreWeights") or metrics.get("namedScoresCount") or {}
+            for name, total in (metrics.get("namedScores") or {}).items():
+                if weights.get(name):
+                    yield SourceTotal(name, "mean", total / weights[name], model)

@@ -1,0 +1,47 @@
+"""A Python file less its comments, layout, docstrings and criterion labels."""
+
+import ast
+
+from openeval.core.api import InputError, Json, content_digest, decode_file
+from openeval.plugins.judges.python.source import assignment, parse
+
+_DOCUMENTED = (ast.Module, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+def essence(path: str, data: bytes, is_entry: bool) -> Json:
+    try:
+        module = parse(decode_file(data, path), path) if path.endswith(".py") else None
+    except InputError:
+        module = None
+    if module is None:
+        return content_digest(data)
+    if is_entry:
+        _drop_labels(module)
+    if b"__doc__" not in data and b"getdoc" not in data:
+        for node in ast.walk(module):
+            if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
+                del node.body[0]
+    return _tree(module)
+
+
+def _drop_labels(module: ast.Module) -> None:
+    """Categories never count. Names count only if the code reads `criteria`."""
+    node = assignment(module, "criteria")
+    if node is None or node.value is None:
+        return
+    is_read = any(
+        isinstance(each, ast.Name) and each.id == "criteria" and isinstance(each.ctx, ast.Load)
+        for each in ast.walk(module)
+    )
+    names = {name: labels.get("name") for name, labels in ast.literal_eval(node.value).items()}
+    node.value = ast.Constant(ascii(names if is_read else sorted(names)))
+
+
+def _tree(node: object) -> Json:
+    """Unlike `ast.dump`, this leaves out empty fields, which differ between Python versions."""
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, ast.AST):
+        fields = {name: _tree(value) for name, value in ast.iter_fields(node) if value}
+        return [type(node).__name__, fields]
+    return [_tree(each) for each in node] if isinstance(node, list) else node

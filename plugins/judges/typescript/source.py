@@ -1,0 +1,43 @@
+"""What a `judge.ts` declares and which files it needs, found without running it."""
+
+import os
+from pathlib import Path
+
+from openeval.core.api import InputError, JudgeFile, declared_criteria, read_bytes, read_text
+from openeval.plugins._shared.typescript.exports import exported_literal, exported_names
+from openeval.plugins._shared.typescript.imports import import_graph
+from openeval.plugins._shared.typescript.tokens import tokenize
+from openeval.plugins.judges.frozen_copy import could_be_file
+
+
+def declaration(path: Path, root: Path) -> JudgeFile:
+    text, line = read_text(path), 1
+    try:
+        tokens = tokenize(text)
+        if "default" not in dict(exported_names(tokens)):
+            raise InputError("The file needs a function, as in `export default (ctx) => …`.")
+        criteria = None
+        if table := exported_literal(tokens, "criteria"):
+            line = table.line
+            criteria = declared_criteria(table.value)
+    except InputError as error:
+        raise InputError(error.message, path, error.line or line) from None
+    return JudgeFile(criteria, needs=_needs(path, root))
+
+
+def _needs(entry: Path, root: Path) -> list[Path]:
+    """Local imports, however indirect, and the files that the code names."""
+
+    def read(name: str) -> bytes | None:
+        return read_bytes(entry.parent / name) if os.path.isfile(entry.parent / name) else None
+
+    graph = import_graph(entry.name, read)
+    found = {entry.parent / name for name in (*graph.modules, *graph.erased)}
+    for name, tokens in graph.modules.items() if graph.reads_files else ():
+        texts = {str(token.value) for token in tokens or () if could_be_file(token.value)}
+        for home in {entry.parent, (entry.parent / name).parent, root}:
+            found.update(home / text for text in texts if (home / text).is_file())
+    # Packages are reached where they are installed.
+    return sorted(
+        path for path in found - {entry} if "node_modules" not in os.path.relpath(path, root)
+    )

@@ -1,0 +1,41 @@
+"""The little that differs between databases."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, Protocol
+
+from sqlalchemy import Connection, Table
+
+from openeval.core.errors import StoreError
+
+FREE_SPACE = "Free some disk space and run the same command again. Nothing saved is lost."
+CHECK_IT = "`openeval verify` checks it, and `openeval rebuild` remakes its projections."
+
+
+class Backend(Protocol):
+    name: str
+    """For messages. It never holds a password."""
+    path: Path | None
+
+    def exists(self) -> bool:
+        """Whether anything was ever written here."""
+
+    def create(self, fill: Callable[[Connection], None]) -> None:
+        """Unless another process just did, call `fill` in a transaction and guard the log."""
+
+    def begin(self, write: bool) -> AbstractContextManager[Connection]:
+        """A transaction that sees one snapshot. Writers take turns. The caller commits."""
+
+    def insert(self, table: Table) -> Any:
+        """An INSERT that offers ON CONFLICT."""
+
+    def lock(self, name: str, waiting: Callable[[], None]) -> AbstractContextManager[None]:
+        """Hold a lock that dies with this process. Call `waiting` if another has it."""
+
+    def explain(self, error: Exception) -> StoreError: ...
+
+    def purge(self) -> None:
+        """Remove deleted data from the files on disk."""
+
+    def close(self) -> None: ...

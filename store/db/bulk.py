@@ -1,0 +1,47 @@
+"""Many rows in, or many keys looked up, without SQLAlchemy's work for each one."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, Connection, Insert, Select, bindparam
+
+
+def insert_rows(db: Connection, statement: Insert, rows: Sequence[tuple[Any, ...]]) -> None:
+    """Each row has every column of the table, in order."""
+    if not rows:
+        return
+    if db.dialect.positional:
+        db.exec_driver_sql(str(statement.compile(dialect=db.dialect)), rows)
+    else:
+        names = statement.table.columns.keys()
+        db.execute(statement, [dict(zip(names, row, strict=True)) for row in rows])
+
+
+def rows_with(
+    db: Connection,
+    query: Select[*tuple[Any, ...]],
+    column: ColumnElement[Any],
+    values: Iterable[Any],
+) -> Iterator[Any]:
+    """The query's rows in which `column` has one of the values."""
+    for batch in batches(values):
+        yield from db.execute(_narrowed(query, column), {"wanted": batch}).all()
+
+
+@lru_cache(32)
+def _narrowed(
+    query: Select[*tuple[Any, ...]], column: ColumnElement[Any]
+) -> Select[*tuple[Any, ...]]:
+    """Building a statement costs more than a lookup by key, so a constant query is built once."""
+    return query.where(column.in_(bindparam("wanted", expanding=True)))
+
+
+Item = TypeVar("Item")
+
+
+def batches(items: Iterable[Item], size: int = 2000) -> Iterator[list[Item]]:
+    source = iter(items)
+    while batch := list(islice(source, size)):
+        yield batch

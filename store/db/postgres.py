@@ -1,0 +1,176 @@
+"""The ledger in a PostgreSQL database, which a team can share."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from sqlalchemy import Connection, QueuePool, Table, create_engine
+from sqlalchemy.dialects.postgresql import insert
+
+from openeval.core.errors import StoreError
+from openeval.store.db.backend import CHECK_IT, FREE_SPACE
+from openeval.store.db.postgres_url import PostgresUrl
+
+_MARK = "An openeval store"
+_PURGE_WAIT_S = 10
+
+_SESSION = """
+    -- A result is reported only once it is on disk.
+    SELECT set_config('synchronous_commit', 'on', false)
+        WHERE current_setting('synchronous_commit') = 'off';
+    -- Waiting for a turn and holding a lock may both take long.
+    SELECT set_config(name, '0', false) FROM pg_settings WHERE name IN (
+        'statement_timeout', 'lock_timeout', 'transaction_timeout',
+        'idle_session_timeout', 'idle_in_transaction_session_timeout');
+    -- The locks of a machine that vanished are freed within a minute.
+    SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
+    -- Every query has an index. A table that grew in this transaction has no statistics to say so.
+    SET enable_seqscan = off; SET jit = off;
+"""
+_GUARDS = (
+    f"COMMENT ON TABLE meta IS '{_MARK}'",
+    "CREATE OR REPLACE FUNCTION events_refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+    "RAISE integrity_constraint_violation USING MESSAGE = 'events are append-only'; END $$",
+    "CREATE TRIGGER events_refuse BEFORE UPDATE OR DELETE OR TRUNCATE ON events "
+    "FOR EACH STATEMENT EXECUTE FUNCTION events_refuse()",
+    "ALTER TABLE blobs ALTER data SET STORAGE EXTERNAL",  # They are compressed already.
+)
+_OLDER_READERS = """
+    SELECT count(*) FROM pg_stat_activity
+    WHERE datname = current_database() AND pid <> pg_backend_pid() AND usename IS NOT NULL
+        AND age(backend_xmin) > age(%s::xid)
+"""
+# By the start of the SQLSTATE code.
+_ADVICE = {
+    ("42P07", "3F000"): "Give the store a database, or an existing schema, of its own.",
+    ("42501", "25006"): "Connect as a user who may do this, to a server that accepts writes.",
+    ("53100",): FREE_SPACE,
+    ("54",): "An id or a record is longer than PostgreSQL allows. Shorten it.",
+    ("XX001", "XX002"): "It is damaged. Fill a new database from a bundle with `merge-runs`.",
+    ("08", "53", "57"): "Run the same command again when the server is ready.",
+}
+
+
+class _BinaryCursor(psycopg.Cursor[Any]):
+    """As text, a blob doubles in size, and one that was written could be too large to read."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.format = psycopg.pq.Format.BINARY
+
+
+class Postgres:
+    path: Path | None = None
+
+    def __init__(self, url: str) -> None:
+        self._url = PostgresUrl.parse(url)
+        self.name = self._url.name
+        self._engine = create_engine(
+            "postgresql+psycopg://",
+            creator=self._connect,
+            poolclass=QueuePool,
+            pool_size=2,
+            max_overflow=-1,
+            pool_pre_ping=True,
+            isolation_level="REPEATABLE READ",
+            use_native_hstore=False,
+        )
+
+    def _connect(self) -> psycopg.Connection[Any]:
+        try:
+            # A plan that was prepared while a table was small would stay in use as it grows.
+            connection = psycopg.connect(prepare_threshold=None, **self._url.parameters)
+            connection.execute(_SESSION)
+            connection.commit()
+        except psycopg.Error as error:
+            raise StoreError(
+                f"Cannot connect to the store {self.name}: {_first_line(error)}. Check that the "
+                "server runs, that the database exists, and the user and password."
+            ) from None
+        if connection.info.parameter_status("server_encoding") not in ("UTF8", "SQL_ASCII"):
+            connection.close()
+            raise StoreError(f"{self.name} cannot hold all text. Create it with ENCODING 'UTF8'.")
+        connection.cursor_factory = _BinaryCursor
+        return connection
+
+    def exists(self) -> bool:
+        with self.begin(write=False) as db:
+            mark = db.exec_driver_sql("SELECT obj_description(to_regclass('meta'), 'pg_class')")
+            return mark.scalar() == _MARK
+
+    def create(self, fill: Callable[[Connection], None]) -> None:
+        with self.lock("create", lambda: None):
+            if not self.exists():
+                with self._engine.begin() as db:
+                    fill(db)
+                    for statement in _GUARDS:
+                        db.exec_driver_sql(statement)
+
+    @contextmanager
+    def begin(self, write: bool) -> Iterator[Connection]:
+        with self._engine.connect() as db:
+            if write:
+                # This lets readers pass. The snapshot is taken after it, by the first query, so a
+                # writer sees the last one's head and positions have no gaps.
+                db.exec_driver_sql("LOCK TABLE meta IN EXCLUSIVE MODE")
+            yield db
+
+    def insert(self, table: Table) -> Any:
+        return insert(table)
+
+    @contextmanager
+    def lock(self, name: str, waiting: Callable[[], None]) -> Iterator[None]:
+        """An advisory lock on a connection of its own, which the server frees when that ends."""
+        key = [int.from_bytes(sha256(f"openeval {name}".encode()).digest()[:8], signed=True)]
+        with self._session() as holder:
+            if holder.execute("SELECT pg_try_advisory_lock(%s::bigint)", key).fetchone() != (True,):
+                waiting()
+                holder.execute("SELECT pg_advisory_lock(%s::bigint)", key)
+            yield
+
+    @contextmanager
+    def _session(self) -> Iterator[psycopg.Connection[Any]]:
+        """A connection outside the pool, and outside any transaction."""
+        try:
+            with closing(self._connect()) as connection:
+                connection.autocommit = True
+                yield connection
+        except psycopg.Error as error:
+            raise self.explain(error) from None
+
+    def explain(self, error: Exception) -> StoreError:
+        lost = isinstance(error, psycopg.OperationalError)
+        code = getattr(error, "sqlstate", None) or ("08" if lost else "")
+        advice = next((text for codes, text in _ADVICE.items() if code.startswith(codes)), CHECK_IT)
+        return StoreError(f"The store {self.name} failed: {_first_line(error)}. {advice}")
+
+    def purge(self) -> None:
+        """The server's write-ahead log and its backups are beyond a client's reach."""
+        with self._session() as db:
+            [(owner, now)] = db.execute(
+                "SELECT pg_has_role(relowner, 'USAGE'), pg_current_xact_id()::xid::text "
+                "FROM pg_class WHERE oid = 'blobs'::regclass"
+            )
+            if not owner:  # For anyone else, VACUUM succeeds and does nothing.
+                raise StoreError(f"Only the owner of {self.name} can erase. Repeat this as them.")
+            # VACUUM keeps each deleted row that an open snapshot could still see.
+            deadline = time.monotonic() + _PURGE_WAIT_S
+            while db.execute(_OLDER_READERS, [now]).fetchone() != (0,):
+                if time.monotonic() > deadline:
+                    raise StoreError(
+                        f"Another process is reading {self.name}. Stop it, and repeat this."
+                    )
+                time.sleep(0.05)
+            db.execute("VACUUM FULL blobs")
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _first_line(error: Exception) -> str:
+    """The lines after it are hints, or quote the statement and its values."""
+    return " ".join(str(error).partition("\n")[0].split()).rstrip(".")

@@ -1,0 +1,1 @@
+"""The log and its blobs: reading, appending, checking and copying them."""

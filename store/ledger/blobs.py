@@ -1,0 +1,160 @@
+"""Free text and files, compressed and addressed by content."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from itertools import chain
+
+import zstandard
+from sqlalchemy import Connection, select
+
+from openeval.core.codec import Address, address_of
+from openeval.core.errors import StoreError
+from openeval.store.db.backend import Backend
+from openeval.store.db.bulk import insert_rows, rows_with
+from openeval.store.db.schema import blobs
+from openeval.store.projections.states import STORE_WIDE, Timeline
+
+MAX_BLOB_BYTES = 900 << 20
+_ROWS = select(blobs)
+_LEVEL = 3
+_SIMILAR_SIZES = range(256, 256 << 10)
+_SHARING_A_BASE = 100
+"""A damaged base takes its dependents with it, so it has few."""
+
+
+class Blobs:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self._last: tuple[bytes, bytes | None] = b"", None
+        self._redactions = Timeline(db, STORE_WIDE, "redaction")
+        self._unpacker = lru_cache(16)(self._new_unpacker)
+
+    def forget(self) -> None:
+        self._unpacker.cache_clear()
+
+    def get(self, address: Address) -> bytes:
+        return self.many([address])[address]
+
+    def many(self, addresses: Iterable[Address]) -> dict[Address, bytes]:
+        """Each blob, checked against its address. A redacted one comes back masked."""
+        wanted = set(addresses)
+        found = self.find(wanted)
+        if missing := wanted - found.keys():
+            raise StoreError(f"The blob {min(missing)} is missing. `openeval verify` says more.")
+        return found
+
+    def find(self, addresses: set[Address]) -> dict[Address, bytes]:
+        rows = rows_with(self._db, _ROWS, blobs.c.address, map(bytes.fromhex, addresses))
+        by_base = sorted(rows, key=lambda row: row[2] or b"")
+        found = {row[0].hex(): self.unpack(*row) for row in by_base}
+        moved = (
+            self._redactions.get(addresses - found.keys()) if len(found) < len(addresses) else {}
+        )
+        for old, new in moved.items():
+            if masked := self.find({new.decode()}):
+                (found[old],) = masked.values()
+        return found
+
+    def scan(self) -> Iterator[tuple[Address, bytes | None]]:
+        """Every blob, or None where it is damaged, in the order of storage."""
+        stored = self._db.execute(_ROWS, execution_options={"yield_per": 20})
+        for row in chain.from_iterable(stored.partitions()):
+            try:
+                content = self.unpack(*row)
+            except StoreError:
+                content = None
+            # A base is stored just before what is compressed against it.
+            self._last = row[0], content
+            yield row[0].hex(), content
+
+    def unpack(self, address: bytes, codec: str, base: bytes | None, data: bytes) -> bytes:
+        """The content of one row."""
+        try:
+            if codec == "zstd" and zstandard.frame_content_size(data) <= MAX_BLOB_BYTES:
+                data = self._unpacker(base).decompress(data, allow_extra_data=False)
+            if address_of(data) == address.hex():
+                return data
+        except (zstandard.ZstdError, TypeError, AttributeError, RecursionError):
+            pass  # A row may have been edited into anything, even its own base.
+        raise StoreError(f"The blob {address.hex()} is damaged. `openeval verify` says more.")
+
+    def _new_unpacker(self, base: bytes | None) -> zstandard.ZstdDecompressor:
+        if not base:
+            return zstandard.ZstdDecompressor()
+        address, content = self._last
+        return zstandard.ZstdDecompressor(
+            _dictionary(content if content and address == base else self.get(base.hex()))
+        )
+
+    def redacted(self) -> set[Address]:
+        """The addresses that blobs had before they were masked."""
+        return {address for address, _ in self._redactions.items()}
+
+    def current(self, addresses: Iterable[Address]) -> set[Address]:
+        """The addresses under which these blobs are stored, after any redactions."""
+        found = set(addresses)
+        while moved := self._redactions.get(found):
+            found = (found - moved.keys()) | {new.decode() for new in moved.values()}
+        return found
+
+    def stored(self, addresses: Iterable[Address]) -> set[Address]:
+        """Those that need no writing: present, or redacted and so never to return."""
+        wanted = set(addresses)
+        rows = rows_with(
+            self._db, select(blobs.c.address), blobs.c.address, map(bytes.fromhex, wanted)
+        )
+        present = {address.hex() for (address,) in rows}
+        return (
+            present | self._redactions.get(wanted - present).keys() if wanted - present else present
+        )
+
+    def put(
+        self,
+        backend: Backend,
+        offered: Mapping[Address, bytes],
+        bases: Mapping[Address, Address],
+        alone: bool = False,
+    ) -> None:
+        """`bases` names a similar blob among those offered. Blobs put `alone` get no base."""
+        known = self.stored(offered)
+        new = {address: data for address, data in offered.items() if address not in known}
+        if any(len(data) > MAX_BLOB_BYTES for data in new.values()):
+            raise StoreError(f"One record or file can hold at most {MAX_BLOB_BYTES >> 20} MiB.")
+
+        @lru_cache(8)
+        def packer(base: Address | None) -> zstandard.ZstdCompressor:
+            return zstandard.ZstdCompressor(_LEVEL, _dictionary(new[base]) if base else None)
+
+        rows: list[tuple[bytes, str, bytes | None, bytes]] = []
+        for address, base in dict.fromkeys(new).items() if alone else _with_bases(new, bases):
+            name, data = bytes.fromhex(address), new[address]
+            if len(packed := packer(base).compress(data)) < len(data):
+                rows.append((name, "zstd", bytes.fromhex(base) if base else None, packed))
+            else:
+                rows.append((name, "raw", None, data))
+        insert_rows(self._db, backend.insert(blobs).on_conflict_do_nothing(), rows)
+
+
+def _with_bases(
+    new: Mapping[Address, bytes], bases: Mapping[Address, Address]
+) -> Iterator[tuple[Address, Address | None]]:
+    """Records of one kind share their keys and often a long prompt, so the first is their base.
+
+    A base is always new too. One that is already stored may since have been redacted.
+    """
+    alike: dict[bytes, list[Address]] = {}
+    for address, data in new.items():
+        if (named := bases.get(address)) in new and named not in bases:
+            yield address, named
+        elif len(data) in _SIMILAR_SIZES and data.startswith(b'{"'):
+            group = alike.setdefault(data[:10], [])
+            if len(group) > _SHARING_A_BASE:
+                group.clear()
+            yield address, group[0] if group else None
+            group.append(address)
+        else:
+            yield address, None
+
+
+def _dictionary(base: bytes) -> zstandard.ZstdCompressionDict:
+    return zstandard.ZstdCompressionDict(base, zstandard.DICT_TYPE_RAWCONTENT)

@@ -1,0 +1,79 @@
+"""Exact copies of a store. A bundle is one, in a single SQLite file."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from sqlalchemy import select
+
+from openeval.core.errors import InputError, StoreError
+from openeval.core.events.blob_references import named_by
+from openeval.core.events.payloads import TextRedacted
+from openeval.store.db.bulk import batches, insert_rows
+from openeval.store.db.schema import blobs, events
+from openeval.store.ledger.chain import checked_rows
+from openeval.store.ledger.ledger import Ledger
+from openeval.store.ledger.reachable_blobs import Closure
+from openeval.store.ledger.reader import Reader
+from openeval.store.ledger.replay import log_in_batches
+from openeval.store.ledger.writer import Operation, Writer
+from openeval.store.projections.projector import Projector, entries_of
+
+COPYING = Operation("", "")
+"""A copy appends nothing of its own, so it needs no actor."""
+
+
+@contextmanager
+def scratch_ledger(near: Path | None = None) -> Iterator[Ledger]:
+    with (
+        TemporaryDirectory(prefix=".openeval-", dir=near) as folder,
+        closing(Ledger(Path(folder, "store.db"))) as ledger,
+    ):
+        yield ledger
+
+
+def write_bundle(reader: Reader, path: Path, at: int | None = None) -> None:
+    """The reader sees one snapshot, so the bundle is whole even while a run appends."""
+    with scratch_ledger(path.absolute().parent) as ledger:
+        with ledger.write(COPYING) as writer:
+            copy_log(reader, writer, at)
+        ledger.close()
+        assert ledger.backend.path is not None
+        os.replace(ledger.backend.path, path)
+
+
+def copy_log(source: Reader, target: Writer, at: int | None = None) -> None:
+    """Fill an empty store with the same bytes, and so the same head."""
+    whole = at is None or at >= source.head().position
+    for rows in checked_rows(source, at):
+        replay(target, rows)
+    if whole:
+        stored = source.db.execute(select(blobs), execution_options={"yield_per": 20})
+        for rows in stored.partitions():
+            insert = target.backend.insert(blobs).on_conflict_do_nothing()
+            insert_rows(target.db, insert, list(map(tuple, rows)))
+        return
+    for event in source.events(events.c.position > at, events.c.type == TextRedacted.TYPE, limit=1):
+        raise InputError(
+            f"Text was redacted at position {event.position}, so no earlier bundle can verify."
+        )
+    closure = Closure(source)
+    for batch in log_in_batches(target):
+        found = closure.walk(
+            (each, event.position) for event in batch for each in named_by(event.payload)
+        )
+        for part in batches(found, 20):
+            if absent := [each for each in part if not each.present]:
+                raise StoreError(
+                    f"The blob {absent[0].address} is missing. `openeval verify` says more."
+                )
+            target.put_all(source.blobs.many(each.address for each in part))
+            target.flush()
+
+
+def replay(target: Writer, rows: Sequence[Any]) -> None:
+    insert_rows(target.db, events.insert(), list(map(tuple, rows)))
+    Projector(target, target.backend).apply(entries_of(rows))

@@ -1,0 +1,45 @@
+"""The log as it is stored, checked link by link."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import select
+
+from openeval.core.errors import StoreError
+from openeval.core.events.payloads import GENESIS, chain_hash
+from openeval.store.db.schema import events
+from openeval.store.ledger.reader import Reader
+
+
+class BrokenChain(StoreError):
+    def __init__(self, position: int, problem: str) -> None:
+        super().__init__(f"The log is broken at position {position}: {problem}")
+        self.position, self.problem = position, problem
+
+
+def checked_rows(reader: Reader, last: int | None = None) -> Iterator[Sequence[Any]]:
+    """Batches of raw rows. At the first bad one, those before it come, and then `BrokenChain`."""
+    link, expected, time = GENESIS, 1, 0
+    query = select(events).order_by(events.c.position)
+    if last is not None:
+        query = query.where(events.c.position <= last)
+    page = query.limit(2000)
+    while rows := reader.db.execute(page).all():
+        for index, row in enumerate(rows):
+            header, payload, stored = row[:8], row[8], row[9]
+            if header[0] != expected:
+                problem = "This event is missing."
+            elif (
+                type(payload) is not bytes or (link := chain_hash(link, header, payload)) != stored
+            ):
+                problem = "This event was changed, or does not follow the one before it."
+            elif header[6] < time:
+                problem = "This event is older than the one before it."
+            else:
+                expected, time = expected + 1, header[6]
+                continue
+            if index:
+                yield rows[:index]
+            raise BrokenChain(expected, problem)
+        yield rows
+        page = query.where(events.c.position >= expected).limit(2000)

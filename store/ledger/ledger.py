@@ -1,0 +1,141 @@
+"""Opens a store, and hands out transactions on it."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, select
+from sqlalchemy.exc import DBAPIError
+
+from openeval.core.codec import Address
+from openeval.core.errors import StoreError
+from openeval.store.db.backend import Backend
+from openeval.store.db.schema import STORE_FORMAT, meta, metadata
+from openeval.store.db.sqlite import Sqlite
+from openeval.store.ledger.reader import Reader
+from openeval.store.ledger.replay import rebuild_projections
+from openeval.store.ledger.writer import Operation, Writer
+from openeval.store.projections.projector import PROJECTION_VERSION
+
+
+class Ledger:
+    """Nothing is created until something is written. Until then, the store reads as empty."""
+
+    def __init__(self, location: str | Path) -> None:
+        self.backend = backend_for(location)
+        self._opened = False
+
+    @contextmanager
+    def read(self) -> Iterator[Reader]:
+        with (
+            self._explained(),
+            self._existing() as backend,
+            backend.begin(write=False) as db,
+            closing(Reader(db)) as reader,
+        ):
+            yield reader
+
+    @contextmanager
+    def write(self, operation: Operation) -> Iterator[Writer]:
+        """Everything is on disk when the block ends, and nothing is if it raises."""
+        with self._explained():
+            if not self.exists():
+                self.backend.create(create_tables)
+            with (
+                self.backend.begin(write=True) as db,
+                closing(Writer(db, self.backend, operation)) as writer,
+            ):
+                yield writer
+                writer.flush()
+                db.commit()
+
+    @contextmanager
+    def rehearse(self, operation: Operation) -> Iterator[Writer]:
+        """A write that is always rolled back, to see what it would do."""
+        with self._explained(), self._existing() as backend, backend.begin(write=True) as db:
+            yield Writer(db, backend, operation)
+
+    @contextmanager
+    def lock(self, name: str, waiting: Callable[[], None]) -> Iterator[None]:
+        with self._explained(), self.backend.lock(name, waiting):
+            yield
+
+    def purge(self) -> None:
+        with self._explained():
+            self.backend.purge()
+
+    def blob(self, address: Address) -> bytes:
+        with self.read() as reader:
+            return reader.blob(address)
+
+    def exists(self) -> bool:
+        with self._explained():
+            if not self._opened and self.backend.exists():
+                self._upgrade()
+                self._opened = True
+        return self._opened
+
+    def close(self) -> None:
+        self.backend.close()
+
+    def _upgrade(self) -> None:
+        with self.backend.begin(write=False) as db:
+            versions = {row.name: row.value for row in db.execute(select(meta))}
+        if versions.get("store_format", 0) > STORE_FORMAT:
+            raise StoreError(
+                f"{self.backend.name} has store format {versions['store_format']}, and this "
+                f"release reads up to format {STORE_FORMAT}. Upgrade openeval-ledger."
+            )
+        if versions.get("projections") != PROJECTION_VERSION:
+            with self.backend.begin(write=True) as db:
+                rebuild_projections(db, self.backend)
+                db.commit()
+
+    @contextmanager
+    def _existing(self) -> Iterator[Backend]:
+        if self.exists():
+            yield self.backend
+            return
+        empty = Sqlite(None)
+        try:
+            empty.create(create_tables)
+            yield empty
+        finally:
+            empty.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            cause = error.orig if isinstance(error.orig, Exception) else error
+            raise self.backend.explain(cause) from None
+
+
+def create_tables(db: Connection) -> None:
+    metadata.create_all(db, checkfirst=False)
+    versions = {"store_format": STORE_FORMAT, "projections": PROJECTION_VERSION, "position": 0}
+    db.execute(meta.insert(), [{"name": name, "value": value} for name, value in versions.items()])
+
+
+# A mistyped URL must not become a file that has the password in its name.
+_MEANT_FOR_POSTGRES = re.compile(r"(?i)^\s*postgres[\w+]*:|\bpassword=")
+
+
+def backend_for(location: str | Path) -> Backend:
+    if _MEANT_FOR_POSTGRES.search(str(location)):
+        try:
+            from openeval.store.db.postgres import Postgres
+        except ImportError:
+            raise StoreError(
+                "A PostgreSQL store needs psycopg. Install openeval-ledger with its `postgres` "
+                "extra, or run: pip install 'psycopg[binary]'"
+            ) from None
+        return Postgres(str(location))
+    if "://" in str(location):
+        scheme = str(location).partition(":")[0]
+        raise StoreError(f"A store is a file or a postgresql:// URL, and not a '{scheme}' URL.")
+    from openeval.store.db.sqlite import Sqlite
+
+    return Sqlite(Path(location).expanduser())

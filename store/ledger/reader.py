@@ -1,0 +1,90 @@
+"""One consistent view of the log and its projections."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from openeval.core.benchmark.definition import Definition
+from openeval.core.codec import Address, Json, decode_text, loads
+from openeval.core.events.payloads import GENESIS, Event, read_payload
+from openeval.store.db.schema import events
+from openeval.store.ledger.blobs import Blobs
+from openeval.store.projections.reader import ProjectionReader
+
+if TYPE_CHECKING:
+    from openeval.core.recording.evidence import Evidence
+
+
+class Head(NamedTuple):
+    position: int = 0
+    hash: str = GENESIS.hex()
+    time: int = 0
+
+
+class Reader(ProjectionReader):
+    """Where a method takes `at`, it answers as of that position."""
+
+    def __init__(self, db: Connection) -> None:
+        super().__init__(db)
+        self.blobs = Blobs(db)
+        self.evidence = lru_cache(4)(self._evidence)
+
+    def close(self) -> None:
+        """Frees the caches now. They are in cycles, and a long run makes many readers."""
+        self.evidence.cache_clear()
+        self.blobs.forget()
+
+    def blob(self, address: Address) -> bytes:
+        return self.blobs.get(address)
+
+    def text(self, address: Address | None) -> str | None:
+        return address and decode_text(self.blob(address))
+
+    def json(self, address: Address) -> Json:
+        return loads(self.blob(address))
+
+    def _evidence(self, recording: Address) -> "Evidence":
+        from openeval.core.recording.evidence import Evidence
+        from openeval.core.recording.model import Recording
+
+        return Evidence(Recording.decode(self.blob(recording)), recording, self.blob)
+
+    def head(self, at: int | None = None) -> Head:
+        query = select(events.c.position, events.c.hash, events.c.time)
+        if at is not None:
+            query = query.where(events.c.position <= at)
+        row = self.db.execute(query.order_by(events.c.position.desc()).limit(1)).first()
+        return Head(row.position, row.hash.hex(), row.time) if row else Head()
+
+    def events(
+        self, *where: ColumnElement[bool], newest_first: bool = False, limit: int | None = None
+    ) -> Iterator[Event]:
+        order = events.c.position.desc() if newest_first else events.c.position
+        query = select(events).where(*where).order_by(order).limit(limit)
+        for rows in self.db.execute(query, execution_options={"yield_per": 500}).partitions():
+            yield from map(as_event, rows)
+
+    def event(self, position: int) -> Event:
+        (event,) = self.events(events.c.position == position)
+        return event
+
+    def keyed(self, key: str) -> Event | None:
+        """The event that was appended under an idempotency key."""
+        found = list(self.events(events.c.key == key))
+        return found[0] if found else None
+
+    def definition(self, run: str, at: int | None = None) -> Definition:
+        state = self.run(run, at)
+        return (
+            Definition.decode(self.blob(state.definition))
+            if state and state.definition
+            else Definition()
+        )
+
+
+def as_event(row: Any) -> Event:
+    position, kind, version, run, operation, actor, time, key, stored, link = row
+    payload = read_payload(kind, version, stored)
+    return Event(position, kind, version, run, operation, actor, time, key, payload, link.hex())

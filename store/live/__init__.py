@@ -1,0 +1,1 @@
+"""Read models for a process that stays open, as the viewer does."""

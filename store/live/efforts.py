@@ -1,0 +1,62 @@
+"""What executions cost, and how long they took."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from math import fsum
+from typing import NamedTuple
+
+from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.models.cost import Cost
+
+JUDGES = ""
+"""Stands beside the models' names for all judging."""
+
+
+class Effort(NamedTuple):
+    """What some executions add up to."""
+
+    executions: int = 0
+    reported_usd: float = 0
+    unpriced: int = 0
+    elapsed_ms: float = 0
+    timed: int = 0
+
+    @classmethod
+    def of(cls, costs: Sequence[float | None], times: Sequence[float | None] = ()) -> "Effort":
+        """None is a cost or a time that was not recorded."""
+        priced = [each for each in costs if each is not None]
+        timed = [each for each in times if each is not None]
+        return cls(len(costs), fsum(priced), len(costs) - len(priced), fsum(timed), len(timed))
+
+    @classmethod
+    def total(cls, parts: Iterable["Effort"]) -> "Effort":
+        return cls(*map(sum, zip(*parts, strict=True)))
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(None if self.unpriced else self.reported_usd, self.reported_usd, self.unpriced)
+
+    @property
+    def mean_ms(self) -> float | None:
+        return self.elapsed_ms / self.timed if self.timed else None
+
+
+class Series:
+    """Executions in the order of the log, so that their effort can be read at any position."""
+
+    def __init__(self) -> None:
+        self._positions: list[int] = []
+        self._costs: list[float | None] = []
+        self._times: list[float | None] = []
+        self._last_read = Effort()
+
+    def add(self, position: int, record: EvalRun | JudgeRun) -> None:
+        self._positions.append(position)
+        self._costs.append(record.cost_usd)
+        self._times.append(record.elapsed_ms)
+
+    def at(self, position: int) -> Effort:
+        count = bisect_right(self._positions, position)
+        if count != self._last_read.executions:
+            self._last_read = Effort.of(self._costs[:count], self._times[:count])
+        return self._last_read

@@ -1,0 +1,48 @@
+"""Finding evals by their words and by how the models did."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from openeval.core.scoring.aggregate import Cell, EvalScores
+
+
+def _spread(cells: list[Cell]) -> float:
+    """How far apart the best and the worst model are sure to be."""
+    return max(cell.lower for cell in cells) - min(cell.upper for cell in cells)
+
+
+SHOWN: dict[str, Callable[[list[Cell]], bool]] = {
+    "lost": lambda cells: any(cell.upper < 1 for cell in cells),
+    "unresolved": lambda cells: any(cell.value is None for cell in cells),
+    "split": lambda cells: _spread(cells) > 1e-9,
+}
+ORDERS: dict[str, Callable[[list[Cell]], float]] = {
+    "hardest": lambda cells: sum(cell.upper for cell in cells) / len(cells),
+    "spread": lambda cells: -_spread(cells),
+}
+
+
+def search_evals(
+    evals: Sequence[EvalScores], models: Collection[str], text: str, show: str, order: str
+) -> list[EvalScores]:
+    """The evals whose id, group or criteria hold every word of `text`.
+
+    `show` and `order` name one of `SHOWN` and `ORDERS`, and look only at these models.
+    """
+    wanted = set(models)
+
+    def cells(each: EvalScores) -> list[Cell]:
+        return [cell for model, cell in each.cells.items() if model in wanted]
+
+    found = [each for each in evals if not wanted.isdisjoint(each.cells)]
+    if words := text.casefold().split():
+        found = [each for each in found if all(map(_searched(each).__contains__, words))]
+    if show in SHOWN:
+        found = [each for each in found if SHOWN[show](cells(each))]
+    if order in ORDERS:
+        found.sort(key=lambda each: ORDERS[order](cells(each)))
+    return found
+
+
+def _searched(each: EvalScores) -> str:
+    labels = [f"{criterion.id} {criterion.name}" for criterion in each.criteria]
+    return " ".join([each.eval, each.group, *labels]).casefold()

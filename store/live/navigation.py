@@ -1,0 +1,75 @@
+"""The runs of one eval: which there are, what they cost, and which come before and after."""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
+
+from sqlalchemy import select
+
+from openeval.core.codec import loads
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.slots import Slot, SlotKey
+from openeval.store.db.bulk import batches
+from openeval.store.db.schema import eval_runs, judge_runs
+from openeval.store.ledger.reader import Reader
+from openeval.store.live.efforts import Effort
+
+_EVALS_AHEAD = 50
+
+
+def attempts(
+    reader: Reader, run: BenchmarkRun, at: int, eval_id: str, models: Sequence[str]
+) -> list[str]:
+    """One eval's runs, selected or not: by model as given, then repetition, then newest first."""
+    query = select(eval_runs.c.slot, eval_runs.c.position, eval_runs.c.id).where(
+        eval_runs.c.slot.between(f"{eval_id}\t", f"{eval_id}\n"),
+        eval_runs.c.run.in_(run.family),
+        eval_runs.c.position <= at,
+    )
+    found = [(SlotKey.parse(slot), position, id) for slot, position, id in reader.db.execute(query)]
+    found = [each for each in found if each[0].model in models]
+    found.sort(key=lambda each: (models.index(each[0].model), each[0].repetition, -each[1]))
+    return [eval_run for _, _, eval_run in found]
+
+
+def effort_of(reader: Reader, ids: Sequence[str], at: int) -> Effort:
+    """What some eval runs and their judgments cost."""
+    costs = [
+        cost
+        for table, column in ((eval_runs, eval_runs.c.id), (judge_runs, judge_runs.c.eval_run))
+        for batch in batches(ids)
+        for cost in reader.db.scalars(
+            select(table.c.cost).where(column.in_(batch), table.c.position <= at)
+        )
+    ]
+    return Effort.of(costs)
+
+
+def _active_slots(
+    reader: Reader, run: str, at: int, eval_id: str
+) -> Iterator[tuple[SlotKey, Slot]]:
+    for key, stored in list(reader.timeline(run, "slot").items(at, f"{eval_id}\t")):
+        if (slot := Slot(**loads(stored))).active:
+            yield SlotKey.parse(key), slot
+
+
+def neighbours(
+    reader: Reader, run: str, at: int, evals: Sequence[str], models: Collection[str], of: SlotKey
+) -> tuple[str | None, str | None]:
+    """The selected eval runs before and after a slot, by `evals`, model and repetition."""
+
+    def selected(eval_id: str) -> list[tuple[SlotKey, str]]:
+        slots = _active_slots(reader, run, at, eval_id)
+        return sorted((key, s.eval_run) for key, s in slots if s.eval_run and key.model in models)
+
+    if of.eval not in evals:
+        return None, None
+    here, own = evals.index(of.eval), selected(of.eval)
+    earlier, later = evals[:here][::-1][:_EVALS_AHEAD], evals[here + 1 :][:_EVALS_AHEAD]
+    before = chain(
+        (id for key, id in reversed(own) if key < of),
+        (id for each in earlier for _, id in reversed(selected(each))),
+    )
+    after = chain(
+        (id for key, id in own if key > of), (id for each in later for _, id in selected(each))
+    )
+    return next(before, None), next(after, None)

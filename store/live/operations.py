@@ -1,0 +1,139 @@
+"""What each operation did and what the work cost, from one pass over the log.
+
+The log only grows, so a reader that stays open folds in just the new events.
+"""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import chain
+
+from openeval.core.codec import Address
+from openeval.core.events import payloads as kinds
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.payloads import EvalRun, Event, JudgeRun
+from openeval.core.recording.metrics import covered
+from openeval.store.db.schema import events
+from openeval.store.ledger.reader import Head, Reader
+from openeval.store.live.efforts import JUDGES, Effort, Series
+
+
+@dataclass
+class Work:
+    """The progress of an operation that announced its work."""
+
+    plan: kinds.OperationStarted
+    efforts: dict[str, Series] = field(default_factory=lambda: defaultdict(Series))
+    starts: list[tuple[int, int, kinds.EvalRunStarted]] = field(default_factory=list)
+    """Each with its position and time."""
+    ends: dict[str, int] = field(default_factory=dict)
+    failures: list[tuple[int, EvalRun | JudgeRun]] = field(default_factory=list)
+    outcome: str | None = None
+    """None until it has finished, and for ever if it was killed."""
+
+
+@dataclass
+class Entry:
+    """All that one operation did to one benchmark run."""
+
+    actor: str
+    first: int
+    started_at: int
+    last: int = 0
+    ended_at: int = 0
+    counts: Counter[str] = field(default_factory=Counter)
+    """Of its events, by type."""
+    causes: set[str] = field(default_factory=set)
+    """Of its changes of selection."""
+    reason: Address | None = None
+    snapshots: dict[int, str] = field(default_factory=dict)
+    """By position."""
+    work: Work | None = None
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.head = Head()
+        self.redacted_at = 0
+        self._entries: dict[str, dict[str, Entry]] = defaultdict(dict)
+        self._efforts: dict[str, dict[str, Series]] = defaultdict(lambda: defaultdict(Series))
+        self._spans: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        self._span_positions: dict[str, list[int]] = defaultdict(list)
+        self._durations: dict[tuple[tuple[str, int], ...], float] = {}
+
+    def continues_in(self, reader: Reader) -> bool:
+        """False when the store was replaced by one with another history."""
+        return reader.head(self.head.position) == self.head
+
+    def catch_up(self, reader: Reader) -> None:
+        last = None
+        try:
+            for event in reader.events(events.c.position > self.head.position):
+                self._add(event)
+                last = event
+        finally:  # After a failed read, no event may be counted twice.
+            if last:
+                self.head = Head(last.position, last.hash, last.time)
+
+    def entries(self, run: str) -> Iterable[Entry]:
+        return self._entries[run].values()
+
+    def newest_work(self, run: str, at: int) -> Entry | None:
+        entries = reversed(self._entries[run].values())
+        return next((each for each in entries if each.work and each.first <= at), None)
+
+    def efforts(self, run: BenchmarkRun, at: int) -> dict[str, Effort]:
+        """Of every execution, selected or not, by model and under `JUDGES`."""
+        parts = defaultdict(list)
+        for member in run.family:
+            for name, series in self._efforts[member].items():
+                parts[name].append(series.at(at))
+        return {name: Effort.total(each) for name, each in parts.items()}
+
+    def duration_ms(self, run: BenchmarkRun, at: int) -> float | None:
+        """For how long any candidate or judge was at work."""
+        counts = tuple(
+            (member, bisect_right(self._span_positions[member], at)) for member in run.family
+        )
+        if counts not in self._durations:
+            spans = chain.from_iterable(self._spans[member][:n] for member, n in counts)
+            self._durations[counts] = covered(spans)
+        return self._durations[counts] or None
+
+    def _add(self, event: Event) -> None:
+        entries, payload = self._entries[event.run], event.payload
+        if (entry := entries.get(event.operation)) is None:
+            entry = entries[event.operation] = Entry(event.actor, event.position, event.time)
+        entry.last, entry.ended_at = event.position, event.time
+        entry.counts[event.type] += 1
+        entry.reason = entry.reason or getattr(payload, "reason", None)
+        match payload:
+            case JudgeRun() | EvalRun():
+                self._add_execution(event, payload, entry.work)
+            case kinds.EvalRunStarted() if entry.work:
+                entry.work.starts.append((event.position, event.time, payload))
+            case kinds.SelectionChanged():
+                entry.causes.add(payload.cause)
+            case kinds.OperationStarted():
+                entry.work = Work(payload)
+            case kinds.OperationFinished() if entry.work:
+                entry.work.outcome = payload.state
+            case kinds.SnapshotNamed():
+                entry.snapshots[event.position] = payload.name
+            case kinds.TextRedacted():
+                self.redacted_at = event.position
+
+    def _add_execution(self, event: Event, record: EvalRun | JudgeRun, work: Work | None) -> None:
+        name = record.model if isinstance(record, EvalRun) else JUDGES
+        self._efforts[event.run][name].add(event.position, record)
+        if record.started_at and record.elapsed_ms:
+            start = record.started_at / 1000
+            self._spans[event.run].append((start, start + record.elapsed_ms))
+            self._span_positions[event.run].append(event.position)
+        if work:
+            work.efforts[name].add(event.position, record)
+            if isinstance(record, EvalRun):
+                work.ends[record.id] = event.position
+            if record.state != "completed":
+                work.failures.append((event.position, record))

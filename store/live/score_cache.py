@@ -1,0 +1,224 @@
+"""Scores for a reader that stays open and asks often.
+
+What held at a position never changes, so it is kept. A nearby position is worked out from a kept
+one, by scoring only the evals that the events between them touch.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache, cached_property
+from itertools import chain
+
+from openeval.core.benchmark.definition import Definition
+from openeval.core.events.payloads import ScoreOverridden, SelectionChanged
+from openeval.core.scoring.aggregate import (
+    Cell,
+    EvalScores,
+    ModelScore,
+    cell_counts,
+    counts_in,
+    in_categories,
+    scorer_of,
+    total_of,
+)
+from openeval.core.scoring.scorecard import (
+    NO_GROUP,
+    Category,
+    Row,
+    Scorecard,
+    breakdown,
+    categories_of,
+)
+from openeval.core.scoring.statistics.paired import Comparison, compare_models
+from openeval.core.scoring.statistics.totals import model_total
+from openeval.store.db.schema import events
+from openeval.store.ledger.reader import Head, Reader
+from openeval.store.queries.scores import scorecard_of, tallies_of
+
+_KEPT = 24
+_FILTERS_KEPT = 16
+_NEARBY_EVENTS = 20_000
+_FEW_EVALS = 100
+
+Counts = dict[str, Counter[Cell]]
+"""How often each model has each cell."""
+
+
+class Standing:
+    """One benchmark run's scores at one position, with what is worked out from them."""
+
+    def __init__(self, definition: Definition, evals: list[EvalScores]) -> None:
+        self.definition, self.evals = definition, evals
+        self._parts: dict[tuple[frozenset[str], frozenset[str]], Standing] = {}
+        self._cards: dict[str | None, Scorecard] = {}
+
+    @cached_property
+    def names(self) -> list[str]:
+        return sorted(self._counts)
+
+    @cached_property
+    def _counts(self) -> Counts:
+        return cell_counts(self.evals)
+
+    @cached_property
+    def totals(self) -> list[ModelScore]:
+        """By name, and without statistics, which makes them much cheaper than a card."""
+        return [total_of(model, self._counts[model]) for model in self.names]
+
+    @cached_property
+    def categories(self) -> list[Category]:
+        return categories_of(self.evals)
+
+    @cached_property
+    def by_id(self) -> dict[str, EvalScores]:
+        return {each.eval: each for each in self.evals}
+
+    @cached_property
+    def groups(self) -> set[str]:
+        return {each.group or NO_GROUP for each in self.evals}
+
+    @cached_property
+    def resolved(self) -> tuple[int, int]:
+        """How many criterion scores are resolved, and how many there are to be."""
+        scored = expected = 0
+        for cells in self._counts.values():
+            for cell, count in cells.items():
+                for component in cell.components:
+                    scored += component.scored * count
+                    expected += component.expected * count
+        return scored, expected
+
+    @cached_property
+    def contest(self) -> Comparison | None:
+        """The best model against the first rival that it does not beat, else the runner-up."""
+        ranking = [each.model for each in self.card().models]
+        closest = None
+        for rival in ranking[1:]:
+            comparison = compare_models(self.evals, ranking[0], rival)
+            if comparison.better != ranking[0]:
+                return comparison
+            closest = closest or comparison
+        return closest
+
+    def card(self, by: str | None = None) -> Scorecard:
+        """It names no position, because several positions may share one standing."""
+        if by not in self._cards:
+            if by is None:
+                self._cards[by] = scorecard_of(None, Head(), self.definition, self.evals)
+            else:
+                self._cards[by] = replace(self.card(), by=by, rows=self._rows(by))
+        return self._cards[by]
+
+    def _rows(self, by: str) -> list[Row]:
+        models = [each.model for each in self.card().models]
+        if by != "category":
+            return breakdown(self.evals, by, models)
+        counted = ((c.name, self._counts_in(c.key)) for c in self.categories)
+        return [
+            Row(name, [model_total(model, counts.get(model, Counter())) for model in models])
+            for name, counts in counted
+        ]
+
+    def _counts_in(self, category: str) -> Counts:
+        part = self._parts.get((frozenset([category]), frozenset()))
+        return part._counts if part else counts_in(category, self._counts)
+
+    def updated(self, touched: set[str], fresh: list[EvalScores]) -> "Standing":
+        """With `fresh` in place of the touched evals, here and in each narrowed part."""
+        kept = [each for each in self.evals if each.eval not in touched]
+        standing = Standing(self.definition, _in_order(kept + fresh))
+        changes = Standing(self.definition, fresh)
+        replaced = cell_counts(each for each in self.evals if each.eval in touched)
+        standing._counts = _exchanged(self._counts, replaced, changes._counts)
+        for key, part in self._parts.items():
+            standing._parts[key] = part.updated(touched, changes.narrowed(*key).evals)
+        return standing
+
+    def narrowed(self, categories: Iterable[str], hidden: Iterable[str]) -> "Standing":
+        """Rescored to some categories, and without some models."""
+        wanted, gone = key = frozenset(categories), frozenset(hidden)
+        if not wanted and not gone:
+            return self
+        if key not in self._parts:
+            evals = in_categories(self.evals, wanted)
+            if gone:
+                evals = [
+                    EvalScores(each.eval, each.group, each.criteria, cells)
+                    for each in evals
+                    if (cells := {m: cell for m, cell in each.cells.items() if m not in gone})
+                ]
+            if len(self._parts) >= _FILTERS_KEPT:
+                del self._parts[next(iter(self._parts))]
+            self._parts[key] = Standing(self.definition, evals)
+        return self._parts[key]
+
+
+class Standings:
+    def __init__(self) -> None:
+        self._kept: dict[tuple[str, int], Standing] = {}
+        self._definition, self._score = Definition(), scorer_of(Definition())
+
+    def at(self, reader: Reader, run: str, position: int) -> Standing:
+        standing = self._kept.pop((run, position), None) or self._work_out(reader, run, position)
+        self._kept[run, position] = standing
+        if len(self._kept) > _KEPT:
+            del self._kept[next(iter(self._kept))]
+        return standing
+
+    def _work_out(self, reader: Reader, run: str, position: int) -> Standing:
+        definition = reader.definition(run, position)
+        if definition != self._definition:
+            self._definition, self._score = definition, scorer_of(definition)
+        known = [
+            at
+            for (kept_run, at), kept in self._kept.items()
+            if kept_run == run and kept.definition == definition
+        ]
+        nearest = min(known, key=lambda at: abs(at - position), default=None)
+        if nearest is not None and abs(nearest - position) <= _NEARBY_EVENTS:
+            base = self._kept[run, nearest]
+            touched = _touched(reader, run, *sorted((nearest, position)))
+            if not touched:
+                return base
+            if len(touched) <= _FEW_EVALS:
+                tallies = (tallies_of(reader, run, position, each) for each in touched)
+                return base.updated(touched, self._score(chain.from_iterable(tallies)))
+        return Standing(definition, _in_order(self._score(tallies_of(reader, run, position))))
+
+
+def _exchanged(counts: Counts, removed: Counts, added: Counts) -> Counts:
+    result = dict(counts)
+    for model in removed.keys() | added.keys():
+        cells = result[model] = Counter(counts.get(model))
+        cells.update(added.get(model))
+        cells -= removed.get(model, Counter())
+    return {model: cells for model, cells in result.items() if cells}
+
+
+def _in_order(evals: list[EvalScores]) -> list[EvalScores]:
+    return sorted(evals, key=lambda each: _natural(each.eval))
+
+
+@cache
+def _natural(name: str) -> tuple[str, str]:
+    """Sorts `task/2` before `task/10`."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name
+
+
+def _touched(reader: Reader, run: str, after: int, until: int) -> set[str]:
+    """The evals whose slots or overrides changed. It stops counting once they are many."""
+    found: set[str] = set()
+    ours = (events.c.run == run, events.c.type.in_([SelectionChanged.TYPE, ScoreOverridden.TYPE]))
+    while len(found) <= _FEW_EVALS:
+        batch = list(reader.events(events.c.position.between(after + 1, until), *ours, limit=4))
+        if not batch:
+            break
+        after = batch[-1].position
+        for change in (event.payload for event in batch):
+            if isinstance(change, SelectionChanged):
+                found.update(outcome[0] for outcome in change.slots)
+            elif isinstance(change, ScoreOverridden):
+                found.update(each.eval for each in reader.eval_runs([change.eval_run]).values())
+    return found

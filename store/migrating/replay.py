@@ -1,0 +1,88 @@
+"""Replays a source's definitions, snapshots and selection onto a benchmark run."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from openeval.core.benchmark.definition import Definition
+from openeval.core.codec import Address
+from openeval.core.events.payloads import DefinitionAdopted, SnapshotNamed
+from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.importing.migration import Stage
+from openeval.core.planning.fingerprints import Fingerprints
+from openeval.store.db.bulk import batches
+from openeval.store.ledger.writer import Writer
+
+_LAPSED = "These judgments did not count in OpenEval, because judge.ts had changed since."
+_KEPT = "Changed here since the last migration, and not at the source."
+
+
+class History:
+    """`last` is the position of the run's previous migration, if it had one."""
+
+    def __init__(self, writer: Writer, run: str, prints: Fingerprints, last: int | None) -> None:
+        self._writer, self._run, self._prints, self._last = writer, run, prints, last
+        self._before = writer.head().position
+
+    def replay(self, stage: Stage) -> None:
+        """Unless an earlier migration has."""
+        writer, key = self._writer, f"{self._run}:{stage.key}"
+        if writer.keyed(key):
+            return
+        if stage.snapshot is None:
+            self._adopt(writer.put(stage.definition.encode()), key)
+        else:
+            self.apply(stage)
+            writer.append(self._run, SnapshotNamed(stage.snapshot, native=stage.native), key=key)
+
+    def apply(self, stage: Stage) -> None:
+        self._adopt(self._writer.put(stage.definition.encode()))
+        slots = self._with_stale(stage.definition, stage.slots or {})
+        now = self._writer.slots(self._run)
+        others = {key: replace(slot, active=False) for key, slot in now.items() if key not in slots}
+        self._select(slots | others)
+        lapsed = {key: replace(slots[key], judgments={}, stale=[]) for key in stage.lapsed}
+        self._select(lapsed, _LAPSED)
+
+    def restore_own_changes(self) -> None:
+        """A source that has grown undoes nothing that it has not itself changed."""
+        if self._last is None:
+            return
+        writer, points = self._writer, (self._last, self._before, None)
+        then, ours, theirs = (writer.run(self._run, at) for at in points)
+        if then and ours and theirs and then.definition == theirs.definition and ours.definition:
+            self._adopt(ours.definition, over=ours.over)
+        was, own, now = (writer.slots(self._run, at=at) for at in points)
+        untouched = {
+            key: slot
+            for key, slot in own.items()
+            if now[key] == was.get(key, replace(slot, active=False))
+        }
+        self._select(untouched, _KEPT)
+
+    def _adopt(self, address: Address, key: str | None = None, over: Address | None = None) -> None:
+        run = self._writer.run(self._run)
+        if key or (run and (run.definition, run.over) != (address, over)):
+            self._writer.append(self._run, DefinitionAdopted(address, over), key=key)
+
+    def _select(self, slots: Mapping[SlotKey, Slot], reason: str | None = None) -> None:
+        for batch in batches(slots, 2000):
+            now = self._writer.slots(self._run, batch)
+            changed = ((key, slots[key]) for key in batch if slots[key] != now.get(key))
+            self._writer.select(self._run, "migrated", changed, reason)
+
+    def _with_stale(
+        self, definition: Definition, slots: Mapping[SlotKey, Slot]
+    ) -> dict[SlotKey, Slot]:
+        marked = dict(slots)
+        for batch in batches(key for key, slot in slots.items() if slot.active and slot.judgments):
+            runs = self._writer.judge_runs(r for k in batch for r in slots[k].judgments.values())
+            for key in batch:
+                judges = definition.judges(definition.lineage(key.eval))
+                stale = [
+                    judge
+                    for judge, run in slots[key].judgments.items()
+                    if judge not in judges
+                    or self._prints.judge_change(runs[run].version, [judges[judge].spec, None])
+                ]
+                marked[key] = replace(slots[key], stale=stale)
+        return marked

@@ -1,0 +1,71 @@
+"""Everything that is derived from the log. Live appends and replay run the same code."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from openeval.core.events.payloads import (
+    EvalRun,
+    JudgeRun,
+    ScoreOverridden,
+    SelectionChanged,
+    read_payload,
+)
+from openeval.store.db.backend import Backend
+from openeval.store.db.bulk import insert_rows
+from openeval.store.db.schema import eval_runs, judge_runs, meta
+from openeval.store.projections.entry import Entry
+from openeval.store.projections.reader import ProjectionReader
+from openeval.store.projections.runs import project_run
+from openeval.store.projections.slots import Selection
+
+PROJECTION_VERSION = 1
+"""Raise it with any change to a projection. A store then rebuilds itself when it is opened."""
+_INDEX_BUFFER = 50_000
+
+
+class Projector:
+    def __init__(self, reader: ProjectionReader, backend: Backend) -> None:
+        self._reader, self._backend = reader, backend
+        self._selection = Selection(reader, backend, self._write_indexes)
+        self._eval_runs: list[tuple[int, str, str, str, float | None]] = []
+        self._judge_runs: list[tuple[int, str, str, str, float | None]] = []
+
+    def apply(self, entries: Iterable[Entry]) -> None:
+        position = 0
+        for entry in entries:
+            position, run, _, payload = entry
+            if isinstance(payload, JudgeRun):
+                self._judge_runs.append(
+                    (position, payload.id, payload.eval_run, run, payload.cost_usd)
+                )
+                self._selection.remember(payload)
+            elif isinstance(payload, EvalRun):
+                self._eval_runs.append(
+                    (position, payload.id, run, payload.slot.text, payload.cost_usd)
+                )
+            elif isinstance(payload, SelectionChanged):
+                self._selection.change(entry, payload)
+            elif isinstance(payload, ScoreOverridden):
+                self._selection.override(entry, payload)
+            else:
+                project_run(self._reader, self._backend, entry)
+            if len(self._judge_runs) + len(self._eval_runs) > _INDEX_BUFFER:
+                self._write_indexes()
+        self._write_indexes()
+        # It only ever rises, so a log that has lost its end shows it, even after a replay.
+        reached = meta.update().where(meta.c.name == "position", meta.c.value < position)
+        self._reader.db.execute(reached.values(value=position))
+
+    def forget(self) -> None:
+        self._selection.forget()
+
+    def _write_indexes(self) -> None:
+        for table, rows in ((eval_runs, self._eval_runs), (judge_runs, self._judge_runs)):
+            insert_rows(self._reader.db, table.insert(), rows)
+            rows.clear()
+
+
+def entries_of(rows: Iterable[Any]) -> Iterator[Entry]:
+    """From raw rows of the log."""
+    for position, kind, version, run, _, _, time, _, payload, _ in rows:
+        yield Entry(position, run, time, read_payload(kind, version, payload))

@@ -1,0 +1,119 @@
+"""Reads the projections: runs, slots, overrides, and the records that indexes lead to."""
+
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from itertools import starmap
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Column, ColumnElement, Connection, select
+
+from openeval.core.codec import loads, restore
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.payloads import EvalRun, JudgeRun, read_payload
+from openeval.core.events.slots import Slot, SlotKey
+from openeval.store.db.bulk import rows_with
+from openeval.store.db.schema import eval_runs, events, judge_runs
+from openeval.store.projections.states import STORE_WIDE, Timeline
+
+if TYPE_CHECKING:
+    pass
+
+
+class ProjectionReader:
+    """Where a method takes `at`, it answers as of that position."""
+
+    def __init__(self, db: Connection) -> None:
+        self.db = db
+
+    def timeline(self, run: str, kind: str) -> Timeline:
+        return Timeline(self.db, run, kind)
+
+    def runs(self, at: int | None = None) -> list[BenchmarkRun]:
+        """Oldest first."""
+        stored = self.timeline(STORE_WIDE, "run").items(at)
+        return sorted((BenchmarkRun(**loads(run)) for _, run in stored), key=lambda r: r.position)
+
+    def newest_run(self) -> BenchmarkRun | None:
+        """Of those that are not merged into another."""
+        runs = [run for run in self.runs() if not run.merged_into]
+        # A migrated run has its source's date, and may have been migrated after a newer one.
+        if not runs or not runs[-1].alias:
+            return runs[-1] if runs else None
+        return max(runs, key=lambda run: (run.created_at, run.position))
+
+    def run(self, run: str, at: int | None = None) -> BenchmarkRun | None:
+        stored = self.timeline(STORE_WIDE, "run").get([run], at)
+        return BenchmarkRun(**loads(stored[run])) if stored else None
+
+    def slots(
+        self, run: str, keys: Iterable[SlotKey] | None = None, at: int | None = None
+    ) -> dict[SlotKey, Slot]:
+        timeline = self.timeline(run, "slot")
+        stored = (
+            timeline.items(at) if keys is None else timeline.get((k.text for k in keys), at).items()
+        )
+        return {SlotKey.parse(key): restore(Slot, loads(slot)) for key, slot in stored}
+
+    def overrides(
+        self, run: str, of: Iterable[str] | None = None, at: int | None = None
+    ) -> dict[str, dict[str, tuple[float | None, int]]]:
+        """Eval run → criterion → the value in force, and the position that set it."""
+        timeline = self.timeline(run, "override")
+        stored = timeline.items(at) if of is None else timeline.get(of, at).items()
+        return {
+            eval_run: {
+                criterion: (value, position) for criterion, (value, position) in scores.items()
+            }
+            for eval_run, encoded in stored
+            if (scores := loads(encoded))
+        }
+
+    def eval_runs(self, ids: Iterable[str]) -> dict[str, EvalRun]:
+        return {run.id: run for run in self.records(eval_runs.c.id, ids)}
+
+    def judge_runs(self, ids: Iterable[str]) -> dict[str, JudgeRun]:
+        return {run.id: run for run in self.records(judge_runs.c.id, ids)}
+
+    def judgments(self, of: Iterable[str]) -> dict[str, list[JudgeRun]]:
+        """Every judge run of these eval runs, oldest first."""
+        found: dict[str, list[JudgeRun]] = {}
+        for run in self.records(judge_runs.c.eval_run, of):
+            found.setdefault(run.eval_run, []).append(run)
+        return found
+
+    def records(
+        self, column: Column[Any], values: Iterable[str], *where: ColumnElement[bool]
+    ) -> Iterator[Any]:
+        """The payloads that an index leads to. For one value, they come in the log's order."""
+        index = column.table
+        query = select(events.c.type, events.c.version, events.c.payload)
+        query = query.join_from(index, events, index.c.position == events.c.position)
+        query = query.where(*where).order_by(column, index.c.position)
+        return starmap(read_payload, rows_with(self.db, query, column, values))
+
+
+class RunHistory:
+    """What the planner asks about one benchmark run, and the runs merged into it."""
+
+    def __init__(self, reader: ProjectionReader, run: BenchmarkRun) -> None:
+        self._reader, self._run = reader, run
+        self.eval_runs, self.judge_runs = reader.eval_runs, reader.judge_runs
+        self.judgments = reader.judgments
+
+    def attempts(self, slots: Collection[SlotKey]) -> dict[SlotKey, list[EvalRun]]:
+        found: dict[SlotKey, list[EvalRun]] = {}
+        ours = eval_runs.c.run.in_(self._run.family)
+        for run in self._reader.records(eval_runs.c.slot, (key.text for key in slots), ours):
+            found.setdefault(run.slot, []).append(run)
+        return found
+
+    def past(self, slot: SlotKey) -> Iterator[Slot]:
+        states = self._reader.timeline(self._run.id, "slot").history(slot.text)
+        return (Slot(**loads(state.value)) for state in states)
+
+    def redacted(self) -> Collection[str]:
+        return self._redacted
+
+    @cached_property
+    def _redacted(self) -> set[str]:
+        return {eval_run for eval_run, _ in self._reader.timeline(STORE_WIDE, "redacted").items()}

@@ -1,0 +1,89 @@
+"""Slots, overrides, and the tally that they give each eval and model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias
+
+from openeval.core.codec import dumps, loads, restore
+from openeval.core.errors import StoreError
+from openeval.core.events.payloads import JudgeRun, ScoreOverridden, SelectionChanged
+from openeval.core.events.slots import Slot
+from openeval.core.scoring.tally import Tally, Values
+from openeval.store.db.backend import Backend
+from openeval.store.projections.entry import Entry
+from openeval.store.projections.reader import ProjectionReader
+
+_REMEMBERED = 100_000
+
+_Term: TypeAlias = tuple[str, Slot, Values, int]
+"""A slot's key, the slot, its overrides, and whether it is counted in (1) or out (-1)."""
+
+
+class Selection:
+    def __init__(
+        self, reader: ProjectionReader, backend: Backend, write_indexes: Callable[[], None]
+    ) -> None:
+        """`write_indexes` makes the eval runs and judge runs seen so far readable."""
+        self._reader, self._backend, self._write_indexes = reader, backend, write_indexes
+        self._values: dict[str, Values] = {}
+
+    def remember(self, run: JudgeRun) -> None:
+        """A judge run is usually selected just after it is recorded. This saves reading it back."""
+        if len(self._values) > _REMEMBERED:
+            self.forget()
+        self._values[run.id] = run.scores
+
+    def forget(self) -> None:
+        self._values.clear()
+
+    def change(self, event: Entry, change: SelectionChanged) -> None:
+        timeline = self._reader.timeline(event.run, "slot")
+        outcomes = {
+            f"{e}\t{model}\t{repetition}": slot for e, model, repetition, slot in change.slots
+        }
+        old = timeline.now(outcomes)
+        timeline.set(self._backend, event.position, {k: dumps(s) for k, s in outcomes.items()}, old)
+        slots = [(key, restore(Slot, loads(was.value)), -1) for key, was in old.items()]
+        slots += [(key, restore(Slot, slot), 1) for key, slot in outcomes.items()]
+        overrides: dict[str | None, Values] = {}
+        if self._reader.timeline(event.run, "override").any():
+            found = self._reader.overrides(event.run, {s.eval_run or "" for _, s, _ in slots})
+            overrides = {run: _values(scores) for run, scores in found.items()}
+        self._tally(event, [(k, slot, overrides.get(slot.eval_run, {}), n) for k, slot, n in slots])
+
+    def override(self, event: Entry, override: ScoreOverridden) -> None:
+        reader, eval_run = self._reader, override.eval_run
+        before = reader.overrides(event.run, [eval_run]).get(eval_run, {})
+        after = {name: each for name, each in before.items() if name != override.criterion}
+        if not override.lifted:
+            after[override.criterion] = (override.value, event.position)
+        timeline = reader.timeline(event.run, "override")
+        encoded = dumps({name: list(each) for name, each in after.items()})
+        timeline.set(self._backend, event.position, {eval_run: encoded}, timeline.now([eval_run]))
+        self._write_indexes()
+        keys = [run.slot for run in reader.eval_runs([eval_run]).values()]
+        for key, slot in reader.slots(event.run, keys).items():
+            if slot.eval_run == eval_run:
+                was, now = _values(before), _values(after)
+                self._tally(event, [(key.text, slot, was, -1), (key.text, slot, now, 1)])
+
+    def _tally(self, event: Entry, terms: Sequence[_Term]) -> None:
+        values = self._values
+        if unread := {
+            run for term in terms for run in term[1].judgments.values() if run not in values
+        }:
+            self._write_indexes()
+            values.update((run.id, run.scores) for run in self._reader.judge_runs(unread).values())
+            for missing in (run for run in unread if run not in values):
+                raise StoreError(f"Event {event.position} selects the unknown judge run {missing}.")
+        timeline = self._reader.timeline(event.run, "cell")
+        cells = [term[0].rpartition("\t")[0] for term in terms]
+        old = timeline.now(set(cells))
+        tallies = {c: Tally.decode(old[c].value) if c in old else Tally() for c in set(cells)}
+        for cell, (_, slot, overrides, sign) in zip(cells, terms, strict=True):
+            tallies[cell].add(slot, values, overrides, sign)
+        encoded = {cell: tally.encode() for cell, tally in tallies.items()}
+        timeline.set(self._backend, event.position, encoded, old)
+
+
+def _values(overrides: Mapping[str, tuple[float | None, int]]) -> Values:
+    return {criterion: value for criterion, (value, _) in overrides.items()}

@@ -1,0 +1,90 @@
+"""Projected states, each with its whole past, so that any of them can be read at any position."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Select, case, select
+
+from openeval.store.db.backend import Backend
+from openeval.store.db.bulk import insert_rows, rows_with
+from openeval.store.db.schema import past_states, states
+
+STORE_WIDE = ""
+"""Stands for the benchmark run of a state that belongs to none."""
+
+
+class State(NamedTuple):
+    since: int
+    value: bytes
+
+
+class Timeline:
+    """The states of one kind in one benchmark run. A key, once set, is never removed."""
+
+    def __init__(self, db: Connection, run: str, kind: str) -> None:
+        self._db, self._run, self._kind = db, run, kind
+
+    def now(self, keys: Iterable[str]) -> dict[str, State]:
+        query = self._select(states.c.key, states.c.since, states.c.value)
+        rows = rows_with(self._db, query, states.c.key, keys)
+        return {key: State(since, value) for key, since, value in rows}
+
+    def get(self, keys: Iterable[str], at: int | None = None) -> dict[str, bytes]:
+        rows = rows_with(self._db, self._values(at), states.c.key, keys)
+        return {key: value for key, value in rows if value is not None}
+
+    def items(self, at: int | None = None, prefix: str = "") -> Iterator[tuple[str, bytes]]:
+        """In key order."""
+        query = self._values(at).order_by(states.c.key)
+        if prefix:
+            query = query.where(states.c.key >= prefix, states.c.key < prefix + "\U0010ffff")
+        rows: Iterator[Any] = chain.from_iterable(self._db.execute(query).partitions(5000))
+        return rows if at is None else (row for row in rows if row[1] is not None)
+
+    def any(self) -> bool:
+        return self._db.scalar(self._select(states.c.key).limit(1)) is not None
+
+    def changed_after(self, position: int) -> list[str]:
+        return list(self._db.scalars(self._select(states.c.key).where(states.c.since > position)))
+
+    def history(self, key: str) -> list[State]:
+        """Newest first."""
+        past = past_states.c
+        query = select(past.since, past.value).order_by(past.until.desc())
+        query = query.where(past.run == self._run, past.kind == self._kind, past.key == key)
+        return [*self.now([key]).values(), *(State(*row) for row in self._db.execute(query))]
+
+    def set(
+        self, backend: Backend, position: int, values: Mapping[str, bytes], old: Mapping[str, State]
+    ) -> None:
+        """`old` is what `now` gave for these keys."""
+        run, kind = self._run, self._kind
+        changed = sorted(key for key in values if key not in old or old[key].value != values[key])
+        ended = [(run, kind, key, position, *old[key]) for key in changed if key in old]
+        insert_rows(self._db, past_states.insert(), ended)
+        insert = backend.insert(states)
+        upsert = insert.on_conflict_do_update(
+            index_elements=["run", "kind", "key"],
+            set_={"since": insert.excluded.since, "value": insert.excluded.value},
+        )
+        insert_rows(self._db, upsert, [(run, kind, key, position, values[key]) for key in changed])
+
+    def _select(self, *columns: Any) -> Select[*tuple[Any, ...]]:
+        return select(*columns).where(states.c.run == self._run, states.c.kind == self._kind)
+
+    def _values(self, at: int | None) -> Select[*tuple[Any, ...]]:
+        if at is None:
+            return self._select(states.c.key, states.c.value)
+        past = past_states.c
+        earlier = (
+            select(case((past.since <= at, past.value)))
+            .where(past.run == self._run, past.kind == self._kind, past.key == states.c.key)
+            .where(past.until > at)
+            .order_by(past.until)
+            .limit(1)
+            .scalar_subquery()
+        )
+        return self._select(
+            states.c.key, case((states.c.since <= at, states.c.value), else_=earlier)
+        )

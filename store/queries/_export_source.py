@@ -1,0 +1,120 @@
+"""What an exporter reads: one benchmark run at one position, in one transaction."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from openeval.core.codec import Address, Json
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.payloads import Event
+from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.judging.judgment import Judgment
+from openeval.core.models.cost import Cost
+from openeval.core.reporting.outcomes import Outcome, outcome
+from openeval.core.reporting.views import EvalRunView
+from openeval.core.scoring.aggregate import EvalScores
+from openeval.core.scoring.diff import Diff
+from openeval.core.scoring.scorecard import Scorecard, breakdown
+from openeval.store.db.bulk import batches
+from openeval.store.db.schema import events
+from openeval.store.ledger.reader import Reader
+from openeval.store.queries._views import Viewing
+from openeval.store.queries.eval_runs import eval_run_ids
+from openeval.store.queries.runs import spend
+from openeval.store.queries.scores import eval_scores, narrowed, scorecard_of
+
+
+class StoredSource:
+    """Implements `core.exporting.ExportSource`."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        run: BenchmarkRun,
+        at: int,
+        diff: Diff | None,
+        categories: Sequence[str],
+        options: Mapping[str, Json],
+    ) -> None:
+        self._reader, self._diff, self._head = reader, diff, reader.head(at)
+        self.diff_unread = diff is not None
+        self.run, self.categories, self.options = run, categories, options
+        self.position, self.head, self.time = self._head
+        self.definition = reader.definition(run.id, at)
+        self._viewing = Viewing(reader, run, at)
+        self._evals = narrowed(eval_scores(reader, run.id, self.definition, at), categories)
+
+    def scorecard(self, by: str | None = None, evals: int | None = None) -> Scorecard:
+        if by and evals is not None:
+            card = self.scorecard()
+            rows = breakdown(self._evals[:evals], by, [each.model for each in card.models])
+            return replace(card, by=by, rows=rows)
+        return scorecard_of(
+            self.run.id, self._head, self.definition, self._evals, by, self.categories
+        )
+
+    def eval_scores(self) -> Sequence[EvalScores]:
+        return self._evals
+
+    def outcomes(self, traced: bool = True) -> Iterator[Outcome]:
+        for evals in batches(self._evals, 100):
+            runs = [run for each in evals for _, run in self._counted[each.eval] if run]
+            views = self._viewing.views(runs, traced=traced)
+            for each in evals:
+                judges = self.definition.judges(self.definition.lineage(each.eval))
+                undeclared = [name for name, judge in judges.items() if judge.criteria is None]
+                for key, run in self._counted[each.eval]:
+                    yield outcome(key, each, next(views) if run else None, undeclared)
+
+    def eval_runs(self, whole: bool = False) -> Iterator[EvalRunView]:
+        views = self._viewing.views(eval_run_ids(self._reader, self.run, self.position), whole)
+        if not self.categories:
+            return views
+        kept = {each.eval: {criterion.id for criterion in each.criteria} for each in self._evals}
+        return (_only(view, kept[view.eval]) for view in views if view.eval in kept)
+
+    def spend(self) -> Mapping[str, Cost]:
+        return spend(self._reader, self.run, self.position)
+
+    def diff(self) -> Diff | None:
+        self.diff_unread = False
+        return self._diff
+
+    def slots(self) -> Mapping[SlotKey, Slot]:
+        return self._reader.slots(self.run.id, at=self.position)
+
+    def events(self) -> Iterator[Event]:
+        ours = events.c.run.in_(self.run.family)
+        return self._reader.events(ours, events.c.position <= self.position)
+
+    def blob(self, address: Address) -> bytes:
+        return self._reader.blob(address)
+
+    def write_bundle(self, path: Path) -> None:
+        from openeval.store.ledger.bundles import write_bundle
+
+        write_bundle(self._reader, path, self.position)
+
+    @cached_property
+    def _counted(self) -> dict[str, list[tuple[SlotKey, str | None]]]:
+        """Each eval's active slots in order, with the eval runs that they select."""
+        found: dict[str, list[tuple[SlotKey, str | None]]] = {}
+        for key, slot in sorted(self.slots().items()):
+            if slot.active:
+                found.setdefault(key.eval, []).append((key, slot.eval_run))
+        return found
+
+
+def _only(view: EvalRunView, criteria: set[str]) -> EvalRunView:
+    judgments = []
+    for each in view.judgments:
+        scores = {name: score for name, score in each.scores.items() if name in criteria}
+        if scores or not each.scores:
+            judgments.append(replace(each, scores=scores, value=Judgment(scores).value))
+    return replace(
+        view,
+        scores={name: value for name, value in view.scores.items() if name in criteria},
+        judgments=judgments,
+        overrides=[each for each in view.overrides if each.criterion in criteria],
+    )

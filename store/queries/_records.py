@@ -1,0 +1,64 @@
+"""Finds an eval run or a judge run by its id, or the start of that."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import Table, select
+
+from openeval.core.errors import InputError
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.ids import clean_id
+from openeval.core.events.payloads import EvalRun
+from openeval.store.db.schema import eval_runs, judge_runs
+from openeval.store.ledger.reader import Reader
+from openeval.store.session import Session
+
+
+def find_record(reader: Reader, name: str) -> tuple[EvalRun, str | None]:
+    """The eval run that an id or a prefix leads to, and the judge run if it names one."""
+    name = clean_id(name)
+    found = [
+        (table, each)
+        for table, kind in ((eval_runs, "eval_"), (judge_runs, "judge_"))
+        for prefix in (name, kind + name)
+        for each in _starting_with(reader, table, prefix)
+    ]
+    found = [each for each in found if each[1] == name] or found
+    if len(found) != 1 or not name:
+        problem = "Several ids begin with" if found else "No eval run or judge run has the id"
+        raise InputError(f"{problem} '{name}'. `openeval list` shows the ids.")
+    table, whole = found[0]
+    if table is eval_runs:
+        return reader.eval_runs([whole])[whole], None
+    eval_run = reader.judge_runs([whole])[whole].eval_run
+    for found_run in reader.eval_runs([eval_run]).values():
+        return found_run, whole
+    raise InputError(f"{whole} judged a control, and no eval run. See `openeval calibrate`.")
+
+
+def own_record(reader: Reader, run: BenchmarkRun, name: str) -> tuple[EvalRun, str | None]:
+    """As `find_record`, for a command that changes `run`."""
+    eval_run, judge_run = find_record(reader, name)
+    if (home := _home(reader, eval_run)) not in run.family:
+        raise InputError(f"{eval_run.id} belongs to another benchmark run. Add --run {home}.")
+    return eval_run, judge_run
+
+
+def _home(reader: Reader, eval_run: EvalRun) -> str:
+    return str(reader.db.scalar(select(eval_runs.c.run).where(eval_runs.c.id == eval_run.id)))
+
+
+def owner(session: Session, reader: Reader, eval_run: EvalRun) -> BenchmarkRun:
+    """The session's benchmark run if it has this eval run, else the one that does."""
+    home, run = _home(reader, eval_run), session.require_run(reader)
+    if home not in run.family:
+        if session.run_name:
+            raise InputError(f"{eval_run.id} belongs to the benchmark run {home}, not {run.id}.")
+        run = session.require_run(reader, home)
+        while run.merged_into:
+            run = session.require_run(reader, run.merged_into)
+    return run
+
+
+def _starting_with(reader: Reader, table: Table, prefix: str) -> Iterator[str]:
+    query = select(table.c.id).where(table.c.id >= prefix, table.c.id < prefix + "\U0010ffff")
+    return iter(reader.db.scalars(query.order_by(table.c.id).limit(2)).all())

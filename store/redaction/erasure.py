@@ -1,0 +1,178 @@
+"""Masks a text in every blob, and mends the citations that quote it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from sqlalchemy import select
+
+from openeval.core.benchmark.definition import Definition
+from openeval.core.codec import Address, address_of
+from openeval.core.errors import InputError, StoreError
+from openeval.core.events.blob_references import Reference, named_by, named_in
+from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.judging.judgment import JudgeDetail
+from openeval.core.recording.evidence import Evidence
+from openeval.core.recording.model import Recording
+from openeval.core.recording.redaction import Mask
+from openeval.store.db.bulk import batches
+from openeval.store.db.schema import blobs, events
+from openeval.store.ledger.reachable_blobs import Closure
+from openeval.store.ledger.replay import log_in_batches
+from openeval.store.ledger.writer import Writer
+from openeval.store.redaction.originals import masked_originals
+
+
+class _Erasure:
+    def __init__(self, writer: Writer, mask: Mask) -> None:
+        self._writer, self._mask = writer, mask
+        self._replaced: dict[Address, Address] = {}
+        self._superseded: set[Address] = set()
+        self._with_files: set[Address] = set()
+        self._masked_before = writer.blobs.redacted()
+
+    def run(self) -> tuple[dict[Address, Address], list[str]]:
+        writer = self._writer
+        for row in writer.db.execute(select(events), execution_options={"yield_per": 2000}):
+            if self._mask.blob(row.payload) != row.payload or self._mask.text in row.actor:
+                raise InputError(
+                    f"The text is part of an id or name in event {row.position}, and events cannot "
+                    "change. Nothing was redacted."
+                )
+        addresses = [address.hex() for address in writer.db.scalars(select(blobs.c.address))]
+        self._mask_originals()
+        holding = []
+        for address, data in writer.blobs.scan():
+            if data is None:
+                raise StoreError(f"The blob {address} is damaged, so it cannot be searched.")
+            if b'"workspace":' in data:
+                self._with_files.add(address)
+            if address not in self._replaced and self._mask.blob(data) != data:
+                holding.append(address)
+        for batch in batches(holding, 20):
+            for address, data in writer.blobs.many(batch).items():
+                self._replace(address, data, self._mask.blob(data))
+        if not self._replaced:
+            return {}, []
+        eval_runs = list(self._follow_records())
+        self._delete(addresses)
+        return self._replaced, eval_runs
+
+    def _mask_originals(self) -> None:
+        """A migrated database may split the text over its pages, where no scan would find it."""
+        writer = self._writer
+        maps = {
+            getattr(e.payload, "files", None) for batch in log_in_batches(writer) for e in batch
+        }
+        for files in filter(None, maps):
+            for address, new in masked_originals(
+                writer.json(files), self._masked, self._mask
+            ).items():
+                self._replace(address, writer.blob(address), new)
+
+    def _replace(self, address: Address, old: bytes, new: bytes) -> None:
+        # `old` may itself be the outcome of an earlier redaction of `address`.
+        if new != old:
+            self._replaced[address_of(old)] = self._writer.put(new)
+
+    def _masked(self, address: Address) -> bytes:
+        (current,) = self._writer.blobs.current([address]) if self._masked_before else [address]
+        return self._writer.blob(self._replaced.get(current, current))
+
+    def _follow_records(self) -> Iterator[str]:
+        """Yields the eval runs that lost text, and mends the judgments that quote them."""
+        writer, touched = self._writer, set[str]()
+        requoted: set[Address] = set()
+        for batch in log_in_batches(writer):
+            for payload in (event.payload for event in batch):
+                for reference in named_by(payload):
+                    self._check_form(reference)
+                if (
+                    isinstance(payload, EvalRun)
+                    and payload.recording
+                    and self._lost_text(payload.recording)
+                ):
+                    touched.add(payload.id)
+                    yield payload.id
+                elif isinstance(payload, JudgeRun) and payload.detail:
+                    # A calibration may quote a control, which has no eval run.
+                    may_quote = payload.eval_run in touched or payload.purpose == "calibration"
+                    if may_quote and payload.detail not in requoted:
+                        requoted.add(payload.detail)
+                        self._requote(payload.detail)
+
+    def _lost_text(self, recording: Address) -> bool:
+        if recording not in self._with_files and recording not in self._masked_before:
+            return recording in self._replaced
+        found = [
+            each.address for each in Closure(self._writer).walk([(("recording", recording), 0)])
+        ]
+        return any(address in self._replaced for address in self._writer.blobs.current(found))
+
+    def _check_form(self, reference: Reference) -> None:
+        """A text such as `response` is part of our records' own form, and must stay."""
+        kind, address = reference
+        decode: dict[str, Callable[[bytes], object]] = {
+            "recording": Recording.decode,
+            "detail": JudgeDetail.decode,
+            "definition": Definition.decode,
+        }
+        if kind in decode and address in self._replaced:
+            old, new = self._writer.blob(address), self._masked(address)
+            try:
+                decode[kind](new)
+                intact = list(named_in(kind, old)) == list(named_in(kind, new))
+            except (KeyError, TypeError):
+                intact = False
+            if not intact or (kind == "definition" and _ids(old) != _ids(new)):
+                raise InputError(
+                    "The text is part of an id, or of the records' own form. Nothing was redacted."
+                )
+
+    def _requote(self, address: Address) -> None:
+        old = self._writer.blob(address)
+        detail, pieces = JudgeDetail.decode(old), list[str]()
+        for score in detail.judgment.scores.values():
+            for index, cited in enumerate(score.evidence):
+                if cited.recording:
+                    masked = Evidence(
+                        Recording.decode(self._masked(cited.recording)), None, self._masked
+                    )
+                    score.evidence[index], quoted = self._mask.citation(
+                        cited, self._writer.evidence(cited.recording), masked
+                    )
+                    pieces += quoted
+        citations = {name: score.evidence for name, score in detail.judgment.scores.items()}
+        # A quoted piece of the text is also in the judge's reasons and raw replies.
+        new = detail.encode()
+        for mask in (self._mask, *map(Mask, pieces)):
+            new = mask.blob(new)
+        mended = JudgeDetail.decode(new)
+        for name, score in mended.judgment.scores.items():
+            pairs = zip(score.evidence, citations[name], strict=True)
+            score.evidence[:] = [replace(m, quote=c.quote) if c.span else m for m, c in pairs]
+        if mended != JudgeDetail.decode(old):
+            self._superseded.add(self._replaced.get(address_of(old), ""))
+            self._replace(address, old, mended.encode())
+
+    def _delete(self, before: list[Address]) -> None:
+        writer = self._writer
+        writer.flush()
+        # A first masking that was then requoted may still hold a piece of the text.
+        unused = self._superseded - {"", *self._replaced.values(), *before}
+        doomed = [bytes.fromhex(address) for address in {*self._replaced, *unused}]
+        for batch in batches(doomed):
+            dependent = writer.db.scalars(
+                select(blobs.c.address).where(blobs.c.base.in_(batch))
+            ).all()
+            for some in batches(set(dependent).difference(doomed), 20):
+                contents = writer.blobs.many(address.hex() for address in some)
+                writer.db.execute(blobs.delete().where(blobs.c.address.in_(some)))
+                writer.blobs.put(writer.backend, contents, {}, alone=True)
+        for batch in batches(doomed):
+            writer.db.execute(blobs.delete().where(blobs.c.address.in_(batch)))
+
+
+def _ids(definition: bytes) -> list[object]:
+    found = Definition.decode(definition)
+    criteria = [criterion.id for name in found.folders for criterion in found.criteria((name,))]
+    return [*found.folders, *found.models, *criteria]

@@ -1,0 +1,1 @@
+"""Commands that read the benchmark's files and never touch the ledger."""

@@ -1,0 +1,103 @@
+"""Write out the workspaces that candidates would start in. No model is called."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from openeval.core.benchmark.definition import Environment, Setup
+from openeval.core.benchmark.evals import Catalog
+from openeval.core.benchmark.loading import Benchmark, load_benchmark, plain
+from openeval.core.codec import loads
+from openeval.core.errors import InputError, suggestion
+from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.slots import SlotKey
+from openeval.core.planning.scope import matches_eval
+from openeval.core.recording.workspace import decode_tree, restore
+from openeval.core.running.candidate import CandidateJob, CandidateTask
+from openeval.core.running.host import Host
+from openeval.store.session import Session, as_list
+from openeval.store.work.event_loop import run_to_end
+from openeval.store.work.jobs import hidden_paths
+
+
+@dataclass(frozen=True)
+class PreparedWorkspace:
+    eval: str
+    path: str
+    files: int
+    bytes: int
+    snapshot: str
+
+
+def prepare(
+    session: Session, output: str | os.PathLike[str], *, only_eval: str | Sequence[str] = ()
+) -> list[PreparedWorkspace]:
+    """Make `<output>/<eval>/` for each eval, with its `prepare` steps done. All, or nothing."""
+    target = Path(output).absolute()
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError("This exists already. Name a new or an empty folder.", target)
+    benchmark = load_benchmark(session.root, session.registry)
+    names = _folders(benchmark, as_list(only_eval))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".openeval-", dir=target.parent) as temporary:
+        made = Path(temporary, "made")
+        made.mkdir()
+        host = Host(session.registry, benchmark.blobs.__getitem__)
+        prepared = [
+            _write(CandidateTask(_job(session, benchmark, name), host, Stash()), made, target)
+            for name in names
+        ]
+        made.replace(target)
+    return prepared
+
+
+def _folders(benchmark: Benchmark, patterns: Sequence[str]) -> list[str]:
+    """The cases of one folder share its workspace."""
+    evals = list(Catalog(benchmark.definition, benchmark.blobs.__getitem__).runnable())
+    for pattern in patterns:
+        if not any(matches_eval(each.id, pattern) for each in evals):
+            known = suggestion(pattern, (each.id for each in evals))
+            raise InputError(f"--only-eval matches no eval '{pattern}'. {known}")
+    chosen = (e for e in evals if not patterns or any(matches_eval(e.id, p) for p in patterns))
+    return list(dict.fromkeys(each.group if each.row else each.id for each in chosen))
+
+
+def _job(session: Session, benchmark: Benchmark, name: str) -> CandidateJob:
+    environment = benchmark.definition.folders[name].environment
+    assert environment is not None
+    agent = benchmark.settings.candidate.agent or "tools"
+    if not hasattr(session.registry.get("candidates", agent), "prepare"):
+        agent = "tools"
+    setup = Setup(f"{agent}/prepare", agent)
+    return CandidateJob(
+        SlotKey(name, setup.model, 1),
+        "",
+        setup,
+        Environment(**loads(benchmark.blobs[environment])),
+        {},
+        None,
+        plain(benchmark.settings),
+        str(benchmark.root.resolve()),
+        hidden_paths(session, benchmark),
+    )
+
+
+def _write(task: CandidateTask, made: Path, target: Path) -> PreparedWorkspace:
+    name, host = task.job.slot.eval, task.host
+    try:
+        run_to_end(host.registry.get("candidates", task.job.setup.agent).prepare(task))
+    except InputError as error:
+        raise InputError(error.message, f"evals/{name}") from None
+
+    def read(address: str) -> bytes:
+        return task.stash.blobs[address] if address in task.stash.blobs else host.read_blob(address)
+
+    snapshot = task.recorder.workspace["initial"]
+    entries = decode_tree(read(snapshot))
+    (made / name).mkdir(parents=True)
+    restore(entries, read, made / name)
+    files = [entry for entry in entries if not entry.path.endswith("/")]
+    size = sum(entry.bytes for entry in files)
+    return PreparedWorkspace(name, str(target / name), len(files), size, snapshot)

@@ -1,0 +1,230 @@
+"""What the model client makes of each provider's replies."""
+
+import asyncio
+import json
+
+import pytest
+
+from openeval.core.api import ContextOverflow, ModelConfig, ModelError, StopRun, Turn, Usage
+from openeval.core.judging.llm.prompt import submission_spec
+from openeval.plugins.models.provider import AnyProvider
+from support.model_server import calls, fails, says
+from support.provider_replies import (
+    USAGE,
+    anthropic,
+    anthropic_error,
+    output_message,
+    output_text,
+    responses,
+    text,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore:Model .* is deprecated")
+
+CLAUDE, GPT, LOCAL = "anthropic/claude-sonnet-4-5", "openai/gpt-5", "local/small"
+KEY = "made-up-key-0123456789"
+HELLO = Turn("user", "Hello.")
+
+
+@pytest.fixture
+def connect(server, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url.removesuffix("/v1"))
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+
+    def connected(ref, **table):
+        table = {"retries": 0} | table
+        tables = {"anthropic": table, "openai": table, "local": table | {"base_url": server.url}}
+        return AnyProvider().connect(ModelConfig.resolve(ref, tables))
+
+    return connected
+
+
+@pytest.fixture
+def ask(server, connect):
+    def asked(ref, answer, *later_turns, judging=False, **table):
+        server.candidate = answer if callable(answer) else lambda request: answer
+
+        async def once():
+            client = connect(ref, **table)
+            tools = [submission_spec(["asked"])] if judging else []
+            try:
+                return await client.request([HELLO, *later_turns], tools, judging)
+            finally:
+                await client.close()
+
+        return asyncio.run(once())
+
+    return asked
+
+
+def completion(message, finish=None, **more):
+    return 200, {"choices": [{"message": message, "finish_reason": finish}]} | more, {}
+
+
+def counts(prompt, completion, **more):
+    return {"prompt_tokens": prompt, "completion_tokens": completion} | more
+
+
+@pytest.mark.parametrize(
+    ("ref", "answer", "said"),
+    [
+        (CLAUDE, lambda request: anthropic(request, [text("Hal")], cut=3), "broke off"),
+        (CLAUDE, anthropic_error(529, "overloaded_error", "Busy."), "HTTP 529: Busy."),
+        (GPT, lambda request: responses(request, [output_text("Hal")], "in_progress"), "broke off"),
+        (GPT, lambda request: responses(request, [output_text("Hal")], "failed"), "failed"),
+        (GPT, (200, {}, {}), "The last time"),
+        (LOCAL, completion(says("Hal"), "error"), "broke off"),
+        (LOCAL, completion(says("Hal"), "abort"), "broke off"),
+        (LOCAL, (200, {"error": {"code": 502, "message": "Gone."}}, {}), "HTTP 502: Gone."),
+        (LOCAL, (200, {}, {}), "choices"),
+    ],
+)
+def test_a_passing_fault_is_tried_again_and_is_never_an_answer(ask, server, ref, answer, said):
+    with pytest.raises(ModelError, match=f"(?s)failed 2 times.*{said}"):
+        ask(ref, answer, retries=1)
+    assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("ref", "answer", "error", "said"),
+    [
+        (CLAUDE, anthropic_error(401, "authentication_error", KEY), StopRun, "ANTHROPIC_API_KEY"),
+        (
+            CLAUDE,
+            anthropic_error(400, "invalid_request_error", "Your credit balance is too low to use"),
+            StopRun,
+            "out of credit",
+        ),
+        (
+            CLAUDE,
+            anthropic_error(400, "invalid_request_error", "prompt is too long: 3 tokens > 2"),
+            ContextOverflow,
+            "too long",
+        ),
+        (GPT, fails(429, code="insufficient_quota"), StopRun, "out of credit"),
+        (LOCAL, fails(400, "request exceeds the available context size"), ContextOverflow, "long"),
+        (LOCAL, fails(403, "Your input was flagged."), ModelError, "blocked the request"),
+        (LOCAL, fails(429, headers={"Retry-After": "3600"}), ModelError, "wait 3600 s"),
+        (LOCAL, says(""), ModelError, "empty answer"),
+        (LOCAL, completion(says(None)), ModelError, "empty answer"),
+    ],
+)
+def test_a_lasting_fault_is_not_tried_again(ask, server, ref, answer, error, said):
+    with pytest.raises(error, match=said) as caught:
+        ask(ref, answer, retries=3)
+    assert (caught.type, len(server.requests)) == (error, 1)
+    assert KEY not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("ref", "answer", "expected"),
+    [
+        (CLAUDE, lambda request: anthropic(request, [], "refusal"), ("", "content_filter")),
+        (
+            GPT,
+            lambda r: responses(r, [output_message({"type": "refusal", "refusal": "No."})]),
+            ("No.", "content_filter"),
+        ),
+        (LOCAL, completion(says(""), "length"), ("", "length")),
+        (LOCAL, completion(says(""), "stop", usage=counts(9, 1)), ("", "stop")),
+        (LOCAL, completion({"content": "007"}), ("007", "stop")),
+        (LOCAL, says("<think>Hm.</think>\n\n42"), ("42", "stop")),
+    ],
+)
+def test_what_the_model_did_is_its_answer(ask, ref, answer, expected):
+    reply = ask(ref, answer)
+    assert (reply.text, reply.finish) == expected
+
+
+def test_a_bare_tool_call_gets_an_id(ask):
+    function = calls("submit_judgment", {"a": 1})["tool_calls"][0]["function"]
+    (call,) = ask(LOCAL, completion({"tool_calls": [{"function": function}]}), judging=True).calls
+    assert call.id and json.loads(call.arguments) == {"a": 1}
+
+
+CACHED = USAGE | {"cache_read_input_tokens": 100, "cache_creation_input_tokens": 20}
+REASONED = USAGE | {
+    "input_tokens_details": {"cached_tokens": 6},
+    "output_tokens_details": {"reasoning_tokens": 5},
+}
+
+
+@pytest.mark.parametrize(
+    ("ref", "usage", "expected"),
+    [
+        (CLAUDE, CACHED, Usage(10, 7, 0, 100, 20)),
+        (GPT, REASONED, Usage(4, 2, 5, 6, 0)),
+        (LOCAL, None, Usage()),
+        (LOCAL, {"total_tokens": 8}, Usage()),
+        (LOCAL, counts(5, 3), Usage(5, 3, 0, 0, 0)),
+        (LOCAL, counts(5, 3, prompt_tokens_details={"cached_tokens": 50}), Usage(5, 3, 0, 50, 0)),
+        (
+            LOCAL,
+            counts(5, 3, total_tokens=58, completion_tokens_details={"reasoning_tokens": 50}),
+            Usage(5, 3, 50, 0, 0),
+        ),
+    ],
+)
+def test_each_token_is_counted_once(ask, ref, usage, expected):
+    answers = {
+        CLAUDE: lambda request: anthropic(request, [text("Hi.")], usage=usage),
+        GPT: lambda request: responses(request, [output_text("Hi.")], usage=usage),
+        LOCAL: completion(says("Hi."), usage=usage),
+    }
+    assert ask(ref, answers[ref]).usage == expected
+
+
+def test_a_thinking_judge_is_not_forced_and_gets_its_signed_reasoning_back(ask, server):
+    thought = {"type": "thinking", "thinking": "Hm.", "signature": "signed"}
+    use = {"type": "tool_use", "id": "t1", "name": "submit_judgment", "input": {}}
+
+    def answer(request):
+        return anthropic(request, [thought, use], "tool_use")
+
+    first = ask(f"{CLAUDE}#high", answer, judging=True)
+    correction = Turn("tool", "Error", answers=first.calls[0])
+    ask(f"{CLAUDE}#high", answer, first.turn, correction, judging=True)
+    sent = server.requests[-1]
+    assert sent["tool_choice"] == {"type": "auto"}
+    assert sent["max_tokens"] > sent["thinking"]["budget_tokens"]
+    assert sent["messages"][1]["content"] == [thought, use]
+
+
+def test_a_variant_reaches_a_model_that_is_newer_than_the_library(ask, server):
+    ask("openai/unheard-of#high", lambda request: responses(request, [output_text("Hi.")]))
+    assert server.requests[0]["reasoning"]["effort"] == "high"
+
+
+def test_a_server_gets_max_tokens_and_nothing_of_the_openai_account(ask, server, monkeypatch):
+    for name in ("ORG_ID", "PROJECT_ID", "ADMIN_KEY"):
+        monkeypatch.setenv(f"OPENAI_{name}", KEY)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Gateway-Key: {KEY}\nAuthorization: {KEY}")
+    ask(LOCAL, says("Hi."), settings={"max_tokens": 5})
+    (request,) = server.requests
+    assert request["max_tokens"] == 5 and KEY not in str(request.headers)
+
+
+def test_another_request_that_succeeds_does_not_hide_an_outage(connect, server):
+    limited = fails(429, headers={"Retry-After": "60"})
+    server.candidate = lambda request: limited if "Hello" in request.text else says("Hi.")
+
+    async def race():
+        client = connect(LOCAL, retries=1)
+
+        async def other(deadline):
+            while not server.requests:
+                await asyncio.sleep(0.01)
+            for _ in range(5):
+                await client.request([Turn("user", "Other.")])
+            deadline.reschedule(0)
+
+        with pytest.raises(TimeoutError):
+            async with asyncio.timeout(30) as deadline, asyncio.TaskGroup() as tasks:
+                tasks.create_task(other(deadline))
+                await client.request([HELLO])
+        await client.close()
+        return client.failing
+
+    assert "HTTP 429" in asyncio.run(race())
