@@ -5,20 +5,20 @@ import sys
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
-from openeval.core.text import harmless as harmless
+from openeval.core.text import escape_controls as escape_controls
 
 
 def say(*lines: str) -> None:
     """Data, on stdout."""
     if lines:
-        sys.stdout.write(harmless("\n".join(lines)) + "\n")
+        sys.stdout.write(escape_controls("\n".join(lines)) + "\n")
 
 
 def tell(*lines: str) -> None:
     """Progress and notices, on stderr."""
     sys.stdout.flush()
     if lines:
-        sys.stderr.write(harmless("\n".join(lines)) + "\n")
+        sys.stderr.write(escape_controls("\n".join(lines)) + "\n")
 
 
 def say_json(value: object) -> None:
@@ -59,7 +59,7 @@ def cells(text: str) -> int:
 
 def table(rows: Iterable[Sequence[str]], right: Collection[int] = ()) -> list[str]:
     """Aligned columns with no borders, so that `grep` and `cut` work. Nothing is shortened."""
-    grid = [[harmless(cell).replace("\n", " ") for cell in row] for row in rows]
+    grid = [[escape_controls(cell).replace("\n", " ") for cell in row] for row in rows]
     widths = [max(map(cells, column)) for column in zip(*grid, strict=True)]
 
     def padded(index: int, cell: str) -> str:

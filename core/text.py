@@ -50,13 +50,13 @@ _ACTIVE = re.compile(
 )
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Spell out each character that a terminal would obey, or that UTF-8 or XML cannot hold."""
     return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str) -> str:
-    return " ".join(harmless(text).split())
+    return " ".join(escape_controls(text).split())
 
 
 def as_text(value: Json) -> str:

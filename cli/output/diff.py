@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from openeval.cli.terminal import count, credit, indented, moment, say, say_json, table
-from openeval.core.scoring.diff import CAUSES, Diff, ModelChange, Side, Verdict
+from openeval.core.scoring.diff import CAUSES, Diff, FlipSide, ModelChange, Side
 from openeval.core.scoring.statistics.totals import signed_points
 from openeval.store.commands._change import Change
 
@@ -60,7 +60,7 @@ def _whole(change: ModelChange) -> str:
     return signed_points(change.change)
 
 
-def _reason(when: str, verdict: Verdict, full: bool) -> Iterator[str]:
+def _reason(when: str, verdict: FlipSide, full: bool) -> Iterator[str]:
     text = verdict.reason
     if text:
         short = text if full or len(text) <= _LONGEST_REASON else text[:_LONGEST_REASON] + "…"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from openeval.cli.terminal import count, table, wrapped
-from openeval.store.migrating.receipt import MigrationReport, Receipt
+from openeval.store.migrating.receipt import MigrationReceipt, MigrationReport
 
 _MOST_GAPS = 20
 _NOUNS = {"events": "native event", "files": "original file"}
@@ -24,7 +24,7 @@ def _left_to_do(report: MigrationReport) -> Iterator[str]:
         yield "`openeval check --fix` renames the `## Metric:` headings in your rubrics."
 
 
-def _receipt(receipt: Receipt) -> Iterator[str]:
+def _receipt(receipt: MigrationReceipt) -> Iterator[str]:
     merged = f", merged into {receipt.merged_into}" if receipt.merged_into else ""
     yield f"{receipt.folder} (schema {receipt.schema}{merged})"
     checked = (

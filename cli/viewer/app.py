@@ -24,9 +24,9 @@ from openeval.cli.viewer.pages import (
     runs,
     trace,
 )
-from openeval.cli.viewer.requests import Desk, Handler
+from openeval.cli.viewer.requests import Handler, RequestHandler
 from openeval.cli.viewer.templating import render
-from openeval.cli.viewer.url import Address
+from openeval.cli.viewer.url import Url
 from openeval.core.errors import InputError, OpenEvalError
 
 PAGES: dict[str, Handler] = {
@@ -51,11 +51,11 @@ PAGES: dict[str, Handler] = {
 }
 
 
-def create_app(desk: Desk) -> ASGIApp:
+def create_app(handler: RequestHandler) -> ASGIApp:
     def route(path: str, page: Handler) -> Route:
         def endpoint(request: Request) -> Response:
-            url = Address(path, request.query_params)
-            return desk.answer(page, url, request.headers.get("x-seen"))
+            url = Url(path, request.query_params)
+            return handler.answer(page, url, request.headers.get("x-seen"))
 
         return Route(path, endpoint)
 
@@ -67,7 +67,7 @@ def create_app(desk: Desk) -> ASGIApp:
         ],
         exception_handlers={OpenEvalError: _explain, HTTPException: _explain},
     )
-    app.state.session = desk.session
+    app.state.session = handler.session
     return Guards(app)
 
 
@@ -75,5 +75,5 @@ def _explain(request: Request, error: Exception) -> Response:
     status, message = 400 if isinstance(error, InputError) else 500, str(error)
     if isinstance(error, HTTPException):
         status, message = error.status_code, f"{error.detail}."
-    url = Address("/", request.query_params)
+    url = Url("/", request.query_params)
     return render("error.html", status, url=url, message=message)

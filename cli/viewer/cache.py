@@ -8,22 +8,22 @@ from openeval.core.recording.model import Recording
 from openeval.core.scoring.diff import Diff
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.reader import Reader
-from openeval.store.live.history import Step, steps_of
-from openeval.store.live.operations import Journal
-from openeval.store.live.score_cache import Standings
+from openeval.store.live.history import HistoryStep, steps_of
+from openeval.store.live.operations import OperationLog
+from openeval.store.live.score_cache import ScoreCache
 from openeval.store.queries.diff import diff_between
 
 _RECORDINGS_KEPT = 3
 
 
-class Memory:
+class Cache:
     def __init__(self) -> None:
-        self.journal, self._diffing = Journal(), Lock()
+        self.journal, self._diffing = OperationLog(), Lock()
         self._forget()
 
     def catch_up(self, reader: Reader) -> None:
         if not self.journal.continues_in(reader):
-            self.journal = Journal()
+            self.journal = OperationLog()
             self._forget()
         head, redacted_at = self.journal.head, self.journal.redacted_at
         self.journal.catch_up(reader)
@@ -41,7 +41,7 @@ class Memory:
             del self._recordings[next(iter(self._recordings))]
         return found
 
-    def steps(self, run: str) -> list[Step]:
+    def steps(self, run: str) -> list[HistoryStep]:
         if run not in self._steps:
             self._steps[run] = steps_of(self.journal, run)
         return self._steps[run]
@@ -67,8 +67,8 @@ class Memory:
             return kept[key]
 
     def _forget(self) -> None:
-        self._steps: dict[str, list[Step]] = {}
+        self._steps: dict[str, list[HistoryStep]] = {}
         self._last_diff: dict[tuple[object, ...], Diff] = {}
         self._titles: dict[Address | None, tuple[str, str]] = {}
-        self.standings = Standings()
+        self.standings = ScoreCache()
         self._recordings: dict[Address, Recording] = {}

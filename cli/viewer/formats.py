@@ -8,7 +8,7 @@ from datetime import datetime
 from openeval.core.codec import Json
 from openeval.core.models.cost import dollars
 from openeval.core.scoring.aggregate import Bounds, Cell, ModelScore
-from openeval.core.scoring.scorecard import Row
+from openeval.core.scoring.scorecard import ScoreRow
 from openeval.core.scoring.statistics.totals import ModelTotal
 from openeval.core.text import as_text
 from openeval.store.live.efforts import Effort
@@ -97,7 +97,7 @@ def moved(lower: float, upper: float) -> str:
 
 
 def leading(scores: list[ModelTotal]) -> list[bool]:
-    return Row("", scores).leaders
+    return ScoreRow("", scores).leaders
 
 
 def as_score(cell: Cell) -> ModelScore:

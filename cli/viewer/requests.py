@@ -7,10 +7,10 @@ from threading import Event, Lock
 from starlette.datastructures import QueryParams
 from starlette.responses import Response
 
-from openeval.cli.viewer.cache import Memory
+from openeval.cli.viewer.cache import Cache
 from openeval.cli.viewer.pages.results import results
 from openeval.cli.viewer.templating import compile_templates
-from openeval.cli.viewer.url import Address
+from openeval.cli.viewer.url import Url
 from openeval.cli.viewer.visit import Later, Visit
 from openeval.core.errors import InputError, OpenEvalError
 from openeval.store.live.history import sampled
@@ -21,16 +21,16 @@ Handler = Callable[[Visit], Response | Later]
 _PAUSE_S = 0.01
 
 
-class Desk:
+class RequestHandler:
     def __init__(self, session: Session) -> None:
         """Reads the log and scores the present, so that the first page is ready."""
-        self.session, self._memory, self._turn = session, Memory(), Lock()
-        with self._visit(Address("/", QueryParams())) as visit:
+        self.session, self._memory, self._turn = session, Cache(), Lock()
+        with self._visit(Url("/", QueryParams())) as visit:
             _narrow_to_each_category(visit)
             results(visit)
             self._charted = [step.position for step in sampled(visit.steps)]
 
-    def answer(self, page: Handler, url: Address, seen: str | None = None) -> Response:
+    def answer(self, page: Handler, url: Url, seen: str | None = None) -> Response:
         """`seen` is the stamp of the page that the browser already shows."""
         with self._visit(url) as visit:
             try:
@@ -45,14 +45,14 @@ class Desk:
         for position in reversed(self._charted):
             if stopped.wait(_PAUSE_S):  # The pause lets a waiting request take its turn.
                 return
-            url = Address("/", QueryParams(as_of=str(position)))
+            url = Url("/", QueryParams(as_of=str(position)))
             # A page that needs the point will meet the same error, and show it.
             with suppress(OpenEvalError), self._visit(url) as visit:
                 _narrow_to_each_category(visit)
                 visit.card("category")
 
     @contextmanager
-    def _visit(self, url: Address) -> Iterator[Visit]:
+    def _visit(self, url: Url) -> Iterator[Visit]:
         # Requests take turns, so the memory is never ahead of a request's transaction.
         with self._turn, self.session.ledger.read() as reader:
             yield Visit(self.session, self._memory, reader, url)

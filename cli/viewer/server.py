@@ -9,7 +9,7 @@ from typing import Self
 import uvicorn
 
 from openeval.cli.viewer.app import create_app
-from openeval.cli.viewer.requests import Desk
+from openeval.cli.viewer.requests import RequestHandler
 from openeval.core.errors import InputError
 from openeval.store.session import Session
 
@@ -30,12 +30,12 @@ class ViewerServer:
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://{_HOST}:{self._socket.getsockname()[1]}/"
         try:
-            desk = Desk(session)
+            handler = RequestHandler(session)
         except BaseException:
             self._socket.close()
             raise
         config = uvicorn.Config(
-            create_app(desk),
+            create_app(handler),
             log_level="warning",
             lifespan="off",
             ws="none",
@@ -43,7 +43,7 @@ class ViewerServer:
         )
         self._server = uvicorn.Server(config)
         self._closed = Event()
-        self.preparing = Thread(target=desk.prepare, args=[self._closed], daemon=True)
+        self.preparing = Thread(target=handler.prepare, args=[self._closed], daemon=True)
 
     def serve_until_interrupted(self) -> None:
         with suppress(KeyboardInterrupt):

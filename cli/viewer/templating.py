@@ -8,7 +8,7 @@ from starlette.responses import HTMLResponse
 from openeval.cli.terminal import count, credit
 from openeval.cli.viewer import formats
 from openeval.core.models.cost import dollars
-from openeval.core.text import harmless
+from openeval.core.text import escape_controls
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -51,4 +51,4 @@ def compile_templates() -> None:
 
 def render(template: str, status: int = 200, /, **values: object) -> HTMLResponse:
     """Controls, direction overrides and lone surrogates are spelled out, as in a terminal."""
-    return HTMLResponse(harmless(_TEMPLATES.get_template(template).render(values)), status)
+    return HTMLResponse(escape_controls(_TEMPLATES.get_template(template).render(values)), status)

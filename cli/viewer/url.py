@@ -15,7 +15,7 @@ SHARED = ("run", "as_of", *FILTERS, "theme", "private")
 """These follow the reader from page to page."""
 
 
-class Address:
+class Url:
     def __init__(self, path: str, params: QueryParams) -> None:
         self.path = path
         self._values = {name: [each for each in params.getlist(name) if each] for name in params}

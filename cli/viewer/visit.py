@@ -6,19 +6,19 @@ from functools import cached_property
 
 from starlette.responses import Response
 
-from openeval.cli.viewer.cache import Memory
+from openeval.cli.viewer.cache import Cache
 from openeval.cli.viewer.formats import family_of, lab_of
 from openeval.cli.viewer.templating import render
-from openeval.cli.viewer.url import Address
+from openeval.cli.viewer.url import Url
 from openeval.core.benchmark.criteria import category_key
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.model import Recording
 from openeval.core.scoring.scorecard import Scorecard
 from openeval.store.ledger.reader import Head, Reader
-from openeval.store.live.history import Step
+from openeval.store.live.history import HistoryStep
 from openeval.store.live.progress import is_running
-from openeval.store.live.score_cache import Standing
+from openeval.store.live.score_cache import ScoresAt
 from openeval.store.queries._points import position_of
 from openeval.store.session import Session
 
@@ -27,7 +27,7 @@ Later = Callable[[], Response]
 
 
 class Visit:
-    def __init__(self, session: Session, memory: Memory, reader: Reader, url: Address) -> None:
+    def __init__(self, session: Session, memory: Cache, reader: Reader, url: Url) -> None:
         self.session, self.memory, self.reader, self.url = session, memory, reader, url
         memory.catch_up(reader)
         self.journal = memory.journal
@@ -44,15 +44,15 @@ class Visit:
         return self.reader.head(self.at)
 
     @cached_property
-    def whole(self) -> Standing:
+    def whole(self) -> ScoresAt:
         """Before any filter."""
         return self.memory.standings.at(self.reader, self.run.id, self.at)
 
     @cached_property
-    def standing(self) -> Standing:
+    def standing(self) -> ScoresAt:
         return self.standing_at(self.at)
 
-    def standing_at(self, position: int) -> Standing:
+    def standing_at(self, position: int) -> ScoresAt:
         whole = self.memory.standings.at(self.reader, self.run.id, position)
         hidden = [model for model in whole.names if not self.shows(model)]
         return whole.narrowed(self.categories, hidden)
@@ -88,7 +88,7 @@ class Visit:
         return all(facets[name] in self.url.all(name) for name in asked)
 
     @cached_property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[HistoryStep]:
         return self.memory.steps(self.run.id)
 
     @cached_property

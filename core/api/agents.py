@@ -3,9 +3,15 @@
 from openeval.core.events.secrets import is_secret
 from openeval.core.judging.verification import CommandResult, Receipt, Verification
 from openeval.core.recording.file_trees import capture
-from openeval.core.recording.workspace import WORKSPACE, Diff, decode_tree, encode_snapshot, restore
+from openeval.core.recording.workspace import (
+    WORKSPACE,
+    FileVersions,
+    decode_tree,
+    encode_snapshot,
+    restore,
+)
 from openeval.core.running.candidate import AgentFailed, check_price, preparing_programs
-from openeval.core.running.executor import Needs
+from openeval.core.running.executor import Requirements
 from openeval.core.running.sandbox import (
     INPUTS,
     NOT_FOUND,
@@ -30,11 +36,11 @@ __all__ = [
     "Box",
     "BoxSpec",
     "CommandResult",
-    "Diff",
+    "FileVersions",
     "Isolation",
     "Log",
-    "Needs",
     "Receipt",
+    "Requirements",
     "Sandbox",
     "SandboxError",
     "Serve",

@@ -25,13 +25,14 @@ from openeval.core.errors import (
     StoreError,
     suggestion,
 )
-from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.secrets import mask_keys, provider_keys
 from openeval.core.extensions.hooks import hookimpl
 from openeval.core.text import decode_file, parse_json, read_bytes, read_text
 
 __all__ = [
     "Address",
+    "BlobBuffer",
     "BudgetSpent",
     "ConfirmationNeeded",
     "ContextOverflow",
@@ -43,7 +44,6 @@ __all__ = [
     "OpenEvalError",
     "PluginError",
     "ReadBlob",
-    "Stash",
     "StopRun",
     "StoreError",
     "address_of",

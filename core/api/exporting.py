@@ -6,12 +6,12 @@ from openeval.core.reporting.outcomes import CountedScore, Outcome
 from openeval.core.reporting.views import EvalRunView, JudgeRunView
 from openeval.core.scoring.aggregate import Bounds, EvalScores, ModelScore
 from openeval.core.scoring.diff import CAUSES
-from openeval.core.scoring.diff import Diff as ScoreDiff
-from openeval.core.scoring.scorecard import Row, Scorecard
+from openeval.core.scoring.diff import Diff as Diff
+from openeval.core.scoring.scorecard import Scorecard, ScoreRow
 from openeval.core.scoring.statistics.intervals import Interval
 from openeval.core.scoring.statistics.paired import Comparison, compare_models
 from openeval.core.scoring.statistics.totals import ModelTotal, signed_points
-from openeval.core.text import as_text, harmless, one_line
+from openeval.core.text import as_text, escape_controls, one_line
 
 __all__ = [
     "CAUSES",
@@ -19,6 +19,7 @@ __all__ = [
     "Bounds",
     "Comparison",
     "CountedScore",
+    "Diff",
     "EvalRunView",
     "EvalScores",
     "ExportSource",
@@ -28,12 +29,11 @@ __all__ = [
     "ModelScore",
     "ModelTotal",
     "Outcome",
-    "Row",
-    "ScoreDiff",
+    "ScoreRow",
     "Scorecard",
     "as_text",
     "compare_models",
-    "harmless",
+    "escape_controls",
     "one_line",
     "signed_points",
     "to_png",

@@ -11,14 +11,14 @@ from openeval.core.events.ids import clean_id
 from openeval.core.text import MAX_FILE_BYTES, parse_json, read_text
 
 CASE_FILES = ("cases.csv", "cases.jsonl")
-Row = dict[str, Json]
+CaseRow = dict[str, Json]
 
 _TITLE_ROWS = 20
 
 
-def read_cases(path: Path) -> dict[str, tuple[int, Row]]:
+def read_cases(path: Path) -> dict[str, tuple[int, CaseRow]]:
     """Each row by its id, with its line."""
-    cases: dict[str, tuple[int, Row]] = {}
+    cases: dict[str, tuple[int, CaseRow]] = {}
     for line, row in read_rows(path, "id"):
         value = next((value for key, value in row.items() if key.lower() == "id"), None)
         case = clean_id(str(value).strip()) if type(value) in (str, int) else ""
@@ -32,7 +32,7 @@ def read_cases(path: Path) -> dict[str, tuple[int, Row]]:
     return cases
 
 
-def read_rows(path: Path, column: str) -> Iterator[tuple[int, Row]]:
+def read_rows(path: Path, column: str) -> Iterator[tuple[int, CaseRow]]:
     """The rows of a JSONL file, or of a table whose header is the first row that has `column`."""
     text = read_text(path)
     return (
@@ -40,7 +40,7 @@ def read_rows(path: Path, column: str) -> Iterator[tuple[int, Row]]:
     )
 
 
-def _json_rows(text: str, path: Path) -> Iterator[tuple[int, Row]]:
+def _json_rows(text: str, path: Path) -> Iterator[tuple[int, CaseRow]]:
     for line, source in enumerate(text.split("\n"), 1):
         if source.strip():
             row = parse_json(source.removeprefix("\ufeff"), path, line)
@@ -50,7 +50,7 @@ def _json_rows(text: str, path: Path) -> Iterator[tuple[int, Row]]:
             yield line, row
 
 
-def _csv_rows(text: str, path: Path, column: str) -> Iterator[tuple[int, Row]]:
+def _csv_rows(text: str, path: Path, column: str) -> Iterator[tuple[int, CaseRow]]:
     lines = io.StringIO(text).readlines()
     line, delimiter, header = _header(lines, path, column)
     _check_keys([name for name in header if name], path, line)

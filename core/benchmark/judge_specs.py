@@ -13,7 +13,7 @@ from openeval.core.benchmark.settings import Settings
 from openeval.core.benchmark.settings_errors import SettingsFiles
 from openeval.core.codec import Json, compact
 from openeval.core.errors import InputError, OpenEvalError
-from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.extensions.registry import Registry
 from openeval.core.models.types import ModelConfig
 from openeval.core.recording.file_trees import files_under
@@ -30,13 +30,13 @@ class JudgeSpecs:
         settings: Settings,
         judge_model: ModelConfig | None,
         registry: Registry,
-        stash: Stash,
+        buffer: BlobBuffer,
     ) -> None:
         self._root, self._settings, self._model = root, settings, judge_model
-        self._registry, self._stash = registry, stash
+        self._registry, self._buffer = registry, buffer
         self.kinds = FileJudges(registry)
         self.read = cache(self._read)
-        self._frozen = cache(lambda path: stash.put(read_bytes(path)))
+        self._frozen = cache(lambda path: buffer.put(read_bytes(path)))
 
     def _read(self, kind: str, path: Path) -> JudgeFile:
         return self.kinds[kind].read(path, self._root)
@@ -50,7 +50,7 @@ class JudgeSpecs:
         needs = [*declared.needs, *inputs] if declared.is_code else declared.needs
         entry = self._name(path.with_name(kind))
         files = {self._name(each): self._frozen(each) for each in sorted(needs)}
-        files[entry] = self._stash.put_text(read_text(path))
+        files[entry] = self._buffer.put_text(read_text(path))
         verification = self._settings.judge.verification if declared.is_code else None
         spec = JudgeSpec(
             kind,
@@ -104,7 +104,7 @@ class JudgeSpecs:
                     'model = "provider/model".'
                 )
             spec = replace(spec, model=self._model.ref, model_settings=self._model.settings)
-        return JudgeRef(self._stash.put_json(compact(spec)), spec.kind, criteria, spec.model)
+        return JudgeRef(self._buffer.put_json(compact(spec)), spec.kind, criteria, spec.model)
 
     def _name(self, path: Path) -> str:
         return Path(os.path.relpath(path, self._root)).as_posix()

@@ -22,7 +22,7 @@ from openeval.core.benchmark.settings_errors import SettingsFiles
 from openeval.core.benchmark.templates import fill
 from openeval.core.codec import Address, Json, compact, decode_text
 from openeval.core.errors import InputError, OpenEvalError
-from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.secrets import provider_keys
 from openeval.core.extensions.registry import Registry
 from openeval.core.models.types import ModelConfig, ModelRef
@@ -70,7 +70,7 @@ class _Loading:
         self._settings = settings = self._files.validate(Settings)
         self._plain = plain(settings)
         named = (provider.api_key_env for provider in settings.providers.values())
-        self._stash = Stash(provider_keys(filter(None, named)))
+        self._buffer = BlobBuffer(provider_keys(filter(None, named)))
         checks = settings.judge.verification
         idle = {
             "judge.websearch": settings.judge.websearch,
@@ -80,7 +80,7 @@ class _Loading:
         }
         self._ignored = {name for name, value in idle.items() if value}
         judge_model = self._model(settings.judge.model) if settings.judge.model else None
-        self._judges = JudgeSpecs(root, settings, judge_model, registry, self._stash)
+        self._judges = JudgeSpecs(root, settings, judge_model, registry, self._buffer)
         self._switched_off: list[JudgeRef] = []
         self._shared = known_files(root, self._judges.kinds)
 
@@ -111,7 +111,7 @@ class _Loading:
             settings.imported_scores,
             folders=folders,
             files={
-                path.relative_to(root).as_posix(): self._stash.put_text(read_text(path))
+                path.relative_to(root).as_posix(): self._buffer.put_text(read_text(path))
                 for path in paths
             },
         )
@@ -126,7 +126,7 @@ class _Loading:
             home: [known[name] for name in CONTROL_FILES if name in known]
             for home, known in homes.items()
         }
-        blobs, off = self._stash.blobs, self._switched_off
+        blobs, off = self._buffer.blobs, self._switched_off
         return Benchmark(root, settings, self._files, definition, blobs, notices, off, controls)
 
     def _load(self, paths: list[Path]) -> dict[Path, dict[str, Json]]:
@@ -151,11 +151,11 @@ class _Loading:
         except OpenEvalError as error:
             raise self._files.error(str(error), ref if is_command else "agent") from None
         sources = {
-            Path(os.path.relpath(path, self._root)).as_posix(): self._stash.put(read_bytes(path))
+            Path(os.path.relpath(path, self._root)).as_posix(): self._buffer.put(read_bytes(path))
             for path in sorted(inputs.sources)
         }
         settings = self._model(ref).settings if getattr(agent, "uses_model", True) else {}
-        return self._stash.put_json(compact(Setup(ref, name, settings, inputs.options, sources)))
+        return self._buffer.put_json(compact(Setup(ref, name, settings, inputs.options, sources)))
 
     def _folder(self, found: EvalFolder, files: SettingsFiles) -> Folder:
         own = files.validate(EvalSettings)
@@ -185,7 +185,7 @@ class _Loading:
         limits = {"timeout_s": DEFAULT_TIMEOUT_S} | self._plain["candidate"] | plain(own.candidate)
         return replace(
             folder,
-            prompt=self._stash.put_text(prompt),
+            prompt=self._buffer.put_text(prompt),
             environment=self._environment(found, own, trees),
             limits={
                 k: limits[k] for k in ("timeout_s", "max_cost_usd", "max_output_mib") if k in limits
@@ -213,18 +213,18 @@ class _Loading:
                 except InputError as error:
                     message = f"{error.message} The case is at {path}:{line}."
                     raise InputError(message, template, error.line) from None
-        return self._stash.put_json({case: row for case, (_, row) in cases.items()})
+        return self._buffer.put_json({case: row for case, (_, row) in cases.items()})
 
     def _environment(self, found: EvalFolder, own: EvalSettings, trees: list[str]) -> Address:
         for name in trees:
             if not (found.path / name).is_dir():
                 raise InputError(f"The workspace needs the folder '{name}'.", found.path)
         environment = Environment(
-            {name: snapshot(found.path / name, self._stash) for name in trees},
+            {name: snapshot(found.path / name, self._buffer) for name in trees},
             own.model_dump(include={"workspace", "prepare"}, exclude_none=True),
             self._settings.container.image if self._settings.container else None,
         )
-        return self._stash.put_json(compact(environment))
+        return self._buffer.put_json(compact(environment))
 
     def _check(self, definition: Definition, found: list[EvalFolder]) -> None:
         """The rules that span files."""
@@ -253,7 +253,7 @@ class _Loading:
         source = definition.files.get(path.relative_to(self._root).as_posix())
         if source is None:
             return InputError(message, folder)
-        before = decode_text(self._stash.blobs[source]).partition(criterion)[0]
+        before = decode_text(self._buffer.blobs[source]).partition(criterion)[0]
         return InputError(message, path, before.count("\n") + 1)
 
 

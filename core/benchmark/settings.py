@@ -142,14 +142,14 @@ class CandidateTable(Limits):
     options: dict[str, Any] | None = None
 
 
-class Container(Table):
+class ContainerTable(Table):
     engine: Literal["docker", "podman"] | None = None
     image: str | None = None
     cpus: Amount | None = None
     memory_mib: Count | None = None
 
 
-class Command(Table):
+class CommandTable(Table):
     argv: Argv
     sources: list[str] | None = None
     env: list[Variable] | None = None
@@ -178,9 +178,9 @@ class Settings(Table):
     imported_scores: bool | list[str] = True
     judge: JudgeTable = Field(default_factory=JudgeTable.model_construct)
     candidate: CandidateTable = Field(default_factory=CandidateTable.model_construct)
-    container: Container | None = None
+    container: ContainerTable | None = None
     providers: dict[str, ProviderTable] = {}
-    commands: dict[str, Command] = {}
+    commands: dict[str, CommandTable] = {}
     judges: dict[str, dict[str, Any]] = {}
 
     @model_validator(mode="before")
@@ -213,7 +213,7 @@ def _server(entry: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in found.items() if value}
 
 
-class Step(Table):
+class PrepareStep(Table):
     argv: Argv
     cwd: Inside | None = None
 
@@ -249,6 +249,6 @@ class EvalSettings(Table):
     candidate: Limits | None = None
     judge: JudgeInputs | None = None
     judges: dict[str, dict[str, Any]] = {}
-    prepare: list[Step] | None = None
+    prepare: list[PrepareStep] | None = None
     workspace: WorkspaceTable | None = None
     early_stop: bool | dict[str, Any] | None = None

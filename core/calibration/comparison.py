@@ -13,7 +13,7 @@ _NOT_SCORED = CriterionScore(None, "The judgment has no such score.")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialResult:
     trial: Trial
     labels: Mapping[str, CriterionScore]
     judgments: Sequence[Judgment]
@@ -22,10 +22,10 @@ class Outcome:
 
 
 def compare(
-    outcomes: Iterable[Outcome], question: Question, definition: Definition
+    outcomes: Iterable[TrialResult], question: Question, definition: Definition
 ) -> list[Agreement]:
     """A row for each criterion of each judge. A shared judge pools the evals that it grades."""
-    by_judge: dict[str, list[Outcome]] = {}
+    by_judge: dict[str, list[TrialResult]] = {}
     for outcome in outcomes:
         by_judge.setdefault(_title(outcome.trial, definition), []).append(outcome)
     rows = []
@@ -52,7 +52,7 @@ def _title(trial: Trial, definition: Definition) -> str:
     return f"{home}/{trial.ref.kind}" if home else trial.ref.kind
 
 
-def _verdict(outcome: Outcome, criterion: str, label: CriterionScore) -> Verdict:
+def _verdict(outcome: TrialResult, criterion: str, label: CriterionScore) -> Verdict:
     subject = outcome.trial.subject
     scores = [judgment.scores.get(criterion, _NOT_SCORED) for judgment in outcome.judgments]
     if not subject.run.has_evidence:

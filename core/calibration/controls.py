@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from openeval.core.benchmark.cases import Row, read_rows
+from openeval.core.benchmark.cases import CaseRow, read_rows
 from openeval.core.benchmark.criteria import as_criterion_id
 from openeval.core.benchmark.evals import Catalog, Eval
 from openeval.core.benchmark.templates import fill
@@ -60,11 +60,11 @@ def read_controls(path: Path, folder: str, prompt: str, catalog: Catalog) -> Ite
         raise InputError("The file holds no control. Add a row, or delete the file.", path, 1)
 
 
-def _text(row: Row, key: str) -> str:
+def _text(row: CaseRow, key: str) -> str:
     return "" if row.get(key) is None else as_text(row[key])
 
 
-def _object(row: Row, key: str) -> Row:
+def _object(row: CaseRow, key: str) -> CaseRow:
     if not isinstance(value := row.get(key) or {}, dict):
         raise InputError(f"'{key}' must be a JSON object.")
     return dict(value)
@@ -83,7 +83,7 @@ def _eval(case: str, has_data: bool, folder: str, catalog: Catalog) -> Eval:
     return of
 
 
-def _labels(row: Row) -> dict[str, float | None]:
+def _labels(row: CaseRow) -> dict[str, float | None]:
     written = _object(row, "labels")
     written |= {k: v for k, v in row.items() if k not in _FIELDS and not k.startswith("data.")}
     return {
@@ -110,7 +110,7 @@ def _label(criterion: str, written: Json) -> float | None:
     )
 
 
-def _is_recorded(row: Row, labels: dict[str, float | None]) -> bool:
+def _is_recorded(row: CaseRow, labels: dict[str, float | None]) -> bool:
     """A table cannot tell a blank answer from a missing one, so the labels do."""
     scored = any(value is not None for value in labels.values())
     if scored and row.get("response") is None and not row.get("messages"):
@@ -121,7 +121,7 @@ def _is_recorded(row: Row, labels: dict[str, float | None]) -> bool:
     return scored or bool(_text(row, "response") or row.get("messages"))
 
 
-def _recording(row: Row, prompt: str, data: Row) -> Recording:
+def _recording(row: CaseRow, prompt: str, data: CaseRow) -> Recording:
     recorder, messages = Recorder(), row.get("messages")
     if messages and _text(row, "response"):
         raise InputError("Give 'response' or 'messages', not both.")

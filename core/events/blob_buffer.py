@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from openeval.core.codec import Address, Json, address_of, dumps, encode_text
 
 
-class Stash:
+class BlobBuffer:
     """Collects blobs by address. Keys are masked first, at equal length so that spans stand."""
 
     def __init__(self, keys: Iterable[str] = ()) -> None:

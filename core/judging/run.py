@@ -16,7 +16,7 @@ from openeval.core.errors import (
     OpenEvalError,
     StopRun,
 )
-from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.payloads import EvalRun
 from openeval.core.judging.context import FrozenSource, JudgeContext
 from openeval.core.judging.judge import Judge
@@ -75,17 +75,17 @@ class JudgeOutcome:
 
     def store(self, keys: Iterable[str]) -> tuple[Address, dict[Address, bytes]]:
         """The detail's address, and every blob to commit. A shared system prompt is stored once."""
-        stash, detail = Stash(keys), self.detail
+        buffer, detail = BlobBuffer(keys), self.detail
         if detail.transcript or self.blobs:
             transcript = [
-                {"role": "system", "blob": stash.put_text(turn["text"])}
+                {"role": "system", "blob": buffer.put_text(turn["text"])}
                 if turn["role"] == "system"
                 else turn
                 for turn in detail.transcript
             ]
-            stash.blobs.update(self.blobs)
-            detail = replace(detail, transcript=transcript, attachments=list(stash.blobs))
-        return stash.put(detail.encode()), stash.blobs
+            buffer.blobs.update(self.blobs)
+            detail = replace(detail, transcript=transcript, attachments=list(buffer.blobs))
+        return buffer.put(detail.encode()), buffer.blobs
 
 
 class Judging:

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from math import fsum
 
-from openeval.core.planning.estimates import Estimator, Meterage
+from openeval.core.planning.estimates import CallKind, Estimator
 
 
 @dataclass(frozen=True)
 class Reservation:
-    kind: Meterage
+    kind: CallKind
     usd: float = 0
-    claims: frozenset[Meterage] = frozenset()
+    claims: frozenset[CallKind] = frozenset()
     """The kinds of call that will follow, and whose cost this work is the first to show."""
 
 
@@ -24,13 +24,13 @@ class Budget:
 
     def __init__(self, limit: float | None, estimator: Estimator) -> None:
         self._limit, self._estimator = limit, estimator
-        self._dearest: dict[Meterage, float | None] = {}
-        self._probing: set[Meterage] = set()
-        self._claimed: set[Meterage] = set()
+        self._dearest: dict[CallKind, float | None] = {}
+        self._probing: set[CallKind] = set()
+        self._claimed: set[CallKind] = set()
         self._spent = self._reserved = 0.0
 
     def reserve(
-        self, kind: Meterage, then: Iterable[Meterage], estimate: float | None
+        self, kind: CallKind, then: Iterable[CallKind], estimate: float | None
     ) -> Reservation | None:
         """None means not now."""
         if self._limit is None or estimate == 0:
@@ -67,7 +67,7 @@ class Budget:
                 return f"{kind.model} reported no usage, so --max-cost cannot count it"
         return "over --max-cost"
 
-    def _expected(self, kind: Meterage, estimate: float | None) -> float:
+    def _expected(self, kind: CallKind, estimate: float | None) -> float:
         if (known := self._dearest.get(kind, self._estimator.measured(kind))) is not None:
             return known
         # An estimate from list prices is too rough to refuse work by itself.

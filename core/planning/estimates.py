@@ -13,7 +13,7 @@ ASK_ABOVE_USD = 5
 ASK_ABOVE_CALLS = 200
 
 
-class Meterage(NamedTuple):
+class CallKind(NamedTuple):
     """One kind of paid call: a model as a `candidate`, or as a `judge`."""
 
     role: str
@@ -49,22 +49,22 @@ class Estimator:
 
     def __init__(
         self,
-        past: Iterable[tuple[Meterage, str, float]],
+        past: Iterable[tuple[CallKind, str, float]],
         price: Callable[[str, Usage], float | None],
         is_remote: Callable[[str], bool],
     ) -> None:
-        costs: dict[tuple[Meterage, str | None], list[float]] = {}
+        costs: dict[tuple[CallKind, str | None], list[float]] = {}
         for kind, eval_id, cost in past:
             costs.setdefault((kind, eval_id), []).append(cost)
             costs.setdefault((kind, None), []).append(cost)
         self._medians = {key: sorted(seen)[len(seen) // 2] for key, seen in costs.items()}
         self._price, self._is_remote = cache(price), cache(is_remote)
-        self._counted: list[tuple[Meterage, float | None]] = []
+        self._counted: list[tuple[CallKind, float | None]] = []
 
-    def measured(self, kind: Meterage, eval_id: str | None = None) -> float | None:
+    def measured(self, kind: CallKind, eval_id: str | None = None) -> float | None:
         return self._medians.get((kind, eval_id), self._medians.get((kind, None)))
 
-    def count(self, kind: Meterage, eval_id: str, characters: int) -> float | None:
+    def count(self, kind: CallKind, eval_id: str, characters: int) -> float | None:
         """Add one call that reads about so many characters, and return its estimate."""
         cost = self.measured(kind, eval_id)
         if cost is None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from openeval.core.codec import Address, address_of
 from openeval.core.errors import InputError
-from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.recording.workspace import FileEntry, encode_snapshot
 from openeval.core.text import read_bytes
 
@@ -60,24 +60,24 @@ def walk(
             unreadable(error)
 
 
-def snapshot(root: Path, stash: Stash) -> Address:
+def snapshot(root: Path, buffer: BlobBuffer) -> Address:
     """Store one of the benchmark's trees, with its modes and links."""
 
     def refuse(error: OSError) -> None:
         raise InputError(f"This cannot be read: {error.strerror}.", error.filename)
 
     entries = [
-        replace(entry, sha256=stash.put(read_bytes(root / entry.path)))
+        replace(entry, sha256=buffer.put(read_bytes(root / entry.path)))
         if _is_file(entry)
         else entry
         for entry in walk(root, refuse)
     ]
-    return stash.put(encode_snapshot(entries))
+    return buffer.put(encode_snapshot(entries))
 
 
 def capture(
     root: Path,
-    stash: Stash,
+    buffer: BlobBuffer,
     stored: Iterable[FileEntry],
     room: int,
     gap: Callable[[str], None],
@@ -110,7 +110,7 @@ def capture(
             entries[index] = replace(entry, sha256=address)
         elif data is not None and len(data) <= room:
             room -= len(data)
-            entries[index] = replace(entry, sha256=stash.put(data))
+            entries[index] = replace(entry, sha256=buffer.put(data))
         else:
             gap("The workspace's largest files were too large to keep. Only their names were.")
     return entries

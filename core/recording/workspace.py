@@ -31,7 +31,7 @@ class FileEntry:
 
 
 @dataclass(frozen=True)
-class Diff:
+class FileVersions:
     """One file's text before and after. None where it is absent."""
 
     initial: str | None
@@ -124,10 +124,12 @@ class Workspace:
     def text(self, path: FilePath, revision: str = "final") -> str:
         return as_text(self.read(path, revision))
 
-    def diff(self, path: FilePath) -> Diff:
+    def diff(self, path: FilePath) -> FileVersions:
         path = entry_path(path)
         sides = ("initial", "final")
-        return Diff(*(self.text(path, at) if path in self.entries(at) else None for at in sides))
+        return FileVersions(
+            *(self.text(path, at) if path in self.entries(at) else None for at in sides)
+        )
 
     def changes(self) -> dict[str, str]:
         """Each path with `added`, `deleted`, `changed`, `unchanged` or `unknown`."""

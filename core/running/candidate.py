@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 from openeval.core.benchmark.definition import Environment, Setup
 from openeval.core.codec import Address, Json
 from openeval.core.errors import InputError, ModelError, OpenEvalError, StopRun
-from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.slots import SlotKey
 from openeval.core.models.types import Model, ModelConfig, Reply, ToolSpec, Turn
 from openeval.core.recording.metrics import Usage
@@ -48,7 +48,7 @@ class CandidateTask:
 
     job: CandidateJob
     host: Host
-    stash: Stash
+    buffer: BlobBuffer
     recorder: Recorder = field(default_factory=Recorder)
     native: bytes | None = None
     """The agent's own record of the session, kept beside ours."""
@@ -172,7 +172,7 @@ def check_candidate(job: CandidateJob, host: Host) -> None:
 async def run_candidate(job: CandidateJob, host: Host) -> CandidateOutcome:
     import asyncio
 
-    task = CandidateTask(job, host, Stash(host.keys(job.key_variables)))
+    task = CandidateTask(job, host, BlobBuffer(host.keys(job.key_variables)))
     started_at, start = time_ns() // 1000, perf_counter()
     state, error, own_error, stop = "completed", None, None, False
     try:
@@ -200,14 +200,14 @@ async def run_candidate(job: CandidateJob, host: Host) -> CandidateOutcome:
     unbilled = error is not None and not activity.usage
     fields = {
         "state": state,
-        "recording": task.stash.put(encoded),
+        "recording": task.buffer.put(encoded),
         "size": len(encoded),
         # An outage, or a fault of ours, says nothing about the model, however far it had got.
         "has_evidence": error is None,
         "started_at": started_at,
         "elapsed_ms": elapsed_ms,
         "cost_usd": 0 if unbilled else recording.metrics["cost"]["usd"],
-        "error": task.stash.put_text(said) if (said := error or own_error) else None,
-        "native": task.stash.put(task.native) if task.native else None,
+        "error": task.buffer.put_text(said) if (said := error or own_error) else None,
+        "native": task.buffer.put(task.native) if task.native else None,
     }
-    return CandidateOutcome(fields, task.stash.blobs, error, stop)
+    return CandidateOutcome(fields, task.buffer.blobs, error, stop)

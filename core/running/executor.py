@@ -13,7 +13,7 @@ from openeval.core.running.host import Host
 
 
 @dataclass(frozen=True)
-class Needs:
+class Requirements:
     """What the pending work requires of the machine that will do it."""
 
     models: list[ModelConfig]
@@ -31,7 +31,7 @@ class Needs:
 class Pool(Protocol):
     """Many jobs are awaited at once. A job's own failure is an outcome, never an exception.
 
-    A pool on other machines also has `async check(needs)`, which runs `Needs.check` there.
+    A pool on other machines also has `async check(needs)`, which runs `Requirements.check` there.
     """
 
     capacity: int

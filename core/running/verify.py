@@ -8,7 +8,7 @@ from pathlib import Path
 from time import perf_counter, time_ns
 
 from openeval.core.codec import Address
-from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.judging.run import JudgeJob
 from openeval.core.judging.verification import (
     MAX_FILE_BYTES,
@@ -42,7 +42,7 @@ async def verify(
     isolation = isolation_of(*job.isolation) if job.isolation else Isolation()
     sandbox = await offload(isolation.choose, host)
     spec = isolation.spec([argv[0] for argv in request.commands], inputs=request.files)
-    stash, logs = Stash(host.keys(())), (Log(MAX_LOG_BYTES), Log(MAX_LOG_BYTES))
+    buffer, logs = BlobBuffer(host.keys(())), (Log(MAX_LOG_BYTES), Log(MAX_LOG_BYTES))
     started_at, clock = time_ns() // 1000, _stopwatch()
     async with sandbox.open(spec) as box:
         if request.snapshot:
@@ -52,7 +52,7 @@ async def verify(
         await box.stop()
         exit_code = results[-1].exit_code
         wanted = () if exit_code is None else request.artifacts
-        kept = {path: entry for path in wanted if (entry := _keep(box.folder, path, stash))}
+        kept = {path: entry for path in wanted if (entry := _keep(box.folder, path, buffer))}
     receipt = Receipt(
         "timed_out" if exit_code is None else "completed",
         {"sandbox": sandbox.name, **box.origin},
@@ -66,7 +66,7 @@ async def verify(
         list(kept.values()),
         [path for path in request.artifacts if path not in kept],
     )
-    return receipt, stash.blobs
+    return receipt, buffer.blobs
 
 
 def _restore(snapshot: Address, host: Host, folder: Path) -> None:
@@ -112,7 +112,7 @@ async def _check_programs(box: Box, argv: list[str], errors: str) -> None:
             )
 
 
-def _keep(folder: Path, name: str, stash: Stash) -> FileEntry | None:
+def _keep(folder: Path, name: str, buffer: BlobBuffer) -> FileEntry | None:
     """Only a regular file, with no link on the way to it."""
     path = folder.resolve() / name
     try:
@@ -120,7 +120,7 @@ def _keep(folder: Path, name: str, stash: Stash) -> FileEntry | None:
             return None
         if (size := path.stat().st_size) > MAX_FILE_BYTES:
             return None
-        return FileEntry(name, size, stash.put(path.read_bytes()))
+        return FileEntry(name, size, buffer.put(path.read_bytes()))
     except OSError:
         return None
 

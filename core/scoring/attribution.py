@@ -22,7 +22,7 @@ _INACTIVE = Slot(active=False)
 
 
 @dataclass(frozen=True)
-class Standing:
+class DiffState:
     """One side of a diff. Slots and records need only cover the slots that differ."""
 
     definition: Definition
@@ -48,8 +48,8 @@ class Choices:
 class Attribution:
     def __init__(
         self,
-        before: Standing,
-        after: Standing,
+        before: DiffState,
+        after: DiffState,
         tallies: Tallies,
         choices: Choices,
         judge_changed: Callable[[Version, Version], object],
@@ -152,7 +152,7 @@ class Attribution:
             if opened or redefined:
                 yield cause, scores()
 
-    def _held(self, slot: Slot, side: Standing) -> tuple[Slot, Values]:
+    def _held(self, slot: Slot, side: DiffState) -> tuple[Slot, Values]:
         return slot, side.overrides.get(slot.eval_run or "", {})
 
     def _move(self, key: SlotKey, slot: Slot, overrides: Values, cause: str) -> tuple[Slot, Values]:

@@ -44,7 +44,7 @@ class ModelChange:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class FlipSide:
     value: float | None
     reason: str
     eval_run: str
@@ -59,8 +59,8 @@ class Flip:
     repetition: int
     criterion: str
     cause: str
-    before: Verdict
-    after: Verdict
+    before: FlipSide
+    after: FlipSide
 
 
 @dataclass(frozen=True)

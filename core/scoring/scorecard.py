@@ -23,7 +23,7 @@ NO_GROUP = "(no group)"
 
 
 @dataclass(frozen=True)
-class Row:
+class ScoreRow:
     name: str
     models: list[ModelTotal]
     """In the order of the scorecard's models. One that has no slots here has `evals` 0."""
@@ -55,7 +55,7 @@ class Scorecard:
     models: list[ModelTotal] = field(default_factory=list)
     """Best first."""
     by: str | None = None
-    rows: list[Row] = field(default_factory=list)
+    rows: list[ScoreRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def passes(self, percent: float) -> bool:
@@ -113,7 +113,7 @@ class Scorecard:
         """With the models in the order of one row. An unknown row changes nothing."""
         scores = next((each.models for each in self.rows if each.name == row), self.models)
         order = sorted(range(len(scores)), key=lambda i: (not scores[i].evals, _rank(scores[i])))
-        rows = [Row(each.name, [each.models[i] for i in order]) for each in self.rows]
+        rows = [ScoreRow(each.name, [each.models[i] for i in order]) for each in self.rows]
         return replace(self, models=[self.models[i] for i in order], rows=rows)
 
 
@@ -146,10 +146,10 @@ def categories_of(evals: Sequence[EvalScores]) -> list[Category]:
     return list(found.values())
 
 
-def breakdown(evals: list[EvalScores], by: str, models: Sequence[str]) -> list[Row]:
+def breakdown(evals: list[EvalScores], by: str, models: Sequence[str]) -> list[ScoreRow]:
     counted = ((name, cell_counts(part)) for name, part in _parts(evals, by))
     return [
-        Row(name, [model_total(model, counts.get(model) or Counter()) for model in models])
+        ScoreRow(name, [model_total(model, counts.get(model) or Counter()) for model in models])
         for name, counts in counted
     ]
 

@@ -13,7 +13,7 @@ _INTERRUPTIONS = ("MessageAbortedError", "aborted", "interrupted")
 
 
 @dataclass
-class Outcome:
+class SessionOutcome:
     """What an export says beside its messages."""
 
     models: list[str] = field(default_factory=list)
@@ -25,7 +25,9 @@ class Outcome:
     """The ids of subagents' sessions, which the export does not hold."""
 
 
-def record_session(recorder: Recorder, export: Json, session_id: str | None = None) -> Outcome:
+def record_session(
+    recorder: Recorder, export: Json, session_id: str | None = None
+) -> SessionOutcome:
     """Add the export's messages, calls, usage and gaps. Give a `session_id` only to a subagent's.
 
     The caller says what became of `Outcome.children`: it adds their exports, or a gap.
@@ -45,7 +47,7 @@ def record_session(recorder: Recorder, export: Json, session_id: str | None = No
 class _Reader:
     def __init__(self, recorder: Recorder, session_id: str | None) -> None:
         self._recorder, self._session_id = recorder, session_id
-        self.outcome = Outcome()
+        self.outcome = SessionOutcome()
         self.times: list[float] = []
 
     def read(self, message: Json) -> None:

@@ -11,12 +11,12 @@ from tempfile import TemporaryDirectory
 
 from openeval.core.api import (
     Address,
+    BlobBuffer,
     Environment,
     FileEntry,
     InputError,
     Json,
     ReadBlob,
-    Stash,
     capture,
     decode_tree,
     restore,
@@ -69,11 +69,11 @@ def starting_files(environment: Environment, root: str, read_blob: ReadBlob) -> 
             _commit_revisions(bare, table["revisions"], trees, read_blob, Path(temporary))
         aside = Path(temporary, "clone")
         _clone(bare, clone, aside)
-        stash = Stash()
-        entries = _whole(made, stash)
-        cloned = _over(_whole(aside, stash), trees.get(table.get("overlay"), []))
+        buffer = BlobBuffer()
+        entries = _whole(made, buffer)
+        cloned = _over(_whole(aside, buffer), trees.get(table.get("overlay"), []))
     prefix = "".join(f"{part}/" for part in PurePosixPath(checkout).parts)
-    return StartingFiles(entries + [replace(e, path=prefix + e.path) for e in cloned], stash.blobs)
+    return StartingFiles(entries + [replace(e, path=prefix + e.path) for e in cloned], buffer.blobs)
 
 
 def _clone(bare: Path, place: Path, aside: Path) -> None:
@@ -140,10 +140,10 @@ def _git(folder: Path | str, *arguments: Path | str | bytes) -> str:
     return done.stdout.decode().strip()
 
 
-def _whole(folder: Path, stash: Stash) -> list[FileEntry]:
+def _whole(folder: Path, buffer: BlobBuffer) -> list[FileEntry]:
     """Even node_modules: without all that the commit tracks, the checkout would start dirty."""
 
     def refuse(gap: str) -> None:
         raise InputError(f"The repository cannot be a workspace of at most 1 GiB. {gap}")
 
-    return capture(folder, stash, (), MAX_BYTES, refuse, keeps=lambda path: True)
+    return capture(folder, buffer, (), MAX_BYTES, refuse, keeps=lambda path: True)

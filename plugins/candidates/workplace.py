@@ -147,12 +147,12 @@ class Workplace:
         return files
 
     def _capture(self, room: int) -> Address:
-        stash, gap = self._task.stash, self._task.recorder.gap
-        self._stored = capture(self.box.folder, stash, self._stored, room, gap, self._start.has)
+        buffer, gap = self._task.buffer, self._task.recorder.gap
+        self._stored = capture(self.box.folder, buffer, self._stored, room, gap, self._start.has)
         return self._put(self._stored)
 
     def _put(self, entries: list[FileEntry]) -> Address:
-        return self._task.stash.put(encode_snapshot(entries))
+        return self._task.buffer.put(encode_snapshot(entries))
 
 
 def _shared_starting_files(job: CandidateJob, host: Host) -> StartingFiles:

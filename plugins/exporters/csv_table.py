@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from openeval.core.api import ExportSource, Json, Outcome, harmless
+from openeval.core.api import ExportSource, Json, Outcome, escape_controls
 
 _COLUMNS = (
     *("eval", "group", "model", "repetition", "criterion", "categories"),
@@ -50,7 +50,7 @@ def _rows(outcome: Outcome, as_of: tuple[Json, ...]) -> Iterator[tuple[Json, ...
 
 @lru_cache(maxsize=256)
 def _inert(text: str) -> str:
-    text = harmless(text)
+    text = escape_controls(text)
     if len(text) > _LONGEST_CELL:
         text = text[:_LONGEST_CELL] + "…"
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) or text[:1] == "\t" else text

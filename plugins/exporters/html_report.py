@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from openeval.core.api import CHARTS, EvalRunView, ExportSource, as_text, harmless
+from openeval.core.api import CHARTS, EvalRunView, ExportSource, as_text, escape_controls
 from openeval.plugins.exporters import outline
 
 _MOST_ROWS = 2000
@@ -41,7 +41,7 @@ class HtmlReport:
             credit=outline.credit,
         )
         with path.open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(map(harmless, parts))
+            file.writelines(map(escape_controls, parts))
 
 
 def _trace(run: EvalRunView) -> list[tuple[str, str]]:

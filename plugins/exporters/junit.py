@@ -12,7 +12,7 @@ from pathlib import Path
 from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile
 
-from openeval.core.api import ExportSource, Outcome, harmless, one_line
+from openeval.core.api import ExportSource, Outcome, escape_controls, one_line
 
 _BUFFER = 1 << 20
 
@@ -72,7 +72,7 @@ def _cases(outcome: Outcome) -> Iterator[str]:
         tag = "error" if score.value is None else "failure"
         message = "Unresolved" if score.value is None else f"Scored {score.value}"
         body = "\n\n".join(filter(None, [score.reason, more]))
-        yield f'{start}><{tag} message="{message}">{escape(harmless(body))}</{tag}></testcase>\n'
+        yield f'{start}><{tag} message="{message}">{escape(escape_controls(body))}</{tag}></testcase>\n'
 
 
 def _properties(facts: Mapping[str, object]) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from openeval.core.api import ExportSource, harmless, one_line
+from openeval.core.api import ExportSource, escape_controls, one_line
 from openeval.plugins.exporters import outline
 
 _MOST_ROWS = 30
@@ -30,7 +30,7 @@ def _blocks(source: ExportSource) -> Iterator[str]:
         yield f"### {_text(table.title)}"
         yield from _table(table)
     if diff and diff.files:
-        edits = harmless("\n".join(each.diff for each in diff.files))
+        edits = escape_controls("\n".join(each.diff for each in diff.files))
         if len(edits) > _MOST_DIFF_CHARACTERS:
             edits = edits[:_MOST_DIFF_CHARACTERS] + "\n…"
         fence = _fence(edits, 3)

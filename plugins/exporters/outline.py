@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from openeval.core.api import (
     CAUSES,
+    Diff,
     ExportSource,
     Scorecard,
-    ScoreDiff,
     compare_models,
     one_line,
     signed_points,
@@ -65,7 +65,7 @@ def cost(source: ExportSource) -> str:
     return f"Cost of the run: candidates {spent['candidates']}, judges {spent['judges']}."
 
 
-def changes(diff: ScoreDiff, reasons: bool) -> Iterator[Table]:
+def changes(diff: Diff, reasons: bool) -> Iterator[Table]:
     """A judge's reasons may quote a recording, so they are optional."""
     moved = []
     for each in diff.models:

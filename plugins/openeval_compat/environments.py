@@ -7,13 +7,13 @@ from pathlib import Path
 
 from openeval.core.api import (
     Address,
+    BlobBuffer,
     Destination,
     Environment,
     FileEntry,
     InputError,
     Json,
     RunFolder,
-    Stash,
     compact,
     decode_snapshot,
     dumps,
@@ -48,37 +48,37 @@ class Environments:
 
     def address(self, eval_id: str, source_hash: str, settings: Json, image: str | None) -> Address:
         preparation = {k: settings[k] for k in ("workspace", "prepare") if k in settings}
-        stash = Stash()
-        trees = self._trees(eval_id, source_hash, preparation, stash)
+        buffer = BlobBuffer()
+        trees = self._trees(eval_id, source_hash, preparation, buffer)
         if trees is None:
             # The files are not known, so nothing can be shown to equal them.
             trees, preparation = {}, preparation | {"source_hash": source_hash}
         for entry in (each for tree in trees.values() for each in tree if each.sha256):
-            self._into.put(stash.blobs[entry.sha256 or ""])
+            self._into.put(buffer.blobs[entry.sha256 or ""])
         snapshots = {name: self._into.put(encode_snapshot(tree)) for name, tree in trees.items()}
         return self._into.put(dumps(compact(Environment(snapshots, preparation, image))))
 
     def _trees(
-        self, eval_id: str, source_hash: str, preparation: Json, stash: Stash
+        self, eval_id: str, source_hash: str, preparation: Json, buffer: BlobBuffer
     ) -> dict[str, Tree] | None:
         """Today's files if they hash as the source's did, else the source's own copy."""
         if source_hash in _source_hashes(preparation, {}):
             return {}
         home = self._into.eval_folder(eval_id)
-        present = _read(RunFolder(home), tree_names(preparation), stash) if home else {}
+        present = _read(RunFolder(home), tree_names(preparation), buffer) if home else {}
         if source_hash in _source_hashes(preparation, present):
             return present
         name = f"inputs/{eval_id}/{source_hash}/workspace"
-        copy = None if "workspace" in preparation else _read(self._folder, [name], stash).get(name)
+        copy = None if "workspace" in preparation else _read(self._folder, [name], buffer).get(name)
         if copy and self._from_windows:
             modes = {entry.path: entry.mode for entry in present.get("workspace", ())}
             copy = [replace(entry, mode=modes.get(entry.path, entry.mode)) for entry in copy]
         return None if copy is None else {"workspace": copy}
 
 
-def _read(home: RunFolder, names: list[str], stash: Stash) -> dict[str, Tree]:
+def _read(home: RunFolder, names: list[str], buffer: BlobBuffer) -> dict[str, Tree]:
     def entries(path: Path) -> Tree:
-        return list(decode_snapshot(stash.blobs[snapshot_tree(path, stash)]).values())
+        return list(decode_snapshot(buffer.blobs[snapshot_tree(path, buffer)]).values())
 
     try:
         return {name: entries(path) for name in names if (path := home.folder(inner_path(name)))}

@@ -30,7 +30,7 @@ from openeval.plugins.openeval_compat.evidence import read_evidence
 from openeval.plugins.openeval_compat.integrity import REPAIRED, Integrity
 from openeval.plugins.openeval_compat.judge_runs import SourceJudgeRun
 from openeval.plugins.openeval_compat.scores import read_scores
-from openeval.plugins.openeval_compat.source_scores import Verdict
+from openeval.plugins.openeval_compat.source_scores import SourceJudgment
 
 FINISHED = ".finished"
 """Ends the id of an execution that was first migrated while it was still running."""
@@ -42,7 +42,7 @@ class Judged(NamedTuple):
     """Where one of the source's judgments went: a judge run for each judge."""
 
     runs: dict[str, str]
-    verdict: Verdict
+    verdict: SourceJudgment
 
 
 class Executions:
@@ -163,7 +163,7 @@ class Executions:
         if not known:
             for half in (first, *rest):
                 into.add(half)
-        runs, verdict = {half.judge: half.id for half in (first, *rest)}, Verdict.of(run)
+        runs, verdict = {half.judge: half.id for half in (first, *rest)}, SourceJudgment.of(run)
         self.judged[run["id"]] = Judged(runs, verdict) if verdict else None
 
     def _identify(self, run: Json, known: Json) -> tuple[str, Json]:

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from openeval.core.api import Bounds, Json, ModelScore, address_of, clean_id, encode_text
 
 
-class Verdict(NamedTuple):
+class SourceJudgment(NamedTuple):
     """All that scoring needs of a judge run."""
 
     values: dict[str, float | None]
     code: frozenset[str]
 
     @classmethod
-    def of(cls, run: Json) -> "Verdict | None":
+    def of(cls, run: Json) -> "SourceJudgment | None":
         if not run.get("judgment"):
             return None
         values = {name: score["value"] for name, score in run["judgment"]["scores"].items()}
@@ -37,9 +37,12 @@ def declared_ids(each: Json) -> list[str]:
 
 
 def source_scores(
-    definition: Json, slots: Iterable[Json], verdicts: Mapping[str, Verdict], declared_only: bool
+    definition: Json,
+    slots: Iterable[Json],
+    verdicts: Mapping[str, SourceJudgment],
+    declared_only: bool,
 ) -> list[ModelScore]:
-    selected: defaultdict[str, defaultdict[str, list[Verdict | None]]]
+    selected: defaultdict[str, defaultdict[str, list[SourceJudgment | None]]]
     selected = defaultdict(lambda: defaultdict(list))
     for slot in slots:
         if slot["active"]:
@@ -68,7 +71,7 @@ def _in_categories(each: Json, names: Sequence[str]) -> set[str]:
 
 
 def _cell(
-    each: Json, criteria: set[str], selected: Sequence[Verdict | None], repetitions: int
+    each: Json, criteria: set[str], selected: Sequence[SourceJudgment | None], repetitions: int
 ) -> Bounds:
     code = code_identity(each)
     counted = [one for one in selected if one and one.counts_for(code)]

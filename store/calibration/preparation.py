@@ -6,7 +6,7 @@ from dataclasses import replace
 from openeval.core.benchmark.definition import JudgeSpec
 from openeval.core.benchmark.evals import Catalog, Eval
 from openeval.core.benchmark.loading import Benchmark
-from openeval.core.calibration.comparison import Outcome
+from openeval.core.calibration.comparison import TrialResult
 from openeval.core.calibration.trials import (
     CONTROLS,
     LABELS,
@@ -20,7 +20,7 @@ from openeval.core.calibration.trials import (
 from openeval.core.codec import compact, loads
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.benchmark_run import BenchmarkRun
-from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.payloads import JudgeRun
 from openeval.core.planning.fingerprints import Fingerprints
 from openeval.core.planning.planner import Schedule, WorkItem
@@ -58,7 +58,7 @@ class CalibrationPlan(Preparation):
         scope: Scope,
         question: Question,
     ) -> None:
-        self.question, self._stash = question, Stash()
+        self.question, self._buffer = question, BlobBuffer()
         self._variants: dict[str, Eval] = {}
         super().__init__(session, reader, run, benchmark, scope)
 
@@ -67,7 +67,7 @@ class CalibrationPlan(Preparation):
         self.catalog.variants, self._prints = self._variants, prints
         self.subjects = self._subjects(reader)
         self.trials = self._trials()
-        self.benchmark.blobs.update(self._stash.blobs)
+        self.benchmark.blobs.update(self._buffer.blobs)
         schedule = Schedule(eval_runs={each.run.id: each.run for each in self.subjects})
         history, redacted = (
             reader.judgments(schedule.eval_runs),
@@ -91,7 +91,7 @@ class CalibrationPlan(Preparation):
             schedule.current += done
         return schedule
 
-    def outcomes(self, reader: Reader) -> Iterator[Outcome]:
+    def outcomes(self, reader: Reader) -> Iterator[TrialResult]:
         """What each trial has come to, as the log has it now."""
         history = reader.judgments(self.schedule.eval_runs)
         serving = {trial.key: self._matching(trial, history) for trial in self._distinct()}
@@ -102,7 +102,7 @@ class CalibrationPlan(Preparation):
                 labels = resolved(judgments[run.id].scores)
             undone = (each for each in self._items.get(trial.key, ()) if each.action != "judge")
             own = [judgments[run.id] for run in serving.get(trial.key, ())]
-            yield Outcome(trial, labels, own, next((each.reason for each in undone), None))
+            yield TrialResult(trial, labels, own, next((each.reason for each in undone), None))
 
     def _distinct(self) -> list[Trial]:
         """Trials share their judgments where they have one reference, or equal controls."""
@@ -116,7 +116,9 @@ class CalibrationPlan(Preparation):
     def _subjects(self, reader: Reader) -> list[Subject]:
         against = self.question.against
         if against == CONTROLS:
-            found = list(control_subjects(self.benchmark, self.catalog, self.question, self._stash))
+            found = list(
+                control_subjects(self.benchmark, self.catalog, self.question, self._buffer)
+            )
         else:
             found = list(recorded_subjects(reader, self.run.id, self.catalog, against))
         if not found:
@@ -147,7 +149,7 @@ class CalibrationPlan(Preparation):
             raise InputError(f"{model.ref} is the judge model. --repeats compares it with itself.")
         spec = JudgeSpec(**loads(self.blob(ref.spec)))
         spec = replace(spec, model=model.ref, model_settings=model.settings)
-        ref = replace(ref, spec=self._stash.put_json(compact(spec)), model=model.ref)
+        ref = replace(ref, spec=self._buffer.put_json(compact(spec)), model=model.ref)
         variant = of._replace(id=f"{of.id} ({judge} by {model.ref})", judges={judge: ref})
         return self._variants.setdefault(variant.id, variant)
 

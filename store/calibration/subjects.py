@@ -8,7 +8,7 @@ from openeval.core.calibration.controls import Control, read_controls
 from openeval.core.calibration.trials import OVERRIDES, Question, Subject, declared
 from openeval.core.codec import decode_text
 from openeval.core.errors import InputError, suggestion
-from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.ids import derived_id
 from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden
 from openeval.core.events.slots import IMPORTED, Slot
@@ -18,7 +18,7 @@ from openeval.store.ledger.reader import Reader
 
 
 def control_subjects(
-    benchmark: Benchmark, catalog: Catalog, question: Question, stash: Stash
+    benchmark: Benchmark, catalog: Catalog, question: Question, buffer: BlobBuffer
 ) -> Iterator[Subject]:
     """A control is never an eval run of the store. Its id follows from what a judge can see."""
     for folder, paths in benchmark.controls.items():
@@ -27,7 +27,7 @@ def control_subjects(
         for control in (each for p in paths for each in read_controls(p, folder, prompt, catalog)):
             _check_labels(control, benchmark, question)
             encoded = control.recording.encode() if control.recording else b""
-            address = stash.put(encoded) if encoded else None
+            address = buffer.put(encoded) if encoded else None
             run = EvalRun(
                 derived_id("control", control.eval.id, address),
                 control.eval.id,
@@ -45,7 +45,7 @@ def control_subjects(
 def check_controls(benchmark: Benchmark) -> int:
     """How many there are. Raises `InputError` at the first fault."""
     catalog = Catalog(benchmark.definition, benchmark.blobs.__getitem__)
-    return sum(1 for _ in control_subjects(benchmark, catalog, Question(), Stash()))
+    return sum(1 for _ in control_subjects(benchmark, catalog, Question(), BlobBuffer()))
 
 
 def _check_labels(control: Control, benchmark: Benchmark, question: Question) -> None:

@@ -11,7 +11,7 @@ from openeval.core.events.slots import SlotKey
 from openeval.core.importing.records import ImportedRun
 from openeval.core.recording.chat_messages import record_messages
 from openeval.core.recording.recorder import Recorder
-from openeval.store.importing.intake import Intake
+from openeval.store.importing.intake import SourceWriter
 from openeval.store.session import Session, ensure_run
 
 
@@ -41,7 +41,7 @@ def record(
             taken = {key.repetition for key, slot in slots.items() if slot.eval_run}
             repetition = min(set(range(1, len(taken) + 2)) - taken)
         group, now = eval.rpartition("/")[0], time_ns() // 1000
-        intake = Intake(writer, run, None, now, reason)
+        intake = SourceWriter(writer, run, None, now, reason)
         try:
             eval_run = intake.add(ImportedRun(eval, model, recording, repetition, group))
         except TypeError as error:

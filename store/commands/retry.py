@@ -8,7 +8,7 @@ from openeval.core.events.slots import SlotKey
 from openeval.store.commands.run import Options, scope_of, terms_of
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._records import own_record
-from openeval.store.queries._views import Viewing
+from openeval.store.queries._views import ViewBuilder
 from openeval.store.session import Session
 from openeval.store.work.operation import Plan, RunReport, locked_run, look_ahead, perform
 
@@ -39,7 +39,7 @@ def _slots(reader: Reader, run: BenchmarkRun, names: tuple[str, ...], force: boo
     for name in names:
         record, _ = own_record(reader, run, name)
         slot = reader.slots(run.id, [record.slot]).get(record.slot)
-        (summary,) = Viewing(reader, run, reader.head().position).summaries([record.id])
+        (summary,) = ViewBuilder(reader, run, reader.head().position).summaries([record.id])
         if record.model not in reader.definition(run.id).models or not record.setup:
             raise InputError(
                 f"{record.id} was not recorded by this benchmark, so it cannot be retried."

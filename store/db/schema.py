@@ -11,20 +11,20 @@ Key = String().with_variant(String(collation="C"), "postgresql")
 Position = BigInteger().with_variant(Integer(), "sqlite")
 
 
-class Row(SQLModel, registry=registry()):
+class BaseRow(SQLModel, registry=registry()):
     """Has its own metadata, so that it never meets the tables of a program that embeds us."""
 
     model_config = {"defer_build": True}
 
 
-class MetaRow(Row, table=True):
+class MetaRow(BaseRow, table=True):
     __tablename__ = "meta"
     __table_args__ = ({"sqlite_with_rowid": False},)
     name: str = Field(primary_key=True)
     value: int
 
 
-class EventRow(Row, table=True):
+class EventRow(BaseRow, table=True):
     __tablename__ = "events"
     __table_args__ = (
         Index(
@@ -46,7 +46,7 @@ class EventRow(Row, table=True):
     hash: bytes = Field(sa_type=LargeBinary)
 
 
-class BlobRow(Row, table=True):
+class BlobRow(BaseRow, table=True):
     __tablename__ = "blobs"
     address: bytes = Field(primary_key=True, sa_type=LargeBinary)
     codec: str
@@ -54,7 +54,7 @@ class BlobRow(Row, table=True):
     data: bytes = Field(sa_type=LargeBinary)
 
 
-class EvalRunRow(Row, table=True):
+class EvalRunRow(BaseRow, table=True):
     """An index into the log: the event at `position` holds the record."""
 
     __tablename__ = "eval_runs"
@@ -65,7 +65,7 @@ class EvalRunRow(Row, table=True):
     cost: float | None
 
 
-class JudgeRunRow(Row, table=True):
+class JudgeRunRow(BaseRow, table=True):
     __tablename__ = "judge_runs"
     position: int = Field(primary_key=True, sa_type=Position)
     id: str = Field(unique=True, sa_type=Key)
@@ -74,7 +74,7 @@ class JudgeRunRow(Row, table=True):
     cost: float | None
 
 
-class StateRow(Row, table=True):
+class StateRow(BaseRow, table=True):
     """What holds now, and since which position: a slot, a tally, an override and so on."""
 
     __tablename__ = "states"
@@ -86,7 +86,7 @@ class StateRow(Row, table=True):
     value: bytes = Field(sa_type=LargeBinary)
 
 
-class PastStateRow(Row, table=True):
+class PastStateRow(BaseRow, table=True):
     """What held from `since` until just before `until`."""
 
     __tablename__ = "past_states"
@@ -99,7 +99,7 @@ class PastStateRow(Row, table=True):
     value: bytes = Field(sa_type=LargeBinary)
 
 
-metadata: MetaData = Row.metadata
+metadata: MetaData = BaseRow.metadata
 meta: Table = metadata.tables["meta"]
 events: Table = metadata.tables["events"]
 blobs: Table = metadata.tables["blobs"]

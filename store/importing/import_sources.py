@@ -8,7 +8,7 @@ from openeval.core.errors import InputError, OpenEvalError, StoreError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import SourceImported
 from openeval.core.importing.records import Imported, ImportedRun, SourceFacts
-from openeval.store.importing.intake import Intake
+from openeval.store.importing.intake import SourceWriter
 from openeval.store.importing.reports import ImportReport, SourceReport
 from openeval.store.importing.sources import Source
 from openeval.store.ledger.reader import Reader
@@ -76,7 +76,7 @@ def _import(
         return SourceReport(str(source.path), earlier.format, True, stored["source"]["recordings"])
     ensure_run(writer, run)
     modified = max(path.stat().st_mtime_ns for path in source.files) // 1000
-    intake, facts = Intake(writer, run, source_id, modified, reason), SourceFacts()
+    intake, facts = SourceWriter(writer, run, source_id, modified, reason), SourceFacts()
     for each in _read(source):
         try:
             if isinstance(each, ImportedRun):

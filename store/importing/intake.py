@@ -16,14 +16,14 @@ from openeval.core.recording.model import Recording
 from openeval.store.db.bulk import batches
 from openeval.store.importing.secrets import Secrets, without_words
 from openeval.store.importing.sessions import SESSION, session_repetition
-from openeval.store.importing.slot_conflicts import Claim, Selection
+from openeval.store.importing.slot_conflicts import Claim, SlotConflicts
 from openeval.store.ledger.writer import Writer
 
 _BATCH, _BATCH_BYTES = 500, 16 << 20
 _MOST_REPETITIONS = 10**9
 
 
-class Intake:
+class SourceWriter:
     def __init__(
         self,
         writer: Writer,
@@ -127,7 +127,7 @@ class Intake:
         self.counts["added"] = len(self._new)
         for batch in batches(self._claims):
             self._append_judgments(batch)
-        selection = Selection(self._writer, self._run, self._new)
+        selection = SlotConflicts(self._writer, self._run, self._new)
         for batch in batches(self._claims, 5000):
             selection.select(batch, self._reason)
         self.counts.update(selection.counts)

@@ -24,7 +24,7 @@ class Claim:
     judgment: str | None = None
 
 
-class Selection:
+class SlotConflicts:
     def __init__(self, writer: Writer, run: BenchmarkRun, new: Collection[str]) -> None:
         """Only the `new` eval runs can take a slot. The others have had their turn."""
         self._writer, self._run, self._new = writer, run, new

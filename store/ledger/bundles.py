@@ -16,7 +16,7 @@ from openeval.store.db.bulk import batches, insert_rows
 from openeval.store.db.schema import blobs, events
 from openeval.store.ledger.chain import checked_rows
 from openeval.store.ledger.ledger import Ledger
-from openeval.store.ledger.reachable_blobs import Closure
+from openeval.store.ledger.reachable_blobs import ReachableBlobs
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.replay import log_in_batches
 from openeval.store.ledger.writer import Operation, Writer
@@ -60,7 +60,7 @@ def copy_log(source: Reader, target: Writer, at: int | None = None) -> None:
         raise InputError(
             f"Text was redacted at position {event.position}, so no earlier bundle can verify."
         )
-    closure = Closure(source)
+    closure = ReachableBlobs(source)
     for batch in log_in_batches(target):
         found = closure.walk(
             (each, event.position) for event in batch for each in named_by(event.payload)

@@ -17,7 +17,7 @@ class Found(NamedTuple):
     present: bool
 
 
-class Closure:
+class ReachableBlobs:
     """Each blob is met once, however many calls it takes to get through the events."""
 
     def __init__(self, reader: Reader) -> None:

@@ -10,7 +10,7 @@ from openeval.store.db.backend import Backend
 from openeval.store.db.schema import PROJECTIONS, events, meta
 from openeval.store.ledger.chain import checked_rows
 from openeval.store.ledger.reader import Reader
-from openeval.store.projections.entry import Entry as Entry
+from openeval.store.projections.entry import ProjectedEvent as ProjectedEvent
 from openeval.store.projections.projector import PROJECTION_VERSION, Projector, entries_of
 
 

@@ -13,7 +13,7 @@ from openeval.core.events.payloads import EvalRun, JudgeRun, TextRedacted
 from openeval.store.db.bulk import batches
 from openeval.store.db.schema import eval_runs
 from openeval.store.ledger.chain import checked_rows
-from openeval.store.ledger.reachable_blobs import Closure
+from openeval.store.ledger.reachable_blobs import ReachableBlobs
 from openeval.store.ledger.reader import Reader, as_event
 from openeval.store.ledger.writer import Writer
 from openeval.store.projections.reader import RunHistory
@@ -24,7 +24,7 @@ class Transfer:
         self, source: Reader, writer: Writer, target: BenchmarkRun, reason: str | None
     ) -> None:
         self._source, self._writer, self._target, self._reason = source, writer, target, reason
-        self._closure = Closure(source)
+        self._reachable = ReachableBlobs(source)
 
     def records(self, other: BenchmarkRun) -> None:
         """They keep their ids, so a second transfer finds nothing new."""
@@ -49,7 +49,7 @@ class Transfer:
     def blobs(self, references: Iterable[Reference]) -> None:
         writer = self._writer
         masked: dict[Address, Address] = {}
-        for batch in batches(self._closure.walk((each, 0) for each in references), 50):
+        for batch in batches(self._reachable.walk((each, 0) for each in references), 50):
             if absent := [each.address for each in batch if not each.present]:
                 raise StoreError(f"The other store lacks the blob {absent[0]}. Verify it.")
             wanted = {each.address for each in batch}

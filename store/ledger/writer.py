@@ -14,7 +14,7 @@ from openeval.store.db.backend import Backend
 from openeval.store.db.bulk import batches, insert_rows
 from openeval.store.db.schema import events
 from openeval.store.ledger.reader import Head, Reader
-from openeval.store.projections.entry import Entry
+from openeval.store.projections.entry import ProjectedEvent
 from openeval.store.projections.projector import Projector
 
 _BLOB_BUFFER = 8 << 20
@@ -98,7 +98,7 @@ class Writer(Reader):
                 stored = dumps(compact(payload))
                 previous = chain_hash(previous, header + who, stored)
                 rows.append((*header, *who, stored, previous))
-                added.append(Entry(position, run, time, payload))
+                added.append(ProjectedEvent(position, run, time, payload))
             insert_rows(self.db, events.insert(), rows)
             self._head = Head(position, previous.hex(), time)
             self._projector.apply(added)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from openeval.core.events import payloads as events
-from openeval.store.live.operations import Entry, Journal
+from openeval.store.live.operations import OperationLog, OperationSummary
 
 _MOST_POINTS = 16
 _SIGNS = {
@@ -21,34 +21,34 @@ _SIGNS = {
 """Event types and causes of selection, the most telling first."""
 
 
-class Step(NamedTuple):
+class HistoryStep(NamedTuple):
     """An operation, or a snapshot that one named on its way, as a migration does."""
 
     position: int
     """Where it left the run."""
     before: int
     label: str
-    entry: Entry
+    entry: OperationSummary
 
     @property
     def ends_operation(self) -> bool:
         return self.position == self.entry.last
 
 
-def steps_of(journal: Journal, run: str) -> list[Step]:
+def steps_of(journal: OperationLog, run: str) -> list[HistoryStep]:
     """Oldest first."""
     steps = []
     for entry in journal.entries(run):
         before = entry.first - 1
         for position, name in entry.snapshots.items():
-            steps.append(Step(position, before, f"snapshot {name}", entry))
+            steps.append(HistoryStep(position, before, f"snapshot {name}", entry))
             before = position
         if before < entry.last:
-            steps.append(Step(entry.last, before, _command(entry), entry))
+            steps.append(HistoryStep(entry.last, before, _command(entry), entry))
     return sorted(steps, key=lambda step: step.position)
 
 
-def _command(entry: Entry) -> str:
+def _command(entry: OperationSummary) -> str:
     """Only an operation that announces work names its command. Others show by their events."""
     if entry.work:
         return entry.work.plan.command
@@ -56,7 +56,7 @@ def _command(entry: Entry) -> str:
     return next((command for sign, command in _SIGNS.items() if sign in did), "run")
 
 
-def sampled(steps: list[Step]) -> list[Step]:
+def sampled(steps: list[HistoryStep]) -> list[HistoryStep]:
     """Few enough for a chart, with the last. A new step leaves most of the choice as it was."""
     stride = 1
     while len(steps) > stride * _MOST_POINTS:

@@ -34,7 +34,7 @@ class Work:
 
 
 @dataclass
-class Entry:
+class OperationSummary:
     """All that one operation did to one benchmark run."""
 
     actor: str
@@ -52,11 +52,11 @@ class Entry:
     work: Work | None = None
 
 
-class Journal:
+class OperationLog:
     def __init__(self) -> None:
         self.head = Head()
         self.redacted_at = 0
-        self._entries: dict[str, dict[str, Entry]] = defaultdict(dict)
+        self._entries: dict[str, dict[str, OperationSummary]] = defaultdict(dict)
         self._efforts: dict[str, dict[str, Series]] = defaultdict(lambda: defaultdict(Series))
         self._spans: dict[str, list[tuple[float, float]]] = defaultdict(list)
         self._span_positions: dict[str, list[int]] = defaultdict(list)
@@ -76,10 +76,10 @@ class Journal:
             if last:
                 self.head = Head(last.position, last.hash, last.time)
 
-    def entries(self, run: str) -> Iterable[Entry]:
+    def entries(self, run: str) -> Iterable[OperationSummary]:
         return self._entries[run].values()
 
-    def newest_work(self, run: str, at: int) -> Entry | None:
+    def newest_work(self, run: str, at: int) -> OperationSummary | None:
         entries = reversed(self._entries[run].values())
         return next((each for each in entries if each.work and each.first <= at), None)
 
@@ -104,7 +104,9 @@ class Journal:
     def _add(self, event: Event) -> None:
         entries, payload = self._entries[event.run], event.payload
         if (entry := entries.get(event.operation)) is None:
-            entry = entries[event.operation] = Entry(event.actor, event.position, event.time)
+            entry = entries[event.operation] = OperationSummary(
+                event.actor, event.position, event.time
+            )
         entry.last, entry.ended_at = event.position, event.time
         entry.counts[event.type] += 1
         entry.reason = entry.reason or getattr(payload, "reason", None)

@@ -9,7 +9,7 @@ from openeval.core.events.slots import SlotKey
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.reader import Reader
 from openeval.store.live.efforts import JUDGES, Effort
-from openeval.store.live.operations import Journal, Work
+from openeval.store.live.operations import OperationLog, Work
 
 _FAILURES_SHOWN = 50
 
@@ -65,12 +65,12 @@ class Queue:
         return self.recorded(JUDGES)
 
 
-def is_running(ledger: Ledger, journal: Journal, run: str) -> bool:
+def is_running(ledger: Ledger, journal: OperationLog, run: str) -> bool:
     entry = journal.newest_work(run, journal.head.position)
     return bool(entry and entry.work and not entry.work.outcome and _is_locked(ledger, run))
 
 
-def queue(ledger: Ledger, reader: Reader, journal: Journal, run: str, at: int) -> Queue | None:
+def queue(ledger: Ledger, reader: Reader, journal: OperationLog, run: str, at: int) -> Queue | None:
     entry = journal.newest_work(run, at)
     if entry is None or entry.work is None:
         return None

@@ -26,8 +26,8 @@ from openeval.core.scoring.aggregate import (
 from openeval.core.scoring.scorecard import (
     NO_GROUP,
     Category,
-    Row,
     Scorecard,
+    ScoreRow,
     breakdown,
     categories_of,
 )
@@ -46,12 +46,12 @@ Counts = dict[str, Counter[Cell]]
 """How often each model has each cell."""
 
 
-class Standing:
+class ScoresAt:
     """One benchmark run's scores at one position, with what is worked out from them."""
 
     def __init__(self, definition: Definition, evals: list[EvalScores]) -> None:
         self.definition, self.evals = definition, evals
-        self._parts: dict[tuple[frozenset[str], frozenset[str]], Standing] = {}
+        self._parts: dict[tuple[frozenset[str], frozenset[str]], ScoresAt] = {}
         self._cards: dict[str | None, Scorecard] = {}
 
     @cached_property
@@ -111,13 +111,13 @@ class Standing:
                 self._cards[by] = replace(self.card(), by=by, rows=self._rows(by))
         return self._cards[by]
 
-    def _rows(self, by: str) -> list[Row]:
+    def _rows(self, by: str) -> list[ScoreRow]:
         models = [each.model for each in self.card().models]
         if by != "category":
             return breakdown(self.evals, by, models)
         counted = ((c.name, self._counts_in(c.key)) for c in self.categories)
         return [
-            Row(name, [model_total(model, counts.get(model, Counter())) for model in models])
+            ScoreRow(name, [model_total(model, counts.get(model, Counter())) for model in models])
             for name, counts in counted
         ]
 
@@ -125,18 +125,18 @@ class Standing:
         part = self._parts.get((frozenset([category]), frozenset()))
         return part._counts if part else counts_in(category, self._counts)
 
-    def updated(self, touched: set[str], fresh: list[EvalScores]) -> "Standing":
+    def updated(self, touched: set[str], fresh: list[EvalScores]) -> "ScoresAt":
         """With `fresh` in place of the touched evals, here and in each narrowed part."""
         kept = [each for each in self.evals if each.eval not in touched]
-        standing = Standing(self.definition, _in_order(kept + fresh))
-        changes = Standing(self.definition, fresh)
+        standing = ScoresAt(self.definition, _in_order(kept + fresh))
+        changes = ScoresAt(self.definition, fresh)
         replaced = cell_counts(each for each in self.evals if each.eval in touched)
         standing._counts = _exchanged(self._counts, replaced, changes._counts)
         for key, part in self._parts.items():
             standing._parts[key] = part.updated(touched, changes.narrowed(*key).evals)
         return standing
 
-    def narrowed(self, categories: Iterable[str], hidden: Iterable[str]) -> "Standing":
+    def narrowed(self, categories: Iterable[str], hidden: Iterable[str]) -> "ScoresAt":
         """Rescored to some categories, and without some models."""
         wanted, gone = key = frozenset(categories), frozenset(hidden)
         if not wanted and not gone:
@@ -151,23 +151,23 @@ class Standing:
                 ]
             if len(self._parts) >= _FILTERS_KEPT:
                 del self._parts[next(iter(self._parts))]
-            self._parts[key] = Standing(self.definition, evals)
+            self._parts[key] = ScoresAt(self.definition, evals)
         return self._parts[key]
 
 
-class Standings:
+class ScoreCache:
     def __init__(self) -> None:
-        self._kept: dict[tuple[str, int], Standing] = {}
+        self._kept: dict[tuple[str, int], ScoresAt] = {}
         self._definition, self._score = Definition(), scorer_of(Definition())
 
-    def at(self, reader: Reader, run: str, position: int) -> Standing:
+    def at(self, reader: Reader, run: str, position: int) -> ScoresAt:
         standing = self._kept.pop((run, position), None) or self._work_out(reader, run, position)
         self._kept[run, position] = standing
         if len(self._kept) > _KEPT:
             del self._kept[next(iter(self._kept))]
         return standing
 
-    def _work_out(self, reader: Reader, run: str, position: int) -> Standing:
+    def _work_out(self, reader: Reader, run: str, position: int) -> ScoresAt:
         definition = reader.definition(run, position)
         if definition != self._definition:
             self._definition, self._score = definition, scorer_of(definition)
@@ -185,7 +185,7 @@ class Standings:
             if len(touched) <= _FEW_EVALS:
                 tallies = (tallies_of(reader, run, position, each) for each in touched)
                 return base.updated(touched, self._score(chain.from_iterable(tallies)))
-        return Standing(definition, _in_order(self._score(tallies_of(reader, run, position))))
+        return ScoresAt(definition, _in_order(self._score(tallies_of(reader, run, position))))
 
 
 def _exchanged(counts: Counts, removed: Counts, added: Counts) -> Counts:

@@ -13,13 +13,13 @@ from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Writer
 from openeval.store.migrating.comparison import compare
 from openeval.store.migrating.destination import LedgerDestination
-from openeval.store.migrating.receipt import Receipt
-from openeval.store.migrating.replay import History
+from openeval.store.migrating.receipt import MigrationReceipt
+from openeval.store.migrating.replay import StageReplay
 from openeval.store.migrating.source import DATABASE, Source
 from openeval.store.session import Session
 
 
-def migrate_folder(session: Session, writer: Writer, source: Source) -> Receipt:
+def migrate_folder(session: Session, writer: Writer, source: Source) -> MigrationReceipt:
     run, folder = source.chain.last.identify(source), clean_id(source.folder.path.name)
     if writer.run(run.id) is None:
         writer.append(run.id, BenchmarkRunCreated(folder, run.created_at))
@@ -32,12 +32,12 @@ def migrate_folder(session: Session, writer: Writer, source: Source) -> Receipt:
     earlier, history = writer.keyed(key), None
     if earlier is None:
         last = _last_migration(writer, run.id, found)
-        history = History(writer, run.id, fingerprints(writer.blob, session.registry), last)
+        history = StageReplay(writer, run.id, fingerprints(writer.blob, session.registry), last)
         for stage in found.stages[:-1]:
             history.replay(stage)
         history.apply(found.stages[-1])
         _link_merges(writer, run)
-    receipt = Receipt(
+    receipt = MigrationReceipt(
         folder=folder,
         run=run.id,
         schema=source.schema,

@@ -16,7 +16,7 @@ class ScoreCheck:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Receipt:
+class MigrationReceipt:
     folder: str
     run: str
     schema: int
@@ -44,7 +44,7 @@ class Receipt:
 class MigrationReport:
     store: str
     dry_run: bool
-    receipts: list[Receipt] = field(default_factory=list)
+    receipts: list[MigrationReceipt] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """The run folders that were left out, each with its cause."""
 

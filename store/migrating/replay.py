@@ -16,7 +16,7 @@ _LAPSED = "These judgments did not count in OpenEval, because judge.ts had chang
 _KEPT = "Changed here since the last migration, and not at the source."
 
 
-class History:
+class StageReplay:
     """`last` is the position of the run's previous migration, if it had one."""
 
     def __init__(self, writer: Writer, run: str, prints: Fingerprints, last: int | None) -> None:

@@ -7,7 +7,7 @@ from openeval.core.events.payloads import (
 )
 
 
-class Entry(NamedTuple):
+class ProjectedEvent(NamedTuple):
     position: int
     run: str
     time: int

@@ -13,10 +13,10 @@ from openeval.core.events.payloads import (
 from openeval.store.db.backend import Backend
 from openeval.store.db.bulk import insert_rows
 from openeval.store.db.schema import eval_runs, judge_runs, meta
-from openeval.store.projections.entry import Entry
+from openeval.store.projections.entry import ProjectedEvent
 from openeval.store.projections.reader import ProjectionReader
 from openeval.store.projections.runs import project_run
-from openeval.store.projections.slots import Selection
+from openeval.store.projections.slots import SlotProjector
 
 PROJECTION_VERSION = 1
 """Raise it with any change to a projection. A store then rebuilds itself when it is opened."""
@@ -26,11 +26,11 @@ _INDEX_BUFFER = 50_000
 class Projector:
     def __init__(self, reader: ProjectionReader, backend: Backend) -> None:
         self._reader, self._backend = reader, backend
-        self._selection = Selection(reader, backend, self._write_indexes)
+        self._selection = SlotProjector(reader, backend, self._write_indexes)
         self._eval_runs: list[tuple[int, str, str, str, float | None]] = []
         self._judge_runs: list[tuple[int, str, str, str, float | None]] = []
 
-    def apply(self, entries: Iterable[Entry]) -> None:
+    def apply(self, entries: Iterable[ProjectedEvent]) -> None:
         position = 0
         for entry in entries:
             position, run, _, payload = entry
@@ -65,7 +65,7 @@ class Projector:
             rows.clear()
 
 
-def entries_of(rows: Iterable[Any]) -> Iterator[Entry]:
+def entries_of(rows: Iterable[Any]) -> Iterator[ProjectedEvent]:
     """From raw rows of the log."""
     for position, kind, version, run, _, _, time, _, payload, _ in rows:
-        yield Entry(position, run, time, read_payload(kind, version, payload))
+        yield ProjectedEvent(position, run, time, read_payload(kind, version, payload))

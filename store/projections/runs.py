@@ -14,12 +14,12 @@ from openeval.core.events.payloads import (
     TextRedacted,
 )
 from openeval.store.db.backend import Backend
-from openeval.store.projections.entry import Entry
+from openeval.store.projections.entry import ProjectedEvent
 from openeval.store.projections.reader import ProjectionReader
 from openeval.store.projections.states import STORE_WIDE
 
 
-def project_run(reader: ProjectionReader, backend: Backend, event: Entry) -> None:
+def project_run(reader: ProjectionReader, backend: Backend, event: ProjectedEvent) -> None:
     def put(run: str, kind: str, values: dict[str, bytes]) -> None:
         timeline = reader.timeline(run, kind)
         timeline.set(backend, event.position, values, timeline.now(values))

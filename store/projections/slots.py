@@ -9,7 +9,7 @@ from openeval.core.events.payloads import JudgeRun, ScoreOverridden, SelectionCh
 from openeval.core.events.slots import Slot
 from openeval.core.scoring.tally import Tally, Values
 from openeval.store.db.backend import Backend
-from openeval.store.projections.entry import Entry
+from openeval.store.projections.entry import ProjectedEvent
 from openeval.store.projections.reader import ProjectionReader
 
 _REMEMBERED = 100_000
@@ -18,7 +18,7 @@ _Term: TypeAlias = tuple[str, Slot, Values, int]
 """A slot's key, the slot, its overrides, and whether it is counted in (1) or out (-1)."""
 
 
-class Selection:
+class SlotProjector:
     def __init__(
         self, reader: ProjectionReader, backend: Backend, write_indexes: Callable[[], None]
     ) -> None:
@@ -35,7 +35,7 @@ class Selection:
     def forget(self) -> None:
         self._values.clear()
 
-    def change(self, event: Entry, change: SelectionChanged) -> None:
+    def change(self, event: ProjectedEvent, change: SelectionChanged) -> None:
         timeline = self._reader.timeline(event.run, "slot")
         outcomes = {
             f"{e}\t{model}\t{repetition}": slot for e, model, repetition, slot in change.slots
@@ -50,7 +50,7 @@ class Selection:
             overrides = {run: _values(scores) for run, scores in found.items()}
         self._tally(event, [(k, slot, overrides.get(slot.eval_run, {}), n) for k, slot, n in slots])
 
-    def override(self, event: Entry, override: ScoreOverridden) -> None:
+    def override(self, event: ProjectedEvent, override: ScoreOverridden) -> None:
         reader, eval_run = self._reader, override.eval_run
         before = reader.overrides(event.run, [eval_run]).get(eval_run, {})
         after = {name: each for name, each in before.items() if name != override.criterion}
@@ -66,7 +66,7 @@ class Selection:
                 was, now = _values(before), _values(after)
                 self._tally(event, [(key.text, slot, was, -1), (key.text, slot, now, 1)])
 
-    def _tally(self, event: Entry, terms: Sequence[_Term]) -> None:
+    def _tally(self, event: ProjectedEvent, terms: Sequence[_Term]) -> None:
         values = self._values
         if unread := {
             run for term in terms for run in term[1].judgments.values() if run not in values

@@ -11,8 +11,8 @@ from openeval.core.codec import ReadBlob
 from openeval.core.events import payloads as events
 from openeval.core.events.slots import IMPORTED, RECORDING, Slot, SlotKey
 from openeval.core.judging.judgment import JudgeDetail
-from openeval.core.scoring.attribution import Choices, Standing
-from openeval.core.scoring.diff import Action, FileChange, Flip, Side, Verdict
+from openeval.core.scoring.attribution import Choices, DiffState
+from openeval.core.scoring.diff import Action, FileChange, Flip, FlipSide, Side
 from openeval.store.db import schema as tables
 from openeval.store.ledger.reader import Reader
 
@@ -26,7 +26,7 @@ _DEEDS = {
 
 
 @dataclass(frozen=True)
-class Place:
+class DiffPoint:
     reader: Reader
     run: str
     at: int
@@ -37,7 +37,7 @@ class Place:
         return Side(self.run, self.at, self.reader.head(self.at).hash, self.label)
 
 
-def story(first: Place, last: Place, keys: set[SlotKey]) -> tuple[Choices, list[Action]]:
+def story(first: DiffPoint, last: DiffPoint, keys: set[SlotKey]) -> tuple[Choices, list[Action]]:
     """Follow one run's log from one position to a later one."""
     reader, log = first.reader, tables.events.c
     slots, parts = reader.slots(first.run, keys, first.at), set[tuple[SlotKey, str]]()
@@ -83,8 +83,8 @@ def _note_choices(
 
 
 def flips(
-    places: Sequence[Place],
-    sides: Sequence[Standing],
+    places: Sequence[DiffPoint],
+    sides: Sequence[DiffState],
     causes: Mapping[SlotKey, Mapping[str, str]],
     categories: Sequence[str],
 ) -> list[Flip]:
@@ -112,23 +112,25 @@ def flips(
     return [replace(f, before=old, after=new) for f, old, new in zip(found, *reasons, strict=True)]
 
 
-def _verdicts(side: Standing, key: SlotKey) -> dict[str, tuple[str | None, Verdict]]:
+def _verdicts(side: DiffState, key: SlotKey) -> dict[str, tuple[str | None, FlipSide]]:
     """Each criterion's verdict in force, with its judge, still without its reason."""
     slot, counted = side.slot(key), side.definition.imported_scores
-    verdicts: dict[str, tuple[str | None, Verdict]] = {}
+    verdicts: dict[str, tuple[str | None, FlipSide]] = {}
     for judge in sorted(slot.judgments, key=lambda name: name != IMPORTED):
         run = side.judge_runs[slot.judgments[judge]]
         for criterion, value in run.scores.items():
             if judge != IMPORTED or (
                 counted if isinstance(counted, bool) else criterion in counted
             ):
-                verdicts[criterion] = judge, Verdict(value, "", run.eval_run, run.id)
+                verdicts[criterion] = judge, FlipSide(value, "", run.eval_run, run.id)
     for criterion, value in side.overrides.get(slot.eval_run or "", {}).items():
-        verdicts[criterion] = None, Verdict(value, "", slot.eval_run or "", None)
+        verdicts[criterion] = None, FlipSide(value, "", slot.eval_run or "", None)
     return verdicts
 
 
-def _reasons(place: Place, side: Standing, verdicts: list[tuple[Verdict, str]]) -> list[Verdict]:
+def _reasons(
+    place: DiffPoint, side: DiffState, verdicts: list[tuple[FlipSide, str]]
+) -> list[FlipSide]:
     reader = place.reader
     details = {v.judge_run: side.judge_runs[v.judge_run].detail for v, _ in verdicts if v.judge_run}
     blobs = reader.blobs.many(filter(None, details.values()))
@@ -139,7 +141,7 @@ def _reasons(place: Place, side: Standing, verdicts: list[tuple[Verdict, str]]) 
         place.run, {v.eval_run for v, _ in verdicts if not v.judge_run}, place.at
     )
 
-    def reason(verdict: Verdict, criterion: str) -> str:
+    def reason(verdict: FlipSide, criterion: str) -> str:
         if verdict.judge_run:
             score = scores(details[verdict.judge_run]).get(criterion)
             return str(score.reason) if score else ""

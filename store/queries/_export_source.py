@@ -19,7 +19,7 @@ from openeval.core.scoring.scorecard import Scorecard, breakdown
 from openeval.store.db.bulk import batches
 from openeval.store.db.schema import events
 from openeval.store.ledger.reader import Reader
-from openeval.store.queries._views import Viewing
+from openeval.store.queries._views import ViewBuilder
 from openeval.store.queries.eval_runs import eval_run_ids
 from openeval.store.queries.runs import spend
 from openeval.store.queries.scores import eval_scores, narrowed, scorecard_of
@@ -42,7 +42,7 @@ class StoredSource:
         self.run, self.categories, self.options = run, categories, options
         self.position, self.head, self.time = self._head
         self.definition = reader.definition(run.id, at)
-        self._viewing = Viewing(reader, run, at)
+        self._viewing = ViewBuilder(reader, run, at)
         self._evals = narrowed(eval_scores(reader, run.id, self.definition, at), categories)
 
     def scorecard(self, by: str | None = None, evals: int | None = None) -> Scorecard:

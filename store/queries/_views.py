@@ -22,7 +22,7 @@ from openeval.store.ledger.reader import Reader
 _RECORDING_BUFFER = 16 << 20
 
 
-class Viewing:
+class ViewBuilder:
     """One benchmark run at one position."""
 
     def __init__(self, reader: Reader, run: BenchmarkRun, at: int) -> None:

@@ -8,11 +8,11 @@ from openeval.core.codec import Address
 from openeval.core.errors import InputError
 from openeval.core.events.slots import SlotKey
 from openeval.core.planning.fingerprints import fingerprints
-from openeval.core.scoring.attribution import Attribution, Choices, Standing, Tallies
+from openeval.core.scoring.attribution import Attribution, Choices, DiffState, Tallies
 from openeval.core.scoring.diff import Diff
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.reader import Reader
-from openeval.store.queries._diff_details import Place, file_changes, flips, story
+from openeval.store.queries._diff_details import DiffPoint, file_changes, flips, story
 from openeval.store.queries._points import Point, position_of
 from openeval.store.queries.scores import eval_scores, narrowed
 from openeval.store.session import Session, as_list
@@ -35,17 +35,17 @@ def diff(
 def diff_between(
     reader: Reader, run: str, before: int, after: int, categories: Sequence[str] = ()
 ) -> Diff:
-    return _diff(Place(reader, run, before), Place(reader, run, after), categories)
+    return _diff(DiffPoint(reader, run, before), DiffPoint(reader, run, after), categories)
 
 
 def _place(
     session: Session, reader: Reader, point: Point | Path | None, opened: ExitStack
-) -> Place:
+) -> DiffPoint:
     is_url = "://" in str(point)
     if not isinstance(point, Path) and not is_url:
         try:
             run = session.require_run(reader).id
-            return Place(reader, run, position_of(reader, run, point))
+            return DiffPoint(reader, run, position_of(reader, run, point))
         except InputError as error:
             if not isinstance(point, str) or not (Path(point).suffix or Path(point).is_file()):
                 raise
@@ -62,10 +62,10 @@ def _place(
         raise InputError("This bundle holds no results.", name)
     # A bundle of our own past is a position in our log, which also tells who did what since.
     is_ours = reader.head(head.position) == head
-    return Place(reader if is_ours else other, theirs.id, head.position, name)
+    return DiffPoint(reader if is_ours else other, theirs.id, head.position, name)
 
 
-def _diff(before: Place, after: Place, categories: Sequence[str]) -> Diff:
+def _diff(before: DiffPoint, after: DiffPoint, categories: Sequence[str]) -> Diff:
     same_log = before.reader is after.reader and before.run == after.run
     places = (before, after)
     if categories:
@@ -100,7 +100,7 @@ def _diff(before: Place, after: Place, categories: Sequence[str]) -> Diff:
     )
 
 
-def _differing_slots(before: Place, after: Place, same_log: bool) -> set[SlotKey]:
+def _differing_slots(before: DiffPoint, after: DiffPoint, same_log: bool) -> set[SlotKey]:
     first, second = (each.reader.timeline(each.run, "slot") for each in (before, after))
     if same_log:
         touched = first.changed_after(min(before.at, after.at))
@@ -111,11 +111,11 @@ def _differing_slots(before: Place, after: Place, same_log: bool) -> set[SlotKey
 
 
 def _standing(
-    place: Place, keys: set[SlotKey], overrides: dict[str, dict[str, tuple[float | None, int]]]
-) -> Standing:
+    place: DiffPoint, keys: set[SlotKey], overrides: dict[str, dict[str, tuple[float | None, int]]]
+) -> DiffState:
     reader = place.reader
     slots = reader.slots(place.run, keys, place.at)
-    return Standing(
+    return DiffState(
         reader.definition(place.run, place.at),
         slots,
         reader.eval_runs(slot.eval_run for slot in slots.values() if slot.eval_run),

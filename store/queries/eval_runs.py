@@ -14,7 +14,7 @@ from openeval.store.db.schema import eval_runs
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._points import Point, position_of
 from openeval.store.queries._records import find_record, owner
-from openeval.store.queries._views import Viewing
+from openeval.store.queries._views import ViewBuilder
 from openeval.store.session import Session, as_list
 
 
@@ -31,7 +31,7 @@ def list_eval_runs(
         if (run := session.find_run(reader)) is None:
             return []
         at = position_of(reader, run.id, as_of)
-        viewing = Viewing(reader, run, at)
+        viewing = ViewBuilder(reader, run, at)
         found = eval_run_ids(reader, run, at, as_list(eval), as_list(model))
         rows = (row for batch in batches(found) for row in viewing.summaries(batch))
         return [row for row in rows if row.selected or not selected]
@@ -43,7 +43,7 @@ def show(session: Session, id: str, *, as_of: Point | None = None) -> EvalRunVie
         eval_run, _ = find_record(reader, id)
         run = owner(session, reader, eval_run)
         at = position_of(reader, run.id, as_of)
-        for view in Viewing(reader, run, at).views([eval_run.id], whole=True):
+        for view in ViewBuilder(reader, run, at).views([eval_run.id], whole=True):
             return view
         raise InputError(f"{eval_run.id} had not been recorded at position {at}.")
 

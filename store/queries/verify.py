@@ -19,7 +19,7 @@ from openeval.store.db.bulk import batches
 from openeval.store.db.schema import PROJECTIONS, meta
 from openeval.store.ledger.bundles import COPYING, replay, scratch_ledger
 from openeval.store.ledger.chain import BrokenChain, checked_rows
-from openeval.store.ledger.reachable_blobs import Closure
+from openeval.store.ledger.reachable_blobs import ReachableBlobs
 from openeval.store.ledger.reader import Reader, as_event
 from openeval.store.session import Session
 
@@ -36,7 +36,7 @@ class Problem:
 
 
 @dataclass
-class Verification:
+class VerifyReport:
     position: int
     head: str
     ok: bool = False
@@ -50,7 +50,7 @@ class Verification:
     problems: list[Problem] = field(default_factory=list)
 
 
-def verify(session: Session, *, head: str | None = None) -> Verification:
+def verify(session: Session, *, head: str | None = None) -> VerifyReport:
     """Check the whole store, and change nothing. `head` is a hash that was published earlier."""
     head = head and head.strip().lower()
     if head is not None and (len(head) < _SHORTEST_HEAD or head.strip("0123456789abcdef")):
@@ -69,14 +69,14 @@ def verify(session: Session, *, head: str | None = None) -> Verification:
 class _Checks:
     def __init__(self, reader: Reader, head: str | None) -> None:
         self._reader, self._head = reader, head
-        self._report = Verification(*reader.head()[:2])
-        self._closure = Closure(reader)
+        self._report = VerifyReport(*reader.head()[:2])
+        self._reachable = ReachableBlobs(reader)
         self._damaged: set[Address] = set()
 
     def _fault(self, position: int | None, check: str, message: str) -> None:
         self._report.problems.append(Problem(position, check, message))
 
-    def run(self) -> Verification:
+    def run(self) -> VerifyReport:
         report = self._report
         self._check_stored_blobs()
         with scratch_ledger() as ledger, ledger.write(COPYING) as replayed:
@@ -114,7 +114,7 @@ class _Checks:
         references = (
             (each, event.position) for event in events for each in named_by(event.payload)
         )
-        for address, position, present in self._closure.walk(references):
+        for address, position, present in self._reachable.walk(references):
             if address in self._damaged or not present:
                 state = "damaged" if address in self._damaged else "missing"
                 self._fault(position, "blob", f"The blob {address} is {state}.")

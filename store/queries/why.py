@@ -24,7 +24,7 @@ from openeval.core.scoring.aggregate import (
 from openeval.core.scoring.scorecard import ranked
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._points import Point, position_of
-from openeval.store.queries._views import Viewing
+from openeval.store.queries._views import ViewBuilder
 from openeval.store.queries.scores import eval_scores, narrowed
 from openeval.store.session import Session, as_list
 
@@ -150,7 +150,7 @@ class _Tracer:
         self, session: Session, reader: Reader, run: BenchmarkRun, at: int, criterion: str | None
     ) -> None:
         self._reader, self._at, self._criterion = reader, at, criterion
-        self._slots, self._viewing = reader.timeline(run.id, "slot"), Viewing(reader, run, at)
+        self._slots, self._viewing = reader.timeline(run.id, "slot"), ViewBuilder(reader, run, at)
         self._fingerprint = cache(fingerprints(reader.blob, session.registry).judge)
         self._event = cache(self._choice_at)
 

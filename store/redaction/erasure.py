@@ -16,7 +16,7 @@ from openeval.core.recording.model import Recording
 from openeval.core.recording.redaction import Mask
 from openeval.store.db.bulk import batches
 from openeval.store.db.schema import blobs, events
-from openeval.store.ledger.reachable_blobs import Closure
+from openeval.store.ledger.reachable_blobs import ReachableBlobs
 from openeval.store.ledger.replay import log_in_batches
 from openeval.store.ledger.writer import Writer
 from openeval.store.redaction.originals import masked_originals
@@ -104,7 +104,8 @@ class _Erasure:
         if recording not in self._with_files and recording not in self._masked_before:
             return recording in self._replaced
         found = [
-            each.address for each in Closure(self._writer).walk([(("recording", recording), 0)])
+            each.address
+            for each in ReachableBlobs(self._writer).walk([(("recording", recording), 0)])
         ]
         return any(address in self._replaced for address in self._writer.blobs.current(found))
 

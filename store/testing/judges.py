@@ -16,7 +16,7 @@ from openeval.core.benchmark.settings import Settings
 from openeval.core.benchmark.settings_errors import SettingsFiles
 from openeval.core.codec import Json, loads
 from openeval.core.errors import InvalidJudgment
-from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.payloads import EvalRun
 from openeval.core.extensions.registry import Registry
 from openeval.core.judging.judge import Judge
@@ -81,17 +81,17 @@ class _Loaded:
     """An object runs here, so that its errors are raised as they are. A file runs in a worker."""
 
     def __init__(self, judge: JudgeOrFile, options: Options | None, model: ScriptedModel | None):
-        registry, self._stash = Registry.discover(), Stash()
+        registry, self._buffer = Registry.discover(), BlobBuffer()
         registry.put("models", model or ScriptedModel())
-        self._host = Host(registry, self._stash.blobs.__getitem__)
+        self._host = Host(registry, self._buffer.blobs.__getitem__)
         self._root = Path(judge).resolve().parent if isinstance(judge, str | PathLike) else Path()
-        specs = JudgeSpecs(self._root, Settings(), _MODEL, registry, self._stash)
+        specs = JudgeSpecs(self._root, Settings(), _MODEL, registry, self._buffer)
         if isinstance(judge, str | PathLike):
             ref = specs.from_file(Path(judge).name.lower(), Path(judge).resolve(), ())
         else:
             registry.put("judges", judge)
             (ref,) = specs.from_plugins({judge.name: dict(options or {})}, SettingsFiles({}))
-        self._address, self.spec = ref.spec, JudgeSpec(**loads(self._stash.blobs[ref.spec]))
+        self._address, self.spec = ref.spec, JudgeSpec(**loads(self._buffer.blobs[ref.spec]))
         self._loop = asyncio.Runner()
         self._pool: Pool | None = None
         if self.spec.entry:
@@ -120,9 +120,9 @@ class _Loaded:
         self._loop.close()
 
     def _job(self, sample: Sample) -> JudgeJob:
-        self._stash.blobs.update(sample.blobs)
+        self._buffer.blobs.update(sample.blobs)
         encoded, root = sample.recording.encode(), str(self._root.resolve())
-        address = self._stash.put(encoded)
+        address = self._buffer.put(encoded)
         return JudgeJob(
             self.spec,
             self._address,

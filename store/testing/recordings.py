@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from openeval.core.codec import Address, Json, encode_text
-from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.recording.chat_messages import record_messages
 from openeval.core.recording.model import Recording, ToolCall
 from openeval.core.recording.recorder import Recorder
@@ -41,7 +41,7 @@ def recording(
 
     `files` are the final workspace. The initial one is empty.
     """
-    recorder, stash = Recorder(), Stash()
+    recorder, buffer = Recorder(), BlobBuffer()
     record_messages(recorder, list(map(dict, messages)) or [{"role": "user", "content": prompt}])
     for number, call in enumerate(tools):
         recorder.call(call.name, call.input, f"call_{number}")
@@ -53,10 +53,10 @@ def recording(
         recorder.gap(gap)
     if files is not None:
         stored = {k: encode_text(v) if isinstance(v, str) else v for k, v in files.items()}
-        entries = [FileEntry(path, len(each), stash.put(each)) for path, each in stored.items()]
-        recorder.workspace["initial"] = stash.put(encode_snapshot([]))
-        recorder.workspace["final"] = stash.put(encode_snapshot(entries))
-    return Sample(recorder.finish(data=data), stash.blobs)
+        entries = [FileEntry(path, len(each), buffer.put(each)) for path, each in stored.items()]
+        recorder.workspace["initial"] = buffer.put(encode_snapshot([]))
+        recorder.workspace["final"] = buffer.put(encode_snapshot(entries))
+    return Sample(recorder.finish(data=data), buffer.blobs)
 
 
 def awkward_recordings(

@@ -11,7 +11,7 @@ from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark, load_benchmark, plain
 from openeval.core.codec import loads
 from openeval.core.errors import InputError, suggestion
-from openeval.core.events.blob_buffer import Stash
+from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.slots import SlotKey
 from openeval.core.planning.scope import matches_eval
 from openeval.core.recording.workspace import decode_tree, restore
@@ -46,7 +46,7 @@ def prepare(
         made.mkdir()
         host = Host(session.registry, benchmark.blobs.__getitem__)
         prepared = [
-            _write(CandidateTask(_job(session, benchmark, name), host, Stash()), made, target)
+            _write(CandidateTask(_job(session, benchmark, name), host, BlobBuffer()), made, target)
             for name in names
         ]
         made.replace(target)
@@ -92,7 +92,9 @@ def _write(task: CandidateTask, made: Path, target: Path) -> PreparedWorkspace:
         raise InputError(error.message, f"evals/{name}") from None
 
     def read(address: str) -> bytes:
-        return task.stash.blobs[address] if address in task.stash.blobs else host.read_blob(address)
+        return (
+            task.buffer.blobs[address] if address in task.buffer.blobs else host.read_blob(address)
+        )
 
     snapshot = task.recorder.workspace["initial"]
     entries = decode_tree(read(snapshot))

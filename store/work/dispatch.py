@@ -11,7 +11,7 @@ from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.secrets import mask_keys
 from openeval.core.models.cost import Cost
 from openeval.core.planning.budget import Budget, Reservation
-from openeval.core.planning.estimates import Meterage
+from openeval.core.planning.estimates import CallKind
 from openeval.core.planning.planner import WorkItem
 from openeval.core.running.executor import Pool
 from openeval.store.work.commits import Commits, Finished
@@ -46,7 +46,7 @@ class Dispatcher:
         self._progress, self._on_progress, self._concurrency = progress, on_progress, concurrency
         self._budget = Budget(prepared.host.wallet.limit, prepared.estimator)
         self._free: deque[WorkItem] = deque()
-        self._paid: dict[Meterage, deque[WorkItem]] = {}
+        self._paid: dict[CallKind, deque[WorkItem]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._running = {"paid": 0, "free": 0}
         self._bytes = 0
@@ -113,7 +113,7 @@ class Dispatcher:
             else:
                 return
 
-    def _reserve(self, kind: Meterage, item: WorkItem) -> Reservation | None:
+    def _reserve(self, kind: CallKind, item: WorkItem) -> Reservation | None:
         each = self._prepared.catalog.eval(item.eval)
         then = () if item.judge else filter(None, self._prepared.followers(each).values())
         return self._budget.reserve(kind, then, item.estimate_usd)

@@ -13,7 +13,7 @@ from openeval.core.judging.run import JudgeJob
 from openeval.core.models.types import ModelConfig
 from openeval.core.planning.planner import WorkItem
 from openeval.core.running.candidate import CandidateJob, preparing_programs
-from openeval.core.running.executor import Needs
+from openeval.core.running.executor import Requirements
 from openeval.core.running.sandbox_choice import private_paths
 from openeval.store.session import Session
 from openeval.store.work.preparation import Preparation
@@ -34,7 +34,7 @@ class Jobs:
         for command in prepared.settings["commands"].values():
             self.key_variables += filter(is_secret, command.get("env", ()))
 
-    def needs(self) -> Needs:
+    def needs(self) -> Requirements:
         prepared = self._prepared
         models: dict[str, ModelConfig] = {}
         candidates: dict[object, CandidateJob] = {}
@@ -48,7 +48,7 @@ class Jobs:
                     if job.model:
                         models[item.model] = job.model
             models |= {kind.model: prepared.model(kind.model) for kind in kinds if kind}
-        return Needs(list(models.values()), list(candidates.values()), self.key_variables)
+        return Requirements(list(models.values()), list(candidates.values()), self.key_variables)
 
     def preflight(self) -> None:
         """Fail for a missing key or sandbox now, before anything is written or paid for."""

@@ -13,7 +13,7 @@ from openeval.core.codec import Address, address_of, loads
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import DefinitionAdopted, EvalRun, JudgeRun, ModelsChanged
 from openeval.core.models.types import ModelConfig, ModelRef
-from openeval.core.planning.estimates import Estimate, Estimator, Meterage
+from openeval.core.planning.estimates import CallKind, Estimate, Estimator
 from openeval.core.planning.fingerprints import Fingerprints, fingerprints
 from openeval.core.planning.planner import Planner, Schedule, WorkItem
 from openeval.core.planning.reverts import Holds, apply_holds
@@ -123,17 +123,17 @@ class Preparation:
     def address(self) -> Address:
         return address_of(self.catalog.definition.encode())
 
-    def meterage(self, item: WorkItem) -> Meterage | None:
+    def meterage(self, item: WorkItem) -> CallKind | None:
         """The paid call that an item makes first, if it makes one."""
         if item.judge is None:
-            return Meterage("candidate", item.model)
+            return CallKind("candidate", item.model)
         model = self.catalog.eval(item.eval).judges[item.judge].model
-        return Meterage("judge", model) if model else None
+        return CallKind("judge", model) if model else None
 
-    def followers(self, of: Eval) -> dict[str, Meterage | None]:
+    def followers(self, of: Eval) -> dict[str, CallKind | None]:
         """The judges that grade a new recording of this eval."""
         return {
-            name: Meterage("judge", judge.model) if judge.model else None
+            name: CallKind("judge", judge.model) if judge.model else None
             for name, judge in of.judges.items()
             if judge.spec not in self.holds.parts
         }
@@ -174,7 +174,7 @@ class Preparation:
         )
 
 
-def _past_costs(reader: Reader) -> Iterator[tuple[Meterage, str, float]]:
+def _past_costs(reader: Reader) -> Iterator[tuple[CallKind, str, float]]:
     """The latest paid results of any run in the store."""
     records = []
     for table in (eval_runs, judge_runs):
@@ -184,6 +184,6 @@ def _past_costs(reader: Reader) -> Iterator[tuple[Meterage, str, float]]:
     judged = reader.eval_runs({run.eval_run for run in records if isinstance(run, JudgeRun)})
     for run in records:
         if isinstance(run, EvalRun) and run.cost_usd:
-            yield Meterage("candidate", run.model), run.eval, run.cost_usd
+            yield CallKind("candidate", run.model), run.eval, run.cost_usd
         elif isinstance(run, JudgeRun) and run.model and run.cost_usd and run.eval_run in judged:
-            yield Meterage("judge", run.model), judged[run.eval_run].eval, run.cost_usd
+            yield CallKind("judge", run.model), judged[run.eval_run].eval, run.cost_usd

@@ -13,7 +13,7 @@ from openeval.core.reporting.views import EvalRunView, JudgeRunView, OverrideVie
 from openeval.core.scoring.aggregate import Cell
 from openeval.store.live.navigation import neighbours
 from openeval.store.queries._records import own_record
-from openeval.store.queries._views import Viewing
+from openeval.store.queries._views import ViewBuilder
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Verdict:
 def load(visit: Visit, name: str, whole: bool = False) -> EvalRunView:
     """Without its trace, which the viewer's memory holds."""
     record, _ = own_record(visit.reader, visit.run, name)
-    viewing = Viewing(visit.reader, visit.run, visit.at)
+    viewing = ViewBuilder(visit.reader, visit.run, visit.at)
     for view in viewing.views([record.id], whole, traced=False):
         return replace(view, recording=record.recording)
     raise InputError(f"{record.id} had not been recorded at position {visit.at}.")

@@ -8,8 +8,8 @@ from openeval.core.errors import InputError
 from openeval.core.scoring.scorecard import NO_GROUP, breakdown, ranked
 from openeval.store.live.eval_search import search_evals
 from openeval.store.live.navigation import attempts, effort_of
-from openeval.store.live.score_cache import Standing
-from openeval.store.queries._views import Viewing
+from openeval.store.live.score_cache import ScoresAt
+from openeval.store.queries._views import ViewBuilder
 
 _LARGEST_RECORDING_FOR_A_PROMPT = 1 << 20
 
@@ -36,10 +36,10 @@ def one_eval(visit: Visit) -> Response:
         scores=scores,
         models=models,
         rows=breakdown([scores], "criterion", names) if scores else [],
-        resolved=Standing(visit.whole.definition, [scores] if scores else []).resolved,
+        resolved=ScoresAt(visit.whole.definition, [scores] if scores else []).resolved,
         effort=effort_of(visit.reader, ids, visit.at),
         page=page,
-        runs=Viewing(visit.reader, visit.run, visit.at).summaries(page.items),
+        runs=ViewBuilder(visit.reader, visit.run, visit.at).summaries(page.items),
         prompt=None if visit.url.private else _prompt(visit, ids[:1]),
     )
 

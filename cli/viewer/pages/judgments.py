@@ -12,7 +12,7 @@ from openeval.core.reporting.views import EvalRunView, JudgeRunView
 from openeval.store.queries._records import find_record
 
 
-class Side(NamedTuple):
+class ComparedJudgment(NamedTuple):
     run: EvalRunView
     judgment: JudgeRunView
 
@@ -51,10 +51,10 @@ def _differing(first: JudgeRunView, second: JudgeRunView) -> set[str]:
     return {name for name in shared if first.scores[name].value != second.scores[name].value}
 
 
-def _side(visit: Visit, name: str) -> Side:
+def _side(visit: Visit, name: str) -> ComparedJudgment:
     record, judge_run = find_record(visit.reader, name)
     run = load(visit, record.id, whole=True)
     for each in run.judgments:
         if each.id == judge_run:
-            return Side(run, each)
+            return ComparedJudgment(run, each)
     raise InputError(f"There was no judgment '{name}' at position {visit.at}.")

@@ -47,7 +47,7 @@ EVIDENCE_SPEC = ToolSpec(
 )
 
 
-class Dossier:
+class EvidenceTool:
     def __init__(self, evidence: Evidence, state: str) -> None:
         self._evidence, self._recording, self._state = evidence, evidence.recording, state
         # A text cannot hold its own hash, so nothing in the recording can close a fence.

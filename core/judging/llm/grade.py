@@ -3,7 +3,7 @@
 from openeval.core.codec import Json
 from openeval.core.errors import ContextOverflow, InvalidJudgment
 from openeval.core.judging.judgment import Judgment, llm_judgment
-from openeval.core.judging.llm.evidence_tool import EVIDENCE_SPEC, Dossier
+from openeval.core.judging.llm.evidence_tool import EVIDENCE_SPEC, EvidenceTool
 from openeval.core.judging.llm.prompt import REMINDER, RULES, closing, submission_spec
 from openeval.core.models.tool_loop import Done, LoopExhausted, Tool, ToolError, tool_loop
 from openeval.core.models.types import Model, Turn
@@ -17,7 +17,7 @@ async def grade(
     model: Model, rubric: str, criteria: list[str], evidence: Evidence, state: str, room: int
 ) -> Judgment:
     """`rubric` is the judge text. A recording over `room` characters is explored, never cut."""
-    dossier = Dossier(evidence, state)
+    reader = EvidenceTool(evidence, state)
 
     async def submit(arguments: dict[str, Json]) -> Done:
         try:
@@ -28,7 +28,7 @@ async def grade(
     async def ask(opening: str, explore: bool) -> Judgment:
         tools = [Tool(submission_spec(criteria), submit, forgiving=False)]
         if explore:
-            tools.append(Tool(EVIDENCE_SPEC, dossier.query))
+            tools.append(Tool(EVIDENCE_SPEC, reader.query))
         turns = [
             Turn("system", RULES + rubric),
             Turn("user", opening + closing(criteria), summary=f"[recording {evidence.address}]"),
@@ -46,9 +46,9 @@ async def grade(
             raise InvalidJudgment(f"No valid submission. {error}") from None
         return judgment
 
-    if whole := dossier.whole(room):
+    if whole := reader.whole(room):
         try:
             return await ask(whole, explore=bool(evidence.recording.workspace))
         except ContextOverflow:
             pass  # The model's window is smaller than `room`, so it must read in pages.
-    return await ask(dossier.summary(), explore=True)
+    return await ask(reader.summary(), explore=True)

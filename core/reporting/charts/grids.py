@@ -9,7 +9,7 @@ from openeval.core.reporting.charts.frames import (
     notice,
 )
 from openeval.core.reporting.charts.labels import fit, text_width
-from openeval.core.scoring.scorecard import Row, Scorecard
+from openeval.core.scoring.scorecard import Scorecard, ScoreRow
 from openeval.core.scoring.statistics.totals import ModelTotal
 
 _MOST_ROWS = 40
@@ -22,7 +22,7 @@ def scorecard_chart(card: Scorecard, theme: str = "light", framed: bool = False)
     """The benchmark on the left, then a row a category. A star marks who leads a row."""
     if not card.models:
         return notice(card, theme, NO_RESULTS, framed)
-    canvas, rows = Canvas(theme), [Row("Overall", card.models), *card.rows[:_MOST_ROWS]]
+    canvas, rows = Canvas(theme), [ScoreRow("Overall", card.models), *card.rows[:_MOST_ROWS]]
     side = min(max(text_width(card.name or card.title, 14, True), 90), 150) + 28
     left = side + min(max(text_width(row.name, 13, True) for row in rows), 200) + 28
     widest = max(text_width(each.model, 12, True) for each in card.models) + 16

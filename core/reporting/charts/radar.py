@@ -13,7 +13,7 @@ from openeval.core.reporting.charts.frames import (
     series_legend,
 )
 from openeval.core.reporting.charts.labels import fit
-from openeval.core.scoring.scorecard import Row, Scorecard
+from openeval.core.scoring.scorecard import Scorecard, ScoreRow
 
 _MOST_SHARING = 4
 _MOST_SPOKES = 16
@@ -55,7 +55,9 @@ def radar_chart(
 
 
 class _Web:
-    def __init__(self, canvas: Canvas, rows: Sequence[Row], centre: Point, radius: float) -> None:
+    def __init__(
+        self, canvas: Canvas, rows: Sequence[ScoreRow], centre: Point, radius: float
+    ) -> None:
         self._canvas, self._rows, self._centre, self._radius = canvas, rows, centre, radius
 
     def draw(self, label_width: float, size: float) -> None:

@@ -33,7 +33,7 @@ class TTest:
 
 
 @dataclass(frozen=True)
-class Sample:
+class EvalMean:
     """One value an eval."""
 
     size: int
@@ -41,7 +41,7 @@ class Sample:
     error: float
 
     @classmethod
-    def of(cls, counts: Mapping[float, int]) -> "Sample | None":
+    def of(cls, counts: Mapping[float, int]) -> "EvalMean | None":
         """`counts` says how many evals have each value. Too few give None."""
         size = sum(counts.values())
         if size < FEWEST_EVALS:

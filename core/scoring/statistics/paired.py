@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from openeval.core.errors import InputError, suggestion
 from openeval.core.scoring.aggregate import EvalScores, ModelScore, total
-from openeval.core.scoring.statistics.intervals import FEWEST_EVALS, Interval, Sample, TTest
+from openeval.core.scoring.statistics.intervals import FEWEST_EVALS, EvalMean, Interval, TTest
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def compare_models(evals: Sequence[EvalScores], first: str, second: str) -> Comp
 
     # An eval that the sample missed is taken to differ as widely as any that it holds.
     widest = max(map(abs, worst | best), default=0) or 1
-    low, high = Sample.of(worst), Sample.of(best)
+    low, high = EvalMean.of(worst), EvalMean.of(best)
     interval = better = None
     if low and high:
         lower, upper = low.difference_interval(widest).lower, high.difference_interval(widest).upper

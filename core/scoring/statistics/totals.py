@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from openeval.core.scoring.aggregate import Bounds, Cell, ModelScore, total_of
-from openeval.core.scoring.statistics.intervals import FEWEST_EVALS, Interval, Sample
+from openeval.core.scoring.statistics.intervals import FEWEST_EVALS, EvalMean, Interval
 from openeval.core.scoring.statistics.pass_rates import PassRate, pass_rates
 
 
@@ -23,7 +23,7 @@ def model_total(model: str, cells: Counter[Cell], with_passes: bool = False) -> 
     values = Counter[float]()
     for cell, count in cells.items():
         values[cell.lower] += count
-    sample = Sample.of(values)
+    sample = EvalMean.of(values)
     return ModelTotal(
         **vars(score),
         interval=sample.score_interval() if sample else None,

@@ -22,8 +22,8 @@ from openeval.core.api import (
     InputError,
     JudgeJob,
     JudgeOutcome,
-    Needs,
     OpenEvalError,
+    Requirements,
     StopRun,
 )
 from openeval.plugins.executors.dask import blobs as dask_blobs
@@ -68,7 +68,7 @@ class DaskPool:
         serve = partial(dask_blobs.serve, self._client, self._operation, self._host.read_blob)
         self._client.subscribe_topic(dask_blobs.TOPIC, serve)
 
-    async def check(self, needs: Needs) -> None:
+    async def check(self, needs: Requirements) -> None:
         """The workers hold the keys and the sandboxes, so it is they who must have them."""
         self._key_variables = needs.key_variables
         try:
@@ -116,7 +116,7 @@ class DaskPool:
         finally:
             log.disabled = was
 
-    def _order(self, work: Needs | CandidateJob | list[JudgeJob]) -> bytes:
+    def _order(self, work: Requirements | CandidateJob | list[JudgeJob]) -> bytes:
         wallet = self._host.wallet
         return pickle.dumps(
             dask_station.Order(

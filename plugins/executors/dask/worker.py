@@ -12,17 +12,17 @@ from typing import Any
 from distributed import Reschedule, get_worker
 
 from openeval.core.api import (
+    BlobBuffer,
     CandidateJob,
     CandidateOutcome,
     Host,
     JudgeDetail,
     JudgeJob,
     JudgeOutcome,
-    Needs,
     OpenEvalError,
     PluginError,
     Registry,
-    Stash,
+    Requirements,
     mask_keys,
 )
 from openeval.plugins.executors.dask.agent_sources import AgentSources
@@ -38,7 +38,7 @@ class Order:
     """It travels as bytes, which Dask need not look into. It names keys, and never holds one."""
 
     operation: str
-    work: Needs | CandidateJob | list[JudgeJob]
+    work: Requirements | CandidateJob | list[JudgeJob]
     key_variables: list[str]
     max_cost: float | None
     spent: float
@@ -122,7 +122,7 @@ class Station:
         wallet, keys = self._host.wallet, self._host.keys(order.key_variables)
         wallet.limit, wallet.spent = order.max_cost, max(wallet.spent, order.spent)
         try:
-            if isinstance(order.work, Needs):
+            if isinstance(order.work, Requirements):
                 order.work.check(self._host)
                 return None
             if isinstance(order.work, CandidateJob):
@@ -142,8 +142,8 @@ class Station:
         self._blobs.expect(job.spec.files.values())
         outcome = await self._pool.judge(job)
         if keys:
-            stash, encoded = Stash(keys), outcome.detail.encode()
-            if (masked := stash.blobs[stash.put(encoded)]) != encoded:
+            buffer, encoded = BlobBuffer(keys), outcome.detail.encode()
+            if (masked := buffer.blobs[buffer.put(encoded)]) != encoded:
                 outcome.detail = JudgeDetail.decode(masked)
         return outcome
 

@@ -14,7 +14,7 @@ from openeval.core.api import (
     SourceTotal,
     dumps,
 )
-from openeval.plugins.importers.harbor.trial import Trial, find_trials, is_trial, trial_files
+from openeval.plugins.importers.harbor.trial import HarborTrial, find_trials, is_trial, trial_files
 from openeval.plugins.importers.json_head import head_keys
 from openeval.plugins.importers.records import attempt, expecting, read_object
 
@@ -40,8 +40,8 @@ class HarborImporter:
         peers = _peers(folder.resolve()) if alone else find_trials(folder)
         trials = []
         for peer in peers:
-            trial = attempt("a Harbor trial", peer / "result.json", None, Trial.load, peer)
-            if isinstance(trial, Trial):
+            trial = attempt("a Harbor trial", peer / "result.json", None, HarborTrial.load, peer)
+            if isinstance(trial, HarborTrial):
                 trials.append(trial)
             elif not alone or peer.samefile(folder):
                 yield trial
@@ -53,7 +53,8 @@ class HarborImporter:
                 yield error
         with expecting("a Harbor job", folder):
             planned = [
-                Trial.planned(folder, each) for each in job.get("lock.json", {}).get("trials") or ()
+                HarborTrial.planned(folder, each)
+                for each in job.get("lock.json", {}).get("trials") or ()
             ]
         names, counted = _Names([*trials, *planned], options), Counter[tuple[str, str, str]]()
         for trial in sorted(trials, key=lambda each: (each.started_at, each.folder.name)):
@@ -70,11 +71,11 @@ class HarborImporter:
 
 
 class _Names:
-    def __init__(self, trials: list[Trial], options: ImportOptions) -> None:
+    def __init__(self, trials: list[HarborTrial], options: ImportOptions) -> None:
         self._options = options
         self._agents = Counter(model for model, _ in {(t.model, t.agent) for t in trials})
 
-    def of(self, trial: Trial) -> tuple[str, str, str]:
+    def of(self, trial: HarborTrial) -> tuple[str, str, str]:
         """Its group, eval and model. Agents that share a model are variants of it."""
         group = self._options.task or trial.dataset or "harbor"
         variant = f"#{trial.agent}" if self._agents[trial.model] > 1 else ""
@@ -103,7 +104,7 @@ def _peers(trial: Path) -> list[Path]:
     return sorted({trial, *(each for each in beside if task and is_trial(each))})
 
 
-def _totals(result: Json, trials: list[Trial], names: _Names) -> Iterator[SourceTotal]:
+def _totals(result: Json, trials: list[HarborTrial], names: _Names) -> Iterator[SourceTotal]:
     """Harbor has totals for each agent, model and dataset. They list the trials that they cover."""
     by_name = {trial.name: trial for trial in trials}
     evals = (result.get("stats") or {}).get("evals") or {}

@@ -53,7 +53,7 @@ def _records(folder: Path) -> list[Path]:
 
 
 @dataclass(frozen=True)
-class Trial:
+class HarborTrial:
     """What places a trial in its job. The rest is read later, one trial at a time."""
 
     folder: Path

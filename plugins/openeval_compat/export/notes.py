@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from openeval.core.api import Json, ModelScore, js_fingerprint, same_score
 from openeval.plugins.openeval_compat.export.database import Database
-from openeval.plugins.openeval_compat.source_scores import Verdict, source_scores
+from openeval.plugins.openeval_compat.source_scores import SourceJudgment, source_scores
 
 _PROTOCOL = 4
 
@@ -17,7 +17,7 @@ def forecast(database: Database, ours: Sequence[ModelScore]) -> Iterator[str]:
     verdicts, outdated = {}, 0
     for slot in slots:
         run = database.record("judge_runs", slot["judgeRunId"])
-        if run and (verdict := Verdict.of(run)):
+        if run and (verdict := SourceJudgment.of(run)):
             verdicts[run["id"]] = verdict
             wanted = _judge_hash(definition["judge"], evals[slot["evalId"]], run["input"])
             outdated += slot["judgeHash"] != wanted

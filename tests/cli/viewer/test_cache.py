@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from openeval.cli.viewer.cache import Memory
+from openeval.cli.viewer.cache import Cache
 from openeval.store.live.efforts import JUDGES, Effort
 from openeval.store.queries.runs import spend
 from openeval.store.queries.scores import scorecard
@@ -13,7 +13,7 @@ from support.large_store import RUN, fill
 
 
 def test_any_position_in_any_order(bench, each_database):
-    chance, results, memory = random.Random(3), bench.results, Memory()
+    chance, results, memory = random.Random(3), bench.results, Cache()
     fill(results, [f"task{n}" for n in range(6)], ["a/x", "b/y"], 2)
     runs, start = results.list(), results.scores().position
     for _ in range(12):
@@ -38,7 +38,7 @@ def test_any_position_in_any_order(bench, each_database):
 
 
 def test_a_store_with_another_history_is_read_afresh(tmp_path):
-    memory = Memory()
+    memory = Cache()
     for model in ("first", "second"):
         with Bench(tmp_path / model) as bench:
             fill(bench.results, ["task"], [model], 1)

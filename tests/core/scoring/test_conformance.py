@@ -18,7 +18,7 @@ from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.metrics import measure
 from openeval.core.recording.model import Recording
 from openeval.core.scoring.aggregate import Bounds, in_categories, leaders, scorer_of, total
-from openeval.core.scoring.scorecard import Row, breakdown, categories_of, ranked
+from openeval.core.scoring.scorecard import ScoreRow, breakdown, categories_of, ranked
 from openeval.core.scoring.tally import Tally
 from openeval.plugins._shared.opencode_events import opencode_activity
 from support.needs import shared
@@ -112,7 +112,7 @@ def scorecard(given):
     evals = scored(given)
     totals = ranked(evals)
     models = [each.model for each in totals]
-    rows = [Row(None, totals), *breakdown(evals, "category", models)]
+    rows = [ScoreRow(None, totals), *breakdown(evals, "category", models)]
     return {
         "models": models,
         "rows": [

@@ -166,14 +166,14 @@ def test_past_its_room_a_snapshot_keeps_the_small_files_and_says_so(tmp_path):
     for name, size in {"small": 10, "known": 5000, "large": 3000}.items():
         (tmp_path / name).write_bytes(b"x" * size)
     known = openeval.FileEntry("elsewhere", 5000, openeval.address_of(b"x" * 5000))
-    stash, gaps = openeval.Stash(), []
-    entries = capture(tmp_path, stash, [known], 1000, gaps.append)
+    buffer, gaps = openeval.BlobBuffer(), []
+    entries = capture(tmp_path, buffer, [known], 1000, gaps.append)
     assert {e.path: bool(e.sha256) for e in entries} == {
         "small": True,
         "known": True,
         "large": False,
     }
-    assert (list(stash.blobs.values()), len(gaps)) == ([b"x" * 10], 1)
+    assert (list(buffer.blobs.values()), len(gaps)) == ([b"x" * 10], 1)
 
 
 @pytest.mark.parametrize("path", ["../out", "link/out", "link/inner"])

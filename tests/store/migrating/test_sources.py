@@ -251,17 +251,17 @@ def test_what_is_no_store_gets_one_clear_error(sample):
 
 def test_large_files_links_and_empty_folders_come_back(tmp_path, monkeypatch):
     monkeypatch.setattr(run_folder, "PART_BYTES", 10)
-    source, copy, stash = tmp_path / "source", tmp_path / "copy", {}
+    source, copy, buffer = tmp_path / "source", tmp_path / "copy", {}
     (source / "empty").mkdir(parents=True)
     (source / "run.sh").write_bytes(bytes(range(256)))
     (source / "run.sh").chmod(0o755)
     (source / "link").symlink_to("../elsewhere")
-    put = lambda data: stash.setdefault(data, str(len(stash)))  # noqa: E731
+    put = lambda data: buffer.setdefault(data, str(len(buffer)))  # noqa: E731
     kept = run_folder.RunFolder(source).keep("", put, pytest.fail)
-    read = {address: data for data, address in stash.items()}.get
+    read = {address: data for data, address in buffer.items()}.get
     run_folder.write_kept(kept, read, copy)
     assert contents(copy) == contents(source) and (copy / "run.sh").stat().st_mode & 0o100
-    assert max(map(len, stash)) <= len("../elsewhere")
+    assert max(map(len, buffer)) <= len("../elsewhere")
     for name in ("../escaped", "link/escaped"):
         with pytest.raises(InputError, match="leads out"):
             run_folder.write_kept({name: "0"}, read, copy)

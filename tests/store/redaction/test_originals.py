@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from openeval import Stash
+from openeval import BlobBuffer
 from openeval.core.importing import run_folder
 from openeval.core.recording.redaction import Mask
 from openeval.store.redaction.originals import masked_originals
@@ -13,10 +13,10 @@ SECRET = 'sk-live-9f3Kq7Zx"é0Lm2Vb8Nc4Rt6Yw1Hd5Js'
 
 
 def masked_copy(source, target):
-    stash = Stash()
-    kept = run_folder.RunFolder(source).keep("", stash.put, pytest.fail)
-    masked = masked_originals(kept, stash.blobs.get, Mask(SECRET))
-    run_folder.write_kept(kept, (stash.blobs | masked).get, target)
+    buffer = BlobBuffer()
+    kept = run_folder.RunFolder(source).keep("", buffer.put, pytest.fail)
+    masked = masked_originals(kept, buffer.blobs.get, Mask(SECRET))
+    run_folder.write_kept(kept, (buffer.blobs | masked).get, target)
     return masked
 
 
