@@ -72,7 +72,11 @@ def restore(record: type[Record], stored: dict[str, Json]) -> Record:
     """`record(**stored)` at a fifth of the cost, for frozen records that we wrote ourselves."""
     restored = object.__new__(record)
     kind: type = record
-    vars(restored).update(_defaults(kind), **stored)
+    values = vars(restored)
+    values.update(_defaults(kind), **stored)
+    for name, make in _factories(kind):
+        if name not in stored:
+            values[name] = make()
     return restored
 
 
@@ -82,6 +86,11 @@ def _defaults(record: type) -> dict[str, object]:
         each.name: each.default if each.default_factory is MISSING else each.default_factory()
         for each in fields(record)
     }
+
+
+@cache
+def _factories(record: type) -> list[tuple[str, Callable[[], object]]]:
+    return [(f.name, f.default_factory) for f in fields(record) if f.default_factory is not MISSING]
 
 
 def encode_text(text: str) -> bytes:

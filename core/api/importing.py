@@ -1,5 +1,6 @@
 """What importers use."""
 
+from openeval.core.events.payloads import EvalRunState, JudgeRunState
 from openeval.core.importing.records import (
     MAX_PLANNED_SLOTS,
     HumanEdit,
@@ -19,12 +20,14 @@ from openeval.core.recording.recorder import Recorder
 __all__ = [
     "MAX_PLANNED_SLOTS",
     "MAX_RECORD_BYTES",
+    "EvalRunState",
     "HumanEdit",
     "ImportOptions",
     "Imported",
     "ImportedRun",
     "ImportedScore",
     "Importer",
+    "JudgeRunState",
     "Recorder",
     "SourceFacts",
     "SourceTotal",

@@ -7,13 +7,23 @@ default is not stored, so a default never changes once released.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
 from openeval.core.codec import Address, Json, compact, loads, restore
 from openeval.core.errors import StoreError
 from openeval.core.events.slots import Slot, SlotKey
 
 GENESIS = bytes(32)
+
+LimitState = Literal["timed_out", "cost_limited", "output_limited"]
+EvalRunState = Literal["completed", "failed", "stopped", "interrupted", LimitState]
+JudgeRunState = Literal["completed", "failed", "timed_out", "interrupted"]
+OperationState = Literal["completed", "stopped"]
+Purpose = Literal["score", "preview", "calibration"]
+AdoptionCause = Literal["adopted", "reverted", "merged"]
+SelectionCause = Literal[
+    AdoptionCause, "recorded", "judged", "imported", "selected", "models", "migrated"
+]
 
 
 class Payload:
@@ -38,7 +48,7 @@ class DefinitionAdopted(Payload):
     over: Address | None = None
     """After a revert, the definition on disk that was set aside. Unedited, it stays aside."""
     reason: Address | None = None
-    cause: str = "adopted"
+    cause: AdoptionCause = "adopted"
 
 
 @dataclass(frozen=True)
@@ -53,9 +63,10 @@ class OperationStarted(Payload):
 
 @dataclass(frozen=True)
 class OperationFinished(Payload):
+    """The end of announced work. A killed operation has no such event."""
+
     TYPE = "operation_finished"
-    state: str
-    """`completed` or `stopped`. A killed operation has no such event."""
+    state: OperationState
 
 
 @dataclass(frozen=True)
@@ -76,8 +87,7 @@ class EvalRun(Payload):
     eval: str
     model: str
     repetition: int
-    state: str = "completed"
-    """Or `failed`, `stopped`, `timed_out`, `cost_limited`, `output_limited`."""
+    state: EvalRunState = "completed"
     recording: Address | None = None
     size: int = 0
     """Of the recording, in bytes."""
@@ -115,16 +125,14 @@ class JudgeRun(Payload):
     id: str
     eval_run: str
     judge: str
-    state: str = "completed"
-    """Or `failed`, `timed_out`, `interrupted`."""
+    state: JudgeRunState = "completed"
     scores: dict[str, float | None] = field(default_factory=dict)
     detail: Address | None = None
     """A `JudgeDetail`: reasons, citations, logs and the judge's transcript."""
     spec: Address | None = None
     data: Address | None = None
     """With `spec`, the fingerprint's inputs: the case's row. Imported data is in the recording."""
-    purpose: str = "score"
-    """Or `preview`, `calibration`."""
+    purpose: Purpose = "score"
     model: str | None = None
     cost_usd: float | None = 0
     started_at: int | None = None
@@ -148,15 +156,16 @@ class SelectionChanged(Payload):
     """Lists each slot's whole outcome, so that replay never plans."""
 
     TYPE = "selection_changed"
-    cause: str
-    """`adopted`, `recorded`, `judged`, `imported`, `selected`, `reverted`, `models`, `merged`
-    or `migrated`."""
+    cause: SelectionCause
     slots: list[list[Json]]
     reason: Address | None = None
 
     @classmethod
     def of(
-        cls, cause: str, slots: Iterable[tuple[SlotKey, Slot]], reason: Address | None = None
+        cls,
+        cause: SelectionCause,
+        slots: Iterable[tuple[SlotKey, Slot]],
+        reason: Address | None = None,
     ) -> "SelectionChanged":
         return cls(cause, [[*key, compact(slot)] for key, slot in slots], reason)
 

@@ -58,6 +58,11 @@ class Registry:
         ordered = sorted(plugins, key=lambda plugin: (not plugin.built_in, plugin.module))
         return cls(ordered, notify, configured_timeout())
 
+    @property
+    def installed(self) -> list[Plugin]:
+        """The plugins from which another process can build a registry like this one."""
+        return [plugin for plugin in self._plugins.values() if ":" not in plugin.module]
+
     def put(self, kind: str, extension: Any) -> None:
         """Offer an object that need not be installed, ahead of any other of its name."""
         plugin = Plugin(f"{type(extension).__module__}:{type(extension).__name__}", built_in=True)

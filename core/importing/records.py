@@ -8,6 +8,7 @@ from typing import Protocol, TypeAlias
 
 from openeval.core.codec import Json
 from openeval.core.errors import InputError
+from openeval.core.events.payloads import EvalRunState
 from openeval.core.recording.model import Recording, check_size
 
 MAX_DEPTH = 256
@@ -55,7 +56,7 @@ class ImportedRun:
     repetition: int | None = None
     """From 1. None counts the source's runs of this eval and model in order."""
     group: str = ""
-    state: str = "completed"
+    state: EvalRunState = "completed"
     """`failed` makes every imported criterion unresolved."""
     error: str | None = None
     scores: dict[str, ImportedScore] = field(default_factory=dict)

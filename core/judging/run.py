@@ -17,7 +17,7 @@ from openeval.core.errors import (
     StopRun,
 )
 from openeval.core.events.blob_buffer import BlobBuffer
-from openeval.core.events.payloads import EvalRun
+from openeval.core.events.payloads import EvalRun, JudgeRunState
 from openeval.core.judging.context import FrozenSource, JudgeContext
 from openeval.core.judging.judge import Judge
 from openeval.core.judging.judgment import JudgeDetail, code_judgment
@@ -56,7 +56,7 @@ class JudgeJob:
 
 @dataclass
 class JudgeOutcome:
-    state: str
+    state: JudgeRunState
     detail: JudgeDetail
     started_at: int
     elapsed_ms: float
@@ -142,7 +142,9 @@ class Judging:
                 f"{self._place(error)}: {getattr(error, 'message', message) if known else message}"
             )
         # The judge is not at fault for these, so they do not count among its failures.
-        state = "interrupted" if isinstance(error, StopRun | BudgetSpent) else "failed"
+        state: JudgeRunState = (
+            "interrupted" if isinstance(error, StopRun | BudgetSpent) else "failed"
+        )
         outcome = self._outcome(state, JudgeDetail(error=message[:4000]))
         outcome.stop = isinstance(error, StopRun)
         return outcome
@@ -170,7 +172,7 @@ class Judging:
         message = f"{self._name} did not finish within [judge] timeout_s = {self._job.timeout_s:g}."
         return self._outcome("timed_out", JudgeDetail(error=message))
 
-    def _outcome(self, state: str, detail: JudgeDetail) -> JudgeOutcome:
+    def _outcome(self, state: JudgeRunState, detail: JudgeDetail) -> JudgeOutcome:
         elapsed_ms = round(1000 * (perf_counter() - self._start), 1)
         outcome = JudgeOutcome(state, detail, self._started_at, elapsed_ms)
         if self._context:

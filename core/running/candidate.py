@@ -133,6 +133,10 @@ class Candidate(Protocol):
     """
 
     name: str
+    uses_model: bool = True
+    """False says that the model reference is not a provider's, so `task.model` is absent."""
+    calls_models: bool = False
+    """With no model under test, it may still pay for requests of its own. Otherwise it is free."""
 
     async def run(self, task: CandidateTask) -> None: ...
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from openeval.core.api import Json, Recorder, as_text, content_text
+from openeval.core.api import EvalRunState, Json, Recorder, as_text, content_text
 from openeval.plugins._shared.opencode_events import opencode_usage
 
 # `opencode run` quotes an argument that holds a space, and escapes the quotes inside it.
@@ -18,7 +18,7 @@ class SessionOutcome:
 
     models: list[str] = field(default_factory=list)
     """Each `provider/model` that replied, in order of first use."""
-    state: str = "completed"
+    state: EvalRunState = "completed"
     """`failed` if the last reply is an error, and `stopped` if it was interrupted."""
     error: str | None = None
     children: list[str] = field(default_factory=list)

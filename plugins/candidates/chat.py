@@ -1,9 +1,9 @@
 """The `chat` agent: one prompt, one answer, no tools."""
 
-from openeval.core.api import CandidateTask, Turn, tool_loop
+from openeval.core.api import Candidate, CandidateTask, Turn, tool_loop
 
 
-class Chat:
+class Chat(Candidate):
     name = "chat"
 
     async def run(self, task: CandidateTask) -> None:

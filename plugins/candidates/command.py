@@ -52,6 +52,7 @@ _MODEL_SESSION = "model"
 class Command(SandboxedAgent):
     name = "command"
     uses_model = False
+    calls_models = True
 
     def inputs(self, model: str, settings: Mapping[str, Json], root: Path) -> AgentInputs:
         command = _table(model, settings)

@@ -10,6 +10,7 @@ from typing import Any
 from openeval.core.api import (
     Address,
     Box,
+    Candidate,
     CandidateJob,
     CandidateTask,
     FileEntry,
@@ -192,7 +193,7 @@ async def open_workplace(
                     raise place.gateway.outage
 
 
-class SandboxedAgent:
+class SandboxedAgent(Candidate):
     """What the agents that run commands have in common."""
 
     def check(self, job: CandidateJob, host: Host) -> None:

@@ -72,7 +72,8 @@ def _cases(outcome: Outcome) -> Iterator[str]:
         tag = "error" if score.value is None else "failure"
         message = "Unresolved" if score.value is None else f"Scored {score.value}"
         body = "\n\n".join(filter(None, [score.reason, more]))
-        yield f'{start}><{tag} message="{message}">{escape(escape_controls(body))}</{tag}></testcase>\n'
+        text = escape(escape_controls(body))
+        yield f'{start}><{tag} message="{message}">{text}</{tag}></testcase>\n'
 
 
 def _properties(facts: Mapping[str, object]) -> str:

@@ -12,6 +12,7 @@ from openeval.core.api import (
     Json,
     JudgeDetail,
     JudgeRun,
+    JudgeRunState,
     Judgment,
     derived_id,
     microseconds,
@@ -70,9 +71,9 @@ class SourceJudgeRun:
                 part_of=None if is_first else name,
             )
 
-    def _state(self) -> str:
+    def _state(self) -> JudgeRunState:
         """A monitor can end without a judgment. That is neither a result to reuse nor a failure."""
-        state: str = self.record["state"]
+        state = self.record["state"]
         undecided = state == "completed" and not self.record.get("judgment")
         unfinished = state == "running" or self.record.get("interrupted")
         return "interrupted" if undecided or unfinished else state

@@ -8,7 +8,7 @@ from time import time_ns
 from sqlalchemy import Connection
 
 from openeval.core.codec import Address, Json, address_of, compact, dumps, encode_text
-from openeval.core.events.payloads import Payload, SelectionChanged, chain_hash
+from openeval.core.events.payloads import Payload, SelectionCause, SelectionChanged, chain_hash
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.store.db.backend import Backend
 from openeval.store.db.bulk import batches, insert_rows
@@ -104,7 +104,11 @@ class Writer(Reader):
             self._projector.apply(added)
 
     def select(
-        self, run: str, cause: str, slots: Iterable[tuple[SlotKey, Slot]], reason: str | None = None
+        self,
+        run: str,
+        cause: SelectionCause,
+        slots: Iterable[tuple[SlotKey, Slot]],
+        reason: str | None = None,
     ) -> None:
         for batch in batches(slots, _SLOTS_AN_EVENT):
             self.append(run, SelectionChanged.of(cause, batch, self.put_text(reason)))

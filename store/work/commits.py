@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from openeval.core.codec import Address, address_of, dumps, encode_text
 from openeval.core.events.ids import new_id, rising_id
-from openeval.core.events.payloads import EvalRun, EvalRunStarted, JudgeRun, Payload
+from openeval.core.events.payloads import EvalRun, EvalRunStarted, JudgeRun, Payload, Purpose
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.judging.run import JudgeJob, JudgeOutcome
 from openeval.core.planning.planner import WorkItem
@@ -26,7 +26,7 @@ class Commits:
         prepared: Preparation,
         operation: Operation,
         keys: tuple[str, ...],
-        purpose: str,
+        purpose: Purpose,
         reason: str | None,
     ) -> None:
         self._prepared, self._operation, self._keys = prepared, operation, keys

@@ -4,7 +4,12 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from openeval.core.errors import ConfirmationNeeded, InputError
-from openeval.core.events.payloads import OperationFinished, OperationStarted
+from openeval.core.events.payloads import (
+    OperationFinished,
+    OperationStarted,
+    OperationState,
+    Purpose,
+)
 from openeval.core.models.types import ModelRef
 from openeval.core.planning.estimates import Estimate
 from openeval.store.ledger.writer import Operation, Writer
@@ -25,7 +30,7 @@ class Terms:
     on_progress: Callable[[Progress], None] | None = None
     executor: str = "local"
     concurrency: int | None = None
-    purpose: str = "score"
+    purpose: Purpose = "score"
     """Or `preview` or `calibration`, which adopt and select nothing."""
     added_models: Collection[str] = ()
     reason: str | None = None
@@ -79,7 +84,7 @@ async def execute(prepared: Preparation, operation: Operation, terms: Terms) -> 
             )
             report = terms.on_progress or (lambda progress: None)
             report(progress)
-            state = "stopped"
+            state: OperationState = "stopped"
             try:
                 await Dispatcher(prepared, jobs, commits, progress, report, concurrency).run(pool)
                 state = "completed"

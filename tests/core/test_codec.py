@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openeval import dumps, loads, strict_json
+from openeval.core.codec import compact, restore
+from openeval.core.events.slots import Slot
 
 TEXT = st.text() | st.sampled_from(["\ud800", "a\udfffb", "\0", "\u2028", "\x1b[2J", "\x9b"])
 VALUES = st.recursive(
@@ -29,3 +31,15 @@ def test_json_for_others_holds_no_control_character(text):
     written = strict_json(text)
     assert json.loads(written) == text
     assert not set(written) & set("\0\x1b\x9b\u2028\ud800")
+
+
+def test_decoded_records_share_no_mutable_default():
+    first, second = (restore(Slot, {"group": "g"}) for _ in range(2))
+    first.judgments["judge.py"] = "judge_1"
+    first.stale.append("judge.py")
+    assert second == Slot(group="g") == restore(Slot, compact(second))
+    assert compact(first) == {
+        "judgments": {"judge.py": "judge_1"},
+        "group": "g",
+        "stale": ["judge.py"],
+    }

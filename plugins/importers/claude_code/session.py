@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from openeval.core.api import (
+    EvalRunState,
     Json,
     Message,
     Recorder,
@@ -46,7 +47,8 @@ class Transcript:
         """Set if the whole file is a subagent's."""
         self.models: dict[str, None] = {}
         self.times: list[int] = []
-        self.state, self.replied = "completed", False
+        self.state: EvalRunState = "completed"
+        self.replied = False
         self.error: str | None = None
         self._replies: dict[str, _Reply] = {}
         self._seen: set[str] = set()

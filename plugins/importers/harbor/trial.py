@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from openeval.core.api import (
+    EvalRunState,
     Imported,
     ImportedRun,
     ImportedScore,
@@ -122,7 +123,8 @@ class HarborTrial:
             recorder.activity.complete = False
         _account(recorder, result)
         recorder.origin |= {"trial": self.name, "agent": self.agent}
-        state, message = "completed", None
+        state: EvalRunState = "completed"
+        message = None
         if failure := result.get("exception_info"):
             kind = failure.get("exception_type")
             # An agent that runs out of time has met a limit, and Harbor still verifies its work.

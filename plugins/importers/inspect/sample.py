@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from openeval.core.api import (
+    EvalRunState,
     HumanEdit,
     ImportedRun,
     ImportedScore,
@@ -17,7 +18,11 @@ from openeval.plugins.importers.inspect.usage import observe
 from openeval.plugins.importers.records import as_name
 
 _WORDS = {"C": 1, "P": 0.5, "I": 0, "N": 0, "yes": 1, "true": 1, "no": 0, "false": 0}
-_LIMITS = {"time": "timed_out", "working": "timed_out", "cost": "cost_limited"}
+_LIMITS: dict[str, EvalRunState] = {
+    "time": "timed_out",
+    "working": "timed_out",
+    "cost": "cost_limited",
+}
 _ATTACHMENT = "attachment://"
 
 
