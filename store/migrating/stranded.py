@@ -7,10 +7,12 @@ from openeval.core.events.ids import clean_id
 from openeval.core.events.payloads import SourceMigrated
 from openeval.store.db.schema import events
 from openeval.store.ledger.reader import Reader
+from openeval.store.session import Session
 
 
-def require_migrated(benchmark: Path, reader: Reader) -> None:
+def require_migrated(session: Session, reader: Reader) -> None:
     """A folder that was merged into a migrated one holds no work of its own."""
+    benchmark = session.root
     databases = sorted(benchmark.glob("results/*/runner.db"))
     stranded = {clean_id(path.parent.resolve().name): path for path in databases}
     for run in reader.runs() if stranded else ():

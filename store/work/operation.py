@@ -138,7 +138,7 @@ def perform(
 def _load(
     session: Session, reader: Reader, run: BenchmarkRun, models: Collection[str]
 ) -> Benchmark:
-    require_migrated(session.root, reader)
+    require_migrated(session, reader)
     return load_for(session, reader, run, models)
 
 

@@ -6,9 +6,6 @@ from math import fsum
 import pytest
 
 from openeval import InputError
-from openeval.core.api import Plugin, Registry
-
-NAMES = ["candidates", "executors", "importers", "judges", "loaders", "models"]
 
 
 class Coin:
@@ -36,23 +33,11 @@ class Coin:
         }
 
 
-class WithCoin(Registry):
-    def __init__(self, coin):
-        super().__init__(Plugin(f"openeval.plugins.{name}") for name in NAMES)
-        self.coin = coin
-
-    def get(self, kind, name):
-        return self.coin if name == "coin" else super().get(kind, name)
-
-    def origin(self, kind, name):
-        return Plugin("coin") if name == "coin" else super().origin(kind, name)
-
-
 class Player:
     def __init__(self, bench, server, seed):
         self.bench, self.results, self.server = bench, bench.results, server
         self.chance = random.Random(seed)
-        self.results.registry = WithCoin(Coin(random.Random(seed)))
+        self.results.registry.put("judges", Coin(random.Random(seed)))
         self.prompts, self.repetitions, self.ids, self.declared = {"a": 0}, 2, ["x"], True
         self.points = {}
 

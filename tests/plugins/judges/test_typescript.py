@@ -200,6 +200,7 @@ def test_a_benchmark_with_no_typescript_loads_none_of_this(bench):
     code = "import openeval, sys; openeval.open('.').plan(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=bench.root, text=True)
     assert {name for name in loaded.split() if "typescript" in name or name == "deno"} == {
+        "openeval.plugins.judges.typescript",
         "openeval.plugins.judges.typescript.judge",
         "openeval.plugins.loaders.typescript",
     }
