@@ -80,7 +80,7 @@ class JudgeSpecs:
         if name in self.kinds:
             raise InputError(f"A file named {name} enables that judge. Remove this table.")
         declare = getattr(judge, "criteria", None)
-        table = self._registry.in_time(lambda: declare(options)) if declare else None
+        table = declare(options) if declare else None
         spec = JudgeSpec(
             name,
             version=str(judge.version),
