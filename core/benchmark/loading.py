@@ -23,7 +23,7 @@ from openeval.core.benchmark.templates import fill
 from openeval.core.codec import Address, Json, compact, decode_text
 from openeval.core.errors import InputError, OpenEvalError
 from openeval.core.events.blob_buffer import BlobBuffer
-from openeval.core.events.secrets import provider_keys
+from openeval.core.events.secrets import is_secret, provider_keys
 from openeval.core.extensions.registry import Registry
 from openeval.core.models.types import ModelConfig, ModelRef
 from openeval.core.recording.file_trees import snapshot
@@ -45,6 +45,8 @@ class Benchmark:
     """The judges that `[judge] model = false` leaves out."""
     controls: dict[str, list[Path]] = field(default_factory=dict)
     """Each folder's files of labelled controls."""
+    key_variables: list[str] = field(default_factory=list)
+    """The environment variables that hold secrets: the providers', and those that agents name."""
 
 
 def plain(table: Table | None) -> dict[str, Json]:
@@ -69,8 +71,10 @@ class _Loading:
         self._files = SettingsFiles(self._load(list(self._own.values())))
         self._settings = settings = self._files.validate(Settings)
         self._plain = plain(settings)
-        named = (provider.api_key_env for provider in settings.providers.values())
-        self._buffer = BlobBuffer(provider_keys(filter(None, named)))
+        self._keys = [each.api_key_env for each in settings.providers.values() if each.api_key_env]
+        self._buffer = BlobBuffer(provider_keys(self._keys))
+        for command in settings.commands.values():
+            self._keys += filter(is_secret, command.env or ())
         checks = settings.judge.verification
         idle = {
             "judge.websearch": settings.judge.websearch,
@@ -127,7 +131,9 @@ class _Loading:
             for home, known in homes.items()
         }
         blobs, off = self._buffer.blobs, self._switched_off
-        return Benchmark(root, settings, self._files, definition, blobs, notices, off, controls)
+        return Benchmark(
+            root, settings, self._files, definition, blobs, notices, off, controls, self._keys
+        )
 
     def _load(self, paths: list[Path]) -> dict[Path, dict[str, Json]]:
         loaded: dict[Path, dict[str, Json]] = {}
