@@ -1,11 +1,9 @@
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from openeval.cli import options
-
-if TYPE_CHECKING:
-    from openeval.store.session import Session
+from openeval.cli.invocation import Invocation, subcommand
 
 _GATES = ("fail_under", "min_kappa", "max_flips")
 
@@ -17,7 +15,7 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     return {each[0]: each[1] for each in sides}
 
 
-@click.command("calibrate")
+@subcommand("calibrate")
 @click.option(
     "--against",
     default="controls",
@@ -59,8 +57,7 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 )
 @options.filters
 @options.spending
-@options.with_session
-def command(session: "Session", as_json: bool, **given: Any) -> int:
+def command(call: Invocation, **given: Any) -> int:
     """Measure judges against labels; change no score."""
     from openeval.cli.output.calibration import finish_calibration
     from openeval.cli.output.progress import interaction
@@ -70,5 +67,5 @@ def command(session: "Session", as_json: bool, **given: Any) -> int:
     if "max_flips" in gates and given["repeats"] < 2:
         raise click.UsageError("--max-flips needs --repeats 2 or more.")
     with interaction() as hooks:
-        report = calibrate(session, **given, **hooks)
-    return finish_calibration(report, as_json, gates)
+        report = calibrate(call.session, **given, **hooks)
+    return finish_calibration(report, call.as_json, gates)

@@ -1,32 +1,20 @@
-from typing import TYPE_CHECKING
-
 import click
 
-from openeval.cli.options import with_session
-
-if TYPE_CHECKING:
-    from openeval.store.session import Session
+from openeval.cli.invocation import Invocation, subcommand
 
 
-@click.command("check")
+@subcommand("check")
 @click.option("--fix", is_flag=True, help="Rename '## Metric:' headings to '## Criterion:'.")
-@with_session
-def command(session: "Session", as_json: bool, fix: bool) -> None:
+def command(call: Invocation, fix: bool) -> None:
     """Validate a benchmark's files."""
-    from openeval.cli.terminal import count, say, say_json
+    from openeval.cli.terminal import count
     from openeval.store.tools.check import check
 
-    report = check(session, fix=fix)
-    if as_json:
-        say_json(report)
-        return
+    report = check(call.session, fix=fix)
     facts = [
         count(report.evals, "eval"),
         count(len(report.models), "model"),
         count(report.judges, "judge"),
         count(report.criteria, "declared criterion", "declared criteria"),
     ]
-    say(
-        f"{report.name} is valid: {', '.join(facts)}.",
-        *report.notices,
-    )
+    call.show(report, lambda _: [f"{report.name} is valid: {', '.join(facts)}.", *report.notices])

@@ -1,24 +1,19 @@
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from openeval.cli import options
-
-if TYPE_CHECKING:
-    from openeval.store.session import Session
+from openeval.cli.invocation import Invocation, subcommand
 
 
-@click.command("compare")
+@subcommand("compare")
 @click.argument("first", metavar="MODEL")
 @click.argument("second", metavar="MODEL")
 @options.category
 @options.as_of
-@options.with_session
-def command(session: "Session", as_json: bool, **given: Any) -> None:
+def command(call: Invocation, **given: Any) -> None:
     """Say whether one model is really better than another."""
     from openeval.cli.output.comparison import comparison_lines
-    from openeval.cli.terminal import say, say_json
     from openeval.store.queries.compare import compare
 
-    found = compare(session, **given)
-    say_json(found) if as_json else say(*comparison_lines(found))
+    call.show(compare(call.session, **given), comparison_lines)

@@ -1,14 +1,12 @@
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from openeval.cli import options
-
-if TYPE_CHECKING:
-    from openeval.store.session import Session
+from openeval.cli.invocation import Invocation, subcommand
 
 
-@click.command("diff")
+@subcommand("diff")
 @click.argument("before", metavar="POINT")
 @click.argument("after", metavar="[POINT]", required=False)
 @click.option(
@@ -19,25 +17,18 @@ if TYPE_CHECKING:
 )
 @click.option("--full", is_flag=True, help="List every flipped verdict and changed line.")
 @options.category
-@options.with_session
-def command(
-    session: "Session", as_json: bool, fail_on_drop: float | None, full: bool, **given: Any
-) -> int:
+def command(call: Invocation, fail_on_drop: float | None, full: bool, **given: Any) -> int:
     """Show what moved between two points, and why.
 
     A point is a log position, a time, a snapshot or a bundle. The second defaults to now.
     """
     from openeval.cli.output.diff import diff_lines
-    from openeval.cli.terminal import say, say_json, tell
+    from openeval.cli.terminal import tell
     from openeval.store.queries.diff import diff
 
-    found = diff(session, **given)
-    say_json(found) if as_json else say(*diff_lines(found, full))
+    found = diff(call.session, **given)
+    call.show(found, lambda _: diff_lines(found, full))
     drops = [] if fail_on_drop is None else found.drops(fail_on_drop)
-    tell(
-        *(
-            f"{each.model} dropped from {each.before} to {each.after or 'no score'}."
-            for each in drops
-        )
-    )
+    for each in drops:
+        tell(f"{each.model} dropped from {each.before} to {each.after or 'no score'}.")
     return int(bool(drops))

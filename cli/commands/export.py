@@ -1,15 +1,13 @@
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from openeval.cli import options
-
-if TYPE_CHECKING:
-    from openeval.store.session import Session
+from openeval.cli.invocation import Invocation, subcommand
 
 
-@click.command("export")
+@subcommand("export")
 @click.option(
     "--format",
     "name",
@@ -28,10 +26,8 @@ if TYPE_CHECKING:
 @click.option("--recordings", is_flag=True, help="html: include recordings and reasons.")
 @click.option("--option", multiple=True, metavar="KEY=VALUE", help="For a plugin's format.")
 @options.fail_under
-@options.with_session
 def command(
-    session: "Session",
-    as_json: bool,
+    call: Invocation,
     name: str,
     output: str,
     option: tuple[str, ...],
@@ -45,19 +41,18 @@ def command(
 
     # Where stdout is a file that the shell appends to, its path must not be replaced.
     piped = output in ("-", "/dev/stdout")
-    if piped and getattr(session.registry.get("exporters", name.lower()), "binary", False):
+    if piped and getattr(call.session.registry.get("exporters", name.lower()), "binary", False):
         raise click.UsageError(f"The {name} format is not text. Add --output PATH.")
     chosen = {key: value for key, value in given.items() if value}
     for each in option:
         key, equals, value = each.partition("=")
         if not equals or key in ("session", "format", "output"):
-            raise click.BadParameter(
-                f"'{each}' is not a format's KEY=VALUE.", None, None, "--option"
-            )
+            problem = f"'{each}' is not a format's KEY=VALUE."
+            raise click.BadParameter(problem, param_hint="--option")
         chosen[key] = value
-    done = export(session, name, sys.stdout.buffer if piped else output, **chosen)
+    done = export(call.session, name, sys.stdout.buffer if piped else output, **chosen)
     tell(*done.notes)
-    if done.output and as_json:
+    if done.output and call.as_json:
         say_json(done)
     elif done.output:
         tell(f"Wrote {done.output}, at position {done.position}.")

@@ -1,14 +1,12 @@
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from openeval.cli import options
-
-if TYPE_CHECKING:
-    from openeval.store.session import Session
+from openeval.cli.invocation import Invocation, subcommand
 
 
-@click.command("import")
+@subcommand("import")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--format", metavar="NAME", help="Default: recognised by content.")
 @click.option("--model", help="The model of every recording.")
@@ -25,14 +23,13 @@ if TYPE_CHECKING:
 )
 @click.option("--new", is_flag=True, help="Import into a new benchmark run.")
 @options.reason
-@options.with_session
-def command(session: "Session", as_json: bool, paths: tuple[str, ...], **given: Any) -> int:
+def command(call: Invocation, paths: tuple[str, ...], **given: Any) -> int:
     """Add other tools' recordings, from files or folders."""
     from openeval.cli.output.imports import import_lines, problem_lines
-    from openeval.cli.terminal import say, say_json, tell
+    from openeval.cli.terminal import tell
     from openeval.store.commands.import_recordings import import_recordings
 
-    report = import_recordings(session, *paths, **given)
-    say_json(report) if as_json else say(*import_lines(report))
+    report = import_recordings(call.session, *paths, **given)
+    call.show(report, import_lines)
     tell(*problem_lines(report))
     return int(bool(report.problems))

@@ -1,41 +1,30 @@
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from openeval.cli import options
-
-if TYPE_CHECKING:
-    from openeval.store.session import Session
+from openeval.cli.invocation import Invocation, subcommand
 
 
-@click.command("list")
+@subcommand("list")
 @click.option(
     "--eval", "--only-eval", multiple=True, metavar="ID", help="An eval, a group or a glob."
 )
 @click.option("--model", "--only-model", "model", multiple=True, help="Only this model's.")
 @click.option("--selected", is_flag=True, help="Only those that count.")
 @options.as_of
-@options.with_session
-def command(session: "Session", as_json: bool, **given: Any) -> None:
+def command(call: Invocation, **given: Any) -> None:
     """List eval runs, selected or not."""
     from openeval.cli.terminal import credit, say, say_json, table
     from openeval.store.queries.eval_runs import list_eval_runs
 
-    runs = list_eval_runs(session, **given)
-    if as_json:
+    runs = list_eval_runs(call.session, **given)
+    if call.as_json:
         say_json(runs)
         return
     rows = [["Eval run", "Eval", "Model", "Rep", "State", "Scores"]]
     for run in runs:
         scores = " ".join(f"{name}={credit(value)}" for name, value in run.scores.items())
-        rows.append(
-            [
-                run.id,
-                run.eval,
-                run.model,
-                str(run.repetition),
-                run.state,
-                scores if run.selected else "(not selected)",
-            ]
-        )
+        shown = scores if run.selected else "(not selected)"
+        rows.append([run.id, run.eval, run.model, str(run.repetition), run.state, shown])
     say(*table(rows, right=(3,)) if runs else ["No eval runs."])

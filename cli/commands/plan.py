@@ -1,25 +1,22 @@
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from openeval.cli import options
-
-if TYPE_CHECKING:
-    from openeval.store.session import Session
+from openeval.cli.invocation import Invocation, subcommand
 
 
-@click.command("plan")
+@subcommand("plan")
 @options.filters
 @options.composition
 @click.option(
     "--max-cost", type=click.FloatRange(0), metavar="USD", help="Show what this would defer."
 )
 @click.option("--yes", "-y", is_flag=True, expose_value=False, hidden=True)
-@options.with_session
-def command(session: "Session", as_json: bool, **given: Any) -> None:
+def command(call: Invocation, **given: Any) -> None:
     """Show the missing and changed work, why, and its cost."""
     from openeval.cli.output.work import print_plan
     from openeval.cli.terminal import say_json
     from openeval.store.commands.run import plan
 
-    (say_json if as_json else print_plan)(plan(session, **given))
+    (say_json if call.as_json else print_plan)(plan(call.session, **given))

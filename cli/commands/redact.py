@@ -1,14 +1,12 @@
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import click
 
 from openeval.cli import options
-
-if TYPE_CHECKING:
-    from openeval.store.session import Session
+from openeval.cli.invocation import Invocation, subcommand
 
 
-@click.command("redact")
+@subcommand("redact")
 @click.option(
     "--text-file",
     required=True,
@@ -16,17 +14,14 @@ if TYPE_CHECKING:
     help="Holds the text, so that no shell history does.",
 )
 @options.reason
-@options.with_session
-def command(session: "Session", as_json: bool, text_file: str, reason: str | None) -> None:
+def command(call: Invocation, text_file: str, reason: str | None) -> None:
     """Erase a leaked text from the store's files."""
-    from pathlib import Path
-
     from openeval.cli.terminal import count, say, say_json
     from openeval.core.text import read_text
     from openeval.store.commands.redact import redact
 
-    done = redact(session, read_text(Path(text_file)).strip(), reason=reason)
-    if as_json:
+    done = redact(call.session, read_text(Path(text_file)).strip(), reason=reason)
+    if call.as_json:
         say_json(done)
     elif done.blobs:
         recordings = count(len(done.eval_runs), "recording")

@@ -1,27 +1,16 @@
-from typing import TYPE_CHECKING
-
-import click
+from typing import Any
 
 from openeval.cli import options
-
-if TYPE_CHECKING:
-    from openeval.store.session import Session
+from openeval.cli.invocation import Invocation, model_names, subcommand
 
 
-@click.command("remove-models")
-@click.argument("models", metavar="[MODEL]...", nargs=-1)
-@click.option("--model", multiple=True, help="The same as MODEL.")
+@subcommand("remove-models")
+@model_names
 @options.reason
-@options.with_session
 def command(
-    session: "Session",
-    as_json: bool,
-    models: tuple[str, ...],
-    model: tuple[str, ...],
-    reason: str | None,
+    call: Invocation, models: tuple[str, ...], model: tuple[str, ...], **given: Any
 ) -> None:
     """Take models out of the scores. Their results stay in history."""
-    from openeval.cli.output.diff import print_change
     from openeval.store.commands.models import remove_models
 
-    print_change(remove_models(session, *models, *model, reason=reason), as_json)
+    call.change(remove_models, *models, *model, **given)

@@ -1,20 +1,14 @@
-from typing import TYPE_CHECKING
-
 import click
 
 from openeval.cli import options
-
-if TYPE_CHECKING:
-    from openeval.store.session import Session
+from openeval.cli.invocation import Invocation, subcommand
 
 
-@click.command("revert")
+@subcommand("revert")
 @click.argument("point")
 @options.reason
-@options.with_session
-def command(session: "Session", as_json: bool, point: str, reason: str | None) -> None:
+def command(call: Invocation, point: str, reason: str | None) -> None:
     """Restore a point's definition, selections and overrides."""
-    from openeval.cli.output.diff import print_change
     from openeval.store.commands.revert import revert
 
-    print_change(revert(session, point, reason=reason), as_json)
+    call.change(revert, point, reason=reason)

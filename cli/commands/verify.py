@@ -1,23 +1,17 @@
-from typing import TYPE_CHECKING
-
 import click
 
-from openeval.cli import options
-
-if TYPE_CHECKING:
-    from openeval.store.session import Session
+from openeval.cli.invocation import Invocation, subcommand
 
 
-@click.command("verify")
+@subcommand("verify")
 @click.option("--head", metavar="HASH", help="Also check that this earlier head is in the chain.")
-@options.with_session
-def command(session: "Session", as_json: bool, head: str | None) -> int:
+def command(call: Invocation, head: str | None) -> int:
     """Check the chain, blobs, citations and projections."""
     from openeval.cli.terminal import count, say, say_json
     from openeval.store.queries.verify import verify
 
-    report = verify(session, head=head)
-    if as_json:
+    report = verify(call.session, head=head)
+    if call.as_json:
         say_json(report)
         return int(not report.ok)
     for each in report.problems:

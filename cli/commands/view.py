@@ -1,28 +1,20 @@
-from typing import TYPE_CHECKING
-
 import click
 
-from openeval.cli import options
-
-if TYPE_CHECKING:
-    from openeval.store.session import Session
+from openeval.cli.invocation import Invocation, subcommand
 
 
-@click.command("view")
+@subcommand("view")
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=4173, help="Default: 4173. 0 takes a free one."
 )
-@options.with_session
-def command(session: "Session", as_json: bool, port: int) -> None:
+def command(call: Invocation, port: int) -> None:
     """Serve the viewer on this machine, until Ctrl-C."""
-    import sys
-
-    from openeval.cli.terminal import say, say_json, tell
+    from openeval.cli.terminal import tell
     from openeval.cli.viewer.server import ViewerServer
 
-    tell(f"Reading {session.ledger.backend.name}")
-    with ViewerServer(session, port) as server:
-        say_json({"url": server.url}) if as_json else say(server.url)
-        sys.stdout.flush()
+    tell(f"Reading {call.session.ledger.backend.name}")
+    with ViewerServer(call.session, port) as server:
+        call.show({"url": server.url}, lambda _: [server.url])
+        # `tell` flushes stdout first, so a program that waits for the URL gets it.
         tell("Ctrl-C stops the viewer.")
         server.serve_until_interrupted()

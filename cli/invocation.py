@@ -1,0 +1,72 @@
+"""What a command's function is given: its session, and the ways to print a result.
+
+`--help` imports this module, so whatever is slow to import waits until a command runs.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import click
+
+from openeval.cli import options
+
+if TYPE_CHECKING:
+    from openeval.store.session import Session
+
+Result = TypeVar("Result")
+
+
+class Invocation(NamedTuple):
+    """One use of a command: its open session, and whether `--json` was given."""
+
+    session: "Session"
+    as_json: bool
+
+    def show(self, result: Result, lines: Callable[[Result], Iterable[str]]) -> None:
+        """Print a result as JSON, or else as its `lines`."""
+        from openeval.cli.terminal import say, say_json
+
+        say_json(result) if self.as_json else say(*lines(result))
+
+    def change(self, action: Callable[..., Any], *names: str, **given: Any) -> None:
+        """Make a change to the store, and print what it moved."""
+        from openeval.cli.output.diff import print_change
+
+        print_change(action(self.session, *names, **given), self.as_json)
+
+    def work(
+        self, action: Callable[..., Any], *names: str, fail_under: float | None = None, **given: Any
+    ) -> int:
+        """Run an operation with consent and progress, print its report, and give the exit code."""
+        from openeval.cli.output.progress import interaction
+        from openeval.cli.output.work import finish_run
+
+        with interaction() as hooks:
+            report = action(self.session, *names, **given, **hooks)
+        return finish_run(report, self.as_json, fail_under)
+
+
+def subcommand(name: str) -> Callable[[Callable[..., int | None]], click.Command]:
+    """Make a command of a function that takes an `Invocation` and may return an exit code."""
+
+    def decorate(function: Callable[..., int | None]) -> click.Command:
+        @click.command()
+        @options.with_session
+        def shared(session: "Session", as_json: bool, **given: Any) -> int | None:
+            return function(Invocation(session, as_json), **given)
+
+        command = click.command(name)(function)
+        command.params += shared.params
+        command.callback = shared.callback
+        return command
+
+    return decorate
+
+
+model_names = options.together(
+    click.argument("models", metavar="[MODEL]...", nargs=-1),
+    click.option("--model", multiple=True, help="The same as MODEL."),
+)
+force_judging = click.option(
+    "--force", is_flag=True, help="Judge again what is current, or has failed three times."
+)
