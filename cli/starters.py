@@ -21,7 +21,7 @@ def write_plugin(target: Path) -> list[str]:
 
 
 def plugin_name(target: Path) -> str:
-    """From the folder's name, so that two new plugins do not clash."""
+    """Name a plugin after its folder, so that two new plugins do not clash."""
     plain = normalize("NFKD", target.resolve().name).encode("ascii", "ignore").decode().lower()
     name = "-".join(re.findall("[a-z0-9]+", plain)).removeprefix("openeval-")
     if name in ("", "ledger"):

@@ -9,13 +9,13 @@ from openeval.core.text import escape_controls as escape_controls
 
 
 def say(*lines: str) -> None:
-    """Data, on stdout."""
+    """Print data on stdout."""
     if lines:
         sys.stdout.write(escape_controls("\n".join(lines)) + "\n")
 
 
 def tell(*lines: str) -> None:
-    """Progress and notices, on stderr."""
+    """Print progress and notices on stderr."""
     sys.stdout.flush()
     if lines:
         sys.stderr.write(escape_controls("\n".join(lines)) + "\n")
@@ -49,7 +49,7 @@ def indented(text: str, indent: str = "    ") -> str:
 
 
 def cells(text: str) -> int:
-    """How many columns the text takes."""
+    """Count the columns that the text takes."""
     if text.isascii() or text.replace("–", "").isascii():
         return len(text)
     from rich.cells import cell_len
@@ -58,7 +58,7 @@ def cells(text: str) -> int:
 
 
 def table(rows: Iterable[Sequence[str]], right: Collection[int] = ()) -> list[str]:
-    """Aligned columns with no borders, so that `grep` and `cut` work. Nothing is shortened."""
+    """Align columns without borders, so that `grep` and `cut` work. Nothing is shortened."""
     grid = [[escape_controls(cell).replace("\n", " ") for cell in row] for row in rows]
     widths = [max(map(cells, column)) for column in zip(*grid, strict=True)]
 
@@ -79,3 +79,9 @@ def moment(microseconds: int) -> str:
 
 def credit(value: float | None) -> str:
     return "null" if value is None else f"{value:.4g}"
+
+
+def first(lines: list[str], most: int) -> list[str]:
+    """Keep the first `most` lines, and say how many more there are."""
+    more = [f"… and {len(lines) - most:,} more; --json lists them all"] if len(lines) > most else []
+    return lines[:most] + more

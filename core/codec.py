@@ -1,4 +1,4 @@
-"""The one lossless codec for our records, and the addresses of what it writes."""
+"""Encodes our records losslessly, and gives the address of a blob."""
 
 import json
 import re
@@ -35,11 +35,12 @@ def dumps(value: Json) -> bytes:
 
 
 def loads(data: bytes) -> Json:
+    """Decode what `dumps` wrote."""
     return json.loads(data) if data[0] == 32 else orjson.loads(data)
 
 
 def strict_json(value: object) -> str:
-    """JSON for other programs: records become objects, NaN becomes null, controls are escaped."""
+    """Write JSON for other programs: records as objects, NaN as null, controls escaped."""
     try:
         text = orjson.dumps(value, default=_object, option=orjson.OPT_PASSTHROUGH_DATACLASS)
     except orjson.JSONEncodeError:
@@ -62,14 +63,14 @@ def _object(value: object) -> Json:
 
 
 def compact(record: object) -> dict[str, Json]:
-    """A flat record's fields, less those at their default. `restore` gives it back."""
+    """Return a flat record's fields, less those at their default. `restore` undoes it."""
     kind: type = type(record)
     defaults = _defaults(kind)
     return {name: value for name, value in vars(record).items() if value != defaults[name]}
 
 
 def restore(record: type[Record], stored: dict[str, Json]) -> Record:
-    """`record(**stored)` at a fifth of the cost, for frozen records that we wrote ourselves."""
+    """Rebuild a frozen record that we stored, at a fifth of the cost of `record(**stored)`."""
     restored = object.__new__(record)
     kind: type = record
     values = vars(restored)
@@ -94,12 +95,15 @@ def _factories(record: type) -> list[tuple[str, Callable[[], object]]]:
 
 
 def encode_text(text: str) -> bytes:
+    """Encode text as UTF-8, keeping lone surrogates."""
     return text.encode("utf-8", "surrogatepass")
 
 
 def decode_text(data: bytes) -> str:
+    """Decode what `encode_text` wrote."""
     return data.decode("utf-8", "surrogatepass")
 
 
 def address_of(data: bytes) -> Address:
+    """Return the address under which these bytes are stored."""
     return sha256(data).hexdigest()

@@ -5,11 +5,15 @@ from os import PathLike
 
 
 class OpenEvalError(Exception):
-    """A problem with a known cause. The CLI prints it without a traceback."""
+    """The base of every error with a known cause. The CLI prints it and exits with 2."""
 
 
 class InputError(OpenEvalError):
-    """A file, option or value is wrong."""
+    """A file, option or value is wrong.
+
+    `message` gives the cause and what to do. With `path`, and a `line` counted from 1, it prints as
+    `path:line: message`. All three are kept as attributes.
+    """
 
     def __init__(
         self, message: str, path: str | PathLike[str] | None = None, line: int | None = None
@@ -32,15 +36,15 @@ class PluginError(OpenEvalError):
 
 
 class ConfirmationNeeded(OpenEvalError):
-    """The work may be expensive, and nobody has agreed to it."""
+    """The work may be expensive, and nobody has agreed to it. Pass `yes=True` to agree."""
 
 
 class InvalidJudgment(OpenEvalError):
-    """A judge's result breaks the scoring contract."""
+    """A judge's result breaks the scoring contract, so its criteria stay unresolved."""
 
 
 class ModelError(OpenEvalError):
-    """A request failed for good. That is never the candidate's or the recording's fault."""
+    """One request failed for good. Its run or judgment is unresolved, and other work goes on."""
 
 
 class ContextOverflow(ModelError):
@@ -56,7 +60,7 @@ class BudgetSpent(OpenEvalError):
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, or lists them."""
+    """Return a sentence that offers the nearest known word, or lists them."""
     from difflib import get_close_matches
 
     choices = sorted(known)

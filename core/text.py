@@ -1,4 +1,4 @@
-"""Reading the text files that people write."""
+"""Reads the text and JSON that others write, and makes text safe to show."""
 
 import json
 import re
@@ -11,6 +11,7 @@ MAX_FILE_BYTES = 512 << 20
 
 
 def read_bytes(path: Path) -> bytes:
+    """Read a file, or raise `InputError` if it is unreadable or over `MAX_FILE_BYTES`."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"The file is larger than {MAX_FILE_BYTES >> 20} MiB.", path)
@@ -20,11 +21,15 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """UTF-8, without a BOM, with line feeds for line ends."""
+    """Return the text of the UTF-8 file at `path`, with no BOM and with line feeds for line ends.
+
+    Raises `InputError`, naming the file, if it is unreadable, over 512 MiB or not UTF-8.
+    """
     return decode_file(read_bytes(path), path).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def decode_file(data: bytes, path: Path | str, line: int = 1) -> str:
+    """Decode UTF-8 that starts at `line` of `path`, or raise `InputError` at the bad line."""
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -33,7 +38,11 @@ def decode_file(data: bytes, path: Path | str, line: int = 1) -> str:
 
 
 def parse_json(data: bytes | str, path: Path | str, line: int = 1) -> Json:
-    """Parse another tool's JSON, which may hold NaN, huge integers and lone surrogates."""
+    """Parse another tool's JSON, which may hold NaN, huge integers and lone surrogates.
+
+    `data` is text or UTF-8 that starts at `line` of `path`. The file is not opened: those two only
+    place the `InputError` that invalid JSON raises.
+    """
     try:
         return json.loads(data if isinstance(data, str) else decode_file(data, path, line))
     except json.JSONDecodeError as error:
@@ -56,8 +65,10 @@ def escape_controls(text: str) -> str:
 
 
 def one_line(text: str) -> str:
+    """Put text on one line, with its controls spelt out."""
     return " ".join(escape_controls(text).split())
 
 
 def as_text(value: Json) -> str:
+    """Return text as it is, and any other value as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -13,6 +13,5 @@ def command(call: Invocation, output: str, only_eval: tuple[str, ...]) -> None:
 
     prepared = prepare(call.session, output, only_eval=only_eval)
     lines = [f"{each.eval}: {count(each.files, 'file')} in {each.path}" for each in prepared]
-    call.show(
-        prepared, lambda _: lines or ["No eval has a prompt, so there is nothing to prepare."]
-    )
+    nothing = "No eval has a prompt, so there is nothing to prepare."
+    call.show(prepared, lambda _: lines or [nothing])

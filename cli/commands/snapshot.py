@@ -12,8 +12,7 @@ def command(call: Invocation, name: str | None, reason: str | None) -> None:
     from openeval.cli.terminal import table
     from openeval.store.commands.snapshot import snapshot, snapshots
 
-    found = (
-        snapshots(call.session) if name is None else [snapshot(call.session, name, reason=reason)]
-    )
+    named = None if name is None else snapshot(call.session, name, reason=reason)
+    found = [named] if named else snapshots(call.session)
     rows = ([each.name, f"position {each.position}", each.head] for each in found)
-    call.show(found if name is None else found[0], lambda _: table(rows))
+    call.show(named or found, lambda _: table(rows))

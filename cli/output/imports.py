@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from openeval.cli.terminal import count, table, wrapped
+from openeval.cli.terminal import count, first, table, wrapped
 from openeval.store.importing.reports import ImportReport, SourceReport
 
 _MOST_LISTED = 10
@@ -14,11 +14,11 @@ def import_lines(report: ImportReport) -> Iterator[str]:
             yield f"{source.path}: already imported"
         else:
             yield from _source(source)
-    yield from _first([f"Skipped {each}" for each in report.skipped], _MOST_LISTED)
+    yield from first([f"Skipped {each}" for each in report.skipped], _MOST_LISTED)
 
 
 def problem_lines(report: ImportReport) -> list[str]:
-    return _first([f"Not imported: {problem}" for problem in report.problems], 50)
+    return first([f"Not imported: {problem}" for problem in report.problems], 50)
 
 
 def _source(source: SourceReport) -> Iterator[str]:
@@ -62,9 +62,4 @@ def _source(source: SourceReport) -> Iterator[str]:
             "finished one is selected, or of one session the longer. The other stays in history."
         )
     yield from (wrapped(note, "  ") for note in [*source.notes, *notes])
-    yield from (f"    {clash}" for clash in _first(source.clashes, _MOST_LISTED))
-
-
-def _first(lines: list[str], most: int) -> list[str]:
-    more = [f"… and {len(lines) - most:,} more; --json lists them all"] if len(lines) > most else []
-    return lines[:most] + more
+    yield from (f"    {clash}" for clash in first(source.clashes, _MOST_LISTED))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from openeval.cli.terminal import count, table, wrapped
+from openeval.cli.terminal import count, first, table, wrapped
 from openeval.store.migrating.receipt import MigrationReceipt, MigrationReport
 
 _MOST_GAPS = 20
@@ -45,9 +45,7 @@ def _receipt(receipt: MigrationReceipt) -> Iterator[str]:
             notes.append(f"{each.after.stale} stale")
         rows.append([each.model, str(each.before), str(each.after), ", ".join(notes)])
     yield from (f"  {line}" for line in table(rows, right=(1, 2)))
-    yield from (f"  Gap: {gap}" for gap in receipt.gaps[:_MOST_GAPS])
-    if len(receipt.gaps) > _MOST_GAPS:
-        yield f"  … and {len(receipt.gaps) - _MOST_GAPS:,} more; --json lists them all"
+    yield from (f"  {line}" for line in first([f"Gap: {gap}" for gap in receipt.gaps], _MOST_GAPS))
 
 
 def _listed(counts: dict[str, int]) -> str:

@@ -1,1 +1,1 @@
-"""What can happen to a store, and the slots, ids and blobs that events name."""
+"""What can happen to a store, the slots, ids and blobs that events name, and what stays out."""

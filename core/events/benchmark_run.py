@@ -1,4 +1,4 @@
-"""A benchmark run: one retained comparison, with its inputs and selected results."""
+"""The state of a benchmark run, as its events leave it."""
 
 from dataclasses import dataclass, field
 
@@ -7,6 +7,8 @@ from openeval.core.codec import Address
 
 @dataclass(frozen=True)
 class BenchmarkRun:
+    """One retained comparison, with its inputs and selected results."""
+
     id: str
     position: int = 0
     """Of the event that created it. 0 until that is appended."""
@@ -23,4 +25,5 @@ class BenchmarkRun:
 
     @property
     def family(self) -> list[str]:
+        """The ids of this run and of those merged into it."""
         return [self.id, *self.sources]

@@ -13,6 +13,7 @@ class BlobBuffer:
         self._keys = [encode_text(key) for key in keys]
 
     def put(self, data: bytes) -> Address:
+        """Keep bytes, and return their address."""
         for key in self._keys:
             data = data.replace(key, b"*" * len(key))
         address = address_of(data)
@@ -20,7 +21,9 @@ class BlobBuffer:
         return address
 
     def put_text(self, text: str) -> Address:
+        """Keep a text, and return its address."""
         return self.put(encode_text(text))
 
     def put_json(self, value: Json) -> Address:
+        """Keep a JSON value, and return its address."""
         return self.put(dumps(value))

@@ -21,6 +21,7 @@ _FIELDS = {
 
 
 def named_by(payload: Payload) -> Iterator[Reference]:
+    """Yield the blobs that an event names."""
     for name, value in vars(payload).items():
         if value and name in _FIELDS:
             yield _FIELDS[name], value
@@ -29,7 +30,7 @@ def named_by(payload: Payload) -> Iterator[Reference]:
 
 
 def named_in(kind: str, blob: bytes) -> Iterator[Reference]:
-    """The references in a blob that is no `LEAF`."""
+    """Yield the blobs that a blob names. Its `kind` must not be `LEAF`."""
     value = loads(blob)
     if kind == "definition":
         yield from ((LEAF, file) for file in value.get("files", {}).values())

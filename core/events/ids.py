@@ -8,16 +8,17 @@ from openeval.core.codec import Json, address_of, dumps
 
 
 def new_id(prefix: str, size: int = 8) -> str:
+    """Make an id of `size` random bytes."""
     return f"{prefix}_{urandom(size).hex()}"
 
 
 def rising_id(prefix: str) -> str:
-    """Later ones sort later, so that a large index grows at its end and not all over."""
+    """Make an id that sorts by time, so that a large index grows at its end and not all over."""
     return f"{prefix}_{time_ns() // 10**6:011x}{urandom(4).hex()}"
 
 
 def derived_id(prefix: str, *parts: Json) -> str:
-    """An id that the same parts always give, which makes an import idempotent."""
+    """Make the id that these parts always give, so that an import is idempotent."""
     return f"{prefix}_{address_of(dumps(list(parts)))[:16]}"
 
 

@@ -27,12 +27,16 @@ SelectionCause = Literal[
 
 
 class Payload:
+    """What an event says. Each subclass is stored under its `TYPE` and `VERSION`."""
+
     TYPE: ClassVar[str]
     VERSION: ClassVar[int] = 1
 
 
 @dataclass(frozen=True)
 class BenchmarkRunCreated(Payload):
+    """A benchmark run began. It is the event's `run`."""
+
     TYPE = "benchmark_run_created"
     alias: str | None = None
     """A migrated folder's name."""
@@ -43,6 +47,8 @@ class BenchmarkRunCreated(Payload):
 
 @dataclass(frozen=True)
 class DefinitionAdopted(Payload):
+    """The benchmark run took `definition` as its evals, models and judges."""
+
     TYPE = "definition_adopted"
     definition: Address
     over: Address | None = None
@@ -53,6 +59,8 @@ class DefinitionAdopted(Payload):
 
 @dataclass(frozen=True)
 class OperationStarted(Payload):
+    """A command announced the work that it is about to do."""
+
     TYPE = "operation_started"
     command: str
     candidates: int = 0
@@ -63,7 +71,7 @@ class OperationStarted(Payload):
 
 @dataclass(frozen=True)
 class OperationFinished(Payload):
-    """The end of announced work. A killed operation has no such event."""
+    """The announced work ended. A killed operation has no such event."""
 
     TYPE = "operation_finished"
     state: OperationState
@@ -71,6 +79,8 @@ class OperationFinished(Payload):
 
 @dataclass(frozen=True)
 class EvalRunStarted(Payload):
+    """A candidate began work on a slot. The `EvalRun` with this `id` gives the outcome."""
+
     TYPE = "eval_run_started"
     id: str
     eval: str
@@ -110,10 +120,12 @@ class EvalRun(Payload):
 
     @property
     def slot(self) -> SlotKey:
+        """The slot that it was made for."""
         return SlotKey(self.eval, self.model, self.repetition)
 
     @property
     def version(self) -> list[Address | None]:
+        """The inputs of its fingerprint."""
         return [self.setup, self.environment, self.prompt]
 
 
@@ -144,16 +156,18 @@ class JudgeRun(Payload):
 
     @property
     def version(self) -> list[Address | None]:
+        """The inputs of its fingerprint."""
         return [self.spec, self.data]
 
     @property
     def selectable(self) -> bool:
+        """Whether a slot may select it."""
         return self.state == "completed" and self.purpose != "calibration"
 
 
 @dataclass(frozen=True)
 class SelectionChanged(Payload):
-    """Lists each slot's whole outcome, so that replay never plans."""
+    """Slots changed what they select. Each is listed whole, so that replay never plans."""
 
     TYPE = "selection_changed"
     cause: SelectionCause
@@ -167,15 +181,19 @@ class SelectionChanged(Payload):
         slots: Iterable[tuple[SlotKey, Slot]],
         reason: Address | None = None,
     ) -> "SelectionChanged":
+        """Build the payload from each slot's new state."""
         return cls(cause, [[*key, compact(slot)] for key, slot in slots], reason)
 
     def outcomes(self) -> Iterator[tuple[SlotKey, Slot]]:
+        """Yield each slot's key and new state."""
         for eval_id, model, repetition, slot in self.slots:
             yield SlotKey(eval_id, model, repetition), restore(Slot, slot)
 
 
 @dataclass(frozen=True)
 class ScoreOverridden(Payload):
+    """A person set one criterion's score (None is unresolved), or `lifted` that override."""
+
     TYPE = "score_overridden"
     eval_run: str
     criterion: str
@@ -186,7 +204,7 @@ class ScoreOverridden(Payload):
 
 @dataclass(frozen=True)
 class ModelsChanged(Payload):
-    """The whole outcome of `add-models` or `remove-models`, which the files do not undo."""
+    """A person added or removed models. The lists are whole, and the files do not undo them."""
 
     TYPE = "models_changed"
     added: list[str] = field(default_factory=list)
@@ -205,6 +223,8 @@ class RunMerged(Payload):
 
 @dataclass(frozen=True)
 class SnapshotNamed(Payload):
+    """A person gave this position of the log a name."""
+
     TYPE = "snapshot_named"
     name: str
     reason: Address | None = None
@@ -213,6 +233,8 @@ class SnapshotNamed(Payload):
 
 @dataclass(frozen=True)
 class SourceImported(Payload):
+    """Another tool's file or folder was imported, as `report` describes."""
+
     TYPE = "source_imported"
     id: str
     format: str
@@ -223,6 +245,8 @@ class SourceImported(Payload):
 
 @dataclass(frozen=True)
 class SourceMigrated(Payload):
+    """An earlier run folder was migrated, as `receipt` describes."""
+
     TYPE = "source_migrated"
     id: str
     schema: int
@@ -232,6 +256,8 @@ class SourceMigrated(Payload):
 
 @dataclass(frozen=True)
 class TextRedacted(Payload):
+    """A leaked text was masked in every blob that held it."""
+
     TYPE = "text_redacted"
     replaced: dict[Address, Address]
     """Old → new. Earlier events keep naming the old address, so the chain stands."""
@@ -239,32 +265,14 @@ class TextRedacted(Payload):
     reason: Address | None = None
 
 
-PAYLOADS: dict[str, type[Payload]] = {
-    kind.TYPE: kind
-    for kind in (
-        BenchmarkRunCreated,
-        DefinitionAdopted,
-        OperationStarted,
-        OperationFinished,
-        EvalRunStarted,
-        EvalRun,
-        JudgeRun,
-        SelectionChanged,
-        ScoreOverridden,
-        ModelsChanged,
-        RunMerged,
-        SnapshotNamed,
-        SourceImported,
-        SourceMigrated,
-        TextRedacted,
-    )
-}
+PAYLOADS: dict[str, type[Payload]] = {kind.TYPE: kind for kind in Payload.__subclasses__()}
 
 UPGRADES: dict[tuple[str, int], Callable[[Json], Json]] = {}
 """(type, version) → the function that gives the next version's fields. Events are not rewritten."""
 
 
 def read_payload(kind: str, version: int, stored: bytes) -> Payload:
+    """Decode a payload and upgrade it. Raises `StoreError` if a later release wrote it."""
     record = PAYLOADS.get(kind)
     if record is None or version > record.VERSION:
         raise StoreError(
@@ -279,6 +287,13 @@ def read_payload(kind: str, version: int, stored: bytes) -> Payload:
 
 @dataclass(frozen=True)
 class Event:
+    """One entry of the log, which never changes.
+
+    `position` counts from 1, with no gaps. `type` and `version` say how `payload` was stored. `run`
+    is the benchmark run, `operation` the id of the command that appended it, and `actor` its user.
+    No two events share a `key`. `hash` covers this event and all before it.
+    """
+
     position: int
     type: str
     version: int

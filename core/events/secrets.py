@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterable
 from functools import cache
-from typing import TYPE_CHECKING
 
 
 @cache
@@ -13,7 +12,7 @@ def _key_variables() -> tuple[str, ...]:
 
 
 def provider_keys(variables: Iterable[str] = ()) -> tuple[str, ...]:
-    """The keys in this environment. Short or plain words are placeholders such as `unused`."""
+    """Return the keys in this environment, less short or plain placeholders such as `unused`."""
     names = [*variables, *_key_variables(), "PGPASSWORD"]
     if re.search(r"://[^/]*:[^/]*@|password=", os.environ.get("OPENEVAL_STORE", "")):
         names.insert(0, "OPENEVAL_STORE")
@@ -22,13 +21,10 @@ def provider_keys(variables: Iterable[str] = ()) -> tuple[str, ...]:
 
 
 def mask_keys(text: str, keys: Iterable[str]) -> str:
+    """Replace each key with as many asterisks."""
     for key in keys:
         text = text.replace(key, "*" * len(key))
     return text
-
-
-if TYPE_CHECKING:
-    pass
 
 
 def is_secret(variable: str) -> bool:

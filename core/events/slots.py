@@ -1,6 +1,6 @@
 """A slot is an eval, a model and a repetition. It selects what counts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from openeval.core.codec import Address
@@ -12,17 +12,20 @@ RECORDING = ""
 
 
 class SlotKey(NamedTuple):
+    """The eval, model and repetition that name a slot."""
+
     eval: str
     model: str
     repetition: int
 
     @property
     def text(self) -> str:
-        """Unambiguous, because ids hold no tab."""
+        """The key as one string, which is unambiguous because ids hold no tab."""
         return f"{self.eval}\t{self.model}\t{self.repetition}"
 
     @classmethod
     def parse(cls, text: str) -> "SlotKey":
+        """Read a key from its `text`."""
         eval_id, model, repetition = text.split("\t")
         return cls(eval_id, model, int(repetition))
 
@@ -32,6 +35,8 @@ class SlotKey(NamedTuple):
 
 @dataclass(frozen=True)
 class Slot:
+    """The eval run and judgments that count for one eval, model and repetition."""
+
     eval_run: str | None = None
     judgments: dict[str, str] = field(default_factory=dict)
     """Judge name → the selected JudgeRun."""
@@ -47,23 +52,14 @@ class Slot:
     """How many attempts a person has had replaced since the slot's inputs last changed."""
 
     def judged(self, judge: str, judge_run: str | None) -> "Slot":
-        """This slot with a current judgment, or none, for one judge."""
+        """Return this slot with a current judgment, or none, for one judge."""
         judgments = {name: each for name, each in self.judgments.items() if name != judge}
         if judge_run:
             judgments[judge] = judge_run
         stale = [name for name in self.stale if name != judge]
         pins = {name: version for name, version in self.pins.items() if name != judge}
-        return Slot(
-            self.eval_run,
-            judgments,
-            self.group,
-            self.active,
-            self.planned,
-            stale,
-            pins,
-            self.retries,
-        )
+        return replace(self, judgments=judgments, stale=stale, pins=pins)
 
     def recorded(self, eval_run: str | None) -> "Slot":
-        """This slot with another eval run. Judgments belong to the old one, so they go."""
+        """Return this slot with another eval run, and without the old one's judgments."""
         return Slot(eval_run, {}, self.group, self.active, self.planned)

@@ -32,11 +32,12 @@ class FrozenSource:
     """Where the benchmark is, for what is installed there and not frozen, such as node_modules."""
 
     def read(self, path: str) -> bytes:
+        """Return the bytes of one of `files`, or raise `KeyError`."""
         return self.read_blob(self.files[path])
 
 
 class JudgeModel:
-    """Plain requests to the judge model, metered and within the budget."""
+    """The judge model, metered and within the budget. `await model(prompt)` gives its text."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -44,6 +45,7 @@ class JudgeModel:
     async def request(
         self, turns: str | Sequence[Turn], tools: Sequence[ToolSpec] = (), must_call: bool = False
     ) -> Reply:
+        """Send a prompt or a conversation, as `Model.request` does, and return the reply."""
         history = [Turn("user", turns)] if isinstance(turns, str) else turns
         return await self._model.request(history, tools, must_call)
 
@@ -52,7 +54,13 @@ class JudgeModel:
 
 
 class JudgeContext:
-    """One recording, and the means to grade it. Only `grade` and `model` need `await`."""
+    """One recording, and the means to grade it. Only `grade` and `model` need `await`.
+
+    `prompt` is what the candidate was asked, `response.text` its final answer, and `data` the
+    case's row. `recording` has every message and tool call, `workspace` the files, and `evidence`
+    the texts that citations quote. `run` is the eval run, or None for a constructed recording, and
+    `source` the judge's own files, if it has any.
+    """
 
     def __init__(
         self,
@@ -73,32 +81,36 @@ class JudgeContext:
         self.response = Response(self.recording.response)
         self.data = CaseData(self.recording.data if data is None else data)
         self.run = run
-        """None for a constructed recording."""
         self.source = source
         self._model, self._inline_chars = model, inline_chars
         self._verify, self._deadline = verify, monotonic() + timeout_s
 
     @cached_property
     def verification(self) -> "Verification":
+        """The means to run commands on the candidate's files, in a sandbox."""
         from openeval.core.judging.verification import Verification
 
         return Verification(self.workspace, self._verify, self._deadline)
 
     @cached_property
     def metrics(self) -> Fields:
+        """The recording's tokens, cost, tool calls and timing. Unknown is None."""
         return Fields.deep(self.recording.metrics)
 
     @property
     def model(self) -> JudgeModel:
+        """The judge model. Raises `InputError` unless the judge sets `uses_model = True`."""
         if self._model is None:
             raise InputError("To use the judge model, a judge must set `uses_model = True`.")
         return JudgeModel(self._model)
 
     async def grade(self, rubric: str, *, template: bool = False) -> dict[str, Json]:
-        """Have the judge model score a rubric. The result is `{"scores": …}`, checked and cited.
+        """Have the judge model score `rubric`, and return `{"scores": …}`, checked and cited.
 
-        With `template`, `{{key}}` reads the case's data. It is filled in after the rubric is
-        parsed, so data can never declare a criterion.
+        `rubric` is written like judge.md. With `template`, `{{key}}` reads the case's data. It is
+        filled in after parsing, so data can never declare a criterion. Raises `InputError` for a
+        bad rubric, `InvalidJudgment` if the model submits nothing valid, and what `Model.request`
+        does.
         """
         from openeval.core.benchmark.rubric import parse_rubric
         from openeval.core.judging.llm.grade import grade

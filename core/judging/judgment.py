@@ -43,10 +43,12 @@ class Judgment:
 
     @property
     def values(self) -> dict[str, float | None]:
+        """Each criterion's score, without its reason or evidence."""
         return {criterion: score.value for criterion, score in self.scores.items()}
 
     @property
     def value(self) -> float | None:
+        """The mean score, or None if there is none or one is unresolved."""
         known = [score.value for score in self.scores.values() if score.value is not None]
         return fsum(known) / len(known) if known and len(known) == len(self.scores) else None
 
@@ -66,6 +68,7 @@ class JudgeDetail:
     """Every blob that the fields above name."""
 
     def encode(self) -> bytes:
+        """Write the blob."""
         fields = compact(self)
         if fields.pop("judgment", None):
             fields["output"] = self.judgment.output
@@ -74,6 +77,7 @@ class JudgeDetail:
 
     @classmethod
     def decode(cls, data: bytes, judge: str = "") -> "JudgeDetail":
+        """Read the blob. `judge` is the source of each score that names none."""
         fields = loads(data)
         scores = {}
         for criterion, score in fields.pop("scores", {}).items():
@@ -89,7 +93,7 @@ def _plain(score: CriterionScore) -> dict[str, Json]:
 
 
 def score_value(value: object, criterion: str) -> float | None:
-    """Booleans become 0 or 1. Nothing is clamped or coerced."""
+    """Validate a score. Booleans become 0 or 1, and nothing else is clamped or coerced."""
     if value is None:
         return None
     if isinstance(value, int | float) and 0 <= value <= 1:
@@ -143,7 +147,7 @@ def llm_judgment(submission: Json, declared: Sequence[str], evidence: Evidence) 
 
 
 def as_written(judgment: Judgment) -> dict[str, Json]:
-    """The scores in the form that a judge returns."""
+    """Return the scores in the form that a judge writes them."""
     written: dict[str, Json] = {}
     for criterion, score in judgment.scores.items():
         cited = [compact(each) for each in score.evidence]
@@ -163,8 +167,8 @@ def _check_ids(scores: object, declared: Sequence[str] | None) -> None:
         raise InvalidJudgment(
             f"Score exactly the declared criteria: {', '.join((missing + extra)[:20])}."
         )
-    for criterion in scores if declared is None else ():
-        if not CRITERION_ID.fullmatch(criterion):
+    for criterion in scores:
+        if declared is None and not CRITERION_ID.fullmatch(criterion):
             raise InvalidJudgment(bad_id(criterion))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from time import monotonic
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from openeval.core.codec import Address, Json, encode_text
 from openeval.core.errors import InputError
@@ -16,6 +16,8 @@ _TIME_TO_ANSWER_S = 2
 
 @dataclass(frozen=True)
 class VerificationRequest:
+    """The checked arguments of `Verification.run`, for a sandbox to carry out."""
+
     commands: list[list[str]]
     snapshot: Address | None
     cwd: str
@@ -26,6 +28,8 @@ class VerificationRequest:
 
 @dataclass(frozen=True)
 class CommandResult:
+    """How one command of a verification ended."""
+
     argv: list[str]
     exit_code: int | None
     """None if it was stopped at the deadline."""
@@ -36,8 +40,8 @@ class CommandResult:
 class Receipt:
     """What one verification did. A score cites it as `{"kind": "verification", "id": id}`."""
 
-    state: str
-    """`completed`, whatever the exit code, or `timed_out`."""
+    state: Literal["completed", "timed_out"]
+    """`completed` whatever the exit code."""
     environment: dict[str, str]
     started_at: int
     elapsed_ms: float
@@ -57,6 +61,8 @@ Verify: TypeAlias = Callable[[VerificationRequest], tuple[Receipt, dict[Address,
 
 
 class Verification:
+    """Runs a judge's commands on the candidate's files, each time in a fresh sandbox."""
+
     def __init__(self, workspace: Workspace, verify: Verify | None, deadline: float) -> None:
         self._workspace, self._verify = workspace, verify
         self._deadline, self._numbers = deadline - _TIME_TO_ANSWER_S, count(1)
@@ -73,10 +79,14 @@ class Verification:
         artifacts: Sequence[FilePath] = (),
         timeout_s: float = 120,
     ) -> Receipt:
-        """Run commands in order, with no shell, until one fails.
+        """Run `commands` in order, with no shell, until one fails, and return the receipt.
 
-        `files` appear read-only in /verification. `artifacts` are workspace files to keep
-        afterwards. With `revision=None` the workspace starts empty.
+        Each is a list of words, run in `cwd` of a copy of the workspace at `revision`, or of an
+        empty one for None. `files` appear read-only in /verification. `artifacts` are workspace
+        files to keep afterwards. The judge's own time limit may shorten `timeout_s`.
+
+        A command that fails or times out shows in the receipt. Raises `InputError` for a bad
+        argument, or where no verification can run.
         """
         if self._verify is None:
             raise InputError("A verification cannot run here.")
@@ -108,7 +118,10 @@ class Verification:
         return receipt
 
     def read(self, result: Receipt | str, path: str) -> bytes:
-        """An artifact, `stdout` or `stderr` of a receipt, which may be given by its id."""
+        """Return the bytes of an artifact, `stdout` or `stderr`, given a receipt or its id.
+
+        Raises `InputError` for an unknown id, and `FileNotFoundError` for an artifact not kept.
+        """
         receipt = self.receipts.get(result) if isinstance(result, str) else result
         if receipt is None:
             raise InputError(f"This judgment ran no verification '{result}'.")
@@ -120,10 +133,11 @@ class Verification:
         raise FileNotFoundError(f"The verification '{receipt.id}' kept no artifact '{path}'.")
 
     def text(self, result: Receipt | str, path: str) -> str:
+        """Return what `read` does as UTF-8 text, with bad bytes replaced."""
         return as_text(self.read(result, path))
 
     def stored(self) -> list[Json]:
-        """The receipts, as a judge run keeps them."""
+        """Return the receipts as a judge run keeps them."""
         return [asdict(receipt) for receipt in self.receipts.values()]
 
 

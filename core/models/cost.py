@@ -15,6 +15,7 @@ class Cost:
 
     @classmethod
     def total(cls, costs: Iterable["Cost"]) -> "Cost":
+        """Add costs up."""
         parts = list(costs)
         reported = fsum(part.reported_usd for part in parts)
         unaccounted = sum(part.unaccounted for part in parts)
@@ -28,4 +29,5 @@ class Cost:
 
 
 def dollars(usd: float) -> str:
+    """Format an amount, with four decimals if it is under ten cents."""
     return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"

@@ -20,7 +20,7 @@ class Wallet:
 
 
 class Meter:
-    """A `Model` for one job."""
+    """A `Model` that prices and transcribes one job's requests."""
 
     def __init__(
         self,
@@ -35,12 +35,14 @@ class Meter:
 
     @property
     def cost_usd(self) -> float | None:
+        """The cost of the requests so far, or None if one has no price."""
         costs = [each.cost_usd for each in self.activity.usage]
         return None if None in costs else fsum(filter(None, costs))
 
     async def request(
         self, turns: Sequence[Turn], tools: Sequence[ToolSpec] = (), must_call: bool = False
     ) -> Reply:
+        """Make a request and price it. Raises `BudgetSpent` if the wallet allows no more."""
         wallet, requests = self._wallet, self.activity.requests
         # The budget admitted a job's first request. The later ones must ask again.
         if requests["started"] and wallet.limit is not None and wallet.spent >= wallet.limit > 0:

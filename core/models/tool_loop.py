@@ -22,13 +22,15 @@ class LoopExhausted(OpenEvalError):
 
 @dataclass(frozen=True)
 class Done:
-    """Returned by a tool to end the loop."""
+    """The value that a tool returns to end the loop."""
 
     value: Json
 
 
 @dataclass(frozen=True)
 class Tool:
+    """A tool that the model may call, and the function that answers it."""
+
     spec: ToolSpec
     run: Callable[[dict[str, Json]], Awaitable[str | Done]]
     forgiving: bool = True

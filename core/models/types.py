@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from openeval.core.codec import Json
 from openeval.core.errors import InputError, suggestion
@@ -17,12 +17,15 @@ _BUILT_IN_VARIANTS: dict[str, Json] = {"none": {"thinking": False}} | {
 
 
 class ModelRef(NamedTuple):
+    """The parts of `provider/name#variant`."""
+
     provider: str
     name: str
     variant: str | None
 
     @classmethod
     def parse(cls, text: str) -> "ModelRef":
+        """Split a reference, or raise `InputError`."""
         parts = _REFERENCE.fullmatch(text)
         if parts is None or not text.isprintable():
             raise InputError(f"{text!r} is not a model. Write provider/model, or add #variant.")
@@ -31,7 +34,12 @@ class ModelRef(NamedTuple):
 
 @dataclass(frozen=True)
 class ModelConfig:
-    """A model with all that `[providers]` says about it. It names a key, and never holds one."""
+    """A model, with all that `[providers]` says about it.
+
+    `ref` is the whole `provider/name#variant`. `settings` merges the provider's, the model's and
+    the variant's, and the later wins. `api_key_env` names a key's variable: no key is held here.
+    `tool_calls` says whether the model can call tools, and `retries` how often to resend.
+    """
 
     ref: str
     provider: str
@@ -48,6 +56,7 @@ class ModelConfig:
 
     @classmethod
     def resolve(cls, ref: str, providers: Mapping[str, Json]) -> "ModelConfig":
+        """Look `ref` up in `[providers]`. Raises `InputError` if it is malformed."""
         provider, name, variant = ModelRef.parse(ref)
         shared = providers.get(provider, {})
         own = shared.get("models", {}).get(name, {})
@@ -73,12 +82,15 @@ class ModelConfig:
 
     @property
     def is_remote(self) -> bool:
+        """Whether requests leave this machine."""
         local = r"https?://(localhost|127\.[\d.]+|\[::1\])(:\d+)?(/|$)"
         return not re.match(local, self.base_url or "")
 
 
 @dataclass(frozen=True)
 class Call:
+    """A model's request to run a tool."""
+
     id: str
     name: str
     arguments: str
@@ -87,8 +99,13 @@ class Call:
 
 @dataclass(frozen=True)
 class Turn:
-    role: str
-    """`system`, `user`, `assistant` or `tool`."""
+    """One message of the conversation that a model is sent.
+
+    An `assistant` turn may make `calls`. A `tool` turn's `text` is the result of the call that it
+    `answers`.
+    """
+
+    role: Literal["system", "user", "assistant", "tool"]
     text: str = ""
     calls: tuple[Call, ...] = ()
     answers: Call | None = None
@@ -100,6 +117,13 @@ class Turn:
 
 @dataclass(frozen=True)
 class Reply:
+    """A model's answer to one request.
+
+    `text` is what it said, `calls` the tools it asks for, and `reasoning` what it thought first.
+    `finish` is the provider's reason for stopping, and `retries` counts the failed attempts before
+    it. `native` comes back to the provider in `Turn.native`.
+    """
+
     text: str = ""
     calls: tuple[Call, ...] = ()
     reasoning: str = ""
@@ -110,44 +134,73 @@ class Reply:
 
     @property
     def turn(self) -> Turn:
+        """This reply as a turn of the next request."""
         return Turn("assistant", self.text, self.calls, native=self.native)
 
 
 @dataclass(frozen=True)
 class ToolSpec:
+    """A tool as the model is told of it. `parameters` is the JSON Schema of its arguments."""
+
     name: str
     description: str
     parameters: Json
 
 
 class Model(Protocol):
+    """A language model that answers requests."""
+
     async def request(
         self, turns: Sequence[Turn], tools: Sequence[ToolSpec] = (), must_call: bool = False
     ) -> Reply:
-        """Make one request, backing off as needed. Raises `ModelError` or `StopRun`."""
+        """Send the conversation `turns`, and return the model's reply.
+
+        The model may call `tools`, and with `must_call` it has to. Requests may overlap, and each
+        retries passing failures itself. Raises `ModelError` if this one fails for good,
+        `ContextOverflow` if it is too long, and `StopRun` if every request would fail.
+        """
 
 
 class Connection(Model, Protocol):
-    async def close(self) -> None: ...
+    """An open `Model`, which jobs share. `failing` and `endpoint` are optional."""
+
+    @property
+    def failing(self) -> str | None:
+        """The last error of the calling task's request, while that request has no reply.
+
+        A run that times out meanwhile is unresolved, since the outage is not the candidate's.
+        """
+        return None
+
+    @property
+    def endpoint(self) -> tuple[str | None, str | None]:
+        """The API's address and key, to which an agent's own requests are forwarded."""
+        return None, None
+
+    async def close(self) -> None:
+        """Release what the connection holds. No request follows."""
 
 
 class Provider(Protocol):
-    """Serves the models `<name>/…`. The one named `*` serves those that no other does."""
+    """A source of the models `<name>/…`. The one named `*` serves those that no other does."""
 
     name: str
 
     def check(self, config: ModelConfig) -> None:
-        """Raise `InputError` if the model cannot be resolved. This needs no key."""
+        """Raise `InputError` if there is no such model. This needs no key."""
 
     def connect(self, config: ModelConfig) -> Connection:
-        """Raise `InputError`, naming the variable, if the key is missing. This sends nothing."""
+        """Return a connection to the model, which the caller closes. This sends nothing.
+
+        Raises `InputError`, naming the variable, if the key is missing.
+        """
 
     def cost(self, config: ModelConfig, usage: Usage) -> float | None:
-        """The list price of one request, or None if it is unknown."""
+        """Return the list price in USD of one request that used `usage`, or None if unknown."""
 
 
 def cost_of(config: ModelConfig, provider: Provider, usage: Usage) -> float | None:
-    """The user's price if there is one, else the reported cost, else the list price."""
+    """Price a request: by the user's price, else the reported cost, else the list price."""
     price = config.price
     if price is not None and not any(price.values()):
         return 0

@@ -41,7 +41,7 @@ def record_messages(recorder: Recorder, messages: Json) -> None:
 
 
 def content_text(recorder: Recorder, content: Json) -> str:
-    """The text of a string or a list of parts. Reasoning parts become their own messages."""
+    """Return the text of a string or a list of parts. Reasoning becomes its own message."""
     if not isinstance(content, list):
         return "" if content is None else as_text(content)
     texts = []

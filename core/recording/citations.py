@@ -15,6 +15,8 @@ _KEYS = {"kind", "id", "path", "revision", "quote", "offset"}
 
 @dataclass(frozen=True)
 class Citation:
+    """The part of a recording, or the verification, that a score rests on."""
+
     kind: str
     id: str | None = None
     path: str | None = None
@@ -60,7 +62,7 @@ def cite(
 
 
 def misplaced(citation: Citation, evidence: Evidence) -> str | None:
-    """Why a stored citation does not hold, if it does not."""
+    """Say why a stored citation does not hold, or return None if it does."""
     text = evidence.text(compact(citation), citation.rendering or CURRENT_RENDERING)
     if citation.span and text[slice(*citation.span)] != (citation.quote or ""):
         return "The quote is not at its place in the recording."

@@ -22,7 +22,7 @@ def is_litter(name: str) -> bool:
 
 
 def files_under(path: Path) -> Iterator[Path]:
-    """A file itself, or the files below a folder, in name order."""
+    """Yield a file itself, or the files below a folder, in name order."""
     if path.is_file():
         yield path
     for folder, folders, names in os.walk(path):
@@ -33,9 +33,9 @@ def files_under(path: Path) -> Iterator[Path]:
 def walk(
     root: Path, unreadable: Callable[[OSError], None], keeps: Callable[[str], bool] | None = None
 ) -> Iterator[FileEntry]:
-    """The files, links and empty folders of a tree, without contents. No link is followed.
+    """Yield the files, links and empty folders of a tree, without contents.
 
-    The likes of node_modules are left out, except at the paths that it `keeps`.
+    No link is followed. The likes of node_modules are left out, except at paths that it `keeps`.
     """
     folders = [""]
     while folders:

@@ -10,7 +10,11 @@ from openeval.core.codec import Json
 
 @dataclass(frozen=True)
 class Usage:
-    """What one request consumed. `input` excludes cache tokens, and `output` reasoning."""
+    """The tokens that one request consumed, and its cost in USD if that is known.
+
+    No token counts twice: `input` excludes the cache's, and `output` excludes `reasoning`. None is
+    unknown, never 0.
+    """
 
     input: int | None = None
     output: int | None = None
@@ -36,7 +40,7 @@ class Activity:
 
 
 def measure(activity: Activity, calls: Sequence[tuple[str, str]]) -> dict[str, Json]:
-    """The metrics of a run, given each tool call's name and status. Unknown is None, never 0."""
+    """Compute a run's metrics, given each tool call's name and status. Unknown is None."""
     tokens = total_tokens(activity.usage)
     costs = [each.cost_usd for each in activity.usage if each.cost_usd is not None]
     priced = bool(costs) and len(costs) == len(activity.usage)
@@ -75,6 +79,7 @@ def measure(activity: Activity, calls: Sequence[tuple[str, str]]) -> dict[str, J
 
 
 def total_tokens(usage: Sequence[Usage]) -> dict[str, Json] | None:
+    """Add up the requests' tokens. Gives None if there are none, or any count is unknown."""
     rows = [(u.input, u.output, u.reasoning, u.cache_read, u.cache_write) for u in usage]
     if not rows or any(None in row for row in rows):
         return None
@@ -84,7 +89,7 @@ def total_tokens(usage: Sequence[Usage]) -> dict[str, Json] | None:
 
 
 def covered(spans: Iterable[tuple[float, float]]) -> float:
-    """The length of the union of spans."""
+    """Return the length of the union of spans."""
     total: float = 0
     reached = float("-inf")
     for start, end in sorted(spans):

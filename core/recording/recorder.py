@@ -9,7 +9,11 @@ from openeval.core.text import as_text
 
 
 class Recorder:
-    """Gives every item a unique id, pairs results with calls, and finds prompt and response."""
+    """Builds a `Recording` from messages and tool calls, given in the order that they happened.
+
+    It gives every item a unique id, and pairs results with calls. Before `finish`, put usage and
+    timings in `activity`, snapshots in `workspace`, and provenance in `origin`.
+    """
 
     def __init__(self) -> None:
         self.items: list[Item] = []
@@ -22,7 +26,10 @@ class Recorder:
         self._unanswered: dict[str | None, list[ToolCall]] = {}
 
     def say(self, role: str, text: str, session_id: str | None = None) -> Message:
-        """Add a message. Give a `session_id` only to a subagent's."""
+        """Add a message and return it. Give a `session_id` only to a subagent's.
+
+        `role` is `system`, `user`, `assistant` or `reasoning`.
+        """
         message = Message(f"m{len(self._messages) + 1}", role, text, session_id)
         self._messages.append(message)
         self.items.append(message)
@@ -31,6 +38,7 @@ class Recorder:
     def call(
         self, name: str, input: Json, call_id: str | None = None, session_id: str | None = None
     ) -> ToolCall:
+        """Add a tool call and return it. It is unfinished until `answer` names its `call_id`."""
         number = len(self._calls) + 1
         call = ToolCall(f"t{number}", name, "called", input, call_id=call_id, session_id=session_id)
         self._calls.append(call)
@@ -39,9 +47,10 @@ class Recorder:
         return call
 
     def answer(self, call_id: str | None, content: Json, error: Json = None) -> ToolCall | None:
-        """Give the nearest unanswered call with this id its result. Sources do reuse ids.
+        """Give a call its result, or its `error` if it failed, and return that call.
 
-        A result without a call becomes a `tool` message, so that it counts as no call.
+        Sources reuse ids, so it is the last unanswered call with this id, or the first with none. A
+        result without a call becomes a gap and a `tool` message, and None is returned.
         """
         if not self._unanswered.get(call_id):
             self.gap("A tool result was recorded without its call.")
@@ -63,7 +72,11 @@ class Recorder:
         response: str | None = None,
         data: Mapping[str, Json] | None = None,
     ) -> Recording:
-        """The prompt defaults to the first user message, the response to the last with text."""
+        """Return the recording, with its metrics and the case's `data`.
+
+        `prompt` defaults to the first user message, and `response` to the last assistant message
+        with text. A subagent's messages are neither.
+        """
         root = [message for message in self._messages if message.session_id is None]
         if prompt is None:
             prompt = next((each.text for each in root if each.role == "user"), "")

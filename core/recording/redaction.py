@@ -14,6 +14,8 @@ _ADDRESS = re.compile("[0-9a-f]{64}")
 
 
 class Mask:
+    """A text to hide, in every spelling that JSON gives it."""
+
     def __init__(self, text: str) -> None:
         if len(text.strip("* \n")) < SHORTEST:
             raise InputError(f"The text to redact must have at least {SHORTEST} characters.")
@@ -23,10 +25,11 @@ class Mask:
         self._clue = max(re.findall(r"[A-Za-z0-9_ -]+", text), key=len, default="").encode()
 
     def string(self, text: str) -> str:
+        """Replace each copy of the text with as many asterisks."""
         return self._pattern.sub(lambda found: "*" * len(found[0]), text)
 
     def blob(self, data: bytes) -> bytes:
-        """Our own records are masked value by value. Any other file is masked as it stands."""
+        """Mask a blob: our own records value by value, and any other file as it stands."""
         if self._clue not in data:
             return data
         text = data.decode("utf-8", "surrogateescape")

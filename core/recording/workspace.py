@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from openeval.core.codec import Address, ReadBlob, compact, dumps, loads
 from openeval.core.errors import InputError
@@ -18,10 +18,13 @@ WORKSPACE = "/workspace"
 """Where commands in a sandbox see it."""
 
 FilePath: TypeAlias = str | os.PathLike[str]
+FileChange = Literal["added", "deleted", "changed", "unchanged", "unknown"]
 
 
 @dataclass(frozen=True)
 class FileEntry:
+    """A file, link or empty folder of a snapshot. Only a captured file has a `sha256`."""
+
     path: str
     """Relative, with forward slashes. An empty folder's ends with one."""
     bytes: int = 0
@@ -39,27 +42,28 @@ class FileVersions:
 
 
 def entry_path(path: FilePath) -> str:
-    """A path as snapshots spell it. A judge may also give it as the candidate saw it."""
+    """Spell a path as snapshots do. A judge may also give it as the candidate saw it."""
     normal = posixpath.normpath(path if isinstance(path, str) else PurePath(path).as_posix())
     return "." if normal == WORKSPACE else normal.removeprefix(f"{WORKSPACE}/")
 
 
 def as_text(data: bytes) -> str:
-    """A candidate that writes bad UTF-8 is judged on it, and does not break its judge."""
+    """Decode a candidate's file. Bad UTF-8 is replaced, so that it breaks no judge."""
     return data.decode("utf-8-sig", "replace")
 
 
 def encode_snapshot(entries: Iterable[FileEntry]) -> bytes:
+    """Encode entries in path order, so that one tree has one address."""
     return dumps([compact(entry) for entry in sorted(entries, key=lambda entry: entry.path)])
 
 
 def decode_tree(data: bytes) -> list[FileEntry]:
-    """All that restoring a snapshot needs: git, for one, depends on its empty folders."""
+    """Decode all of a snapshot's entries, with the empty folders that git, for one, needs."""
     return [FileEntry(**entry) for entry in loads(data)]
 
 
 def decode_snapshot(data: bytes) -> dict[str, FileEntry]:
-    """The files and links."""
+    """Decode a snapshot's files and links, by path."""
     return {entry.path: entry for entry in decode_tree(data) if not entry.path.endswith("/")}
 
 
@@ -93,7 +97,11 @@ def _make_folders(root: Path, path: str, made: set[str]) -> None:
 
 
 class Workspace:
-    """The candidate's files before (`initial`) and after (`final`) its work."""
+    """The candidate's files before and after its work.
+
+    A `revision` is `initial` or `final`, and one that was not captured raises `InputError`. A
+    `path` is relative to the workspace, or starts with /workspace/.
+    """
 
     def __init__(self, snapshots: Mapping[str, Address], read_blob: ReadBlob) -> None:
         self._snapshots, self._read_blob = snapshots, read_blob
@@ -101,19 +109,27 @@ class Workspace:
         self._copies: list[TemporaryDirectory[str]] = []
 
     def address(self, revision: str = "final") -> Address:
+        """Return the address of a revision's snapshot."""
         if revision not in self._snapshots:
             raise InputError(f"This recording has no '{revision}' workspace snapshot.")
         return self._snapshots[revision]
 
     def entries(self, revision: str = "final") -> dict[str, FileEntry]:
+        """Return a revision's files and links, by path."""
         if revision not in self._loaded:
             self._loaded[revision] = decode_snapshot(self._read_blob(self.address(revision)))
         return self._loaded[revision]
 
     def files(self, revision: str = "final") -> list[FileEntry]:
+        """List a revision's files and links, in path order."""
         return list(self.entries(revision).values())
 
     def read(self, path: FilePath, revision: str = "final") -> bytes:
+        """Return a file's bytes.
+
+        Raises `FileNotFoundError` if it is absent, and `InputError` if it is a link or was not
+        kept.
+        """
         entry = self.entries(revision).get(entry_path(path))
         if entry is None:
             raise FileNotFoundError(f"The {revision} workspace has no file '{path}'.")
@@ -122,27 +138,33 @@ class Workspace:
         return self._read_blob(entry.sha256)
 
     def text(self, path: FilePath, revision: str = "final") -> str:
+        """Return what `read` does as UTF-8 text, with bad bytes replaced."""
         return as_text(self.read(path, revision))
 
     def diff(self, path: FilePath) -> FileVersions:
+        """Return a file's text before and after the candidate's work."""
         path = entry_path(path)
         sides = ("initial", "final")
         return FileVersions(
             *(self.text(path, at) if path in self.entries(at) else None for at in sides)
         )
 
-    def changes(self) -> dict[str, str]:
-        """Each path with `added`, `deleted`, `changed`, `unchanged` or `unknown`."""
+    def changes(self) -> dict[str, FileChange]:
+        """Say what became of each path. Without both revisions, that is `unknown`."""
         if len(self._snapshots) < 2:
             return {path: "unknown" for each in self._snapshots for path in self.entries(each)}
         before, after = self.entries("initial"), self.entries("final")
-        changes = dict.fromkeys(before, "deleted") | dict.fromkeys(after, "added")
+        changes: dict[str, FileChange] = dict.fromkeys(before, "deleted")
+        changes.update(dict.fromkeys(after, "added"))
         for path in before.keys() & after.keys():
             changes[path] = "unchanged" if before[path] == after[path] else "changed"
         return dict(sorted(changes.items()))
 
     def materialize(self, revision: str = "final") -> Path:
-        """A copy on this machine, which lasts until the judgment ends."""
+        """Copy a revision to a folder on this machine, which lasts until the judgment ends.
+
+        Raises `InputError` if a link leads out of the workspace.
+        """
         from tempfile import TemporaryDirectory
 
         entries = decode_tree(self._read_blob(self.address(revision)))
@@ -159,5 +181,6 @@ class Workspace:
         return folder
 
     def close(self) -> None:
+        """Delete the copies that `materialize` made."""
         while self._copies:
             self._copies.pop().cleanup()

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from openeval.core.events.payloads import TextRedacted
 from openeval.core.recording.redaction import Mask
-from openeval.store.redaction.erasure import _Erasure
+from openeval.store.redaction.erasure import Erasure
 from openeval.store.session import Session
 
 
 @dataclass(frozen=True)
 class Redaction:
+    """What `redact` changed, and the log's head afterwards."""
+
     blobs: int
     eval_runs: list[str]
     """Those whose recordings changed. They are judged again only with `force`."""
@@ -28,7 +30,7 @@ def redact(session: Session, text: str, *, reason: str | None = None) -> Redacti
         for each in sorted(each.id for each in runs):
             locks.enter_context(session.lock(each))
         with session.write() as writer:
-            replaced, eval_runs = _Erasure(writer, mask).run()
+            replaced, eval_runs = Erasure(writer, mask).run()
             if replaced:
                 why = writer.put_text(reason and mask.string(reason))
                 writer.append(run.id, TextRedacted(replaced, eval_runs, why))

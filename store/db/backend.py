@@ -14,6 +14,8 @@ CHECK_IT = "`openeval verify` checks it, and `openeval rebuild` remakes its proj
 
 
 class Backend(Protocol):
+    """A database that can hold a store."""
+
     name: str
     """For messages. It never holds a password."""
     path: Path | None
@@ -22,20 +24,22 @@ class Backend(Protocol):
         """Whether anything was ever written here."""
 
     def create(self, fill: Callable[[Connection], None]) -> None:
-        """Unless another process just did, call `fill` in a transaction and guard the log."""
+        """Make the store with `fill`, and guard its log, unless another process just did."""
 
     def begin(self, write: bool) -> AbstractContextManager[Connection]:
-        """A transaction that sees one snapshot. Writers take turns. The caller commits."""
+        """Open a transaction that sees one snapshot. Writers take turns. The caller commits."""
 
     def insert(self, table: Table) -> Any:
-        """An INSERT that offers ON CONFLICT."""
+        """Build an INSERT that offers ON CONFLICT."""
 
     def lock(self, name: str, waiting: Callable[[], None]) -> AbstractContextManager[None]:
         """Hold a lock that dies with this process. Call `waiting` if another has it."""
 
-    def explain(self, error: Exception) -> StoreError: ...
+    def explain(self, error: Exception) -> StoreError:
+        """Turn a driver's error into one that says what to do."""
 
     def purge(self) -> None:
         """Remove deleted data from the files on disk."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close the connections."""

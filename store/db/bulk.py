@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Insert, Select, bindparam
 
 
 def insert_rows(db: Connection, statement: Insert, rows: Sequence[tuple[Any, ...]]) -> None:
-    """Each row has every column of the table, in order."""
+    """Insert rows, each of which has every column of the table, in order."""
     if not rows:
         return
     if db.dialect.positional:
@@ -25,7 +25,7 @@ def rows_with(
     column: ColumnElement[Any],
     values: Iterable[Any],
 ) -> Iterator[Any]:
-    """The query's rows in which `column` has one of the values."""
+    """Yield the query's rows in which `column` has one of the values."""
     for batch in batches(values):
         yield from db.execute(_narrowed(query, column), {"wanted": batch}).all()
 
@@ -42,6 +42,7 @@ Item = TypeVar("Item")
 
 
 def batches(items: Iterable[Item], size: int = 2000) -> Iterator[list[Item]]:
+    """Yield the items in lists of at most `size`."""
     source = iter(items)
     while batch := list(islice(source, size)):
         yield batch

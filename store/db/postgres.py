@@ -64,6 +64,8 @@ class _BinaryCursor(psycopg.Cursor[Any]):
 
 
 class Postgres:
+    """The `Backend` for a PostgreSQL URL."""
+
     path: Path | None = None
 
     def __init__(self, url: str) -> None:
@@ -98,11 +100,13 @@ class Postgres:
         return connection
 
     def exists(self) -> bool:
+        """Whether the database has the table that marks a store."""
         with self.begin(write=False) as db:
             mark = db.exec_driver_sql("SELECT obj_description(to_regclass('meta'), 'pg_class')")
             return mark.scalar() == _MARK
 
     def create(self, fill: Callable[[Connection], None]) -> None:
+        """Make the tables and their guards, unless another process just did."""
         with self.lock("create", lambda: None):
             if not self.exists():
                 with self._engine.begin() as db:
@@ -112,6 +116,7 @@ class Postgres:
 
     @contextmanager
     def begin(self, write: bool) -> Iterator[Connection]:
+        """Open a transaction that sees one snapshot. Writers take turns."""
         with self._engine.connect() as db:
             if write:
                 # This lets readers pass. The snapshot is taken after it, by the first query, so a
@@ -120,11 +125,12 @@ class Postgres:
             yield db
 
     def insert(self, table: Table) -> Any:
+        """Build an INSERT that offers ON CONFLICT."""
         return insert(table)
 
     @contextmanager
     def lock(self, name: str, waiting: Callable[[], None]) -> Iterator[None]:
-        """An advisory lock on a connection of its own, which the server frees when that ends."""
+        """Hold an advisory lock on a connection of its own. The server frees it when that ends."""
         key = [int.from_bytes(sha256(f"openeval {name}".encode()).digest()[:8], signed=True)]
         with self._session() as holder:
             if holder.execute("SELECT pg_try_advisory_lock(%s::bigint)", key).fetchone() != (True,):
@@ -143,13 +149,14 @@ class Postgres:
             raise self.explain(error) from None
 
     def explain(self, error: Exception) -> StoreError:
+        """Turn a driver's error into one that says what to do."""
         lost = isinstance(error, psycopg.OperationalError)
         code = getattr(error, "sqlstate", None) or ("08" if lost else "")
         advice = next((text for codes, text in _ADVICE.items() if code.startswith(codes)), CHECK_IT)
         return StoreError(f"The store {self.name} failed: {_first_line(error)}. {advice}")
 
     def purge(self) -> None:
-        """The server's write-ahead log and its backups are beyond a client's reach."""
+        """Remove deleted blobs from disk. The write-ahead log and backups are out of reach."""
         with self._session() as db:
             [(owner, now)] = db.execute(
                 "SELECT pg_has_role(relowner, 'USAGE'), pg_current_xact_id()::xid::text "
@@ -168,6 +175,7 @@ class Postgres:
             db.execute("VACUUM FULL blobs")
 
     def close(self) -> None:
+        """Close the pooled connections."""
         self._engine.dispose()
 
 

@@ -16,12 +16,15 @@ _DEFAULTS = {"connect_timeout": "10", "application_name": "openeval"}
 
 @dataclass(frozen=True)
 class PostgresUrl:
+    """The connection parameters of a URL, and a name for it that is safe to show."""
+
     name: str
     """The URL without its password and options."""
     parameters: dict[str, Any] = field(repr=False)
 
     @classmethod
     def parse(cls, text: str) -> "PostgresUrl":
+        """Read a URL, or raise `StoreError`."""
         parts = _URL.fullmatch(text.strip())
         try:
             given = conninfo_to_dict(f"postgresql://{parts[1]}") if parts else None

@@ -12,12 +12,14 @@ Position = BigInteger().with_variant(Integer(), "sqlite")
 
 
 class BaseRow(SQLModel, registry=registry()):
-    """Has its own metadata, so that it never meets the tables of a program that embeds us."""
+    """The base of our tables, with metadata apart from that of a program that embeds us."""
 
     model_config = {"defer_build": True}
 
 
 class MetaRow(BaseRow, table=True):
+    """A named number, such as the store's format."""
+
     __tablename__ = "meta"
     __table_args__ = ({"sqlite_with_rowid": False},)
     name: str = Field(primary_key=True)
@@ -25,14 +27,11 @@ class MetaRow(BaseRow, table=True):
 
 
 class EventRow(BaseRow, table=True):
+    """An event of the log."""
+
     __tablename__ = "events"
     __table_args__ = (
-        Index(
-            "events_by_key",
-            "key",
-            unique=True,
-            sqlite_where=text("key IS NOT NULL"),
-        ),
+        Index("events_by_key", "key", unique=True, sqlite_where=text("key IS NOT NULL")),
     )
     position: int = Field(primary_key=True, sa_type=Position)
     type: str
@@ -47,6 +46,8 @@ class EventRow(BaseRow, table=True):
 
 
 class BlobRow(BaseRow, table=True):
+    """A blob, as `codec` stores it. It may be compressed against the blob `base`."""
+
     __tablename__ = "blobs"
     address: bytes = Field(primary_key=True, sa_type=LargeBinary)
     codec: str
@@ -55,7 +56,7 @@ class BlobRow(BaseRow, table=True):
 
 
 class EvalRunRow(BaseRow, table=True):
-    """An index into the log: the event at `position` holds the record."""
+    """An index into the log, from an eval run's id or slot to its event."""
 
     __tablename__ = "eval_runs"
     position: int = Field(primary_key=True, sa_type=Position)
@@ -66,6 +67,8 @@ class EvalRunRow(BaseRow, table=True):
 
 
 class JudgeRunRow(BaseRow, table=True):
+    """An index into the log, from a judge run's id or eval run to its event."""
+
     __tablename__ = "judge_runs"
     position: int = Field(primary_key=True, sa_type=Position)
     id: str = Field(unique=True, sa_type=Key)

@@ -22,7 +22,9 @@ from openeval.store.ledger.writer import Writer
 from openeval.store.redaction.originals import masked_originals
 
 
-class _Erasure:
+class Erasure:
+    """One redaction, inside a write transaction."""
+
     def __init__(self, writer: Writer, mask: Mask) -> None:
         self._writer, self._mask = writer, mask
         self._replaced: dict[Address, Address] = {}
@@ -31,6 +33,7 @@ class _Erasure:
         self._masked_before = writer.blobs.redacted()
 
     def run(self) -> tuple[dict[Address, Address], list[str]]:
+        """Mask the text, and return each blob's new address and the eval runs that lost text."""
         writer = self._writer
         for row in writer.db.execute(select(events), execution_options={"yield_per": 2000}):
             if self._mask.blob(row.payload) != row.payload or self._mask.text in row.actor:

@@ -16,13 +16,14 @@ class ContractError(AssertionError):
 
 
 def require(holds: object, otherwise: str) -> None:
+    """Raise `ContractError` with the message `otherwise` unless the condition holds."""
     if not holds:
         raise ContractError(otherwise)
 
 
 @contextmanager
 def must_work(doing: str) -> Iterator[None]:
-    """The error stays chained, so that a test shows the plugin's own traceback."""
+    """Turn any error into a `ContractError`, chained so that the plugin's traceback shows."""
     try:
         yield
     except ContractError:
@@ -34,7 +35,7 @@ def must_work(doing: str) -> Iterator[None]:
 
 @contextmanager
 def scratch_results(kind: str, extension: object) -> Iterator[Results]:
-    """An empty benchmark and store that can use the object, installed or not."""
+    """Open an empty benchmark and store that can use the extension, installed or not."""
     with (
         TemporaryDirectory(prefix="openeval-") as root,
         Results(root, store=Path(root, "results", "openeval.db"), actor="test") as results,
@@ -45,7 +46,7 @@ def scratch_results(kind: str, extension: object) -> Iterator[Results]:
 
 
 def contents(path: Path) -> dict[Path, bytes]:
-    """The digest of a file, or of each file in a folder."""
+    """Return the digest of a file, or of each file in a folder."""
     return {
         each.relative_to(path): sha256(each.read_bytes()).digest() for each in files_under(path)
     }

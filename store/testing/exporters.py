@@ -59,10 +59,11 @@ def check_exporter(
     shows_scores: bool = True,
     migrated: str | PathLike[str] | None = None,
 ) -> None:
-    """It must cope with awkward text, depend on its source alone, and not show unresolved as 0.
+    """Try an exporter on a sample run, and raise `ContractError` at its first fault.
 
-    Pass `shows_scores=False` for a format that has no place for a score. A format that covers
-    only migrated history is tried on `migrated`, an OpenEval run folder, and not on the sample.
+    It must cope with awkward text, depend on its source alone, and not show unresolved as 0. Pass
+    `shows_scores=False` for a format that has no place for a score. A format that covers only
+    migrated history is tried on `migrated`, an OpenEval run folder, and not on the sample.
     """
     with _sample_results(exporter) as results:
         if migrated:
@@ -81,8 +82,8 @@ def check_exporter(
             return contents(path)
 
         first = output()
-        for run in results.list(eval="undecided"):
-            results.override(run.id, "correct", 0, reason="Decided.")
+        if undecided := results.list(eval="undecided"):
+            results.override(undecided[0].id, "correct", 0, reason="Decided.")
             require(
                 not shows_scores or output() != first,
                 "An unresolved score and a score of 0 give the same output.",

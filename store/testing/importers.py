@@ -21,10 +21,10 @@ _UNRELATED = {
 
 
 def check_importer(importer: Importer, sample: str | PathLike[str]) -> None:
-    """`sample` is a sound file or folder of its format.
+    """Try an importer on `sample`, a sound file or folder, and raise `ContractError` at a fault.
 
-    It must claim that and nothing unrelated, read it repeatably and without changing it, and
-    answer a copy that is cut short with `InputError` and no other exception.
+    It must claim that and nothing unrelated, read it repeatably and without changing it, and answer
+    a copy that is cut short with `InputError` and no other exception.
     """
     path = Path(sample)
     with scratch_results("importers", importer) as results:

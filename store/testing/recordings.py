@@ -23,7 +23,7 @@ class Sample:
 
 
 def tool(name: str, input: Json = None, content: Json = "", *, error: Json = None) -> ToolCall:
-    """A call for `recording`. With `error` it failed, and with `content=None` it never ended."""
+    """Make a call for `recording`. With `error` it failed; with `content=None` it never ended."""
     return ToolCall("", name, input=input, content=content, error=error)
 
 
@@ -37,7 +37,7 @@ def recording(
     files: Mapping[str, str | bytes] | None = None,
     gaps: Sequence[str] = (),
 ) -> Sample:
-    """The prompt (or `messages`, in chat format), then the tool calls, then the response.
+    """Build a recording of the prompt (or chat `messages`), then `tools`, then the response.
 
     `files` are the final workspace. The initial one is empty.
     """
@@ -62,7 +62,7 @@ def recording(
 def awkward_recordings(
     data: Mapping[str, Json] | None = None, files: Mapping[str, str | bytes] | None = None
 ) -> dict[str, Sample]:
-    """What every judge meets sooner or later, each under a few words that describe it."""
+    """Build recordings that every judge meets in time, each under a few words on it."""
     search = tool("search", {"query": "sum"}, "2 + 2 = 4")
     cases: dict[str, Json] = {
         "a plain answer": {"response": "The answer is 4."},

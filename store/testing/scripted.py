@@ -8,7 +8,7 @@ from openeval.core.models.types import Call, Connection, ModelConfig, Reply, Too
 from openeval.core.recording.metrics import Usage
 
 
-class ScriptedModel:
+class ScriptedModel(Connection):
     """Answers `ctx.grade` with `scores`, one for all criteria or one for each, and else `text`.
 
     It is its own provider, so that its replies pass the meter and the checks of any model's.
@@ -24,8 +24,9 @@ class ScriptedModel:
     async def request(
         self, turns: Sequence[Turn], tools: Sequence[ToolSpec] = (), must_call: bool = False
     ) -> Reply:
+        """Submit the scripted scores if a judgment is asked for, and else say the text."""
         self.requests.append("\n".join(turn.text for turn in turns))
-        for spec in (each for each in tools if each.name == "submit_judgment"):
+        if spec := next((each for each in tools if each.name == "submit_judgment"), None):
             criteria = spec.parameters["properties"]["scores"]["properties"]
             arguments = json.dumps({"scores": {each: self._score(each) for each in criteria}})
             return Reply(calls=(Call("call_1", spec.name, arguments),))
@@ -36,13 +37,15 @@ class ScriptedModel:
         return {"value": value, "reason": "As scripted.", "evidence": [{"kind": "response"}]}
 
     def check(self, config: ModelConfig) -> None:
-        """It serves every name."""
+        """Accept every model."""
 
     def connect(self, config: ModelConfig) -> Connection:
+        """Serve as the connection to every model."""
         return self
 
     def cost(self, config: ModelConfig, usage: Usage) -> float:
+        """Price every request as free."""
         return 0
 
     async def close(self) -> None:
-        """It holds nothing open."""
+        """Do nothing, since nothing is held open."""

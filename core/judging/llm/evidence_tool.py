@@ -48,13 +48,15 @@ EVIDENCE_SPEC = ToolSpec(
 
 
 class EvidenceTool:
+    """Shows a recording to the judge model, fenced as data."""
+
     def __init__(self, evidence: Evidence, state: str) -> None:
         self._evidence, self._recording, self._state = evidence, evidence.recording, state
         # A text cannot hold its own hash, so nothing in the recording can close a fence.
         self._code = (evidence.address or address_of(evidence.recording.encode()))[:10]
 
     def whole(self, room: int) -> str | None:
-        """Every message and tool call, or None if they need more than `room` characters."""
+        """Render every message and tool call, or give None if they exceed `room` characters."""
         parts = [self._heading()]
         for part in self._body():
             parts.append(part)
@@ -63,6 +65,7 @@ class EvidenceTool:
         return "\n\n".join(parts)
 
     def summary(self) -> str:
+        """Render the opening for a recording that must be read in pages."""
         recording = self._recording
         names = sorted({call.name for call in recording.tools()})
         return "\n\n".join(
@@ -78,6 +81,7 @@ class EvidenceTool:
         )
 
     async def query(self, query: dict[str, Json]) -> str:
+        """Answer one call of the tool, or raise `ToolError`."""
         for key in ("offset", "limit"):
             if type(query.get(key) or 0) is not int or (query.get(key) or 0) < 0:
                 raise ToolError(f"'{key}' must be a whole number from 0.")

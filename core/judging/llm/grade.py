@@ -16,7 +16,7 @@ MAX_REQUESTS = 40
 async def grade(
     model: Model, rubric: str, criteria: list[str], evidence: Evidence, state: str, room: int
 ) -> Judgment:
-    """`rubric` is the judge text. A recording over `room` characters is explored, never cut."""
+    """Have a model score `criteria` by a rubric. Over `room` characters, it reads in pages."""
     reader = EvidenceTool(evidence, state)
 
     async def submit(arguments: dict[str, Json]) -> Done:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from openeval.core.codec import Json
 from openeval.core.models.types import ToolSpec
 from openeval.core.recording.citations import LLM_KINDS
 
@@ -40,7 +41,7 @@ REMINDER = "Only a call to submit_judgment counts. Make that call now, with ever
 
 
 def closing(criteria: Sequence[str]) -> str:
-    """Follows the recording, so that the last words that the model reads are ours."""
+    """Return the text that follows the recording, so that the model reads our words last."""
     return (
         f"\n\nThe recorded data ends here. Score {', '.join(criteria)} by the rubric, "
         "with a value and a citation for each."
@@ -48,42 +49,33 @@ def closing(criteria: Sequence[str]) -> str:
 
 
 def submission_spec(criteria: Sequence[str]) -> ToolSpec:
+    """Describe the tool with which the model submits a score for each criterion."""
     citation = {
-        "type": "object",
-        "properties": {
-            "kind": {"type": "string", "enum": list(LLM_KINDS)},
-            "id": {"type": "string", "description": "For a message, tool, event or metric."},
-            "path": {"type": "string", "description": "For an artifact."},
-            "revision": {"type": "string", "enum": ["initial", "final"]},
-            "quote": {"type": "string", "description": "Copied exactly from the cited item."},
-        },
-        "required": ["kind"],
-        "additionalProperties": False,
+        "kind": {"type": "string", "enum": list(LLM_KINDS)},
+        "id": {"type": "string", "description": "For a message, tool, event or metric."},
+        "path": {"type": "string", "description": "For an artifact."},
+        "revision": {"type": "string", "enum": ["initial", "final"]},
+        "quote": {"type": "string", "description": "Copied exactly from the cited item."},
     }
+    cited = _object(citation, required=["kind"])
     score = {
-        "type": "object",
-        "properties": {
-            "reason": {"type": "string"},
-            # Any number is accepted. Unbounded, small models cite nothing or never stop.
-            "evidence": {"type": "array", "items": citation, "minItems": 1, "maxItems": 4},
-            "value": {"anyOf": [{"type": "number", "minimum": 0, "maximum": 1}, {"type": "null"}]},
-        },
-        "required": ["reason", "evidence", "value"],
-        "additionalProperties": False,
-    }
-    scores = {
-        "type": "object",
-        "properties": dict.fromkeys(criteria, score),
-        "required": list(criteria),
-        "additionalProperties": False,
+        "reason": {"type": "string"},
+        # Any number is accepted. Unbounded, small models cite nothing or never stop.
+        "evidence": {"type": "array", "items": cited, "minItems": 1, "maxItems": 4},
+        "value": {"anyOf": [{"type": "number", "minimum": 0, "maximum": 1}, {"type": "null"}]},
     }
     return ToolSpec(
         "submit_judgment",
         "Submit a score, a reason and citations for every criterion.",
-        {
-            "type": "object",
-            "properties": {"scores": scores},
-            "required": ["scores"],
-            "additionalProperties": False,
-        },
+        _object({"scores": _object(dict.fromkeys(criteria, _object(score)))}),
     )
+
+
+def _object(properties: dict[str, Json], required: Sequence[str] = ()) -> Json:
+    """The schema of an object with no other properties. By default all are required."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(required or properties),
+        "additionalProperties": False,
+    }
