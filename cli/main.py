@@ -9,32 +9,61 @@ import warnings
 from contextlib import suppress
 from importlib import import_module
 from pkgutil import iter_modules
+from typing import TYPE_CHECKING, cast
 
 import click
+from click.exceptions import Exit
 
 from openeval.cli import commands
+from openeval.cli.terminal import tell
 from openeval.core import VERSION
-from openeval.core.errors import OpenEvalError
+from openeval.core.errors import OpenEvalError, suggestion
+
+if TYPE_CHECKING:
+    from openeval.core.extensions.registry import Registry
+
+BUILT_IN = {
+    module.name.rstrip("_").replace("_", "-"): f"{commands.__name__}.{module.name}"
+    for module in iter_modules(commands.__path__)
+}
+"""`cli/commands/merge_runs.py` holds the `command` called `merge-runs`."""
 
 
 class Commands(click.Group):
-    """`cli/commands/merge_runs.py` holds the `command` called `merge-runs`."""
+    """The built-in commands, and those of plugins. Running a built-in looks for no others."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(m.name.rstrip("_").replace("_", "-") for m in iter_modules(commands.__path__))
+        return sorted({*BUILT_IN, *(each.name for each in _registry(ctx).all("commands"))})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for module in iter_modules(commands.__path__):
-            if module.name.rstrip("_").replace("_", "-") == cmd_name:
-                found: click.Command = import_module(f"{commands.__name__}.{module.name}").command
-                return found
-        if not ctx.resilient_parsing:
-            from openeval.core.errors import suggestion
+        if cmd_name in BUILT_IN:
+            return cast(click.Command, import_module(BUILT_IN[cmd_name]).command)
+        found: click.Command | None = _registry(ctx).find("commands", cmd_name)
+        if not found and not ctx.resilient_parsing:
+            advice = suggestion(cmd_name, self.list_commands(ctx))
+            ctx.fail(f"No such command '{cmd_name}'. {advice}")
+        return found
 
-            ctx.fail(
-                f"No such command '{cmd_name}'. {suggestion(cmd_name, self.list_commands(ctx))}"
-            )
-        return None
+    def invoke(self, ctx: click.Context) -> object:
+        """Run a command. A built-in returns its exit code, and a plugin's exits as click's do."""
+        try:
+            code = super().invoke(ctx)
+        except (OpenEvalError, BrokenPipeError, click.ClickException, click.Abort, Exit):
+            raise
+        except (Exception, SystemExit) as error:
+            meant = isinstance(error, SystemExit) and ctx.invoked_subcommand not in BUILT_IN
+            if not meant and (named := _registry(ctx).as_plugin_error(error)):
+                raise named from None
+            raise
+        return code if ctx.invoked_subcommand in BUILT_IN else 0
+
+
+def _registry(ctx: click.Context) -> "Registry":
+    from openeval.core.extensions.registry import Registry
+
+    if __name__ not in ctx.meta:
+        ctx.meta[__name__] = Registry.discover(tell)
+    return cast(Registry, ctx.meta[__name__])
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -76,7 +105,5 @@ def _run() -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (OpenEvalError, OSError) as error:
-        from openeval.cli.terminal import tell
-
         tell(f"Error: {error}")
         return 2

@@ -6,8 +6,6 @@ from typing import Any
 
 import click
 
-from openeval.core.errors import OpenEvalError
-
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -34,14 +32,7 @@ def with_session(function: Callable[..., Any]) -> Callable[..., Any]:
         from openeval.store.session import Session
 
         with Session(benchmark, store=store, run=run, notify=tell) as session:
-            try:
-                return function(session, as_json, **options)
-            except OpenEvalError:
-                raise
-            except (Exception, SystemExit) as error:
-                if blamed := session.registry.blame(error):
-                    raise blamed from None
-                raise
+            return function(session, as_json, **options)
 
     return together(
         click.option("--benchmark", default=".", metavar="DIR", help="The benchmark folder."),

@@ -35,7 +35,10 @@ from openeval.store.tools.prepare import prepare
 
 
 class Results(Session):
-    """A benchmark folder and its store. Each method is the function that the CLI calls."""
+    """A benchmark folder and its store, from `openeval.open`. Use it in a `with` block.
+
+    Each method does what the command of its name does, prints nothing, and returns a typed value.
+    """
 
     check = check
     prepare = prepare

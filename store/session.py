@@ -1,5 +1,6 @@
 """What every command starts from: a benchmark folder, a store, a benchmark run and an actor."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -18,8 +19,12 @@ from openeval.store.ledger.writer import Operation, Writer
 if TYPE_CHECKING:
     from openeval.core.extensions.registry import Registry
 
+_LOG = logging.getLogger("openeval")
+
 
 class Session:
+    """A benchmark folder, its store and its plugins, opened by one actor for one benchmark run."""
+
     def __init__(
         self,
         benchmark: str | os.PathLike[str] = ".",
@@ -27,51 +32,55 @@ class Session:
         store: str | os.PathLike[str] | None = None,
         run: str | None = None,
         actor: str | None = None,
-        notify: Callable[[str], None] = lambda notice: None,
+        notify: Callable[[str], None] | None = None,
     ) -> None:
-        """`notify` hears notices, such as that another operation is being waited for."""
+        """`notify` hears notices, such as of a wait or a faulty plugin. Else they are logged."""
         self.root = Path(benchmark).expanduser()
         default = os.environ.get("OPENEVAL_STORE") or self.root / "results" / "openeval.db"
-        self.ledger = Ledger(os.fspath(store or default))
-        self.run_name, self.notify = run, notify
+        self.ledger = Ledger(os.fspath(store or default), lambda: self.registry.listener())
+        self.run_name, self.notify = run, notify or _LOG.info
+        self._warn = notify or _LOG.warning
         self.actor = clean_id(actor or os.environ.get("OPENEVAL_ACTOR") or _login())
 
     @cached_property
     def registry(self) -> "Registry":
+        """The installed plugins, found on first use."""
         from openeval.core.extensions.registry import Registry
 
-        return Registry.discover(self.notify)
+        return Registry.discover(self._warn)
 
     def operation(self) -> Operation:
+        """Start an operation by this actor, under a new id."""
         return Operation(new_id("op", 4), self.actor)
 
     @contextmanager
     def write(self) -> Iterator[Writer]:
-        """One append, as an operation of its own."""
+        """Open one append, as an operation of its own."""
         with self.first_run_lock(), self.ledger.write(self.operation()) as writer:
             yield writer
 
     @contextmanager
     def first_run_lock(self) -> Iterator[None]:
-        """All who find a store empty must agree on one benchmark run, so they take turns."""
+        """Take turns while the store is empty, so that all agree on one benchmark run."""
         with self.ledger.read() as reader:
             is_empty = not reader.head().position
         with self.lock("first run") if is_empty else nullcontext():
             yield
 
     def lock(self, name: str) -> AbstractContextManager[None]:
+        """Hold a named lock on the store, with a notice if it must be waited for."""
         return self.ledger.lock(name, lambda: self.notify("Waiting for another operation to end."))
 
     @contextmanager
     def change(self) -> Iterator[tuple[Writer, BenchmarkRun]]:
-        """One append to a benchmark run that must exist."""
+        """Open one append to a benchmark run that must exist."""
         with self.ledger.read() as reader:
             self.require_run(reader)
         with self.write() as writer:
             yield writer, self.run_to_change(writer)
 
     def find_run(self, reader: Reader, name: str | None = None) -> BenchmarkRun | None:
-        """The named run, else the newest that is not merged into another."""
+        """Return the named run, else the newest that is not merged into another."""
         if (name := name or self.run_name) is None:
             return reader.newest_run()
         runs, folder = reader.runs(), Path(name).name
@@ -88,6 +97,7 @@ class Session:
         return found[0]
 
     def require_run(self, reader: Reader, name: str | None = None) -> BenchmarkRun:
+        """Return what `find_run` does, and refuse a store that has no run."""
         if (run := self.find_run(reader, name)) is None:
             raise InputError(
                 f"The store {self.ledger.backend.name} holds no results yet. Start with "
@@ -96,7 +106,7 @@ class Session:
         return run
 
     def run_to_change(self, reader: Reader, new: bool = False) -> BenchmarkRun:
-        """The run that new work belongs to. One that does not exist yet has position 0."""
+        """Return the run that new work belongs to. One that does not exist yet has position 0."""
         if new and self.run_name:
             raise InputError("--new starts a benchmark run, and --run names one. Give only one.")
         run = None if new else self.find_run(reader)
@@ -105,6 +115,7 @@ class Session:
         return run or BenchmarkRun(new_id("run", 5))
 
     def close(self) -> None:
+        """Close the store's connections."""
         self.ledger.close()
 
     def __enter__(self) -> Self:
@@ -115,6 +126,7 @@ class Session:
 
 
 def ensure_run(writer: Writer, run: BenchmarkRun) -> None:
+    """Append the creation of a benchmark run, unless it exists."""
     if writer.run(run.id) is None:
         writer.append(run.id, BenchmarkRunCreated())
 

@@ -1,4 +1,4 @@
-"""The hooks. A plugin is a module in the entry-point group `openeval` that implements some."""
+"""The hooks. A plugin is an entry point in the group `openeval` that implements some."""
 
 from collections.abc import Sequence
 
@@ -7,56 +7,29 @@ import pluggy
 hookimpl = pluggy.HookimplMarker("openeval")
 _hookspec = pluggy.HookspecMarker("openeval")
 
-
-@_hookspec
-def openeval_judges() -> Sequence[object]:
-    """Judges that grade recordings."""
-    raise NotImplementedError
-
-
-@_hookspec
-def openeval_importers() -> Sequence[object]:
-    """Readers of other tools' recordings."""
-    raise NotImplementedError
-
-
-@_hookspec
-def openeval_candidates() -> Sequence[object]:
-    """Agents that attempt evals."""
-    raise NotImplementedError
+MEMBERS = {
+    "judges": ("version", "judge"),
+    "importers": ("claims", "read"),
+    "candidates": ("run",),
+    "executors": ("open",),
+    "models": ("check", "connect", "cost"),
+    "loaders": ("load",),
+    "exporters": ("export",),
+    "migrations": ("source", "target"),
+    "sandboxes": ("isolates", "has_images", "problem", "open"),
+    "commands": ("make_context", "invoke"),
+}
+"""Each kind of extension, with what its objects must have beside a `name`."""
 
 
 @_hookspec
-def openeval_executors() -> Sequence[object]:
-    """Places to run jobs."""
-    raise NotImplementedError
+def _provide() -> None:
+    """Return a list of extensions. Each kind has this hook, such as `openeval_judges`."""
 
 
 @_hookspec
-def openeval_models() -> Sequence[object]:
-    """Providers of language models."""
-    raise NotImplementedError
+def _committed(events: Sequence[object]) -> None:
+    """Hear the `Event`s of an append once it is on disk. A long one comes in several calls."""
 
 
-@_hookspec
-def openeval_loaders() -> Sequence[object]:
-    """Readers of settings files."""
-    raise NotImplementedError
-
-
-@_hookspec
-def openeval_exporters() -> Sequence[object]:
-    """Writers of reports and other formats."""
-    raise NotImplementedError
-
-
-@_hookspec
-def openeval_migrations() -> Sequence[object]:
-    """Steps that bring other stores in, one schema at a time."""
-    raise NotImplementedError
-
-
-@_hookspec
-def openeval_sandboxes() -> Sequence[object]:
-    """Places where a candidate's commands run in isolation."""
-    raise NotImplementedError
+SPECS = {f"openeval_{kind}": _provide for kind in MEMBERS} | {"openeval_committed": _committed}

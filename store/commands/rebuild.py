@@ -11,7 +11,10 @@ from openeval.store.session import Session
 
 
 def rebuild(session: Session) -> Head:
-    """It refuses a broken log, whose projections may be the only trace of what was lost."""
+    """Rebuild the projections from the log, and return its head.
+
+    A broken log is refused, as its projections may be the only trace of what was lost.
+    """
     if not session.ledger.exists():
         raise InputError(f"There is no store at {session.ledger.backend.name}.")
     with session.write() as writer:

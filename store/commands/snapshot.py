@@ -12,6 +12,8 @@ from openeval.store.session import Session
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A named position in the log, with the hash of the event there."""
+
     name: str
     run: str
     position: int
@@ -19,7 +21,7 @@ class Snapshot:
 
 
 def snapshot(session: Session, name: str, *, reason: str | None = None) -> Snapshot:
-    """A name is given once in a benchmark run, and never moves."""
+    """Name the present point. A name is given once in a benchmark run, and never moves."""
     if not re.fullmatch(r"[^\W_][\w.-]{0,63}", name) or _is_another_point(name):
         raise InputError(
             f"'{name}' cannot name a snapshot. Use up to 64 letters, digits, dots, dashes and "
@@ -33,7 +35,7 @@ def snapshot(session: Session, name: str, *, reason: str | None = None) -> Snaps
 
 
 def snapshots(session: Session) -> list[Snapshot]:
-    """The benchmark run's snapshots, oldest first."""
+    """List the benchmark run's snapshots, oldest first."""
     with session.ledger.read() as reader:
         run = session.require_run(reader).id
         named = sorted((loads(at), name) for name, at in reader.timeline(run, "snapshot").items())

@@ -23,6 +23,8 @@ _SHARING_A_BASE = 100
 
 
 class Blobs:
+    """Stores and reads blobs on one connection."""
+
     def __init__(self, db: Connection) -> None:
         self._db = db
         self._last: tuple[bytes, bytes | None] = b"", None
@@ -30,13 +32,15 @@ class Blobs:
         self._unpacker = lru_cache(16)(self._new_unpacker)
 
     def forget(self) -> None:
+        """Free the cached decompressors."""
         self._unpacker.cache_clear()
 
     def get(self, address: Address) -> bytes:
+        """Read one blob, as `many` does."""
         return self.many([address])[address]
 
     def many(self, addresses: Iterable[Address]) -> dict[Address, bytes]:
-        """Each blob, checked against its address. A redacted one comes back masked."""
+        """Read blobs, each checked against its address. A redacted one comes back masked."""
         wanted = set(addresses)
         found = self.find(wanted)
         if missing := wanted - found.keys():
@@ -44,6 +48,7 @@ class Blobs:
         return found
 
     def find(self, addresses: set[Address]) -> dict[Address, bytes]:
+        """Read those of the blobs that are stored, and leave out the rest."""
         rows = rows_with(self._db, _ROWS, blobs.c.address, map(bytes.fromhex, addresses))
         by_base = sorted(rows, key=lambda row: row[2] or b"")
         found = {row[0].hex(): self.unpack(*row) for row in by_base}
@@ -56,7 +61,7 @@ class Blobs:
         return found
 
     def scan(self) -> Iterator[tuple[Address, bytes | None]]:
-        """Every blob, or None where it is damaged, in the order of storage."""
+        """Yield every blob, or None where it is damaged, in the order of storage."""
         stored = self._db.execute(_ROWS, execution_options={"yield_per": 20})
         for row in chain.from_iterable(stored.partitions()):
             try:
@@ -68,7 +73,7 @@ class Blobs:
             yield row[0].hex(), content
 
     def unpack(self, address: bytes, codec: str, base: bytes | None, data: bytes) -> bytes:
-        """The content of one row."""
+        """Return the content of one row, or raise `StoreError` if it is damaged."""
         try:
             if codec == "zstd" and zstandard.frame_content_size(data) <= MAX_BLOB_BYTES:
                 data = self._unpacker(base).decompress(data, allow_extra_data=False)
@@ -87,18 +92,18 @@ class Blobs:
         )
 
     def redacted(self) -> set[Address]:
-        """The addresses that blobs had before they were masked."""
+        """Return the addresses that blobs had before they were masked."""
         return {address for address, _ in self._redactions.items()}
 
     def current(self, addresses: Iterable[Address]) -> set[Address]:
-        """The addresses under which these blobs are stored, after any redactions."""
+        """Return the addresses under which these blobs are stored, after any redactions."""
         found = set(addresses)
         while moved := self._redactions.get(found):
             found = (found - moved.keys()) | {new.decode() for new in moved.values()}
         return found
 
     def stored(self, addresses: Iterable[Address]) -> set[Address]:
-        """Those that need no writing: present, or redacted and so never to return."""
+        """Return the addresses that need no writing: present, or redacted for good."""
         wanted = set(addresses)
         rows = rows_with(
             self._db, select(blobs.c.address), blobs.c.address, map(bytes.fromhex, wanted)
@@ -115,7 +120,10 @@ class Blobs:
         bases: Mapping[Address, Address],
         alone: bool = False,
     ) -> None:
-        """`bases` names a similar blob among those offered. Blobs put `alone` get no base."""
+        """Compress and store the blobs that are new.
+
+        `bases` names a similar blob among those offered. Blobs put `alone` get no base.
+        """
         known = self.stored(offered)
         new = {address: data for address, data in offered.items() if address not in known}
         if any(len(data) > MAX_BLOB_BYTES for data in new.values()):

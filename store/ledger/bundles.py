@@ -28,6 +28,7 @@ COPYING = Operation("", "")
 
 @contextmanager
 def scratch_ledger(near: Path | None = None) -> Iterator[Ledger]:
+    """Open an empty store that is deleted when the block ends."""
     with (
         TemporaryDirectory(prefix=".openeval-", dir=near) as folder,
         closing(Ledger(Path(folder, "store.db"))) as ledger,
@@ -36,7 +37,7 @@ def scratch_ledger(near: Path | None = None) -> Iterator[Ledger]:
 
 
 def write_bundle(reader: Reader, path: Path, at: int | None = None) -> None:
-    """The reader sees one snapshot, so the bundle is whole even while a run appends."""
+    """Copy a store into one file, which is whole even while a run appends."""
     with scratch_ledger(path.absolute().parent) as ledger:
         with ledger.write(COPYING) as writer:
             copy_log(reader, writer, at)
@@ -75,5 +76,6 @@ def copy_log(source: Reader, target: Writer, at: int | None = None) -> None:
 
 
 def replay(target: Writer, rows: Sequence[Any]) -> None:
+    """Insert rows of another log as they are, and project them."""
     insert_rows(target.db, events.insert(), list(map(tuple, rows)))
     Projector(target, target.backend).apply(entries_of(rows))

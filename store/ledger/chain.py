@@ -12,13 +12,15 @@ from openeval.store.ledger.reader import Reader
 
 
 class BrokenChain(StoreError):
+    """The log has a missing, changed or misplaced event."""
+
     def __init__(self, position: int, problem: str) -> None:
         super().__init__(f"The log is broken at position {position}: {problem}")
         self.position, self.problem = position, problem
 
 
 def checked_rows(reader: Reader, last: int | None = None) -> Iterator[Sequence[Any]]:
-    """Batches of raw rows. At the first bad one, those before it come, and then `BrokenChain`."""
+    """Yield the log's raw rows in batches, up to a bad one, which raises `BrokenChain`."""
     link, expected, time = GENESIS, 1, 0
     query = select(events).order_by(events.c.position)
     if last is not None:

@@ -1,33 +1,42 @@
 """Opens a store, and hands out transactions on it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from threading import RLock
 
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
 from openeval.core.codec import Address
 from openeval.core.errors import StoreError
+from openeval.core.events.payloads import Event
 from openeval.store.db.backend import Backend
 from openeval.store.db.schema import STORE_FORMAT, meta, metadata
 from openeval.store.db.sqlite import Sqlite
 from openeval.store.ledger.reader import Reader
-from openeval.store.ledger.replay import rebuild_projections
+from openeval.store.ledger.replay import log_in_batches, rebuild_projections
 from openeval.store.ledger.writer import Operation, Writer
 from openeval.store.projections.projector import PROJECTION_VERSION
 
+Listener = Callable[[Sequence[Event]], None]
+
 
 class Ledger:
-    """Nothing is created until something is written. Until then, the store reads as empty."""
+    """A store's log, blobs and projections. It reads as empty until a write creates it."""
 
-    def __init__(self, location: str | Path) -> None:
-        self.backend = backend_for(location)
+    def __init__(
+        self, location: str | Path, listener: Callable[[], Listener | None] = lambda: None
+    ) -> None:
+        """`listener` is asked at each write for the function, if any, to tell of its events."""
+        self.backend, self._listener = backend_for(location), listener
+        self._writing = RLock()
         self._opened = False
 
     @contextmanager
     def read(self) -> Iterator[Reader]:
+        """Open one consistent view of the store."""
         with (
             self._explained(),
             self._existing() as backend,
@@ -38,8 +47,9 @@ class Ledger:
 
     @contextmanager
     def write(self, operation: Operation) -> Iterator[Writer]:
-        """Everything is on disk when the block ends, and nothing is if it raises."""
-        with self._explained():
+        """Open an append. All of it is on disk when the block ends, and none if that raises."""
+        listener = self._listener()
+        with self._explained(), self._writing:  # Threads tell of their appends in order.
             if not self.exists():
                 self.backend.create(create_tables)
             with (
@@ -48,28 +58,37 @@ class Ledger:
             ):
                 yield writer
                 writer.flush()
+                end = writer.head().position if listener else 0
                 db.commit()
+            if listener:
+                with self.read() as reader:  # Read back, so it shares no record with the writer.
+                    for batch in log_in_batches(reader, writer.start, end):
+                        listener(batch)
 
     @contextmanager
     def rehearse(self, operation: Operation) -> Iterator[Writer]:
-        """A write that is always rolled back, to see what it would do."""
+        """Open an append that is always rolled back, to see what it would do."""
         with self._explained(), self._existing() as backend, backend.begin(write=True) as db:
             yield Writer(db, backend, operation)
 
     @contextmanager
     def lock(self, name: str, waiting: Callable[[], None]) -> Iterator[None]:
+        """Hold a named lock across processes. `waiting` is called if another has it."""
         with self._explained(), self.backend.lock(name, waiting):
             yield
 
     def purge(self) -> None:
+        """Erase from the disk what deleted rows left behind."""
         with self._explained():
             self.backend.purge()
 
     def blob(self, address: Address) -> bytes:
+        """Read one blob, in a transaction of its own."""
         with self.read() as reader:
             return reader.blob(address)
 
     def exists(self) -> bool:
+        """Say whether the store was created, and bring its projections up to date if so."""
         with self._explained():
             if not self._opened and self.backend.exists():
                 self._upgrade()
@@ -77,6 +96,7 @@ class Ledger:
         return self._opened
 
     def close(self) -> None:
+        """Close the store's connections."""
         self.backend.close()
 
     def _upgrade(self) -> None:
@@ -114,6 +134,7 @@ class Ledger:
 
 
 def create_tables(db: Connection) -> None:
+    """Create the tables of an empty store, and note their versions."""
     metadata.create_all(db, checkfirst=False)
     versions = {"store_format": STORE_FORMAT, "projections": PROJECTION_VERSION, "position": 0}
     db.execute(meta.insert(), [{"name": name, "value": value} for name, value in versions.items()])
@@ -124,6 +145,7 @@ _MEANT_FOR_POSTGRES = re.compile(r"(?i)^\s*postgres[\w+]*:|\bpassword=")
 
 
 def backend_for(location: str | Path) -> Backend:
+    """Return the database that a path or a PostgreSQL URL names."""
     if _MEANT_FOR_POSTGRES.search(str(location)):
         try:
             from openeval.store.db.postgres import Postgres
@@ -136,6 +158,4 @@ def backend_for(location: str | Path) -> Backend:
     if "://" in str(location):
         scheme = str(location).partition(":")[0]
         raise StoreError(f"A store is a file or a postgresql:// URL, and not a '{scheme}' URL.")
-    from openeval.store.db.sqlite import Sqlite
-
     return Sqlite(Path(location).expanduser())

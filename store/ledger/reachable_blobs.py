@@ -10,32 +10,35 @@ from openeval.store.db.bulk import batches
 from openeval.store.ledger.reader import Reader
 
 
-class Found(NamedTuple):
+class ReachedBlob(NamedTuple):
+    """A blob, the position of an event that depends on it, and whether it is stored."""
+
     address: Address
     position: int
-    """Of an event that depends on it."""
     present: bool
 
 
 class ReachableBlobs:
-    """Each blob is met once, however many calls it takes to get through the events."""
+    """Finds the blobs that events depend on, each once however many walks it takes."""
 
     def __init__(self, reader: Reader) -> None:
         self._blobs = reader.blobs
         self._seen: set[int] = set()
 
-    def walk(self, references: Iterable[tuple[Reference, int]]) -> Iterator[Found]:
-        """A damaged blob counts as absent."""
+    def walk(self, references: Iterable[tuple[Reference, int]]) -> Iterator[ReachedBlob]:
+        """Yield the blobs that references lead to. A damaged one counts as absent."""
         level = self._unseen(references)
         while level:
             inner: list[tuple[Reference, int]] = []
             leaves = {address: at for (kind, address), at in level.items() if kind == LEAF}
             present = self._blobs.stored(leaves)
-            yield from (Found(address, at, address in present) for address, at in leaves.items())
+            yield from (
+                ReachedBlob(address, at, address in present) for address, at in leaves.items()
+            )
             for batch in batches((each for each in level if each[0] != LEAF), 50):
                 blobs = self._read({address for _, address in batch})
                 for kind, address in batch:
-                    yield Found(address, level[kind, address], address in blobs)
+                    yield ReachedBlob(address, level[kind, address], address in blobs)
                     if address in blobs:
                         inner += (
                             (each, level[kind, address]) for each in named_in(kind, blobs[address])

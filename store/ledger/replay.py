@@ -1,6 +1,6 @@
 """Reads the whole log again, in batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 
 from sqlalchemy import Connection, select
@@ -10,18 +10,21 @@ from openeval.store.db.backend import Backend
 from openeval.store.db.schema import PROJECTIONS, events, meta
 from openeval.store.ledger.chain import checked_rows
 from openeval.store.ledger.reader import Reader
-from openeval.store.projections.entry import ProjectedEvent as ProjectedEvent
 from openeval.store.projections.projector import PROJECTION_VERSION, Projector, entries_of
 
 
-def log_in_batches(reader: Reader, size: int = 2000) -> Iterator[Sequence[Event]]:
-    last = 0
-    while batch := list(reader.events(events.c.position > last, limit=size)):
+def log_in_batches(
+    reader: Reader, after: int = 0, last: int | None = None
+) -> Iterator[list[Event]]:
+    """Yield the events that follow a position, up to `last` or the head, in batches."""
+    bound = () if last is None else (events.c.position <= last,)
+    while batch := list(reader.events(events.c.position > after, *bound, limit=2000)):
+        after = batch[-1].position
         yield batch
-        last = batch[-1].position
 
 
 def rebuild_projections(db: Connection, backend: Backend) -> None:
+    """Empty the projections, and fill them again from the checked log."""
     stored = db.scalar(select(meta.c.value).where(meta.c.name == "projections"))
     for table in PROJECTIONS:
         # Deleting rows leaves other readers their snapshot. Dropping a table may not.

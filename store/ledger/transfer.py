@@ -20,6 +20,8 @@ from openeval.store.projections.reader import RunHistory
 
 
 class Transfer:
+    """Copies records from another store into a benchmark run of this one."""
+
     def __init__(
         self, source: Reader, writer: Writer, target: BenchmarkRun, reason: str | None
     ) -> None:
@@ -27,7 +29,7 @@ class Transfer:
         self._reachable = ReachableBlobs(source)
 
     def records(self, other: BenchmarkRun) -> None:
-        """They keep their ids, so a second transfer finds nothing new."""
+        """Copy a run's eval runs and judge runs. They keep their ids, so none comes twice."""
         writer = self._writer
         erased_there = set(RunHistory(self._source, other).redacted())
         for rows in checked_rows(self._source):
@@ -47,6 +49,7 @@ class Transfer:
                 )
 
     def blobs(self, references: Iterable[Reference]) -> None:
+        """Copy the blobs that references lead to, and log those that arrive masked."""
         writer = self._writer
         masked: dict[Address, Address] = {}
         for batch in batches(self._reachable.walk((each, 0) for each in references), 50):

@@ -30,6 +30,8 @@ class Operation:
 
 
 class Writer(Reader):
+    """Appends events and stores blobs in one transaction, and reads what it has written."""
+
     def __init__(self, db: Connection, backend: Backend, operation: Operation) -> None:
         super().__init__(db)
         self.backend, self.operation = backend, operation
@@ -42,6 +44,7 @@ class Writer(Reader):
         self._waiting_bytes = 0
 
     def close(self) -> None:
+        """Free the caches of the reader and the projector."""
         super().close()
         self._projector.forget()
 
@@ -57,26 +60,31 @@ class Writer(Reader):
         return address
 
     def put_all(self, blobs: Mapping[Address, bytes]) -> None:
+        """Store blobs whose addresses are known."""
         self._waiting.update(blobs)
 
     def put_text(self, text: str | None) -> Address | None:
+        """Store a text and return its address, or None for no text."""
         return self.put(encode_text(text)) if text else None
 
     def put_json(self, value: Json) -> Address:
+        """Store a value as JSON, and return its address."""
         return self.put(dumps(value))
 
     def blob(self, address: Address) -> bytes:
+        """Read a blob, even one that was just put."""
         self.flush()
         return super().blob(address)
 
     def flush(self) -> None:
+        """Write the blobs that wait in memory to the database."""
         if self._waiting:
             self.blobs.put(self.backend, self._waiting, self._bases)
             self._waiting, self._bases, self._waiting_bytes = {}, {}, 0
 
     @contextmanager
     def savepoint(self) -> Iterator["Writer"]:
-        """A part of this append that is undone by itself if it raises."""
+        """Open a part of this append that is undone by itself if it raises."""
         self.flush()
         with self.db.begin_nested():
             part = Writer(self.db, self.backend, self.operation)
@@ -85,7 +93,10 @@ class Writer(Reader):
         self._head = self.head()
 
     def append(self, run: str, *payloads: Payload, key: str | None = None) -> None:
-        """`key` goes on a lone event, and the database refuses a second event with it."""
+        """Add events to the log, and project them.
+
+        `key` goes on a lone event, and the database refuses a second event with it.
+        """
         self.flush()
         for batch in batches(payloads, 5000):
             position, link, time = self._head
@@ -110,5 +121,6 @@ class Writer(Reader):
         slots: Iterable[tuple[SlotKey, Slot]],
         reason: str | None = None,
     ) -> None:
+        """Append the events that give slots new selections."""
         for batch in batches(slots, _SLOTS_AN_EVENT):
             self.append(run, SelectionChanged.of(cause, batch, self.put_text(reason)))

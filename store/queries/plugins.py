@@ -5,5 +5,5 @@ from openeval.store.session import Session
 
 
 def plugins(session: Session) -> list[Plugin]:
-    """Each plugin, with what it provides and what failed."""
+    """List each installed plugin, with what it provides and what failed."""
     return session.registry.describe()

@@ -15,6 +15,7 @@ INTRODUCTION = """\
 
 Each command is also a method of `openeval.open(...)`, but for `init` and `view`. Data goes to stdout
 and progress to stderr. A `POINT` is a log position, a time or a snapshot's name.
+[Plugins](plugins.md#commands) may add commands.
 
 | Every command takes | |
 |---|---|

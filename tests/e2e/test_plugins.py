@@ -43,6 +43,7 @@ def test_the_tutorial_and_every_hook_s_example(scripts, tmp_path):
     assert "FAILED" not in printed
     assert "the plugin's version changed" in printed and "sandboxes: small-docker" in printed
     assert "unknown/model scored 100.0%\necho/1 scored 0.0%" in printed
+    assert "The best is unknown/model.\n1 " in printed
 
 
 @pytest.mark.timeout(600)

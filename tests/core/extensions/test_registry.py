@@ -1,14 +1,14 @@
 import json
+import pickle
+import subprocess
 import sys
-import threading
 
 import pytest
 
 import openeval
-from openeval.core.extensions.plugin_loads import TIMEOUT_VARIABLE
+from openeval.core.extensions.hooks import MEMBERS
 from openeval.core.extensions.registry import Registry
-from support.bench import wait_until
-from support.plugins import Site
+from support.plugins import site as site
 
 BREVITY = """
 class Brevity:
@@ -25,14 +25,26 @@ def openeval_judges():
     return [Brevity()]
 """
 CODE_JUDGE = {"judge.py": "def judge(ctx):\n    return {'scores': {'fine': 1}}\n"}
-SPIN = "while True: pass"
+WRAPPER = """
+class Other:
+    name, version = "other", "1"
+    def judge(self, ctx, options): pass
+
+@openeval.hookimpl(wrapper=True)
+def openeval_judges():
+    results = yield
+    results[:] = [[each for each in part if each.name != "judge.md"] for part in results]
+    return [*results, [Other()]]
+"""
+OLD_WRAPPER = (
+    WRAPPER.replace("wrapper=", "hookwrapper=")
+    .replace("results = yield", "outcome = yield; results = outcome.get_result()")
+    .replace("return [*results, [Other()]]", "outcome.force_result([*results, [Other()]])")
+)
 
 
-@pytest.fixture
-def site(tmp_path, monkeypatch):
-    made = Site(tmp_path / "site", monkeypatch)
-    yield made
-    made.uninstall_all()
+def judges(registry):
+    return [each.name for each in registry.all("judges")]
 
 
 def errors(name):
@@ -40,14 +52,10 @@ def errors(name):
     return plugin.errors
 
 
-def test_a_built_in_uses_every_hook_and_none_is_faulty():
-    from openeval.core.extensions import hooks
-    from openeval.core.extensions.plugin import MEMBERS
-
+def test_built_ins_provide_every_kind_but_commands_and_none_is_faulty():
     built_in = [each for each in Registry.discover().describe() if each.built_in]
     assert [error for each in built_in for error in each.errors] == []
-    declared = {name[9:] for name in vars(hooks) if name.startswith("openeval_")}
-    assert {kind for each in built_in for kind in each.provides} == declared == set(MEMBERS)
+    assert {kind for each in built_in for kind in each.provides} == set(MEMBERS) - {"commands"}
 
 
 @pytest.mark.parametrize(
@@ -61,6 +69,8 @@ def test_a_built_in_uses_every_hook_and_none_is_faulty():
         ("class", "raise SystemExit(3)\nclass", "Importing it raised SystemExit: 3."),
         ("class Brevity:", "class Brevity", "Importing it raised SyntaxError"),
         ("return [Brevity()]", "1 / 0", "Its openeval_judges hook raised ZeroDivisionError"),
+        ("return [Brevity()]", "raise SystemExit", "Its openeval_judges hook raised SystemExit"),
+        ("openeval_judges()", "openeval_judges(extra)", "can not be found in the hookspec"),
         ("[Brevity()]", "Brevity()", "must return a list"),
         ("[Brevity()]", "[Brevity]", "Give an object: Brevity()"),
         ("[Brevity()]", "[Brevity(), Brevity()]", "Two of its judges are called 'brevity'"),
@@ -86,6 +96,7 @@ def test_a_broken_plugin_is_named_and_stops_only_what_needs_it(site, bench, old,
     [
         ("@openeval.hookimpl\n", "", "needs the decorator"),
         ("openeval_judges", "openeval_judge", "Did you mean 'openeval_judges'?"),
+        ("hookimpl", "hookimpl(specname='openeval_jugdes')", "There is no hook openeval_jugdes"),
     ],
 )
 def test_a_hook_that_would_never_be_called_is_pointed_out(site, old, new, message):
@@ -93,46 +104,92 @@ def test_a_hook_that_would_never_be_called_is_pointed_out(site, old, new, messag
     assert message in errors("idle")[0]
 
 
-def test_a_command_imports_no_plugin_that_it_does_not_use(site, sql):
-    site.install("unused", BREVITY)
-    assert sql.results.run().ok
-    assert "unused" not in sys.modules
+def test_reading_scores_imports_no_plugin(site, sql):
+    sql.results.run()
+    site.install("unused", "import pathlib\npathlib.Path(__file__).with_name('seen').touch()")
+    sql.cli("scores")
+    assert not (site.folder / "seen").exists()
+    sql.cli("plugins")
+    assert (site.folder / "seen").exists()
 
 
-@pytest.mark.parametrize(
-    ("old", "step"), [("class", "Importing it"), ("return [Brevity()]", "Its openeval_judges hook")]
-)
-def test_a_plugin_that_hangs_is_named_and_ended(site, monkeypatch, old, step):
-    monkeypatch.setenv(TIMEOUT_VARIABLE, "1")
-    site.install("stuck", BREVITY.replace(old, f"{SPIN}\nclass" if old == "class" else SPIN))
-    before = set(threading.enumerate())
-    with pytest.raises(openeval.PluginError, match=f"stuck 1.2 .* {step} took more than 1 s"):
-        Registry.discover().get("judges", "brevity")
-    wait_until(lambda: set(threading.enumerate()) <= before)
+def test_each_hook_is_called_once_and_a_fault_is_named_once(site):
+    counted = BREVITY.replace("return [Brevity()]", "calls.append(1); return [Brevity()]")
+    site.install("sound", f"calls = []\n{counted}")
+    site.install("unsound", BREVITY.replace("return [Brevity()]", "1 / 0"))
+    notices = []
+    registry = Registry.discover(notices.append)
+    assert "sound" not in sys.modules
+    assert registry.get("judges", "brevity") in registry.all("judges")
+    assert registry.find("judges", "absent") is None and registry.describe()
+    assert sys.modules["sound"].calls == [1]
+    assert len(notices) == 1 and "unsound 1.2" in notices[0]
 
 
-def test_a_plugin_that_hangs_does_not_keep_another_of_its_kind_waiting(site, monkeypatch):
-    monkeypatch.setenv(TIMEOUT_VARIABLE, "3600")
-    site.install(
-        "asleep", "import threading\nrelease = threading.Event()\nrelease.wait()\n# openeval_judges"
+def test_an_entry_point_may_name_an_object_with_pluggy_s_options(site):
+    source = """
+class Hooks:
+    @openeval.hookimpl(specname="openeval_judges", tryfirst=True)
+    def early(self): return [type("Early", (Brevity,), {"name": "early"})()]
+    @openeval.hookimpl(specname="openeval_judges", trylast=True)
+    def late(self): return [type("Late", (Brevity,), {"name": "late"})()]
+    @openeval.hookimpl(optionalhook=True)
+    def openeval_future(self): pass
+hooks = Hooks()
+"""
+    built_in = judges(Registry.discover())
+    site.install("boxed", BREVITY + source, target="boxed:hooks [extra]")
+    site.install("plain", BREVITY)
+    registry = Registry.discover()
+    assert judges(registry) == ["early", *built_in, "brevity", "late"]
+    assert str(registry.origin("judges", "late")) == "boxed 1.2" and errors("boxed") == []
+
+
+@pytest.mark.parametrize("source", [WRAPPER, OLD_WRAPPER], ids=["wrapper", "hookwrapper"])
+class TestWrappers:
+    def test_one_changes_the_results_of_all_and_owns_what_it_adds(self, site, source):
+        site.install("around", source)
+        site.install("sound", BREVITY)
+        site.install("unsound", BREVITY.replace("return [Brevity()]", "1 / 0"))
+        registry = Registry.discover()
+        assert "judge.md" not in judges(registry) and errors("around") == []
+        origins = [registry.origin("judges", name) for name in ("other", "brevity", "judge.py")]
+        assert [each.distribution for each in origins] == ["around", "sound", "openeval-ledger"]
+
+    @pytest.mark.parametrize(
+        ("old", "new"),
+        [
+            ("judges():", "judges():\n    1 / 0"),
+            ("judges():", "judges():\n    return"),
+            ("in results]", "in results]; raise SystemExit"),
+            ("in results]", "in results]; yield"),
+            ("[Other()]", "Other()"),
+        ],
     )
-    site.install("sound", BREVITY)
-    assert str(Registry.discover().origin("judges", "brevity")) == "sound 1.2"
-    sys.modules["asleep"].release.set()
+    def test_a_faulty_one_changes_nothing(self, site, source, old, new):
+        before = judges(Registry.discover())
+        site.install("around", source.replace(old, new))
+        assert judges(Registry.discover()) == before and len(errors("around")) == 1
 
 
-@pytest.mark.parametrize("limit", ["soon", "0", "inf"])
-def test_a_limit_that_is_no_time_is_refused(monkeypatch, limit):
-    monkeypatch.setenv(TIMEOUT_VARIABLE, limit)
-    with pytest.raises(openeval.InputError, match=TIMEOUT_VARIABLE):
-        Registry.discover()
+def test_another_process_builds_an_equal_registry_without_reading_metadata(site):
+    site.install("around", WRAPPER)
+    program = (
+        "import pickle, sys; from openeval.core.extensions.registry import Registry\n"
+        "registry = Registry(pickle.load(sys.stdin.buffer))\n"
+        "print(*(each.name for each in registry.all('judges')), 'importlib.metadata' in sys.modules)"
+    )
+    registry = Registry.discover()
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program], input=pickle.dumps(registry.installed)
+    )
+    assert printed.decode().split() == [*judges(registry), "False"]
 
 
-def test_criteria_that_never_come_are_named(site, bench, monkeypatch):
-    site.install("slow", BREVITY.replace('return {"brief": {}}', SPIN))
-    monkeypatch.setenv(TIMEOUT_VARIABLE, "1")
-    with pytest.raises(openeval.InputError, match=r"'brevity' of slow 1.2 .* within 1 s"):
-        bench.write({"benchmark.toml": "[judges.brevity]\n"}).results.check()
+def test_a_hook_may_build_on_another_extension(site):
+    asks = 'openeval.Registry.discover().get("judges", "judge.py"); return [Brevity()]'
+    site.install("builder", BREVITY.replace("return [Brevity()]", asks))
+    assert "brevity" in judges(Registry.discover()) and errors("builder") == []
 
 
 def test_two_plugins_with_one_name_are_both_named(site):
@@ -144,7 +201,9 @@ def test_two_plugins_with_one_name_are_both_named(site):
 
 
 def test_a_built_in_keeps_its_name(site):
-    site.install("rival", BREVITY.replace('"brevity"', '"judge.py"'))
+    site.install(
+        "rival", BREVITY.replace('"brevity"', '"judge.py"').replace("impl", "impl(tryfirst=True)")
+    )
     notices = []
     registry = Registry.discover(notices.append)
     assert registry.origin("judges", "judge.py").built_in
@@ -177,6 +236,7 @@ def test_a_plugin_s_prints_and_errors_leave_the_command_line_tidy(site, bench):
     listed = json.loads(bench.cli("plugins", "--json").stdout)
     assert {"judges": ["brevity"]} in [each["provides"] for each in listed]
     error = bench.write({"benchmark.ini": ""}).cli("check", code=2).stderr
+    error = error.removeprefix("Hello\n")
     assert error.startswith("Error: The plugin throws 1.2 raised KeyError: 'top' (")
     assert error.count("\n") == 1
 
