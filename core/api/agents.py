@@ -1,5 +1,6 @@
 """What sandboxes, and agents that run commands, use."""
 
+from openeval.core.benchmark.settings import Argv, Table, Variable
 from openeval.core.events.secrets import is_secret
 from openeval.core.judging.verification import CommandResult, Receipt, Verification
 from openeval.core.recording.file_trees import capture
@@ -33,6 +34,7 @@ __all__ = [
     "NOT_FOUND",
     "WORKSPACE",
     "AgentFailed",
+    "Argv",
     "Box",
     "BoxSpec",
     "CommandResult",
@@ -45,6 +47,8 @@ __all__ = [
     "SandboxError",
     "Serve",
     "Sink",
+    "Table",
+    "Variable",
     "Verification",
     "capture",
     "check_price",

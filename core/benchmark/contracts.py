@@ -1,10 +1,11 @@
 """What plugins tell the reading of a benchmark: settings, judge files and agent inputs."""
 
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.codec import Json
@@ -12,12 +13,46 @@ from openeval.core.extensions.registry import Registry
 
 
 class Loader(Protocol):
-    """Reads `benchmark.<name>` and `eval.<name>`, as in `benchmark.toml`."""
+    """A reader of `benchmark.<name>` and `eval.<name>`, as in `benchmark.toml`."""
 
     name: str
+    is_code: bool = True
+    """Whether loading may run the file. A migration reads only files that are not code."""
+    is_foreign: bool = False
+    """Whether the files are another tool's, whose results were migrated without them.
 
+    `checkout` then spares them, and `check` accepts a model in them that cannot be called here.
+    """
+    default_agent: str | None = None
+    """The agent of a benchmark that has such a file and names none."""
+
+    @abstractmethod
     def load(self, paths: Sequence[Path]) -> list[dict[str, Json]]:
-        """Each file's settings, in the keys and units of `benchmark.toml`."""
+        """Return the settings of each of `paths`, in the keys and units of `benchmark.toml`.
+
+        Raise `InputError`, with the file and line, for one that cannot be read.
+        """
+
+    def spell(self, key: str) -> str:
+        """Return a key of `benchmark.toml` as these files write it, so that errors find it."""
+        return key
+
+
+class JudgeSettings(Protocol):
+    """The half of a judge that loading a benchmark asks."""
+
+    name: str
+    version: str
+    """With its options, this is its fingerprint. Raise it when scores could change."""
+    uses_model: bool = False
+    """Whether it asks the judge model, which then joins its fingerprint and its estimate."""
+
+    def criteria(self, options: Mapping[str, Json]) -> Mapping[str, Json] | None:
+        """Return `{id: {"name", "categories"}}`, or None to let its judgments name the criteria.
+
+        Raise `InputError` to refuse one of `options`.
+        """
+        return None
 
 
 @dataclass(frozen=True)
@@ -35,13 +70,22 @@ class JudgeFile:
 
 @runtime_checkable
 class JudgeFileReader(Protocol):
-    """Reads the file that enables a judge, without running it."""
+    """The half of a file judge that reads its file, without running it."""
 
+    @abstractmethod
     def read(self, path: Path, root: Path) -> JudgeFile:
-        """Parse the file without running it. Raise `InputError` with the line if it is wrong."""
+        """Return what the file at `path`, in the benchmark at `root`, declares.
 
+        Raise `InputError`, with the line, if the file is wrong.
+        """
+
+    @abstractmethod
     def essence(self, entry: str, files: Mapping[str, bytes]) -> Json:
-        """What in the files could change a result. Paths count from the judge's folder."""
+        """Return what in the files could change a result, for the fingerprint.
+
+        Paths count from the folder of `entry`, the judge's own file. After an `InputError`, the
+        files' bytes are used instead.
+        """
 
 
 class FileJudges:
@@ -61,13 +105,43 @@ class FileJudges:
         return judge
 
 
-if TYPE_CHECKING:
-    pass
-
-
 @dataclass(frozen=True)
 class AgentInputs:
     """What, beside prompt, workspace and model, could change an agent's result."""
 
     options: dict[str, Json] = field(default_factory=dict)
     sources: Sequence[Path] = ()
+
+
+class AgentSettings(Protocol):
+    """The half of a candidate that loading a benchmark asks. Only `name` is required.
+
+    `settings` are always the benchmark's, as plain tables.
+    """
+
+    name: str
+    is_default: bool = False
+    """Whether it runs the models of a benchmark that names no agent. The first such one does."""
+    serves_models: bool = False
+    """Whether it runs the models `<name>/…`, whichever agent the benchmark names."""
+    uses_model: bool = True
+    """False says that the model reference is not a provider's, so `task.model` is absent."""
+
+    def tables(self) -> Mapping[str, type]:
+        """Return the `Table` that checks `[<key>.NAME]`, for each key that it adds to settings."""
+        return {}
+
+    def providers(self, described: Mapping[str, Json]) -> Mapping[str, Json]:
+        """Return the `[providers]` tables that `[candidate.providers]` describes in its terms."""
+        return {}
+
+    def key_variables(self, settings: Mapping[str, Json]) -> Iterable[str]:
+        """Return the environment variables whose values must be masked in all that is stored."""
+        return ()
+
+    def inputs(self, model: str, settings: Mapping[str, Json], root: Path) -> AgentInputs:
+        """Return what joins the fingerprint of `model`, in the benchmark at `root`.
+
+        Raise `InputError` to refuse the model or a setting.
+        """
+        return AgentInputs()

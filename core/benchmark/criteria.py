@@ -62,9 +62,9 @@ def declared_criteria(table: object) -> tuple[CriterionDefinition, ...]:
             raise InputError(bad_id(criterion))
         if not isinstance(labels, Mapping):
             raise InputError(f'Criterion \'{criterion}\' must be {{"name", "categories"}}.')
-        for key in labels.keys() - {"name", "categories"}:
-            hint = suggestion(str(key), ["name", "categories"])
-            raise InputError(f"Criterion '{criterion}' has the unknown key '{key}'. {hint}")
+        if unknown := [str(key) for key in labels if key not in ("name", "categories")]:
+            hint = suggestion(unknown[0], ["name", "categories"])
+            raise InputError(f"Criterion '{criterion}' has the unknown key '{unknown[0]}'. {hint}")
         name = labels.get("name", criterion.replace("_", " "))
         categories = labels.get("categories", [])
         if not isinstance(name, str) or not name.strip():

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.codec import Address, Json, ReadBlob, compact, dumps, loads
+
+INLINE_CHARS = 100_000
+"""The default of `[judge] inline_chars`."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class JudgeRef:
     criteria: tuple[CriterionDefinition, ...] | None = None
     """None when the judge declares none, and they are learnt from its judgments."""
     model: str | None = None
+    is_plugin: bool = False
+    """Marks a plugin whose name has a dot. Unmarked, a stored name with a dot is a file's."""
 
 
 @dataclass(frozen=True)
@@ -76,14 +80,18 @@ class Definition:
         return tuple(found)
 
     def judges(self, lineage: tuple[str, ...]) -> dict[str, JudgeRef]:
-        """By name. Where two share a file name, the outer one is prefixed with its folder."""
+        """Return the judges of a lineage, by name.
+
+        An eval's options for a plugin replace the shared ones. Files of one name all count, and
+        the outer ones are prefixed with their folder.
+        """
         judges: dict[str, JudgeRef] = {}
         for folder in lineage:
             for judge in self.folders[folder].judges:
                 outer = f"{folder or 'shared'}/{judge.kind}"
                 if judge.kind not in judges:
                     judges[judge.kind] = judge
-                elif "." in judge.kind:  # An eval's options for a plugin replace the shared ones.
+                elif "." in judge.kind and not judges[judge.kind].is_plugin:
                     judges[outer] = judge
         return judges
 
@@ -159,9 +167,3 @@ def source_files(definition: Definition, read_blob: ReadBlob) -> dict[str, Addre
     for spec in sorted(specs):
         files |= loads(read_blob(spec)).get("files", {})
     return files | definition.files
-
-
-if TYPE_CHECKING:
-    pass
-
-INLINE_CHARS = 100_000

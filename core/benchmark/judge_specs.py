@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from openeval.core.benchmark.contracts import FileJudges, JudgeFile
+from openeval.core.benchmark.contracts import FileJudges, JudgeFile, JudgeSettings
 from openeval.core.benchmark.criteria import CriterionDefinition, declared_criteria
 from openeval.core.benchmark.definition import JudgeRef, JudgeSpec
 from openeval.core.benchmark.settings import Settings
@@ -14,6 +14,8 @@ from openeval.core.benchmark.settings_errors import SettingsFiles
 from openeval.core.codec import Json, compact
 from openeval.core.errors import InputError, OpenEvalError
 from openeval.core.events.blob_buffer import BlobBuffer
+from openeval.core.events.slots import IMPORTED
+from openeval.core.extensions.members import member
 from openeval.core.extensions.registry import Registry
 from openeval.core.models.types import ModelConfig
 from openeval.core.recording.file_trees import files_under
@@ -77,10 +79,11 @@ class JudgeSpecs:
 
     def _from_plugin(self, name: str, options: Json) -> JudgeRef:
         judge = self._registry.get("judges", name)
+        if name == IMPORTED:
+            raise InputError(f"The name '{name}' stands for other tools' scores. Rename the judge.")
         if name in self.kinds:
             raise InputError(f"A file named {name} enables that judge. Remove this table.")
-        declare = getattr(judge, "criteria", None)
-        table = declare(options) if declare else None
+        table = member(judge, JudgeSettings, "criteria")(options)
         spec = JudgeSpec(
             name,
             version=str(judge.version),
@@ -88,7 +91,8 @@ class JudgeSpecs:
             distribution=str(self._registry.origin("judges", name)),
         )
         criteria = None if table is None else declared_criteria(table)
-        return self._finish(spec, criteria, getattr(judge, "uses_model", False))
+        ref = self._finish(spec, criteria, member(judge, JudgeSettings, "uses_model"))
+        return replace(ref, is_plugin="." in name)
 
     def _finish(
         self, spec: JudgeSpec, criteria: tuple[CriterionDefinition, ...] | None, uses_model: bool

@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from openeval.core.benchmark.agents import default_agent, read_settings, serving_agent
 from openeval.core.benchmark.cases import CASE_FILES, read_cases
-from openeval.core.benchmark.contracts import AgentInputs
+from openeval.core.benchmark.contracts import AgentSettings, Loader
 from openeval.core.benchmark.definition import Definition, Environment, Folder, JudgeRef, Setup
 from openeval.core.benchmark.judge_specs import SWITCHED_OFF, JudgeSpecs
 from openeval.core.benchmark.layout import (
@@ -17,15 +18,16 @@ from openeval.core.benchmark.layout import (
     known_files,
     require_benchmark,
 )
-from openeval.core.benchmark.settings import EvalSettings, Settings, Table
+from openeval.core.benchmark.settings import ContainerTable, EvalSettings, Settings, Table
 from openeval.core.benchmark.settings_errors import SettingsFiles
 from openeval.core.benchmark.templates import fill
 from openeval.core.codec import Address, Json, compact, decode_text
-from openeval.core.errors import InputError, OpenEvalError
+from openeval.core.errors import InputError, OpenEvalError, suggestion
 from openeval.core.events.blob_buffer import BlobBuffer
-from openeval.core.events.secrets import is_secret, provider_keys
+from openeval.core.events.secrets import provider_keys
+from openeval.core.extensions.members import member
 from openeval.core.extensions.registry import Registry
-from openeval.core.models.types import ModelConfig, ModelRef
+from openeval.core.models.types import ModelConfig
 from openeval.core.recording.file_trees import snapshot
 from openeval.core.text import read_bytes, read_text
 
@@ -60,22 +62,26 @@ def load_benchmark(
     removed: Collection[str] = (),
 ) -> Benchmark:
     require_benchmark(root)
-    return _Loading(root, registry).benchmark(extra_models, removed)
+    return _Loading(root, registry, extra_models).benchmark(removed)
 
 
 class _Loading:
-    def __init__(self, root: Path, registry: Registry) -> None:
+    def __init__(self, root: Path, registry: Registry, extra_models: Collection[str]) -> None:
         self._root, self._registry = root, registry
         self._loaders = {loader.name: loader for loader in registry.all("loaders")}
         self._own = known_files(root, [f"benchmark.{suffix}" for suffix in self._loaders])
-        self._files = SettingsFiles(self._load(list(self._own.values())))
-        self._settings = settings = self._files.validate(Settings)
+        self._files = SettingsFiles(self._load(list(self._own.values())), self._loaders)
+        agents = registry.all("candidates")
+        self._settings = settings = read_settings(self._files, agents)
         self._plain = plain(settings)
+        self._models = dict.fromkeys([*settings.models, *extra_models])
         self._keys = [each.api_key_env for each in settings.providers.values() if each.api_key_env]
         self._buffer = BlobBuffer(provider_keys(self._keys))
-        for command in settings.commands.values():
-            self._keys += filter(is_secret, command.env or ())
+        for agent in agents:
+            self._keys += member(agent, AgentSettings, "key_variables")(self._plain)
         checks = settings.judge.verification
+        self._check_engine(settings.container, "container")
+        self._check_engine(checks, "verification")
         idle = {
             "judge.websearch": settings.judge.websearch,
             "candidate.websearch": settings.candidate.websearch,
@@ -88,7 +94,7 @@ class _Loading:
         self._switched_off: list[JudgeRef] = []
         self._shared = known_files(root, self._judges.kinds)
 
-    def benchmark(self, extra_models: Collection[str], removed: Collection[str]) -> Benchmark:
+    def benchmark(self, removed: Collection[str]) -> Benchmark:
         root, settings = self._root, self._settings
         found = eval_folders(root, self._judges.kinds, self._loaders)
         if not (found or self._own or self._shared):
@@ -99,17 +105,16 @@ class _Loading:
         shared += self._judges.from_plugins(settings.judges, self._files)
         folders = {"": Folder(judges=self._switched_on(shared))}
         for each in found:
-            files = SettingsFiles({p: loaded[p] for p in each.known.values() if p in loaded})
-            folders[each.id] = self._folder(each, files)
+            own = {path: loaded[path] for path in each.known.values() if path in loaded}
+            folders[each.id] = self._folder(each, SettingsFiles(own, self._loaders))
         paths = [*self._own.values(), *self._shared.values()]
         paths += [
-            path for each in found for name, path in each.known.items() if "controls" not in name
+            p for each in found for name, p in each.known.items() if name not in CONTROL_FILES
         ]
-        models = dict.fromkeys([*settings.models, *extra_models])
         definition = Definition(
             settings.name or root.resolve().name,
             settings.suite,
-            {model: self._setup(model) for model in models if model not in removed},
+            {model: self._setup(model) for model in self._models if model not in removed},
             settings.repetitions,
             settings.categories,
             settings.imported_scores,
@@ -145,28 +150,38 @@ class _Loading:
     def _model(self, ref: str) -> ModelConfig:
         return ModelConfig.resolve(ref, self._plain["providers"])
 
+    def _check_engine(self, table: ContainerTable | None, key: str) -> None:
+        if table and table.engine is not None:
+            engines = [each.name for each in self._registry.all("sandboxes") if each.has_images]
+            if table.engine not in engines:
+                hint = suggestion(table.engine, engines)
+                message = f"'{table.engine}' is no container engine. {hint}"
+                raise self._files.error(message, key, "engine")
+
+    def _chosen_agent(self) -> str:
+        implied = (member(self._files.loader(p), Loader, "default_agent") for p in self._own)
+        named = self._settings.candidate.agent or next(filter(None, implied), None)
+        return named or default_agent(self._registry)
+
     def _setup(self, ref: str) -> Address:
-        default = "opencode" if "benchmark.ts" in self._own else "chat"
-        is_command = ModelRef.parse(ref).provider == "command"
-        name = "command" if is_command else self._settings.candidate.agent or default
+        server = serving_agent(self._registry, ref)
+        name = server or self._chosen_agent()
         try:
             agent = self._registry.get("candidates", name)
-            inputs = AgentInputs()
-            if hasattr(agent, "inputs"):
-                inputs = agent.inputs(ref, self._plain, self._root)
+            inputs = member(agent, AgentSettings, "inputs")(ref, self._plain, self._root)
         except OpenEvalError as error:
-            raise self._files.error(str(error), ref if is_command else "agent") from None
+            raise self._files.error(str(error), ref if server else "agent") from None
         sources = {
             Path(os.path.relpath(path, self._root)).as_posix(): self._buffer.put(read_bytes(path))
             for path in sorted(inputs.sources)
         }
-        settings = self._model(ref).settings if getattr(agent, "uses_model", True) else {}
+        settings = self._model(ref).settings if member(agent, AgentSettings, "uses_model") else {}
         return self._buffer.put_json(compact(Setup(ref, name, settings, inputs.options, sources)))
 
     def _folder(self, found: EvalFolder, files: SettingsFiles) -> Folder:
         own = files.validate(EvalSettings)
         if own.early_stop:
-            self._ignored.add("earlyStop" if "eval.ts" in found.known else "early_stop")
+            self._ignored.add(files.spelling("early_stop"))
         trees = _tree_names(found, own)
         patterns = own.judge.inputs if own.judge else self._settings.judge.inputs
         if patterns is None:

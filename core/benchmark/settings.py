@@ -97,11 +97,14 @@ class ProviderTable(ModelTable):
     models: dict[str, ModelTable] | None = None
 
 
-class VerificationTable(Table):
+class ContainerTable(Table):
     image: str | None = None
-    engine: Literal["docker", "podman"] | None = None
+    engine: str | None = None
     cpus: Amount | None = None
     memory_mib: Count | None = None
+
+
+class VerificationTable(ContainerTable):
     workspace_mib: Count | None = None
     input_mib: Count | None = None
 
@@ -142,21 +145,6 @@ class CandidateTable(Limits):
     options: dict[str, Any] | None = None
 
 
-class ContainerTable(Table):
-    engine: Literal["docker", "podman"] | None = None
-    image: str | None = None
-    cpus: Amount | None = None
-    memory_mib: Count | None = None
-
-
-class CommandTable(Table):
-    argv: Argv
-    sources: list[str] | None = None
-    env: list[Variable] | None = None
-    provider: str | None = None
-    sandbox: str | None = None
-
-
 class Recordings(Table):
     path: str
     model: str | None = None
@@ -180,37 +168,7 @@ class Settings(Table):
     candidate: CandidateTable = Field(default_factory=CandidateTable.model_construct)
     container: ContainerTable | None = None
     providers: dict[str, ProviderTable] = {}
-    commands: dict[str, CommandTable] = {}
     judges: dict[str, dict[str, Any]] = {}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _with_opencodes_servers(cls, given: Any) -> Any:
-        """A server that only `candidate.providers` describes is a provider like any other."""
-        try:
-            own = given.get("providers", {})
-            described = given.get("candidate", {}).get("providers", {})
-            servers = {name: _server(each) | own.get(name, {}) for name, each in described.items()}
-            return given | {"providers": own | {k: v for k, v in servers.items() if v}}
-        except (AttributeError, LookupError, TypeError):
-            return given  # Validation will say what is wrong.
-
-
-def _server(entry: dict[str, Any]) -> dict[str, Any]:
-    """One of OpenCode's providers, 1.x or 2.x, in the keys of `[providers]`."""
-    table = entry.get("options", {}) | entry.get("settings", {})
-    named = re.fullmatch(r"\{env:(\w+)\}", table.get("apiKey", ""))
-    costs = {name: model.get("cost") for name, model in entry.get("models", {}).items()}
-    found = {
-        "base_url": table.get("baseURL") or entry.get("api"),
-        "api_key_env": named[1] if named else next(iter(entry.get("env", ())), None),
-        "models": {
-            name: {"price": {kind: cost[kind] for kind in Price.model_fields if kind in cost}}
-            for name, cost in costs.items()
-            if isinstance(cost, dict)
-        },
-    }
-    return {key: value for key, value in found.items() if value}
 
 
 class PrepareStep(Table):

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import TypeVar, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from openeval.core.benchmark.contracts import Loader
 from openeval.core.benchmark.settings import Table
 from openeval.core.codec import Json
 from openeval.core.errors import InputError, suggestion
+from openeval.core.extensions.members import member
 from openeval.core.text import read_text
 
 Kind = TypeVar("Kind", bound=Table)
@@ -18,54 +21,69 @@ Keys = Sequence[str | int]
 
 
 class SettingsFiles:
-    def __init__(self, files: Mapping[Path, dict[str, Json]]) -> None:
-        self.files = files
+    """The settings files of one folder, each with its values. `loaders` are by suffix."""
+
+    def __init__(
+        self, files: Mapping[Path, dict[str, Json]], loaders: Mapping[str, Loader] = {}
+    ) -> None:
+        self._files, self._loaders = files, loaders
+        self.values: dict[str, Json] = {}
+        """The files' values, joined but not yet validated."""
+        for path, values in files.items():
+            self.values = self._merge(self.values, values, path, ())
+
+    def loader(self, path: str | PathLike[str]) -> Loader:
+        """Return the loader that read one of the files."""
+        return self._loaders[Path(path).suffix.lower()[1:]]
+
+    def spelling(self, key: str) -> str:
+        """Return a top-level key as the file that sets it writes it."""
+        return next(self._spell(path, key) for path, own in self._files.items() if key in own)
 
     def validate(self, kind: type[Kind]) -> Kind:
-        if not self.files:  # Spares building the validator.
+        """Return the values as a table, or raise `InputError` at the first fault."""
+        if not self._files:  # Spares building the validator.
             return kind.model_construct()
-        merged: dict[str, Json] = {}
-        for path, values in self.files.items():
-            merged = self._merge(merged, values, path, ())
         try:
-            return kind.model_validate(merged)
+            return kind.model_validate(self.values)
         except ValidationError as errors:
             # A misspelt key also makes a required one missing. The misspelling is the cause.
             first = min(
                 errors.errors(), key=lambda e: (e["type"] != "extra_forbidden", -len(e["loc"]))
             )
-            keys = _present(merged, first["loc"])
+            keys = _present(self.values, first["loc"])
             raise self.error(_message(kind, first, keys), *keys) from None
         except InputError as error:
             quoted = re.search(r"'([^']+)'", error.message)
             raise self.error(error.message, quoted[1] if quoted else "categories") from None
 
     def error(self, message: str, *keys: str | int) -> InputError:
-        """An error at the place where the keys are written, one after the other."""
-        places = ((*_locate(read_text(path), keys), path) for path in self.files)
+        """Return an error at the place where the keys are written, one after the other."""
+        places = ((*self._locate(path, keys), path) for path in self._files)
         _, line, path = max(places, default=(0, None, None), key=lambda place: place[0])
         return InputError(message, path, line)
 
     def _merge(self, old: Json, new: Json, path: Path, keys: tuple[str, ...]) -> Json:
         if not isinstance(old, dict) or not isinstance(new, dict):
-            names = " and ".join(each.name for each in self.files)
-            line = _locate(read_text(path), keys)[1]
+            names = " and ".join(each.name for each in self._files)
+            line = self._locate(path, keys)[1]
             raise InputError(f"'{'.'.join(keys)}' is set in both {names}. Keep one.", path, line)
         joined = {k: self._merge(old[k], new[k], path, (*keys, k)) for k in old.keys() & new.keys()}
         return old | new | joined
 
+    def _spell(self, path: Path, key: str) -> str:
+        return str(member(self.loader(path), Loader, "spell")(key))
 
-def _locate(text: str, keys: Keys) -> tuple[int, int | None]:
-    """How many of the keys occur in order, outside comments, and the line of the last."""
-    text = re.sub(r"(?m)^\s*?(#|//).*$", lambda comment: re.sub(".", " ", comment[0]), text)
-    found = at = 0
-    for key in keys:
-        # TypeScript spells timeout_s as timeoutMs, and max_cost_usd as maxCostUSD.
-        spelt = re.sub("_s$", "(?:_s|Ms)", re.escape(str(key))).replace("_", "_?")
-        word = re.compile(rf"(?<![\w-]){spelt}(?![\w-])", re.I if "_" in str(key) else 0)
-        if isinstance(key, str) and (match := word.search(text, at)):
-            found, at = found + 1, match.end()
-    return found, text.count("\n", 0, at) + 1 if found else None
+    def _locate(self, path: Path, keys: Keys) -> tuple[int, int | None]:
+        """Count the keys that occur in order, outside comments, and give the line of the last."""
+        text = re.sub(r"(?m)^[^\S\n]*(#|//).*$", "", read_text(path))
+        found = at = 0
+        for key in (key for key in keys if isinstance(key, str)):
+            spelt = f"{re.escape(key)}|{re.escape(self._spell(path, key))}"
+            word = re.compile(rf"(?<![\w-])({spelt})(?![\w-])", re.I if "_" in key else 0)
+            if match := word.search(text, at):
+                found, at = found + 1, match.end()
+        return found, text.count("\n", 0, at) + 1 if found else None
 
 
 def _present(values: Json, location: Keys) -> list[str | int]:

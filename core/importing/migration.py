@@ -1,60 +1,43 @@
-"""Migrations bring OpenEval's stores in. Each plugin takes one step, and steps chain by schema."""
+"""Migrations bring other tools' stores in. Each takes one step, and steps chain by schema."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from openeval.core.benchmark.definition import Definition
 from openeval.core.codec import Address, Json
 from openeval.core.errors import InputError, OpenEvalError, PluginError
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import Slot, SlotKey
-from openeval.core.importing.run_folder import RunFolder
+from openeval.core.extensions.members import member
 from openeval.core.models.cost import Cost
 from openeval.core.scoring.aggregate import ModelScore
 
 
 class Migration(Protocol):
-    """One step, from the schema `source` to the schema `target`, which may be lower.
-
-    A step whose tables differ from the target's also has `restructure(database: Path)`. It gets a
-    private copy of `runner.db`, without triggers, before any record is read.
-    """
+    """One step, from the schema `source` to the schema `target`, which may be lower."""
 
     name: str
     source: int
     target: int
 
+    @abstractmethod
     def convert(self, kind: str, record: Json) -> Json:
-        """One record in the target's shape. It may change `record` and return it.
+        """Return one record in the target's shape. It may change `record` and return it.
 
-        `kind` is the record's table, or `snapshots` or `submissions` for one of those files.
+        `kind` is the record's table, or `snapshots` or `submissions` for one of those files. Return
+        a record of an unknown kind as it is. Any exception leaves this run folder out.
         """
 
+    def restructure(self, database: Path) -> None:
+        """Give a private copy of the database the target's tables, before any record is read.
 
-class SourceRecord(NamedTuple):
-    value: Json
-    """As the steps have converted it."""
-    original: bytes
-
-
-class SourceStore(Protocol):
-    """One run folder, seen through the steps that lead up to the last."""
-
-    schema: int
-    """The schema on disk."""
-    folder: RunFolder
-    copies: Sequence[RunFolder]
-    """The runs that it was merged into, which hold its files too."""
-
-    def records(self, table: str, **where: str) -> Iterator[SourceRecord]:
-        """In the order of writing. `where` gives columns and their values."""
-
-    def count(self, table: str) -> int: ...
-
-    def convert(self, kind: str, record: Json) -> Json:
-        """Take a record from a file through the same steps."""
+        The copy has no triggers. Any exception leaves this run folder out.
+        """
+        return
 
 
 class Destination(Protocol):
@@ -83,7 +66,7 @@ class Destination(Protocol):
 
 
 @dataclass(frozen=True)
-class Stage:
+class SourceRevision:
     """One moment in a source's history: a definition, and the selection if that is known."""
 
     key: str
@@ -92,12 +75,13 @@ class Stage:
     slots: Mapping[SlotKey, Slot] | None = None
     lapsed: Sequence[SlotKey] = ()
     """The slots whose selected judgments did not count at the source."""
+    lapse_reason: str | None = None
     snapshot: str | None = None
     native: Address | None = None
 
 
 @dataclass
-class Checks:
+class IntegrityChecks:
     """What was checked against the source's own hashes and quotes, and what did not hold."""
 
     hashes: int = 0
@@ -106,18 +90,20 @@ class Checks:
 
 
 @dataclass(frozen=True)
-class Findings:
+class SourceContents:
     """All that a source holds beside its eval runs and judge runs."""
 
-    stages: Sequence[Stage]
+    stages: Sequence[SourceRevision]
     """Oldest first. The last is the present."""
     scores: Sequence[ModelScore]
     """By the rules of the source's own schema."""
     cost: Cost
     counts: Mapping[str, int]
-    checks: Checks
+    checks: IntegrityChecks
     files: Mapping[str, Address]
-    """The originals that no eval run or judge run has kept."""
+    """The originals that no eval run or judge run has kept, by the names of `kept_path`."""
+    identity: Sequence[Json] = ()
+    """Values that are equal exactly when the source is unchanged, so that it comes in once."""
 
 
 @dataclass(frozen=True)
@@ -129,21 +115,42 @@ class SourceRun:
     """The runs that were merged into it: the name of each one's folder, by its id."""
 
 
+class MigrationSource(Protocol):
+    """One open run folder."""
+
+    schema: int
+    """The schema on disk."""
+    chain: "MigrationChain"
+
+    def identify(self) -> SourceRun:
+        """Return the run that the folder holds."""
+
+    def bring_in(self, into: Destination) -> SourceContents:
+        """Add the eval runs and judge runs that `into` lacks, and describe the rest."""
+
+
 class FinalMigration(Protocol):
-    """The last step of a chain, from the schema `source` into the ledger."""
+    """The last step of a chain, from the schema `source` into the ledger. It opens the source."""
 
     name: str
     source: int
-    target: None
+    target: None = None
+    marker: str = ""
+    """The name of the file by which its run folders are known."""
 
-    def identify(self, source: SourceStore) -> SourceRun: ...
+    @abstractmethod
+    def open(
+        self, folder: Path, steps: Sequence[Migration], copies: Sequence[Path]
+    ) -> AbstractContextManager[MigrationSource]:
+        """Return a context in which a run folder can be read. It must leave the folder unchanged.
 
-    def bring_in(self, source: SourceStore, into: Destination) -> Findings:
-        """Add the records that `into` lacks, and describe the rest of the source."""
+        `steps` are the installed ones, for `find_chain`. `copies` are the folders that this one was
+        merged into. Raise `InputError`, also from the context, to leave the folder out.
+        """
 
 
 @dataclass(frozen=True)
-class Chain:
+class MigrationChain:
     steps: Sequence[Migration]
     last: FinalMigration
 
@@ -153,8 +160,7 @@ class Chain:
 
     def restructure(self, database: Path) -> None:
         for step in self.steps:
-            if hasattr(step, "restructure"):
-                _attempt(step, step.restructure, database)
+            _attempt(step, member(step, Migration, "restructure"), database)
 
     def convert(self, kind: str, record: Json) -> Json:
         for step in self.steps:
@@ -173,7 +179,7 @@ def _attempt(step: Migration, method: Callable[..., Json], *arguments: object) -
         raise InputError(f"The migration '{step.name}' cannot convert it: {error!r}") from None
 
 
-def find_chain(schema: int, offered: Iterable[Migration | FinalMigration]) -> Chain:
+def find_chain(schema: int, offered: Iterable[Migration | FinalMigration]) -> MigrationChain:
     """The fewest steps that lead from a schema into the ledger."""
     known = sorted(offered, key=lambda step: step.name)
     routes: dict[int, list[Migration]] = {schema: []}
@@ -181,7 +187,7 @@ def find_chain(schema: int, offered: Iterable[Migration | FinalMigration]) -> Ch
     for at in reached:
         for step in (each for each in known if each.source == at):
             if step.target is None:
-                return Chain(routes[at], step)
+                return MigrationChain(routes[at], step)
             if step.target not in routes:
                 routes[step.target] = [*routes[at], step]
                 reached.append(step.target)
@@ -192,6 +198,15 @@ def find_chain(schema: int, offered: Iterable[Migration | FinalMigration]) -> Ch
         f"start at these schemas: {starts}.{onward} A plugin can add the missing step, through "
         "the hook openeval_migrations."
     )
+
+
+def kept_path(name: str) -> str:
+    """Return the path in the name of a kept original.
+
+    A name is a path, or a path, `//` and a tag: the number of one part of a large file, `mode`,
+    `link` or `folder`. No real path holds `//`.
+    """
+    return name.partition("//")[0]
 
 
 def same_score(one: ModelScore, other: ModelScore) -> bool:

@@ -1,5 +1,6 @@
 """What an importer plugin is, and what it yields."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -94,16 +95,30 @@ Imported: TypeAlias = ImportedRun | SourceFacts | InputError
 
 
 class Importer(Protocol):
+    """A reader of another tool's recordings, chosen by a file's content or by `--format`."""
+
     name: str
+    suffixes: Sequence[str] = ()
+    """Of its files, in lower case. An unclaimed one in a folder is reported as skipped."""
 
+    @abstractmethod
     def claims(self, path: Path, head: bytes) -> Sequence[Path]:
-        """The files that make up this source, or none if it has another format.
+        """Return the files that make up the source at `path`, or none if it has another format.
 
-        `head` is the start of a file, and empty for a folder.
+        `head` is the first 64 KiB of a file, and empty for a folder. An exception is reported
+        only if no other importer takes the path.
         """
 
+    @abstractmethod
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
-        """Yield an `InputError` for one bad record. Raise it to refuse the whole source."""
+        """Yield the runs of the source at `path`, and at most one `SourceFacts`.
+
+        Yield an `InputError` for one bad record. Raise it to refuse the whole source.
+        """
+
+    def is_damaged(self, path: Path, head: bytes) -> bool:
+        """Return whether an unclaimed file in a folder is a broken one of its own, so an error."""
+        return False
 
 
 def encode_checked(run: ImportedRun, recording: Recording) -> bytes:

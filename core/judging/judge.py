@@ -1,28 +1,32 @@
 """What a judge plugin is."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
-from openeval.core.benchmark.contracts import JudgeFileReader
+from openeval.core.benchmark.contracts import JudgeFileReader, JudgeSettings
 from openeval.core.codec import Json
 from openeval.core.judging.context import JudgeContext
 
 
-class Judge(Protocol):
-    """Enabled by `[judges.<name>]`. Its `version` and options are its fingerprint.
+class Judge(JudgeSettings, Protocol):
+    """A grader of recordings, enabled by `[judges.<name>]`."""
 
-    Three members are optional. `criteria(options)` declares `{id: {"name", "categories"}}`.
-    `uses_model = True` gives it the judge model. `in_process = True` runs it in the event loop
-    instead of a worker process, and suits only async code that never blocks.
-    """
+    in_process: bool = False
+    """Whether it runs in the event loop, not a worker. That suits only code that never blocks."""
 
-    name: str
-    version: str
-
+    @abstractmethod
     def judge(self, ctx: JudgeContext, options: Mapping[str, Json]) -> Json:
-        """Return what `judge.py` returns. This may be async."""
+        """Grade the recording in `ctx`, and return what `judge.py` returns. This may be async.
+
+        `options` is its table, which is shared and must not be changed. Any exception fails this
+        one judgment, which is then unresolved.
+        """
 
 
-@runtime_checkable
 class FileJudge(Judge, JudgeFileReader, Protocol):
-    """Enabled by a file called `name`, which is `judge.<suffix>`. It reads `ctx.source`."""
+    """A judge enabled by a file called `name`, which is `judge.<suffix>`. It reads `ctx.source`."""
+
+    def fix(self, text: str) -> str:
+        """Return a file's text with outdated spelling mended, for `check --fix`."""
+        return text

@@ -15,14 +15,14 @@ from openeval.core.recording.workspace import FileEntry, Workspace
 from openeval.core.text import as_text, parse_json
 
 CURRENT_RENDERING = "1"
-OPENEVAL_RENDERING = "openeval"
-"""What OpenEval's judges quoted from. It reads the `origin` that a migration gives a recording."""
+LEGACY_RENDERING = "openeval"
+"""What migrated judgments quote from. It reads the `origin` that a migration gives a recording."""
 
 UNSEEN_EVENT_KEYS = frozenset(
     {"model", "modelID", "providerID", "usage", "cost", "tokens"}
     | {"state", "providerState", "resultState"}
 )
-"""Event data that would tell a judge which model it grades."""
+"""Event data that would tell a judge which model it grades. Both renderings leave it out."""
 
 
 class Evidence:
@@ -95,7 +95,7 @@ def _first(evidence: Evidence, target: Json) -> str:
     return item_text(evidence.item(kind, target.get("id")))
 
 
-def _openeval(evidence: Evidence, target: Json) -> str:
+def _legacy(evidence: Evidence, target: Json) -> str:
     kind, origin = target["kind"], evidence.recording.origin
     if kind == "response":
         return evidence.recording.response
@@ -127,5 +127,5 @@ def _metric(metrics: Json, path: str) -> Json:
 
 RENDERINGS: dict[str, Callable[[Evidence, Json], str]] = {
     "1": _first,
-    OPENEVAL_RENDERING: _openeval,
+    LEGACY_RENDERING: _legacy,
 }

@@ -1,58 +1,32 @@
-"""JSON as JavaScript writes it, which is what OpenEval's quotes and hashes were taken from."""
+"""JSON as JavaScript writes it, which the quotes of the legacy rendering were taken from."""
 
 import json
 import re
-import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache
 from math import isfinite
 
-from openeval.core.codec import Address, Json, address_of
+from openeval.core.codec import Json
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _INDEX = re.compile("0|[1-9][0-9]{0,9}")
-_PUNCTUATION = "\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
 _quoted = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def js_json(value: Json, indent: str = "") -> str:
-    """`JSON.stringify`."""
-    return _write(value, indent, "\n" if indent else "", _own_order)
-
-
-def js_canonical(value: Json) -> str:
-    """Compact, with keys in the order of `js_key_order`."""
-    return _write(value, "", "", js_key_order)
-
-
-def js_fingerprint(value: Json) -> Address:
-    return address_of(js_canonical(value).encode())
+def js_json(value: Json, indent: str = "", order: Callable[[str], Json] | None = None) -> str:
+    """Write a value as `JSON.stringify` does. `order` first sorts the keys of every object."""
+    return _write(value, indent, "\n" if indent else "", order)
 
 
 @lru_cache(4096)
-def js_key_order(key: str) -> Json:
-    """Integer keys first, as in any JavaScript object, then the order of `localeCompare`."""
-    return _own_order(key), locale_order(key)
-
-
-def locale_order(text: str) -> Json:
-    """Punctuation, digits, letters. Accents break a tie, and then lower case comes first."""
-    letters = unicodedata.normalize("NFD", text)
-    ranks = [
-        _PUNCTUATION.index(each) - len(_PUNCTUATION) if each in _PUNCTUATION else ord(each)
-        for each in letters.lower()
-        if not unicodedata.combining(each)
-    ]
-    return ranks, letters.lower(), letters.swapcase()
-
-
 def _own_order(key: str) -> int:
+    """Integer keys come first in any JavaScript object."""
     beyond = 2**32 - 1
     return min(int(key), beyond) if _INDEX.fullmatch(key) else beyond
 
 
-def _write(value: Json, indent: str, margin: str, order: Callable[[str], Json]) -> str:
+def _write(value: Json, indent: str, margin: str, order: Callable[[str], Json] | None) -> str:
     if isinstance(value, str):
         return _SURROGATE.sub(lambda found: f"\\u{ord(found[0]):04x}", _quoted(value))
     if not isinstance(value, dict | list):
@@ -65,7 +39,7 @@ def _write(value: Json, indent: str, margin: str, order: Callable[[str], Json]) 
         marks = "{}"
         parts = [
             _write(key, "", "", order) + colon + _write(value[key], indent, inner, order)
-            for key in sorted(value, key=order)
+            for key in sorted(sorted(value, key=order) if order else value, key=_own_order)
         ]
     return marks[0] + inner + f",{inner}".join(parts) + margin + marks[1] if parts else marks
 

@@ -98,15 +98,10 @@ class Recording:
             and session_id in (None, item.session_id)
         ]
 
-    def events(self, type: str = "", session_id: str | None = None) -> list[NativeEvent]:
-        """The source's own events. `type` is a prefix."""
-        return [
-            item
-            for item in self.items
-            if isinstance(item, NativeEvent)
-            and item.event.get("type", "").startswith(type)
-            and session_id in (None, (item.event.get("data") or {}).get("sessionID"))
-        ]
+    def events(self, type: str = "") -> list[NativeEvent]:
+        """Return the source's own events. `type` is a prefix."""
+        events = (item for item in self.items if isinstance(item, NativeEvent))
+        return [each for each in events if each.event.get("type", "").startswith(type)]
 
     def sessions(self) -> list[str]:
         named = (item.session_id for item in self.items if not isinstance(item, NativeEvent))

@@ -1,17 +1,21 @@
 """What a candidate plugin is, and one candidate run from its job to its outcome."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import fsum
 from time import perf_counter, time_ns
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, TypedDict, cast
 
+from openeval.core.benchmark.contracts import AgentSettings
 from openeval.core.benchmark.definition import Environment, Setup
 from openeval.core.codec import Address, Json
 from openeval.core.errors import InputError, ModelError, OpenEvalError, StopRun
 from openeval.core.events.blob_buffer import BlobBuffer
+from openeval.core.events.payloads import EvalRunState
 from openeval.core.events.slots import SlotKey
+from openeval.core.extensions.members import member
 from openeval.core.models.types import Model, ModelConfig, Reply, ToolSpec, Turn
 from openeval.core.recording.metrics import Usage
 from openeval.core.recording.recorder import Recorder
@@ -123,28 +127,53 @@ class AgentFailed(OpenEvalError):
     """The agent crashed or gave up. That is its own doing, so the run is judged as it stands."""
 
 
-class Candidate(Protocol):
-    """Chosen by `[candidate] agent`. Four members are optional.
+class Candidate(AgentSettings, Protocol):
+    """An agent that attempts evals, chosen by `[candidate] agent`. It needs `name` and `run`."""
 
-    `uses_model = False` says that the model reference is not a provider's. `inputs(model,
-    settings, root)` returns `AgentInputs` for the fingerprint. `check(job, host)` raises
-    `InputError` if the work cannot start here, before anything is written. `async prepare(task)`
-    only sets the workspace up and records its snapshots, for the command `prepare`.
-    """
-
-    name: str
-    uses_model: bool = True
-    """False says that the model reference is not a provider's, so `task.model` is absent."""
     calls_models: bool = False
     """With no model under test, it may still pay for requests of its own. Otherwise it is free."""
 
-    async def run(self, task: CandidateTask) -> None: ...
+    @abstractmethod
+    async def run(self, task: CandidateTask) -> None:
+        """Attempt `task.job.prompt`, and write what happens to `task.recorder`.
+
+        It is cancelled at the time limit. After that, `LimitReached` or `AgentFailed`, the run is
+        judged as it stands. Any other exception leaves it unresolved, and `StopRun` also ends
+        the operation.
+        """
+
+    def check(self, job: CandidateJob, host: Host) -> None:
+        """Raise `InputError` if `job` cannot start on `host`. Nothing has been written yet."""
+        return
+
+    async def prepare(self, task: CandidateTask) -> None:
+        """Set the workspace up, for the command `prepare`, and call no model.
+
+        Record it as `task.recorder.workspace["initial"]`, or else the next candidate is asked.
+        Raise `InputError` if a step of the eval fails.
+        """
+        return
+
+
+class RunFields(TypedDict):
+    """The fields of an `EvalRun` that running the candidate decides."""
+
+    state: EvalRunState
+    recording: Address
+    size: int
+    has_evidence: bool
+    started_at: int
+    elapsed_ms: float
+    cost_usd: float | None
+    error: Address | None
+    native: Address | None
 
 
 @dataclass(frozen=True)
 class CandidateOutcome:
-    fields: Mapping[str, Json]
-    """Of the `EvalRun`."""
+    """The result of one candidate run. `stop` says that every other run would fail alike."""
+
+    fields: RunFields
     blobs: dict[Address, bytes]
     error: str | None = None
     stop: bool = False
@@ -169,8 +198,7 @@ def check_candidate(job: CandidateJob, host: Host) -> None:
     if job.model:
         check_price(job, job.model, host)
     agent = host.registry.get("candidates", job.setup.agent)
-    if hasattr(agent, "check"):
-        agent.check(job, host)
+    member(agent, Candidate, "check")(job, host)
 
 
 async def run_candidate(job: CandidateJob, host: Host) -> CandidateOutcome:
@@ -178,13 +206,16 @@ async def run_candidate(job: CandidateJob, host: Host) -> CandidateOutcome:
 
     task = CandidateTask(job, host, BlobBuffer(host.keys(job.key_variables)))
     started_at, start = time_ns() // 1000, perf_counter()
-    state, error, own_error, stop = "completed", None, None, False
+    state: EvalRunState = "completed"
+    error, own_error, stop, is_free = None, None, False, False
     try:
         async with asyncio.timeout(job.limits.get("timeout_s")) as deadline:
             task.deadline = deadline
-            await host.registry.get("candidates", job.setup.agent).run(task)
+            agent = host.registry.get("candidates", job.setup.agent)
+            is_free = not (job.model or member(agent, Candidate, "calls_models"))
+            await agent.run(task)
     except LimitReached as limit:
-        state = str(limit)
+        state = cast(EvalRunState, str(limit))
     except AgentFailed as failure:
         state, own_error = "failed", str(failure)
     except Exception as failure:
@@ -198,11 +229,13 @@ async def run_candidate(job: CandidateJob, host: Host) -> CandidateOutcome:
     activity = task.recorder.activity
     if state == "timed_out" and activity.requests["started"] and not activity.requests["succeeded"]:
         state, error = "failed", _NO_REPLY
+    if is_free and not activity.usage:
+        activity.usage.append(Usage(cost_usd=0))
     activity.elapsed.append((0, elapsed_ms))
     recording = task.recorder.finish(prompt=job.prompt)
     encoded = recording.encode()
     unbilled = error is not None and not activity.usage
-    fields = {
+    fields: RunFields = {
         "state": state,
         "recording": task.buffer.put(encoded),
         "size": len(encoded),

@@ -1,10 +1,11 @@
 """What a sandbox plugin is, and the means to run commands in its boxes."""
 
+from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 
 from openeval.core.errors import OpenEvalError
 
@@ -68,40 +69,53 @@ class Box(Protocol):
         env: Mapping[str, str] = {},
         stdin: bytes = b"",
     ) -> int:
-        """The exit code. If this is cancelled, or a sink raises, the box stops."""
+        """Run a command, give its output to the sinks as it comes, and return its exit code.
+
+        `cwd` counts from the workspace, and `env` adds to the box's variables. A missing program
+        gives 127, and a fault of the box raises `SandboxError`. If this is cancelled, or a sink
+        raises, the box stops.
+        """
 
     async def listen(self, serve: Serve) -> int | None:
-        """A port on the box's own loopback that leads to `serve`, if the box can have one."""
+        """Return a port on the box's own loopback that leads to `serve`, or None if it cannot."""
 
     async def stop(self) -> None:
         """End every process. The workspace and the home folder stay."""
 
 
 class Sandbox(Protocol):
-    """Chosen by `[candidate] sandbox`."""
+    """A maker of boxes, chosen by `[candidate] sandbox`."""
 
     name: str
     isolates: bool
     """`auto` never picks one that does not."""
     has_images: bool
+    """Whether a box starts from `BoxSpec.image`, and not from the host's programs."""
+    builds_images: bool = False
+    """Whether the command `image` can use its `build_problem` and `build`."""
 
+    @abstractmethod
     def problem(self, image: str | None) -> str | None:
-        """Why it cannot work on this machine, with the fix. None if it can."""
+        """Return why it cannot run `image` on this machine, with the fix, or None if it can."""
 
-    def open(self, spec: BoxSpec) -> AbstractAsyncContextManager[Box]: ...
+    @abstractmethod
+    def open(self, spec: BoxSpec) -> AbstractAsyncContextManager[Box]:
+        """Return a context that gives a box as `spec` describes it, and removes it afterwards.
 
+        Raise `SandboxError` if the box cannot be made.
+        """
 
-@runtime_checkable
-class ImageBuilder(Protocol):
-    """A sandbox that the command `image` can use."""
+    def build_problem(self) -> str | None:
+        """Return why it cannot build on this machine, with the fix, or None if it can."""
+        return None
 
-    name: str
+    def build(self, image: str | None, root: Path, verification: bool) -> tuple[str, str]:
+        """Build or fetch an image, or its default one, and return the image's name and id.
 
-    def unavailable(self) -> str | None:
-        """Like `problem`, whatever images it has."""
-
-    def build(self, image: str | None, recipe: Path | None) -> tuple[str, str]:
-        """Build the image from a Dockerfile, or else fetch it. Returns its name and its id."""
+        `root` is the benchmark's folder, which may hold a recipe for the candidates' image and one
+        for that of a `verification`. Raise `SandboxError` if it fails.
+        """
+        raise SandboxError(f"The sandbox '{self.name}' builds no images.")
 
 
 class Log:

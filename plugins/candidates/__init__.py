@@ -1,13 +1,8 @@
-from typing import TYPE_CHECKING
-
 from openeval.core.api import hookimpl
-
-if TYPE_CHECKING:
-    from openeval.core.api import Candidate
 
 
 @hookimpl
-def openeval_candidates() -> "list[Candidate]":
+def openeval_candidates() -> list[object]:
     from openeval.plugins.candidates.chat import Chat
     from openeval.plugins.candidates.command import Command
     from openeval.plugins.candidates.opencode import OpenCode

@@ -5,6 +5,7 @@ from openeval.core.api import Candidate, CandidateTask, Turn, tool_loop
 
 class Chat(Candidate):
     name = "chat"
+    is_default = True
 
     async def run(self, task: CandidateTask) -> None:
         task.recorder.say("user", task.job.prompt)

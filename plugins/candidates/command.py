@@ -10,6 +10,7 @@ from openeval.core.api import (
     NOT_FOUND,
     AgentFailed,
     AgentInputs,
+    Argv,
     CandidateJob,
     CandidateTask,
     Host,
@@ -19,7 +20,9 @@ from openeval.core.api import (
     ModelRef,
     SandboxError,
     StopRun,
+    Table,
     Usage,
+    Variable,
     address_of,
     check_price,
     decode_tree,
@@ -49,10 +52,26 @@ _UNLISTED = (
 _MODEL_SESSION = "model"
 
 
+class CommandTable(Table):
+    argv: Argv
+    sources: list[str] | None = None
+    env: list[Variable] | None = None
+    provider: str | None = None
+    sandbox: str | None = None
+
+
 class Command(SandboxedAgent):
     name = "command"
     uses_model = False
-    calls_models = True
+    serves_models = calls_models = True
+
+    def tables(self) -> Mapping[str, type]:
+        return {"commands": CommandTable}
+
+    def key_variables(self, settings: Mapping[str, Json]) -> list[str]:
+        # Those of unlisted commands too, since a revert can bring one back.
+        names = (name for each in settings["commands"].values() for name in each.get("env", ()))
+        return list(filter(is_secret, names))
 
     def inputs(self, model: str, settings: Mapping[str, Json], root: Path) -> AgentInputs:
         command = _table(model, settings)

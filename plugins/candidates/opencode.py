@@ -28,6 +28,7 @@ from openeval.plugins.candidates.opencode_config import (
     config_for,
     provider_entry,
     route_for,
+    server_of,
     variant_of,
 )
 from openeval.plugins.candidates.traffic import record_exchange
@@ -54,6 +55,9 @@ _PATIENCE_S, _LOG_BYTES, _EXPORT_BYTES, _MOST_SESSIONS = 120, 8000, 256 << 20, 1
 
 class OpenCode(SandboxedAgent):
     name = "opencode"
+
+    def providers(self, described: Mapping[str, Json]) -> Mapping[str, Json]:
+        return {name: table for name, entry in described.items() if (table := server_of(entry))}
 
     def inputs(self, model: str, settings: Mapping[str, Json], root: Path) -> AgentInputs:
         options = dict(settings["candidate"].get("options", {}))

@@ -1,5 +1,6 @@
 """What OpenCode is told about its one model, which it reaches through the host's meter."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -12,7 +13,28 @@ _TABLES = ("options", "settings")
 """Where 1.x and 2.x keep a provider's address and key."""
 _FOR_THE_HOST = ("apiKey", "baseURL", "headers", "api", "env")
 _SAMPLING = ("temperature", "top_p", "seed", "max_tokens", "presence_penalty", "frequency_penalty")
+_PRICES = ("input", "output", "cache_read", "cache_write")
 _EFFORTS: dict[Json, str] = {True: "medium", False: "none"}
+
+
+def server_of(entry: Json) -> dict[str, Json]:
+    """Return one of OpenCode's providers, 1.x or 2.x, in the keys of `[providers]`."""
+    try:
+        table = entry.get("options", {}) | entry.get("settings", {})
+        named = re.fullmatch(r"\{env:(\w+)\}", table.get("apiKey", ""))
+        costs = {name: model.get("cost") for name, model in entry.get("models", {}).items()}
+        found = {
+            "base_url": table.get("baseURL") or entry.get("api"),
+            "api_key_env": named[1] if named else next(iter(entry.get("env", ())), None),
+            "models": {
+                name: {"price": {kind: cost[kind] for kind in _PRICES if kind in cost}}
+                for name, cost in costs.items()
+                if isinstance(cost, dict)
+            },
+        }
+    except (AttributeError, TypeError):
+        return {}  # It may be in another agent's terms.
+    return {key: value for key, value in found.items() if value}
 
 
 def provider_entry(model: str, settings: Mapping[str, Json]) -> dict[str, Json]:
@@ -51,7 +73,7 @@ def _fields(model: ModelConfig) -> dict[str, Json]:
     effort = settings.pop("thinking", None)
     if effort is not None and model.base_url:
         fields["reasoning_effort"] = _EFFORTS.get(effort, effort)
-    for name in settings:
+    if name := next(iter(settings), None):
         raise InputError(
             f"OpenCode cannot be given the setting '{name}' of {model.ref}. Write the provider's "
             "own parameter under extra_body."

@@ -1,13 +1,8 @@
-from typing import TYPE_CHECKING
-
 from openeval.core.api import hookimpl
-
-if TYPE_CHECKING:
-    from openeval.core.api import Importer
 
 
 @hookimpl
-def openeval_importers() -> "list[Importer]":
+def openeval_importers() -> list[object]:
     from openeval.plugins.importers.atif.importer import AtifImporter
     from openeval.plugins.importers.chat.importer import ChatImporter
     from openeval.plugins.importers.claude_code.importer import ClaudeCodeImporter

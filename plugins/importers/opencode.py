@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from openeval.core.api import Imported, ImportedRun, ImportOptions, Recorder
+from openeval.core.api import Imported, ImportedRun, Importer, ImportOptions, Recorder
 from openeval.plugins._shared.opencode_session import record_session
 from openeval.plugins.importers.json_head import head_keys
 from openeval.plugins.importers.records import expecting, read_object
@@ -15,8 +15,9 @@ _SIGNS = (
 )
 
 
-class OpenCodeImporter:
+class OpenCodeImporter(Importer):
     name = "opencode"
+    suffixes = (".json",)
 
     def claims(self, path: Path, head: bytes) -> Sequence[Path]:
         return [path] if any(sign <= head_keys(head) for sign in _SIGNS) else []

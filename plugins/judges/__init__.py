@@ -1,13 +1,8 @@
-from typing import TYPE_CHECKING
-
 from openeval.core.api import hookimpl
-
-if TYPE_CHECKING:
-    from openeval.core.api import Judge
 
 
 @hookimpl
-def openeval_judges() -> "list[Judge]":
+def openeval_judges() -> list[object]:
     from openeval.plugins.judges.markdown import MarkdownJudge
     from openeval.plugins.judges.python.judge import PythonJudge
     from openeval.plugins.judges.typescript.judge import TypeScriptJudge

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from openeval.core import api
-from openeval.core.api import Json, JudgeContext, JudgeFile, decode_text, read_text
+from openeval.core.api import FileJudge, Json, JudgeContext, JudgeFile, decode_text, read_text
 
 
-class MarkdownJudge:
+class MarkdownJudge(FileJudge):
     name = "judge.md"
     version = "1"
     in_process = True
@@ -18,6 +18,9 @@ class MarkdownJudge:
 
     def essence(self, entry: str, files: Mapping[str, bytes]) -> Json:
         return api.parse_rubric(decode_text(files[entry])).essence
+
+    def fix(self, text: str) -> str:
+        return api.rename_metric_headings(text)
 
     async def judge(self, ctx: JudgeContext, options: Mapping[str, Json]) -> Json:
         assert ctx.source is not None

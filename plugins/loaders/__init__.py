@@ -1,8 +1,8 @@
-from openeval.core.api import Loader, hookimpl
+from openeval.core.api import hookimpl
 
 
 @hookimpl
-def openeval_loaders() -> list[Loader]:
+def openeval_loaders() -> list[object]:
     from openeval.plugins.loaders.toml import TomlLoader
     from openeval.plugins.loaders.typescript import TypeScriptLoader
 

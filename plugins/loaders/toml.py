@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from datetime import date, time
 from pathlib import Path
 
-from openeval.core.api import InputError, Json, read_text
+from openeval.core.api import InputError, Json, Loader, read_text
 
 
-class TomlLoader:
+class TomlLoader(Loader):
     name = "toml"
+    is_code = False
 
     def load(self, paths: Sequence[Path]) -> list[dict[str, Json]]:
         return [_load(path) for path in paths]

@@ -1,11 +1,13 @@
 """`benchmark.ts` and `eval.ts`, which are programs that export their settings."""
 
+import re
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from openeval.core.api import InputError, Json, read_text
+from openeval.core.api import InputError, Json, Loader, read_text
+from openeval.plugins._shared.typescript.spelling import camel_case
 
 if TYPE_CHECKING:
     from openeval.plugins._shared.typescript.runtime import Runtime
@@ -13,8 +15,13 @@ if TYPE_CHECKING:
 DEADLINE_S = 30
 
 
-class TypeScriptLoader:
+class TypeScriptLoader(Loader):
     name = "ts"
+    is_foreign = True
+    default_agent = "opencode"
+
+    def spell(self, key: str) -> str:
+        return camel_case(re.sub("_s$", "_ms", key))
 
     def load(self, paths: Sequence[Path]) -> list[dict[str, Json]]:
         from openeval.plugins._shared.typescript.runtime import Runtime

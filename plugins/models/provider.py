@@ -4,10 +4,10 @@ import os
 import re
 from typing import Any
 
-from openeval.core.api import Connection, InputError, ModelConfig, Usage, suggestion
+from openeval.core.api import Connection, InputError, ModelConfig, Provider, Usage, suggestion
 
 
-class AnyProvider:
+class AnyProvider(Provider):
     name = "*"
 
     def check(self, config: ModelConfig) -> None:

@@ -1,13 +1,8 @@
-from typing import TYPE_CHECKING
-
 from openeval.core.api import hookimpl
-
-if TYPE_CHECKING:
-    from openeval.core.api import Exporter, FinalMigration, Migration
 
 
 @hookimpl
-def openeval_migrations() -> "list[Migration | FinalMigration]":
+def openeval_migrations() -> list[object]:
     from openeval.plugins.openeval_compat.schema4 import Schema4
     from openeval.plugins.openeval_compat.schema5 import Schema5
 
@@ -15,7 +10,7 @@ def openeval_migrations() -> "list[Migration | FinalMigration]":
 
 
 @hookimpl
-def openeval_exporters() -> "list[Exporter]":
+def openeval_exporters() -> list[object]:
     from openeval.plugins.openeval_compat.export.exporter import OpenEval5Exporter
 
     return [OpenEval5Exporter()]

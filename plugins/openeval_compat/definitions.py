@@ -15,7 +15,6 @@ from openeval.core.api import (
     Folder,
     Json,
     JudgeRef,
-    SourceStore,
     address_of,
     clean_id,
     dumps,
@@ -30,6 +29,7 @@ from openeval.plugins.openeval_compat.judge_specs import (
     rubric_spec,
     sources_of,
 )
+from openeval.plugins.openeval_compat.source import SourceStore
 
 AGENT = "opencode"
 _HEADING = re.compile(r"^## Criterion: ([a-z][a-z0-9_]*)[^\r\n]*(?=(\r?\n)?)", re.MULTILINE)

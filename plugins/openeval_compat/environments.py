@@ -13,16 +13,14 @@ from openeval.core.api import (
     FileEntry,
     InputError,
     Json,
-    RunFolder,
     compact,
     decode_snapshot,
     dumps,
     encode_snapshot,
-    inner_path,
-    js_fingerprint,
-    locale_order,
     snapshot_tree,
 )
+from openeval.plugins.openeval_compat.hashing import js_fingerprint, locale_order
+from openeval.plugins.openeval_compat.run_folder import RunFolder, inner_path
 
 Tree = list[FileEntry]
 

@@ -15,8 +15,6 @@ from openeval.core.api import (
     Json,
     JudgeRun,
     Recording,
-    SourceRecord,
-    SourceStore,
     clean_id,
     dumps,
     encode_text,
@@ -30,6 +28,7 @@ from openeval.plugins.openeval_compat.evidence import read_evidence
 from openeval.plugins.openeval_compat.integrity import REPAIRED, Integrity
 from openeval.plugins.openeval_compat.judge_runs import SourceJudgeRun
 from openeval.plugins.openeval_compat.scores import read_scores
+from openeval.plugins.openeval_compat.source import SourceRecord, SourceStore
 from openeval.plugins.openeval_compat.source_scores import SourceJudgment
 
 FINISHED = ".finished"

@@ -4,15 +4,9 @@ from contextlib import suppress
 from functools import partial
 from hashlib import file_digest
 
-from openeval.core.api import (
-    Checks,
-    Destination,
-    InputError,
-    OpenEvalError,
-    SourceStore,
-    address_of,
-    inner_path,
-)
+from openeval.core.api import Destination, InputError, IntegrityChecks, OpenEvalError, address_of
+from openeval.plugins.openeval_compat.run_folder import inner_path
+from openeval.plugins.openeval_compat.source import SourceStore
 
 _DAMAGED = "The file does not match its recorded hash."
 REPAIRED = " An intact copy was used."
@@ -21,7 +15,7 @@ REPAIRED = " An intact copy was used."
 class Integrity:
     def __init__(self, source: SourceStore, into: Destination) -> None:
         self._source, self._into = source, into
-        self.checks = Checks()
+        self.checks = IntegrityChecks()
 
     def read(self, written: str, sha256: str) -> bytes | None:
         """A file, or else an intact copy of it from a merge or from the ledger."""

@@ -2,13 +2,13 @@
 
 import re
 
-from openeval.core.api import Json
+from openeval.core.api import Json, Migration
 
 _HEADING = re.compile(r"(^\ufeff?|[\r\n])## Metric:(?=[ \t]*[a-z][a-z0-9_]*[ \t]*[—–-])")
 """A line that only starts like a heading is prose."""
 
 
-class Schema4:
+class Schema4(Migration):
     name = "openeval-4"
     source = 4
     target = 5

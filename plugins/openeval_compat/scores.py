@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from openeval.core.api import (
-    OPENEVAL_RENDERING,
-    Checks,
+    LEGACY_RENDERING,
     Citation,
     CriterionScore,
     Evidence,
     InputError,
+    IntegrityChecks,
     Json,
     score_value,
 )
@@ -16,7 +16,9 @@ from openeval.core.api import (
 _WRITTEN = ("kind", "id", "path", "revision", "quote", "offset")
 
 
-def read_scores(run: Json, evidence: Evidence | None, checks: Checks) -> dict[str, CriterionScore]:
+def read_scores(
+    run: Json, evidence: Evidence | None, checks: IntegrityChecks
+) -> dict[str, CriterionScore]:
     scores = {}
     for criterion, score in (run.get("judgment") or {}).get("scores", {}).items():
         where = f"{run['id']}, {criterion}"
@@ -31,7 +33,9 @@ def read_scores(run: Json, evidence: Evidence | None, checks: Checks) -> dict[st
     return scores
 
 
-def _located(written: Json, evidence: Evidence | None, checks: Checks, where: str) -> Citation:
+def _located(
+    written: Json, evidence: Evidence | None, checks: IntegrityChecks, where: str
+) -> Citation:
     """A citation that cannot be found keeps its words, and gets no place."""
     citation = Citation(**{key: written[key] for key in _WRITTEN if key in written})
     if citation.kind in ("recording", "verification"):
@@ -40,12 +44,12 @@ def _located(written: Json, evidence: Evidence | None, checks: Checks, where: st
     try:
         if evidence is None:
             raise InputError("Its evidence is lost.")
-        text = evidence.text(written, OPENEVAL_RENDERING)
+        text = evidence.text(written, LEGACY_RENDERING)
         span = _span(text, citation.quote, citation.offset or 0) if citation.quote else None
     except InputError as error:
         checks.gaps.append(f"{where}: A citation could not be confirmed. {error}")
         return citation
-    return replace(citation, recording=evidence.address, rendering=OPENEVAL_RENDERING, span=span)
+    return replace(citation, recording=evidence.address, rendering=LEGACY_RENDERING, span=span)
 
 
 def _span(text: str, quote: str, offset: int) -> list[int] | None:

@@ -5,20 +5,21 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from openeval.core.api import (
-    Checks,
     CriterionDefinition,
     Definition,
+    IntegrityChecks,
     Json,
     JudgeRef,
     Slot,
     SlotKey,
-    Stage,
+    SourceRevision,
     clean_id,
 )
 from openeval.plugins.openeval_compat.executions import Executions
 from openeval.plugins.openeval_compat.source_scores import code_identity, declared_ids
 
 _LAPSED = "outdated judge"
+_LAPSE_REASON = "These judgments did not count in OpenEval, because judge.ts had changed since."
 
 
 def stage_of(
@@ -27,8 +28,8 @@ def stage_of(
     definition: Definition,
     slots: Iterable[Json],
     executions: Executions,
-    checks: Checks,
-) -> Stage:
+    checks: IntegrityChecks,
+) -> SourceRevision:
     """`given` is the source's definition, and `definition` our form of it."""
     evals = {clean_id(each["id"]): each for each in given["evals"]}
     code = {name: code_identity(each) for name, each in evals.items()}
@@ -59,7 +60,7 @@ def stage_of(
             named[place.eval].update(judged.verdict.values)
     for name, criteria in named.items():
         definition = _with_criteria(definition, name, criteria - set(declared_ids(evals[name])))
-    return Stage(key, definition, ours, lapsed)
+    return SourceRevision(key, definition, ours, lapsed, _LAPSE_REASON)
 
 
 def slot_key(slot: Json) -> SlotKey:

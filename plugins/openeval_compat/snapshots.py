@@ -1,5 +1,6 @@
 """Reads snapshot files as a stream, because each holds every record that it selects."""
 
+import json
 from collections.abc import Iterator
 from contextlib import ExitStack
 from hashlib import sha256
@@ -7,14 +8,16 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from openeval.core.api import Checks, InputError, Json, SourceStore, js_canonical, js_key_order
+from openeval.core.api import InputError, IntegrityChecks, Json
 from openeval.plugins._shared.json_stream import JsonStream
+from openeval.plugins.openeval_compat.hashing import js_canonical
+from openeval.plugins.openeval_compat.source import SourceStore
 
 FOLDER = "maintenance/snapshots"
 _RECORDS = ("evaluations", "judgments")
 
 
-def read_snapshots(source: SourceStore, checks: Checks) -> Iterator[tuple[str, Json]]:
+def read_snapshots(source: SourceStore, checks: IntegrityChecks) -> Iterator[tuple[str, Json]]:
     """Each intact snapshot's path and payload, less the records, which the database has too."""
     folder = source.folder.folder(FOLDER)
     for path in sorted(folder.glob("*.json")) if folder else ():
@@ -63,7 +66,7 @@ def _payload(stream: JsonStream) -> tuple[Json, str]:
                 payload[key] = stream.value(key).value
                 text.write(js_canonical(payload[key]).encode())
         digest = sha256(b"{")
-        for index, key in enumerate(sorted(texts, key=js_key_order)):
+        for index, key in enumerate(json.loads(js_canonical(dict.fromkeys(texts)))):
             digest.update(f"{',' * bool(index)}{js_canonical(key)}:".encode())
             texts[key].seek(0)
             while part := texts[key].read(1 << 20):

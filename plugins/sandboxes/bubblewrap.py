@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from openeval.core.api import BoxSpec
+from openeval.core.api import BoxSpec, Sandbox
 from openeval.plugins._shared.programs import installation, links_from, with_interpreters
 from openeval.plugins.sandboxes.mounts import IsolatedBox
 from openeval.plugins.sandboxes.shell import lifeline
@@ -20,7 +20,7 @@ _PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "
 _SYSTEM_PYTHON = "/usr/bin/python3"
 
 
-class Bubblewrap:
+class Bubblewrap(Sandbox):
     name = "bubblewrap"
     isolates, has_images = True, False
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from openeval.core.api import BoxSpec, SandboxError
+from openeval.core.api import BoxSpec, Sandbox, SandboxError
 from openeval.plugins.sandboxes.mounts import IsolatedBox
 from openeval.plugins.sandboxes.shell import lifeline
 
@@ -23,8 +23,8 @@ _FACTS = {
 }
 
 
-class Engine:
-    isolates, has_images = True, True
+class Engine(Sandbox):
+    isolates = has_images = builds_images = True
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -62,7 +62,7 @@ class Engine:
             self._ids[image] = self.ask("image", "inspect", "--format", "{{.Id}}", "--", image)
         return self._ids[image]
 
-    def unavailable(self) -> str | None:
+    def build_problem(self) -> str | None:
         if shutil.which(self.name) is None:
             package = "docker.io" if self.name == "docker" else self.name
             return f"Install it, as with `apt install {package}`."
@@ -73,7 +73,7 @@ class Engine:
         return None
 
     def problem(self, image: str | None) -> str | None:
-        if problem := self.unavailable():
+        if problem := self.build_problem():
             return problem
         try:
             self.image_id(image)
@@ -84,8 +84,10 @@ class Engine:
     def open(self, spec: BoxSpec) -> "Container":
         return Container(spec, self)
 
-    def build(self, image: str | None, recipe: Path | None) -> tuple[str, str]:
+    def build(self, image: str | None, root: Path, verification: bool) -> tuple[str, str]:
         image = image or DEFAULT_IMAGE
+        own = root / ("verification.Dockerfile" if verification else "Dockerfile")
+        recipe = own if own.is_file() else None
         if recipe is None and image.partition(":")[0] in (DEFAULT_IMAGE, "openeval-verification"):
             recipe = Path(__file__).with_name("image") / "Dockerfile"
         action = ["pull", "--", image]

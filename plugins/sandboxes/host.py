@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from openeval.core.api import BoxSpec, Serve, offload
+from openeval.core.api import BoxSpec, Sandbox, Serve, offload
 from openeval.plugins.sandboxes.box import ShellBox
 from openeval.plugins.sandboxes.shell import lifeline
 
@@ -16,7 +16,7 @@ _INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR", "SYSTEMR
 _MARK = "OPENEVAL_BOX"
 
 
-class NoSandbox:
+class NoSandbox(Sandbox):
     name = "none"
     isolates = has_images = False
 

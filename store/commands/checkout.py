@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from openeval.core.benchmark.contracts import Loader
 from openeval.core.benchmark.definition import Definition, source_files
 from openeval.core.codec import address_of
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.payloads import DefinitionAdopted
+from openeval.core.extensions.members import member
 from openeval.core.planning.fingerprints import content_digest
 from openeval.core.recording.workspace import FileEntry, decode_snapshot
 from openeval.store.commands.revert import files_on_disk
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._points import Point, position_of
 from openeval.store.session import Session, as_list
-
-_NEVER_MIGRATED = ("benchmark.ts", "eval.ts")
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,9 @@ def checkout(
         run = session.require_run(reader)
         then = _files(reader, reader.definition(run.id, position_of(reader, run.id, point)))
         # A migrated definition lacks its settings files, which is no reason to remove them.
-        spared = () if any(name.startswith("benchmark.") for name in then) else _NEVER_MIGRATED
+        spared = (
+            () if any(name.startswith("benchmark.") for name in then) else _foreign_files(session)
+        )
         wanted: dict[str, FileEntry | None] = {
             name: None
             for later in filter(None, (run.over, run.definition))
@@ -49,8 +51,9 @@ def checkout(
             if PurePosixPath(name).name not in spared
         }
         wanted |= then
-        for name in set(as_list(path)) - wanted.keys():
-            raise InputError(f"The store has no file '{name}'. {suggestion(name, wanted)}")
+        if absent := sorted(set(as_list(path)) - wanted.keys()):
+            hint = suggestion(absent[0], wanted)
+            raise InputError(f"The store has no file '{absent[0]}'. {hint}")
         names = as_list(path) or sorted(wanted)
         done.skipped.extend(name for name in names if not _is_safe(root, name))
         safe = (name for name in names if name not in done.skipped)
@@ -65,6 +68,12 @@ def checkout(
             over = files_on_disk(session, writer, current)
             writer.append(run.id, DefinitionAdopted(run.definition, over, cause="reverted"))
     return done
+
+
+def _foreign_files(session: Session) -> list[str]:
+    loaders = session.registry.all("loaders")
+    suffixes = [each.name for each in loaders if member(each, Loader, "is_foreign")]
+    return [f"{stem}.{suffix}" for stem in ("benchmark", "eval") for suffix in suffixes]
 
 
 def _files(reader: Reader, definition: Definition, needs: bool = True) -> dict[str, FileEntry]:

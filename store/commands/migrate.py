@@ -1,4 +1,4 @@
-"""Bring in OpenEval's run folders. Each is one append: all of it, or none."""
+"""Bring in other tools' run folders. Each is one append: all of it, or none."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -12,7 +12,7 @@ from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.writer import Writer
 from openeval.store.migrating.migrate_folder import migrate_folder
 from openeval.store.migrating.receipt import MigrationReport
-from openeval.store.migrating.source import open_source, run_folders
+from openeval.store.migrating.run_folders import open_source, run_folders
 from openeval.store.session import Session
 
 Append = Callable[[], AbstractContextManager[Writer]]
@@ -26,11 +26,11 @@ def migrate(
     If none can be migrated, raise `InputError`.
     """
     report, runs = MigrationReport(session.ledger.backend.name, dry_run), {}
-    for path in run_folders(Path(source).expanduser()):
+    for path in run_folders(Path(source).expanduser(), session.registry):
         if Path(report.store).resolve().is_relative_to(path):
             raise InputError("The store would be inside this run. Name another with --store.", path)
         with _reported(report), open_source(path, session.registry) as opened:
-            runs[path] = opened.chain.last.identify(opened)
+            runs[path] = opened.identify()
     targets = {path: _merge_targets(path, runs) for path in runs}
     with _appending(session, dry_run) as append:
         # A merged run goes before its target, so that each execution belongs where it was made.
@@ -41,7 +41,7 @@ def migrate(
                     open_source(path, session.registry, targets[path]) as opened,
                     append() as writer,
                 ):
-                    receipt = migrate_folder(session, writer, opened)
+                    receipt = migrate_folder(session, writer, path, opened)
                 report.receipts.append(receipt)
     if not report.receipts:
         raise InputError("\n".join(report.problems))

@@ -15,7 +15,6 @@ from openeval.core.errors import StoreError
 from openeval.store.db.backend import CHECK_IT, FREE_SPACE
 
 APPLICATION_ID = 0x4F454C47
-OPENEVAL_RUNNER_ID = 0x4F455632
 _CACHE = "PRAGMA cache_size=-16000"
 _WAIT_S = 3600
 _RESTORE = (
@@ -62,10 +61,11 @@ class Sqlite:
         with self.begin(write=False) as db:
             application = db.exec_driver_sql("PRAGMA application_id").scalar()
             empty = not db.exec_driver_sql("SELECT count(*) FROM sqlite_master").scalar()
-        if application == OPENEVAL_RUNNER_ID:
-            raise StoreError(f"{self.name} is OpenEval's own store. Use `openeval migrate` on it.")
         if application != APPLICATION_ID and not empty:
-            raise StoreError(f"{self.name} is a database of another program.")
+            raise StoreError(
+                f"{self.name} is a database of another program. If it holds that program's "
+                "results, use `openeval migrate` on it."
+            )
         return not empty
 
     def create(self, fill: Callable[[Connection], None]) -> None:

@@ -10,14 +10,14 @@ from openeval.core.events.payloads import SourceImported
 from openeval.core.importing.records import Imported, ImportedRun, SourceFacts
 from openeval.store.importing.intake import SourceWriter
 from openeval.store.importing.reports import ImportReport, SourceReport
-from openeval.store.importing.sources import Source
+from openeval.store.importing.sources import ImportSource
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Writer
 from openeval.store.session import ensure_run
 
 
 def import_sources(
-    sources: Iterable[Source | OpenEvalError],
+    sources: Iterable[ImportSource | OpenEvalError],
     write: Callable[[], AbstractContextManager[Writer]],
     target: Callable[[Reader], BenchmarkRun],
     reason: str | None = None,
@@ -65,7 +65,7 @@ class _Empty(Exception):
 def _import(
     writer: Writer,
     run: BenchmarkRun,
-    source: Source,
+    source: ImportSource,
     source_id: str,
     problems: list[str],
     reason: str | None,
@@ -113,7 +113,7 @@ def _import(
     return report
 
 
-def _read(source: Source) -> Iterator[Imported]:
+def _read(source: ImportSource) -> Iterator[Imported]:
     try:
         yield from source.importer.read(source.path, source.options)
     except StoreError:

@@ -5,16 +5,16 @@ from openeval.core.errors import OpenEvalError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.importing.records import ImportOptions
 from openeval.store.importing.import_sources import imported_before
-from openeval.store.importing.sources import Source, expand, find_sources
+from openeval.store.importing.sources import ImportSource, expand, find_sources
 from openeval.store.ledger.reader import Reader
 from openeval.store.session import Session
 
 
 def unimported(
     session: Session, reader: Reader, run: BenchmarkRun, benchmark: Benchmark
-) -> list[Source | OpenEvalError]:
+) -> list[ImportSource | OpenEvalError]:
     """The sources under `recordings` that this run has not seen."""
-    found: list[Source | OpenEvalError] = []
+    found: list[ImportSource | OpenEvalError] = []
     for entry in benchmark.settings.recordings:
         table = {"path": entry} if isinstance(entry, str) else plain(entry)
         pattern = table.pop("path")
@@ -24,6 +24,6 @@ def unimported(
         found += (
             source
             for source in find_sources(paths, options, session.registry)
-            if not isinstance(source, Source) or not imported_before(reader, run, source.identify())
+            if not isinstance(source, ImportSource) or not imported_before(reader, run, source.identify())
         )
     return found

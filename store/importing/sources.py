@@ -11,17 +11,16 @@ from stat import S_ISREG
 from openeval.core.codec import compact
 from openeval.core.errors import InputError, OpenEvalError, PluginError
 from openeval.core.events.ids import derived_id
+from openeval.core.extensions.members import member
 from openeval.core.extensions.registry import Registry
 from openeval.core.importing.records import Importer, ImportOptions
 from openeval.core.recording.file_trees import is_litter
-from openeval.core.text import parse_json
 
 _HEAD_BYTES = 1 << 16
-_LOG_SUFFIXES = (".eval", ".json", ".jsonl")
 
 
 @dataclass(frozen=True)
-class Source:
+class ImportSource:
     path: Path
     importer: Importer
     options: ImportOptions
@@ -49,7 +48,7 @@ def find_sources(
     registry: Registry,
     format: str | None = None,
     skipped: list[str] | None = None,
-) -> Iterator[Source | OpenEvalError]:
+) -> Iterator[ImportSource | OpenEvalError]:
     """A file that is named must be a source. In a folder, unrelated files are passed over.
 
     Those that might have been logs are added to `skipped`.
@@ -58,14 +57,14 @@ def find_sources(
     search = _Search(importers, options, bool(format))
     found = [each for path in paths for each in search.walk(path, named=True)]
     # A file that a larger source includes, such as a continuation, is no source of its own.
-    owners: dict[Path, Source] = {}
-    for source in sorted((s for s in found if isinstance(s, Source)), key=lambda s: -len(s.files)):
+    owners: dict[Path, ImportSource] = {}
+    for source in sorted((s for s in found if isinstance(s, ImportSource)), key=lambda s: -len(s.files)):
         if source.files[0].resolve() not in owners:
             owners |= {
                 file.resolve(): source for file in source.files if file.resolve() not in owners
             }
     for each in found:
-        if isinstance(each, Source):
+        if isinstance(each, ImportSource):
             if owners[each.files[0].resolve()] is each:
                 yield each
         elif not (isinstance(each, InputError) and Path(each.path or "").resolve() in owners):
@@ -78,18 +77,19 @@ class _Search:
     def __init__(self, importers: Sequence[Importer], options: ImportOptions, forced: bool) -> None:
         self._importers, self._options, self._forced = importers, options, forced
         self._formats = ", ".join(sorted(importer.name for importer in importers))
+        self._suffixes = {s for each in importers for s in member(each, Importer, "suffixes")}
         self.skipped: list[tuple[Path, str]] = []
 
-    def walk(self, path: Path, named: bool = False) -> list[Source | OpenEvalError]:
+    def walk(self, path: Path, named: bool = False) -> list[ImportSource | OpenEvalError]:
         try:
             return self._folder(path, named) if path.is_dir() else self._file(path, named)
         except OSError as error:
             return [InputError(f"It cannot be read: {error.strerror}.", path)]
 
-    def _folder(self, path: Path, named: bool) -> list[Source | OpenEvalError]:
-        found: list[Source | OpenEvalError] = []
+    def _folder(self, path: Path, named: bool) -> list[ImportSource | OpenEvalError]:
+        found: list[ImportSource | OpenEvalError] = []
         covered: set[str] = set()
-        if isinstance(source := self._claim(path, b""), Source):
+        if isinstance(source := self._claim(path, b""), ImportSource):
             # Other logs may lie beside a source's files, but not among them.
             inside = (file.relative_to(path) for file in source.files if path in file.parents)
             found, covered = [source], {file.parts[0] for file in inside}
@@ -105,29 +105,29 @@ class _Search:
             return [source or InputError(problem, path)]
         return found
 
-    def _file(self, path: Path, named: bool) -> list[Source | OpenEvalError]:
+    def _file(self, path: Path, named: bool) -> list[ImportSource | OpenEvalError]:
         if not S_ISREG(path.stat().st_mode):
             return [InputError("This is a pipe or a device. Save it as a file first.", path)]
         with path.open("rb") as file:
             head = file.read(_HEAD_BYTES)
-        if isinstance(claim := self._claim(path, head), Source):
+        if isinstance(claim := self._claim(path, head), ImportSource):
             return [claim]
         if named and self._forced and head:
-            return [Source(path, self._importers[0], self._options, [path])]
-        suffix = path.suffix.lower()
-        if named or (not self._forced and _is_damaged_log(suffix, head)):
+            return [ImportSource(path, self._importers[0], self._options, [path])]
+        damage = (member(each, Importer, "is_damaged")(path, head) for each in self._importers)
+        if named or (not self._forced and any(damage)):
             return [claim or InputError(self._why_not(head), path, 1)]
-        if suffix in _LOG_SUFFIXES:
+        if path.suffix.lower() in self._suffixes:
             self.skipped.append((path, str(claim or "It is not in a known format.")))
         return []
 
-    def _claim(self, path: Path, head: bytes) -> Source | PluginError | None:
+    def _claim(self, path: Path, head: bytes) -> ImportSource | PluginError | None:
         """An importer that raises matters only if no other takes the path."""
         fault = None
         for importer in self._importers:
             try:
                 if files := importer.claims(path, head):
-                    return Source(path, importer, self._options, files)
+                    return ImportSource(path, importer, self._options, files)
             except Exception as error:
                 fault = PluginError(f"{path}: the importer '{importer.name}' raised {error!r}")
         return fault
@@ -138,15 +138,3 @@ class _Search:
         if not head.strip():
             return "This file is empty."
         return f"This file is not in a known format ({self._formats}), or is damaged."
-
-
-def _is_damaged_log(suffix: str, head: bytes) -> bool:
-    """JSONL of some other kind is no fault, but one whose first line is not JSON is."""
-    first = head.strip().partition(b"\n")[0]
-    if suffix != ".jsonl" or not first or len(first) >= _HEAD_BYTES - 1:
-        return suffix == ".eval"
-    try:
-        parse_json(first, "")
-    except InputError:
-        return True
-    return False

@@ -1,1 +1,1 @@
-"""Bringing an OpenEval run folder into the ledger."""
+"""Bringing another tool's run folder into the ledger."""

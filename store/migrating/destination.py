@@ -7,12 +7,13 @@ from functools import cached_property
 from os.path import relpath
 from pathlib import Path
 
-from openeval.core.benchmark.contracts import FileJudges
+from openeval.core.benchmark.contracts import AgentSettings, FileJudges, Loader
 from openeval.core.benchmark.definition import Setup
 from openeval.core.benchmark.layout import EvalFolder, eval_folders
 from openeval.core.codec import Address, Json, compact
 from openeval.core.errors import InputError
 from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.extensions.members import member
 from openeval.core.extensions.registry import Registry
 from openeval.core.models.types import ModelConfig
 from openeval.core.text import read_bytes
@@ -63,8 +64,8 @@ class LedgerDestination:
     def setup(self, model: str, agent: str, candidate: Mapping[str, Json]) -> Address:
         plugin = self._registry.get("candidates", agent)
         settings = {"candidate": candidate, "providers": self._providers}
-        options = plugin.inputs(model, settings, self._root).options
-        own = self.model_settings(model) if getattr(plugin, "uses_model", True) else {}
+        options = member(plugin, AgentSettings, "inputs")(model, settings, self._root).options
+        own = self.model_settings(model) if member(plugin, AgentSettings, "uses_model") else {}
         return self._writer.put_json(compact(Setup(model, agent, own, options)))
 
     def model_settings(self, model: str) -> dict[str, Json]:
@@ -94,7 +95,10 @@ class LedgerDestination:
 
     @cached_property
     def _providers(self) -> Json:
-        """A `benchmark.toml` beside `benchmark.ts` says what a model's variant stands for."""
-        path = self._root / "benchmark.toml"
-        loaded = self._registry.get("loaders", "toml").load([path]) if path.is_file() else [{}]
-        return loaded[0].get("providers", {})
+        """What a model's variant stands for, from the settings files that are not code."""
+        providers: dict[str, Json] = {}
+        for loader in self._registry.all("loaders"):
+            path = self._root / f"benchmark.{loader.name}"
+            if path.is_file() and not member(loader, Loader, "is_code"):
+                providers |= loader.load([path])[0].get("providers", {})
+        return providers

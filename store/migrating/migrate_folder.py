@@ -6,7 +6,7 @@ from openeval.core.codec import strict_json
 from openeval.core.errors import InputError
 from openeval.core.events.ids import clean_id, derived_id
 from openeval.core.events.payloads import BenchmarkRunCreated, RunMerged, SourceMigrated
-from openeval.core.importing.migration import Findings, SourceRun
+from openeval.core.importing.migration import MigrationSource, SourceContents, SourceRun
 from openeval.core.planning.fingerprints import fingerprints
 from openeval.store.db.schema import events
 from openeval.store.ledger.reader import Reader
@@ -15,20 +15,21 @@ from openeval.store.migrating.comparison import compare
 from openeval.store.migrating.destination import LedgerDestination
 from openeval.store.migrating.receipt import MigrationReceipt
 from openeval.store.migrating.replay import StageReplay
-from openeval.store.migrating.source import DATABASE, Source
 from openeval.store.session import Session
 
 
-def migrate_folder(session: Session, writer: Writer, source: Source) -> MigrationReceipt:
-    run, folder = source.chain.last.identify(source), clean_id(source.folder.path.name)
+def migrate_folder(
+    session: Session, writer: Writer, path: Path, source: MigrationSource
+) -> MigrationReceipt:
+    run, folder = source.identify(), clean_id(path.name)
     if writer.run(run.id) is None:
         writer.append(run.id, BenchmarkRunCreated(folder, run.created_at))
-    into = LedgerDestination(writer, run.id, _benchmark(session, source), session.registry)
-    found = source.chain.last.bring_in(source, into)
+    # The benchmark that the results will be compared with, else the one around them.
+    benchmark = session.root if (session.root / "evals").is_dir() else path.parent.parent
+    into = LedgerDestination(writer, run.id, benchmark, session.registry)
+    found = source.bring_in(into)
     into.flush()
-    source.require_unchanged()
-    beside = {name: each for name, each in found.files.items() if not name.startswith(DATABASE)}
-    key = derived_id(f"{run.id}:migrated", folder, source.digest(), beside)
+    key = derived_id(f"{run.id}:migrated", folder, *found.identity)
     earlier, history = writer.keyed(key), None
     if earlier is None:
         last = _last_migration(writer, run.id, found)
@@ -61,14 +62,10 @@ def migrate_folder(session: Session, writer: Writer, source: Source) -> Migratio
     return receipt
 
 
-def _benchmark(session: Session, source: Source) -> Path:
-    """The benchmark that the results will be compared with, else the one around them."""
-    return session.root if (session.root / "evals").is_dir() else source.folder.path.parent.parent
-
-
-def _last_migration(reader: Reader, run: str, found: Findings) -> int | None:
+def _last_migration(reader: Reader, run: str, found: SourceContents) -> int | None:
     mine = events.c.run == run, events.c.type == SourceMigrated.TYPE
-    for event in list(reader.events(*mine, newest_first=True, limit=1)):
+    if latest := list(reader.events(*mine, newest_first=True, limit=1)):
+        (event,) = latest
         assert isinstance(event.payload, SourceMigrated)
         counts = reader.json(event.payload.receipt)["counts"]
         if any(found.counts[kind] < counts[kind] for kind in ("eval_runs", "judge_runs")):

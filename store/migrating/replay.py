@@ -7,12 +7,11 @@ from openeval.core.benchmark.definition import Definition
 from openeval.core.codec import Address
 from openeval.core.events.payloads import DefinitionAdopted, SnapshotNamed
 from openeval.core.events.slots import Slot, SlotKey
-from openeval.core.importing.migration import Stage
+from openeval.core.importing.migration import SourceRevision
 from openeval.core.planning.fingerprints import Fingerprints
 from openeval.store.db.bulk import batches
 from openeval.store.ledger.writer import Writer
 
-_LAPSED = "These judgments did not count in OpenEval, because judge.ts had changed since."
 _KEPT = "Changed here since the last migration, and not at the source."
 
 
@@ -23,7 +22,7 @@ class StageReplay:
         self._writer, self._run, self._prints, self._last = writer, run, prints, last
         self._before = writer.head().position
 
-    def replay(self, stage: Stage) -> None:
+    def replay(self, stage: SourceRevision) -> None:
         """Unless an earlier migration has."""
         writer, key = self._writer, f"{self._run}:{stage.key}"
         if writer.keyed(key):
@@ -34,14 +33,14 @@ class StageReplay:
             self.apply(stage)
             writer.append(self._run, SnapshotNamed(stage.snapshot, native=stage.native), key=key)
 
-    def apply(self, stage: Stage) -> None:
+    def apply(self, stage: SourceRevision) -> None:
         self._adopt(self._writer.put(stage.definition.encode()))
         slots = self._with_stale(stage.definition, stage.slots or {})
         now = self._writer.slots(self._run)
         others = {key: replace(slot, active=False) for key, slot in now.items() if key not in slots}
         self._select(slots | others)
         lapsed = {key: replace(slots[key], judgments={}, stale=[]) for key in stage.lapsed}
-        self._select(lapsed, _LAPSED)
+        self._select(lapsed, stage.lapse_reason)
 
     def restore_own_changes(self) -> None:
         """A source that has grown undoes nothing that it has not itself changed."""

@@ -14,9 +14,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from openeval.core.codec import Address, ReadBlob, address_of, encode_text
-from openeval.core.importing.run_folder import kept_path
+from openeval.core.importing.migration import kept_path
 from openeval.core.recording.redaction import Mask
-from openeval.store.migrating.source import connect, quoted
 
 _SQLITE = b"SQLite format 3\0"
 _SHORTEST_PIECE = 8
@@ -77,12 +76,13 @@ def _database(
 
 
 def _values(path: Path) -> Iterator[bytes]:
-    with closing(connect(path)) as db:
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA trusted_schema=OFF")
         tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
-        names = [name for (name,) in tables]
+        names = [name.replace('"', '""') for (name,) in tables]
         db.text_factory = bytes
         for name in names:
-            cells = chain.from_iterable(db.execute(f"SELECT * FROM {quoted(name)}"))
+            cells = chain.from_iterable(db.execute(f'SELECT * FROM "{name}"'))
             yield from (cell for cell in cells if isinstance(cell, bytes))
 
 

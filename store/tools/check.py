@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 
+from openeval.core.benchmark.contracts import FileJudges, Loader
 from openeval.core.benchmark.evals import Catalog
+from openeval.core.benchmark.layout import eval_folders, known_files
 from openeval.core.benchmark.loading import load_benchmark, plain
-from openeval.core.benchmark.rubric import rename_metric_headings
 from openeval.core.codec import loads
 from openeval.core.errors import InputError
+from openeval.core.extensions.members import member
+from openeval.core.judging.judge import FileJudge
 from openeval.core.models.types import ModelConfig
+from openeval.core.running.candidate import Candidate
 from openeval.core.running.host import Host
 from openeval.core.text import decode_file, read_bytes
 from openeval.store.calibration.subjects import check_controls
@@ -27,29 +31,26 @@ class CheckReport:
 
 
 def check(session: Session, *, fix: bool = False) -> CheckReport:
-    """Raise `InputError` at the first fault. `fix` first renames `## Metric:` headings."""
-    fixed = _fix_headings(session) if fix else []
+    """Validate the files, and raise `InputError` at the first fault. `fix` first mends judges."""
+    fixed = _fix_judges(session) if fix else []
     for path in fixed:
         session.notify(f"Fixed {path}")
     benchmark = load_benchmark(session.root, session.registry)
     definition, settings = benchmark.definition, benchmark.settings
     host = Host(session.registry, benchmark.blobs.__getitem__)
-    agents = {
-        ref: loads(benchmark.blobs[setup])["agent"] for ref, setup in definition.models.items()
-    }
-    models = [
-        r
-        for r, a in agents.items()
-        if getattr(host.registry.get("candidates", a), "uses_model", True)
-    ]
+    models = []
+    for ref, setup in definition.models.items():
+        agent = host.registry.get("candidates", loads(benchmark.blobs[setup])["agent"])
+        if member(agent, Candidate, "uses_model"):
+            models.append(ref)
     for ref in filter(None, [*models, settings.judge.model or None]):
         config = ModelConfig.resolve(ref, plain(settings)["providers"])
         try:
             host.provider(config).check(config)
         except InputError as error:
             located = benchmark.files.error(error.message, ref)
-            # OpenEval's own files name OpenCode's providers. Their results count without them.
-            if not str(located.path).endswith(".ts"):
+            loader = benchmark.files.loader(located.path) if located.path else None
+            if not member(loader, Loader, "is_foreign"):
                 raise located from None
             benchmark.notices.append(f"{located} Until then it cannot be called.")
     judges = [judge for folder in definition.folders.values() for judge in folder.judges]
@@ -66,17 +67,15 @@ def check(session: Session, *, fix: bool = False) -> CheckReport:
     )
 
 
-def _fix_headings(session: Session) -> list[str]:
-    from openeval.core.benchmark.layout import eval_folders, known_files
-
-    folders = [each.known for each in eval_folders(session.root, ["judge.md"], [])]
-    fixed = []
-    for known in [known_files(session.root, ["judge.md"]), *folders]:
-        if path := known.get("judge.md"):
+def _fix_judges(session: Session) -> list[str]:
+    judges, fixed = FileJudges(session.registry), []
+    folders = [each.known for each in eval_folders(session.root, judges, [])]
+    for known in [known_files(session.root, judges), *folders]:
+        for kind, path in ((kind, path) for kind, path in known.items() if kind in judges):
             old = read_bytes(path)
             decode_file(old, path)
             # Not `read_text`: the BOM and the line ends stay as they are.
-            if (new := rename_metric_headings(old.decode()).encode()) != old:
+            if (new := member(judges[kind], FileJudge, "fix")(old.decode()).encode()) != old:
                 path.write_bytes(new)
                 fixed.append(str(path))
     return fixed

@@ -13,9 +13,10 @@ from openeval.core.codec import loads
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.slots import SlotKey
+from openeval.core.extensions.members import member
 from openeval.core.planning.scope import matches_eval
 from openeval.core.recording.workspace import decode_tree, restore
-from openeval.core.running.candidate import CandidateJob, CandidateTask
+from openeval.core.running.candidate import Candidate, CandidateJob, CandidateTask
 from openeval.core.running.host import Host
 from openeval.store.session import Session, as_list
 from openeval.store.work.event_loop import run_to_end
@@ -45,10 +46,8 @@ def prepare(
         made = Path(temporary, "made")
         made.mkdir()
         host = Host(session.registry, benchmark.blobs.__getitem__)
-        prepared = [
-            _write(CandidateTask(_job(session, benchmark, name), host, BlobBuffer()), made, target)
-            for name in names
-        ]
+        tasks = (_prepared(session, benchmark, name, host) for name in names)
+        prepared = [_write(task, made, target) for task in tasks]
         made.replace(target)
     return prepared
 
@@ -64,12 +63,24 @@ def _folders(benchmark: Benchmark, patterns: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(each.group if each.row else each.id for each in chosen))
 
 
-def _job(session: Session, benchmark: Benchmark, name: str) -> CandidateJob:
+def _prepared(session: Session, benchmark: Benchmark, name: str, host: Host) -> CandidateTask:
+    """Ask the benchmark's agent to set a workspace up, and then the others until one does."""
+    named = benchmark.settings.candidate.agent
+    chosen = [host.registry.get("candidates", named)] if named else []
+    for agent in (*chosen, *host.registry.all("candidates")):
+        task = CandidateTask(_job(session, benchmark, name, agent.name), host, BlobBuffer())
+        try:
+            run_to_end(member(agent, Candidate, "prepare")(task))
+        except InputError as error:
+            raise InputError(error.message, f"evals/{name}") from None
+        if "initial" in task.recorder.workspace:
+            return task
+    raise InputError("No installed candidate can prepare a workspace.")
+
+
+def _job(session: Session, benchmark: Benchmark, name: str, agent: str) -> CandidateJob:
     environment = benchmark.definition.folders[name].environment
     assert environment is not None
-    agent = benchmark.settings.candidate.agent or "tools"
-    if not hasattr(session.registry.get("candidates", agent), "prepare"):
-        agent = "tools"
     setup = Setup(f"{agent}/prepare", agent)
     return CandidateJob(
         SlotKey(name, setup.model, 1),
@@ -85,16 +96,10 @@ def _job(session: Session, benchmark: Benchmark, name: str) -> CandidateJob:
 
 
 def _write(task: CandidateTask, made: Path, target: Path) -> PreparedWorkspace:
-    name, host = task.job.slot.eval, task.host
-    try:
-        run_to_end(host.registry.get("candidates", task.job.setup.agent).prepare(task))
-    except InputError as error:
-        raise InputError(error.message, f"evals/{name}") from None
+    name, blobs = task.job.slot.eval, task.buffer.blobs
 
     def read(address: str) -> bytes:
-        return (
-            task.buffer.blobs[address] if address in task.buffer.blobs else host.read_blob(address)
-        )
+        return blobs[address] if address in blobs else task.host.read_blob(address)
 
     snapshot = task.recorder.workspace["initial"]
     entries = decode_tree(read(snapshot))

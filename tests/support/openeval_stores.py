@@ -10,7 +10,7 @@ import sys
 from contextlib import closing, contextmanager
 from hashlib import sha256
 
-from openeval.core.recording.legacy_rendering import js_fingerprint
+from openeval.plugins.openeval_compat.hashing import js_fingerprint
 from support.bench import Bench
 from support.needs import shared
 

@@ -75,8 +75,11 @@ class ServedContext:
             self._scratch.cleanup()
 
     def _events(self, wanted: Mapping[str, str] = {}) -> list[Json]:
-        found = self._ctx.recording.events(wanted.get("type", ""), wanted.get("sessionID"))
-        return list(map(shapes.event, found))
+        return [
+            shapes.event(each)
+            for each in self._ctx.recording.events(wanted.get("type", ""))
+            if wanted.get("sessionID") in (None, (each.event.get("data") or {}).get("sessionID"))
+        ]
 
     def _tools(self, wanted: Mapping[str, str] = {}) -> list[Json]:
         found = self._ctx.recording.tools(wanted.get("name"), wanted.get("sessionID"))

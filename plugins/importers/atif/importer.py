@@ -7,6 +7,7 @@ from pathlib import Path
 from openeval.core.api import (
     Imported,
     ImportedRun,
+    Importer,
     ImportOptions,
     Recorder,
     SourceFacts,
@@ -23,8 +24,9 @@ _VERSION = re.compile(rb'"schema_version"\s*:\s*"ATIF-v')
 _LONG_OPENING = {"agent.name", "agent.tool_definitions"}
 
 
-class AtifImporter:
+class AtifImporter(Importer):
     name = "atif"
+    suffixes = (".json",)
 
     def claims(self, path: Path, head: bytes) -> Sequence[Path]:
         keys = head_keys(head)

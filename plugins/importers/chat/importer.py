@@ -9,11 +9,13 @@ from pathlib import Path
 from openeval.core.api import (
     Imported,
     ImportedRun,
+    Importer,
     ImportOptions,
     InputError,
     Recording,
     SourceFacts,
     ToolCall,
+    parse_json,
 )
 from openeval.plugins.importers.chat.line import LineReader, field
 from openeval.plugins.importers.json_lines import first_lines, json_lines
@@ -23,8 +25,9 @@ _MESSAGES = re.compile(rb'"messages"\s*:', re.IGNORECASE)
 _OPENING_MESSAGE = re.compile(rb'\A[^[]*"messages"\s*:\s*\[\s*\{\s*"(role|content)"')
 
 
-class ChatImporter:
+class ChatImporter(Importer):
     name = "openai-chat"
+    suffixes = (".json", ".jsonl")
 
     def claims(self, path: Path, head: bytes) -> Sequence[Path]:
         is_jsonl = path.suffix.lower() == ".jsonl"
@@ -38,6 +41,17 @@ class ChatImporter:
                 return [path]
         # Its only line may be damaged, which is for reading to report.
         return [path] if is_jsonl and _OPENING_MESSAGE.search(head) else []
+
+    def is_damaged(self, path: Path, head: bytes) -> bool:
+        """JSONL of some other kind is no fault, but one whose first line is not JSON is."""
+        first = head.strip().partition(b"\n")[0]
+        is_whole = len(head) == path.stat().st_size
+        if path.suffix.lower() == ".jsonl" and first and (b"\n" in head.lstrip() or is_whole):
+            try:
+                parse_json(first, path)
+            except InputError:
+                return True
+        return False
 
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
         reader, episodes = LineReader(path.stem, options), _Episodes()

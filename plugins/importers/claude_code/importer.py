@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from openeval.core.api import Imported, ImportedRun, ImportOptions, InputError, read_bytes
+from openeval.core.api import Imported, ImportedRun, Importer, ImportOptions, InputError, read_bytes
 from openeval.plugins.importers.claude_code.session import Transcript
 from openeval.plugins.importers.json_lines import first_lines, json_lines
 from openeval.plugins.importers.records import attempt, expecting
@@ -18,8 +18,9 @@ _BOOKKEEPING = {
 _WHAT = "a line of a Claude Code session"
 
 
-class ClaudeCodeImporter:
+class ClaudeCodeImporter(Importer):
     name = "claude-code"
+    suffixes = (".jsonl",)
 
     def claims(self, path: Path, head: bytes) -> Sequence[Path]:
         for line in first_lines(path, head) if _TYPED.search(head) else ():

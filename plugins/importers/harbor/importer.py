@@ -7,6 +7,7 @@ from pathlib import Path
 from openeval.core.api import (
     Imported,
     ImportedRun,
+    Importer,
     ImportOptions,
     InputError,
     Json,
@@ -21,8 +22,9 @@ from openeval.plugins.importers.records import attempt, expecting, read_object
 _JOB_FILES = ("result.json", "config.json", "lock.json")
 
 
-class HarborImporter:
+class HarborImporter(Importer):
     name = "harbor"
+    suffixes = (".json",)
 
     def claims(self, path: Path, head: bytes) -> Sequence[Path]:
         if not path.is_dir():

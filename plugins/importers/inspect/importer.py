@@ -8,6 +8,7 @@ from openeval.core.api import (
     MAX_PLANNED_SLOTS,
     Imported,
     ImportedRun,
+    Importer,
     ImportOptions,
     InputError,
     Json,
@@ -35,14 +36,18 @@ _SIGNS = (
 )
 
 
-class InspectImporter:
+class InspectImporter(Importer):
     name = "inspect"
+    suffixes = (".eval", ".json")
 
     def claims(self, path: Path, head: bytes) -> Sequence[Path]:
         if head.startswith(b"PK\x03\x04"):
             return [path] if path.suffix == ".eval" or _FIRST_MEMBER.match(head) else []
         keys = head_keys(head)
         return [path] if any(sign <= keys for sign in _SIGNS) and "messages" not in keys else []
+
+    def is_damaged(self, path: Path, head: bytes) -> bool:
+        return path.suffix.lower() == ".eval"
 
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
         with path.open("rb") as file:

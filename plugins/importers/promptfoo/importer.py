@@ -6,6 +6,7 @@ from pathlib import Path
 from openeval.core.api import (
     Imported,
     ImportedRun,
+    Importer,
     ImportOptions,
     InputError,
     Json,
@@ -35,8 +36,9 @@ _SIGNS = (
 _ROW = "a promptfoo result"
 
 
-class PromptfooImporter:
+class PromptfooImporter(Importer):
     name = "promptfoo"
+    suffixes = (".json",)
 
     def claims(self, path: Path, head: bytes) -> Sequence[Path]:
         return [path] if any(sign <= head_keys(head) for sign in _SIGNS) else []

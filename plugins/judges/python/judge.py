@@ -7,11 +7,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 
-from openeval.core.api import FrozenSource, InputError, Json, JudgeContext, JudgeFile, decode_text
+from openeval.core.api import (
+    FileJudge,
+    FrozenSource,
+    InputError,
+    Json,
+    JudgeContext,
+    JudgeFile,
+    decode_text,
+)
 from openeval.plugins.judges.frozen_copy import NOT_COPIED, FrozenCopy
 
 
-class PythonJudge:
+class PythonJudge(FileJudge):
     name = "judge.py"
     version = "1"
 

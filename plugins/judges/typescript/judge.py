@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from openeval.core.api import Json, JudgeContext, JudgeFile
+from openeval.core.api import FileJudge, Json, JudgeContext, JudgeFile
 
 if TYPE_CHECKING:
     from openeval.plugins.judges.typescript.runner import Runner
 
 
-class TypeScriptJudge:
+class TypeScriptJudge(FileJudge):
     name = "judge.ts"
     version = "1"
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from openeval.core.api import Chain, Json, js_json
+from openeval.core.api import Json, MigrationChain, js_json
+from openeval.plugins.openeval_compat.source import connect, drop_triggers
 
 SCHEMA = 5
 
@@ -52,29 +53,24 @@ class Database:
 
 
 @contextmanager
-def upgraded(path: Path, chain: Chain) -> Iterator[Database]:
+def upgraded(path: Path, chain: MigrationChain) -> Iterator[Database]:
     """The triggers that keep history from changing are off inside the block."""
-    with closing(sqlite3.connect(path, isolation_level=None)) as db:
-        db.execute("PRAGMA trusted_schema=OFF")
-        triggers = db.execute(
-            "SELECT name, sql FROM sqlite_master WHERE type = 'trigger'"
-        ).fetchall()
-        for name, _ in triggers:
-            db.execute('DROP TRIGGER "{}"'.format(name.replace('"', '""')))
+    with closing(connect(path)) as db:
+        triggers = drop_triggers(db)
     chain.restructure(path)
-    with closing(sqlite3.connect(path, isolation_level=None)) as db:
-        db.executescript("PRAGMA trusted_schema=OFF; BEGIN")
+    with closing(connect(path)) as db:
+        db.execute("BEGIN")
         database = Database(db)
         for table in _PATHS:
             database.edit(table, _converter(table, chain))
         yield database
-        for _, statement in triggers:
+        for statement in triggers:
             db.execute(statement)
         db.execute(f"PRAGMA user_version = {SCHEMA}")
         db.execute("COMMIT")
 
 
-def _converter(table: str, chain: Chain) -> Callable[[Json], Json]:
+def _converter(table: str, chain: MigrationChain) -> Callable[[Json], Json]:
     def convert(record: Json) -> Json:
         record = chain.convert(table, record)
         for path in _PATHS[table]:

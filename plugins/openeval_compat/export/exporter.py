@@ -7,29 +7,28 @@ from pathlib import Path
 
 from openeval.core.api import (
     Address,
-    Chain,
     EvalRun,
     ExportSource,
     InputError,
     Json,
     JudgeRun,
+    MigrationChain,
     Recording,
     Registry,
-    RunFolder,
     Slot,
     SlotKey,
     address_of,
     find_chain,
-    js_fingerprint,
     js_json,
     kept_path,
     loads,
     parse_json,
-    write_kept,
 )
 from openeval.plugins.openeval_compat.export.database import SCHEMA, Database, upgraded
 from openeval.plugins.openeval_compat.export.history import MigratedHistory, listed, source_id
 from openeval.plugins.openeval_compat.export.notes import forecast
+from openeval.plugins.openeval_compat.hashing import js_fingerprint
+from openeval.plugins.openeval_compat.run_folder import RunFolder, write_kept
 from openeval.plugins.openeval_compat.selection import slot_key
 from openeval.plugins.openeval_compat.snapshots import FOLDER
 
@@ -132,7 +131,7 @@ def _with_metrics(source: ExportSource, history: MigratedHistory, run: Json) -> 
     return run
 
 
-def _convert_files(folder: RunFolder, chain: Chain) -> None:
+def _convert_files(folder: RunFolder, chain: MigrationChain) -> None:
     for path, snapshot in _json_files(folder, f"{FOLDER}/*.json"):
         if snapshot.get("hash") == js_fingerprint(snapshot.get("payload")):
             new = chain.convert("snapshots", snapshot)

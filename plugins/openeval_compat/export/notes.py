@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from openeval.core.api import Json, ModelScore, js_fingerprint, same_score
+from openeval.core.api import Json, ModelScore, same_score
 from openeval.plugins.openeval_compat.export.database import Database
+from openeval.plugins.openeval_compat.hashing import js_fingerprint
 from openeval.plugins.openeval_compat.source_scores import SourceJudgment, source_scores
 
 _PROTOCOL = 4

@@ -7,8 +7,9 @@ from pytest import approx
 
 import openeval
 from openeval.core.importing.migration import find_chain
-from openeval.core.recording.legacy_rendering import js_fingerprint, js_json
+from openeval.core.recording.legacy_rendering import js_json
 from openeval.plugins.openeval_compat import openeval_migrations
+from openeval.plugins.openeval_compat.hashing import js_fingerprint
 from openeval.plugins.openeval_compat.schema4 import Schema4
 from support.needs import shared
 from support.openeval_stores import Sample, database, edit, records

@@ -6,8 +6,8 @@ import pytest
 from pytest import approx
 
 import openeval
-from openeval.core.importing.run_folder import write_kept
 from openeval.core.models.cost import Cost
+from openeval.plugins.openeval_compat.run_folder import write_kept
 from openeval.store.queries.runs import spend
 from support.docs import follow
 from support.openeval_stores import Sample, contents, records

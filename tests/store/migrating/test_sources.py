@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 from openeval import InputError
-from openeval.core.importing import run_folder
+from openeval.plugins.openeval_compat import run_folder
 from support.bench import wait_until
 from support.openeval_stores import (
     Sample,

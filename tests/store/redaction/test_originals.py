@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from openeval import BlobBuffer
-from openeval.core.importing import run_folder
 from openeval.core.recording.redaction import Mask
+from openeval.plugins.openeval_compat import run_folder
 from openeval.store.redaction.originals import masked_originals
 
 SECRET = 'sk-live-9f3Kq7Zx"é0Lm2Vb8Nc4Rt6Yw1Hd5Js'

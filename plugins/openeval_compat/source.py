@@ -4,61 +4,35 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from openeval.core.codec import Json
-from openeval.core.errors import InputError, InvalidJudgment
-from openeval.core.extensions.registry import Registry
-from openeval.core.importing.migration import SourceRecord, find_chain
-from openeval.core.importing.run_folder import RunFolder
-from openeval.core.text import parse_json
-from openeval.store.db.sqlite import OPENEVAL_RUNNER_ID
+from openeval.core.api import (
+    FinalMigration,
+    InputError,
+    Json,
+    Migration,
+    find_chain,
+    parse_json,
+)
+from openeval.plugins.openeval_compat.run_folder import RunFolder
 
+_APPLICATION_ID = 0x4F455632
 DATABASE = "runner.db"
 _CONTENT = (DATABASE, f"{DATABASE}-wal")
-_MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError, RecursionError, InvalidJudgment)
 
 
-def run_folders(source: Path) -> list[Path]:
-    """The run that a path names, or all under a benchmark or its `results/`, oldest first."""
-    if not source.exists():
-        raise InputError("There is no such folder.", source)
-    home = source.parent if source.name == DATABASE else source
-    for pattern in (DATABASE, f"*/{DATABASE}", f"results/*/{DATABASE}"):
-        if found := sorted({path.parent.resolve() for path in home.glob(pattern)}):
-            return found
-    raise InputError(
-        f"It holds no {DATABASE}. Name an OpenEval benchmark, its results/ or one run folder. "
-        "Other tools' logs go to `openeval import`.",
-        source,
-    )
+class SourceRecord(NamedTuple):
+    value: Json
+    """As the steps have converted it."""
+    original: bytes
 
 
-@contextmanager
-def open_source(path: Path, registry: Registry, copies: Sequence[Path] = ()) -> Iterator["Source"]:
-    """Whatever the source or a step gets wrong inside the block becomes one `InputError`."""
-    source = None
-    try:
-        with TemporaryDirectory(prefix="openeval-") as scratch:
-            source = Source(RunFolder(path), [RunFolder(each) for each in copies])
-            with closing(source.open(Path(scratch), registry)):
-                yield source
-    except InputError as error:
-        raise InputError(str(error), path) from None
-    except sqlite3.Error as error:
-        raise InputError(f"{DATABASE} cannot be read: {error}.", path) from None
-    except OSError as error:
-        raise InputError(f"It cannot be copied or read: {error}.", path) from None
-    except _MISSHAPEN as error:
-        place = source.place if source else DATABASE
-        message = f"A record does not have its schema's shape ({error!r}), at or after {place}."
-        raise InputError(message, path) from None
+class SourceStore:
+    """One run folder, seen through the steps up to schema 5. Its `copies` hold its files too."""
 
-
-class Source:
     def __init__(self, folder: RunFolder, copies: Sequence[RunFolder]) -> None:
         self.folder, self.copies = folder, copies
         self.place = DATABASE
@@ -66,23 +40,26 @@ class Source:
         self._state = self._stat()
         self._indexed: set[tuple[str, ...]] = set()
 
-    def open(self, scratch: Path, registry: Registry) -> sqlite3.Connection:
+    def open(
+        self, scratch: Path, steps: Sequence[Migration | FinalMigration]
+    ) -> sqlite3.Connection:
         """Even a read-only connection writes side files, and the log may hold the newest rows."""
         for name in _CONTENT:
             if os.path.lexists(self.folder.path / name):
                 shutil.copyfile(self.folder.file(name), scratch / name)
         self.require_unchanged()
         with closing(connect(scratch / DATABASE)) as db:
-            if db.execute("PRAGMA application_id").fetchone()[0] != OPENEVAL_RUNNER_ID:
+            if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
                 raise InputError(f"{DATABASE} is not a database of OpenEval's.")
             self.schema: int = db.execute("PRAGMA user_version").fetchone()[0]
-            self.chain = find_chain(self.schema, registry.all("migrations"))
-            _drop_triggers(db)
+            self.chain = find_chain(self.schema, steps)
+            drop_triggers(db)
         self.chain.restructure(scratch / DATABASE)
         self._db = connect(scratch / DATABASE)
         return self._db
 
     def records(self, table: str, **where: str) -> Iterator[SourceRecord]:
+        """Yield a table's records in the order of writing. `where` gives columns and values."""
         query = f"SELECT rowid, CAST(value AS BLOB) FROM {quoted(table)}"
         if where:
             query += " WHERE " + " AND ".join(f"{quoted(column)} = ?" for column in where)
@@ -127,9 +104,12 @@ class Source:
             self._db.execute(f"CREATE INDEX {name} ON {quoted(table)} ({listed})")
 
 
-def _drop_triggers(db: sqlite3.Connection) -> None:
-    for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
+def drop_triggers(db: sqlite3.Connection) -> list[str]:
+    """Drop every trigger, and return the statements that would make them again."""
+    triggers = db.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'").fetchall()
+    for name, _ in triggers:
         db.execute(f"DROP TRIGGER {quoted(name)}")
+    return [statement for _, statement in triggers]
 
 
 def connect(path: Path) -> sqlite3.Connection:

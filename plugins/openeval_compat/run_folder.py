@@ -1,16 +1,10 @@
-"""The files of another tool's run folder: reading them safely, keeping them, writing them back.
-
-Kept files are a flat map from names to blobs. A name is a path, or a path, `//` and a tag: the
-number of one part of a large file, `mode`, `link` or `folder`. No real path holds `//`.
-"""
+"""The files of a run folder: reading them safely, keeping them, writing them back."""
 
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from openeval.core.codec import Address, ReadBlob
-from openeval.core.errors import InputError
-from openeval.core.text import read_bytes
+from openeval.core.api import Address, InputError, ReadBlob, read_bytes
 
 PART_BYTES = 4 << 20
 
@@ -94,10 +88,6 @@ def _parts(entry: os.DirEntry[str], name: str, put: Put) -> Iterator[tuple[str, 
                 yield f"{name}//{number:06}", put(part)
     if status.st_mode & 0o100:
         yield f"{name}//mode", put(b"executable")
-
-
-def kept_path(name: str) -> str:
-    return name.partition("//")[0]
 
 
 def write_kept(kept: Mapping[str, Address], read_blob: ReadBlob, root: Path) -> None:

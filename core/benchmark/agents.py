@@ -1,0 +1,54 @@
+"""What candidates add to a benchmark's settings, and which of them runs a model."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from pydantic import create_model
+
+from openeval.core.benchmark.contracts import AgentSettings
+from openeval.core.benchmark.settings import Settings
+from openeval.core.benchmark.settings_errors import SettingsFiles
+from openeval.core.errors import PluginError
+from openeval.core.extensions.members import member
+from openeval.core.extensions.registry import Registry
+from openeval.core.models.types import ModelRef
+
+
+def read_settings(files: SettingsFiles, agents: Sequence[AgentSettings]) -> Settings:
+    """Validate a benchmark's settings, with the tables and providers that `agents` add."""
+    tables: dict[str, type] = {}
+    for agent in reversed(agents):
+        tables |= member(agent, AgentSettings, "tables")()
+    kind = _with_tables(**tables)
+    settings = files.validate(kind)
+    if described := settings.candidate.providers:
+        own = files.values.get("providers", {})
+        for agent in agents:
+            added = member(agent, AgentSettings, "providers")(described)
+            own = own | {name: table | own.get(name, {}) for name, table in added.items()}
+        files.values = files.values | {"providers": own}
+        settings = files.validate(kind)
+    return settings
+
+
+@cache
+def _with_tables(**tables: Any) -> type[Settings]:
+    added = {key: table for key, table in tables.items() if key not in Settings.model_fields}
+    fields: dict[str, Any] = {key: (dict[str, table], {}) for key, table in added.items()}  # type: ignore[valid-type]
+    return create_model("Settings", __base__=Settings, **fields)
+
+
+def serving_agent(registry: Registry, model: str) -> str | None:
+    """Return the name of the candidate that serves a model itself, if there is one."""
+    name = ModelRef.parse(model).provider
+    agent = registry.find("candidates", name)
+    return name if agent and member(agent, AgentSettings, "serves_models") else None
+
+
+def default_agent(registry: Registry) -> str:
+    """Return the name of the candidate that runs a model when the benchmark names none."""
+    for agent in registry.all("candidates"):
+        if member(agent, AgentSettings, "is_default"):
+            return str(agent.name)
+    raise PluginError("No candidate is the default. Name one as `agent` under [candidate].")
