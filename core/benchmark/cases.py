@@ -17,7 +17,7 @@ _TITLE_ROWS = 20
 
 
 def read_cases(path: Path) -> dict[str, tuple[int, CaseRow]]:
-    """Each row by its id, with its line."""
+    """Return each row by its id, with its line."""
     cases: dict[str, tuple[int, CaseRow]] = {}
     for line, row in read_rows(path, "id"):
         value = next((value for key, value in row.items() if key.lower() == "id"), None)
@@ -33,7 +33,7 @@ def read_cases(path: Path) -> dict[str, tuple[int, CaseRow]]:
 
 
 def read_rows(path: Path, column: str) -> Iterator[tuple[int, CaseRow]]:
-    """The rows of a JSONL file, or of a table whose header is the first row that has `column`."""
+    """Yield the rows of a JSONL file, or of a table whose header is the first row with `column`."""
     text = read_text(path)
     return (
         _csv_rows(text, path, column) if path.suffix.lower() == ".csv" else _json_rows(text, path)

@@ -19,13 +19,16 @@ class CriterionDefinition:
 
     @classmethod
     def undeclared(cls, criterion: str) -> "CriterionDefinition":
+        """Return the definition of a criterion that only a judgment names."""
         return cls(criterion, criterion.replace("_", " "))
 
     def in_any(self, keys: frozenset[str]) -> bool:
+        """Return whether one of its categories has one of these keys."""
         return any(category_key(name) in keys for name in self.categories)
 
 
 def category_key(name: str) -> str:
+    """Return the form in which category names are compared."""
     return name.strip().lower()
 
 
@@ -40,12 +43,13 @@ def category_names(names: Iterable[object]) -> tuple[str, ...]:
 
 
 def as_criterion_id(name: str) -> str:
-    """The nearest valid id to any name."""
+    """Return the nearest valid id to any name."""
     word = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
     return word if CRITERION_ID.fullmatch(word) else f"score_{word}".rstrip("_")
 
 
 def bad_id(criterion: object) -> str:
+    """Return the message for an invalid criterion id."""
     return (
         f"{criterion!r} is not a criterion id: use lower-case letters, digits and underscores, "
         f"as in '{as_criterion_id(str(criterion))}'."

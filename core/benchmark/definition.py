@@ -31,6 +31,8 @@ class JudgeSpec:
 
 @dataclass(frozen=True)
 class JudgeRef:
+    """One judge of a folder: the address of its spec, and what scoring needs of it."""
+
     spec: Address
     kind: str
     criteria: tuple[CriterionDefinition, ...] | None = None
@@ -55,6 +57,8 @@ class Folder:
 
 @dataclass(frozen=True)
 class Definition:
+    """One version of a benchmark's settings, folders and judges."""
+
     name: str = ""
     suite: str | None = None
     models: dict[str, Address] = field(default_factory=dict)
@@ -69,7 +73,7 @@ class Definition:
     """The benchmark's own files, so that any earlier version can be written back."""
 
     def lineage(self, eval_id: str) -> tuple[str, ...]:
-        """The folders whose judges grade an eval, innermost first."""
+        """Return the folders whose judges grade an eval, innermost first."""
         found = [eval_id] if eval_id in self.folders else []
         parent = eval_id
         while parent:
@@ -96,15 +100,17 @@ class Definition:
         return judges
 
     def criteria(self, lineage: tuple[str, ...]) -> Iterator[CriterionDefinition]:
+        """Yield the criteria that a lineage's judges declare."""
         for judge in self.judges(lineage).values():
             yield from judge.criteria or ()
 
     def composes(self, lineage: tuple[str, ...]) -> bool:
-        """Whether the `categories` setting keeps such an eval."""
+        """Return whether the `categories` setting keeps an eval of this lineage."""
         keys = frozenset(map(category_key, self.categories))
         return not keys or any(each.in_any(keys) for each in self.criteria(lineage))
 
     def encode(self) -> bytes:
+        """Return the bytes that the store keeps."""
         folders = {
             name: compact(folder) | {"judges": [_plain_judge(each) for each in folder.judges]}
             for name, folder in self.folders.items()
@@ -113,6 +119,7 @@ class Definition:
 
     @classmethod
     def decode(cls, data: bytes) -> "Definition":
+        """Read what `encode` wrote."""
         fields = loads(data)
         fields["folders"] = {
             name: Folder(**folder | {"judges": tuple(map(_judge, folder["judges"]))})
@@ -161,7 +168,7 @@ class Environment:
 
 
 def source_files(definition: Definition, read_blob: ReadBlob) -> dict[str, Address]:
-    """The benchmark's own files, with all that its judges read, by path."""
+    """Return the benchmark's own files, with all that its judges read, by path."""
     specs = {judge.spec for folder in definition.folders.values() for judge in folder.judges}
     files: dict[str, Address] = {}
     for spec in sorted(specs):

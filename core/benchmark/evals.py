@@ -19,6 +19,8 @@ from openeval.core.codec import (
 
 
 class Eval(NamedTuple):
+    """One eval, with its judges and its case."""
+
     id: str
     group: str
     lineage: tuple[str, ...]
@@ -30,6 +32,8 @@ class Eval(NamedTuple):
 
 
 class Catalog:
+    """The evals of a definition, each resolved when it is first asked for."""
+
     def __init__(self, definition: Definition, read_blob: ReadBlob) -> None:
         self.definition = definition
         self._judges = cache(definition.judges)
@@ -40,13 +44,13 @@ class Catalog:
         self._derived: dict[Address, Eval] = {}
 
     def derived(self, address: Address) -> bytes | None:
-        """A row or a filled prompt. These become blobs only once a result depends on them."""
+        """Return a row or a filled prompt. These become blobs only once a result needs them."""
         if (of := self._derived.get(address)) is None:
             return None
         return dumps(of.row) if address == of.data else encode_text(self.prompt(of))
 
     def runnable(self) -> Iterator[Eval]:
-        """The evals that have a prompt and that the `categories` setting keeps."""
+        """Yield the evals that have a prompt and that the `categories` setting keeps."""
         for name, folder in self.definition.folders.items():
             if folder.prompt and self.definition.composes(self.definition.lineage(name)):
                 if folder.cases:
@@ -55,6 +59,7 @@ class Catalog:
                     yield self.eval(name)
 
     def eval(self, eval_id: str) -> Eval:
+        """Return the eval with this id, which may be one that was only imported."""
         if (found := self._evals.get(eval_id)) is None:
             found = self._evals[eval_id] = self._resolve(eval_id)
             if found.data:
@@ -75,11 +80,12 @@ class Catalog:
         return Eval(eval_id, "", lineage, judges)
 
     def prompt(self, of: Eval) -> str:
+        """Return an eval's prompt, filled with its case."""
         assert of.folder is not None
         return fill(self._template(of.folder.prompt), of.row)
 
     def version(self, of: Eval, model: str) -> list[Address | None]:
-        """The inputs of the candidate's fingerprint, or none if the files do not run it."""
+        """Return the inputs of the candidate's fingerprint, or none if the files do not run it."""
         if of.folder is None or model not in self.definition.models:
             return [None, None, None]
         if of.id not in self._prompts:

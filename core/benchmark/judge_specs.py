@@ -26,6 +26,8 @@ SWITCHED_OFF = "off"
 
 
 class JudgeSpecs:
+    """Freezes a benchmark's judges, and puts their files and specs in `buffer`."""
+
     def __init__(
         self,
         root: Path,
@@ -44,10 +46,12 @@ class JudgeSpecs:
         return self.kinds[kind].read(path, self._root)
 
     def inputs(self, patterns: Sequence[str], *homes: Path) -> list[Path]:
+        """Return the files that glob patterns match in any of `homes`."""
         found = (each for home in homes for pattern in patterns for each in home.glob(pattern))
         return [file for each in found for file in files_under(each)]
 
     def from_file(self, kind: str, path: Path, inputs: Iterable[Path]) -> JudgeRef:
+        """Freeze a judge's file. One that is code also gets the `inputs` files."""
         declared = self.read(kind, path)
         needs = [*declared.needs, *inputs] if declared.is_code else declared.needs
         entry = self._name(path.with_name(kind))
@@ -67,6 +71,7 @@ class JudgeSpecs:
             raise InputError(error.message, path, 1) from None
 
     def from_plugins(self, tables: Mapping[str, Json], files: SettingsFiles) -> Iterator[JudgeRef]:
+        """Freeze the judges that `[judges.NAME]` tables enable."""
         for name, options in tables.items():
             try:
                 yield self._from_plugin(name, options)

@@ -20,6 +20,8 @@ NO_BENCHMARK = (
 
 @dataclass(frozen=True)
 class EvalFolder:
+    """A folder under `evals/` that holds a prompt, cases, settings or a judge."""
+
     id: str
     path: Path
     known: dict[str, Path]
@@ -29,13 +31,14 @@ class EvalFolder:
 
 
 def require_benchmark(root: Path) -> None:
-    """A first look, which is cheap enough to come before any lock or folder is made."""
+    """Refuse a folder that is no benchmark, cheaply, before any lock or folder is made."""
     names = (name.lower() for name in (os.listdir(root) if root.is_dir() else ()))
     if not any(name == "evals" or name.startswith(("benchmark.", "judge.")) for name in names):
         raise InputError(NO_BENCHMARK, root.resolve())
 
 
 def known_files(folder: Path, *names: Container[str]) -> dict[str, Path]:
+    """Return a folder's files that have one of these names in any case, by lower-case name."""
     known: dict[str, Path] = {}
     for entry in sorted(os.listdir(folder)):
         if entry.lower() in known:
@@ -48,6 +51,7 @@ def known_files(folder: Path, *names: Container[str]) -> dict[str, Path]:
 def eval_folders(
     root: Path, judge_files: Container[str], suffixes: Collection[str]
 ) -> list[EvalFolder]:
+    """Return the folders under `evals/`, by id. `suffixes` are those of settings files."""
     names = {"prompt.md", *CASE_FILES, *(f"eval.{each}" for each in suffixes)}
     home = root / "evals"
     if home.is_dir() and (stray := known_files(home, names, judge_files)):

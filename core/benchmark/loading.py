@@ -36,6 +36,8 @@ DEFAULT_TIMEOUT_S = 2700
 
 @dataclass(frozen=True)
 class Benchmark:
+    """A benchmark folder, read and validated."""
+
     root: Path
     settings: Settings
     files: SettingsFiles
@@ -52,6 +54,7 @@ class Benchmark:
 
 
 def plain(table: Table | None) -> dict[str, Json]:
+    """Return a table as JSON, less the keys that are unset."""
     return table.model_dump(exclude_none=True) if table else {}
 
 
@@ -61,6 +64,7 @@ def load_benchmark(
     extra_models: Collection[str] = (),
     removed: Collection[str] = (),
 ) -> Benchmark:
+    """Read a benchmark with some models added or removed. Raise `InputError` at a fault."""
     require_benchmark(root)
     return _Loading(root, registry, extra_models).benchmark(removed)
 

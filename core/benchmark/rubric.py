@@ -24,6 +24,8 @@ _FORM = "'## Criterion: id — Label'"
 
 @dataclass(frozen=True)
 class Rubric:
+    """A parsed rubric."""
+
     title: str | None
     criteria: tuple[CriterionDefinition, ...]
     judge_text: str
@@ -33,7 +35,7 @@ class Rubric:
 
 
 def rubric_lines(text: str) -> Iterator[tuple[int, str, bool]]:
-    """Each line with its number and its ending, and whether a code fence holds it."""
+    """Yield each line with its number and its ending, and whether a code fence holds it."""
     fence, opened, hidden = "", 0, 0
     for number, line in enumerate(re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text), 1):
         mark = _FENCE.match(line.rstrip())
@@ -50,6 +52,7 @@ def rubric_lines(text: str) -> Iterator[tuple[int, str, bool]]:
 
 
 def parse_rubric(text: str, path: str | PathLike[str] | None = None) -> Rubric:
+    """Parse a rubric, or raise `InputError` with the line in `path`."""
     title, number, under_heading = None, 1, False
     criteria: list[CriterionDefinition] = []
     kept: list[str] = []
@@ -81,7 +84,7 @@ def parse_rubric(text: str, path: str | PathLike[str] | None = None) -> Rubric:
 
 
 def rubric_criteria(text: str) -> tuple[CriterionDefinition, ...]:
-    """The criteria that a rubric declares."""
+    """Return the criteria that a rubric declares."""
     return parse_rubric(text).criteria
 
 

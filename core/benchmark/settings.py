@@ -72,11 +72,15 @@ Argv = Annotated[list[str], Field(min_length=1)]
 
 
 class Table(BaseModel):
+    """A table of settings, which refuses unknown keys and converts no value."""
+
     # Validators are built on first use, which most commands never reach.
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
 
 
 class Price(Table):
+    """USD for a million tokens of each kind."""
+
     input: Usd
     output: Usd
     cache_read: Usd | None = None
@@ -84,6 +88,8 @@ class Price(Table):
 
 
 class ModelTable(Table):
+    """`[providers.NAME.models.MODEL]`."""
+
     price: Price | None = None
     settings: dict[str, Any] | None = None
     variants: dict[str, dict[str, Any]] | None = None
@@ -91,6 +97,8 @@ class ModelTable(Table):
 
 
 class ProviderTable(ModelTable):
+    """`[providers.NAME]`: a server, and the defaults of its models."""
+
     base_url: Annotated[str, AfterValidator(_url)] | None = None
     api_key_env: Variable | None = None
     retries: Annotated[int, Field(ge=0, le=20)] | None = None
@@ -98,6 +106,8 @@ class ProviderTable(ModelTable):
 
 
 class ContainerTable(Table):
+    """`[container]`: the image and resources of a box."""
+
     image: str | None = None
     engine: str | None = None
     cpus: Amount | None = None
@@ -105,15 +115,21 @@ class ContainerTable(Table):
 
 
 class VerificationTable(ContainerTable):
+    """`[judge.verification]`: the box in which a judge runs commands."""
+
     workspace_mib: Count | None = None
     input_mib: Count | None = None
 
 
 class JudgeInputs(Table):
+    """An eval's `[judge]`: the files that its code judges read."""
+
     inputs: list[str] | None = None
 
 
 class JudgeTable(JudgeInputs):
+    """The benchmark's `[judge]`."""
+
     model: ModelName | Literal[False] | None = None
     """False switches off the judges that need a model."""
     timeout_s: Amount = 600
@@ -123,18 +139,24 @@ class JudgeTable(JudgeInputs):
 
 
 class Network(Table):
+    """`[candidate.network]`: the hosts that a box may reach."""
+
     allow: list[HostName] = []
     prepare: list[HostName] = []
     """Hosts that only `prepare` steps may reach."""
 
 
 class Limits(Table):
+    """An eval's `[candidate]`: where a run is cut off."""
+
     timeout_s: Annotated[Amount, Field(le=12 * 3600)] | None = None
     max_cost_usd: Amount | None = None
     max_output_mib: Amount | None = None
 
 
 class CandidateTable(Limits):
+    """The benchmark's `[candidate]`."""
+
     agent: str | None = None
     sandbox: str = "auto"
     programs: list[str] | None = None
@@ -146,6 +168,8 @@ class CandidateTable(Limits):
 
 
 class Recordings(Table):
+    """An entry of `recordings`: a path, with the options of `import`."""
+
     path: str
     model: str | None = None
     task: str | None = None
@@ -156,6 +180,8 @@ class Recordings(Table):
 
 
 class Settings(Table):
+    """A benchmark's settings. Candidates may add tables of their own."""
+
     name: str | None = None
     suite: Annotated[str, Field(min_length=1, max_length=80)] | None = None
     models: Annotated[list[ModelName], AfterValidator(_distinct)] = []
@@ -172,17 +198,23 @@ class Settings(Table):
 
 
 class PrepareStep(Table):
+    """A command that runs in the workspace before the candidate does."""
+
     argv: Argv
     cwd: Inside | None = None
 
 
 class Revision(Table):
+    """One commit of a workspace's repository, made from a folder."""
+
     ref: Ref
     directory: Inside
     message: str | None = None
 
 
 class WorkspaceTable(Table):
+    """`[workspace]`: the repository that a candidate starts in."""
+
     ref: Ref | None = None
     repository: Annotated[str, AfterValidator(_repository)] | None = None
     commit: Annotated[str, Field(pattern="^[0-9a-f]{40}$")] | None = None
@@ -203,6 +235,8 @@ class WorkspaceTable(Table):
 
 
 class EvalSettings(Table):
+    """One eval folder's settings."""
+
     name: str | None = None
     candidate: Limits | None = None
     judge: JudgeInputs | None = None

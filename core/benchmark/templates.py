@@ -22,6 +22,7 @@ class Fields(dict[str, Any]):
 
     @classmethod
     def deep(cls, value: Mapping[str, Any]) -> "Fields":
+        """Convert a mapping and all the objects in it."""
         return cls({k: cls.deep(v) if type(v) is dict else v for k, v in value.items()})
 
 
@@ -41,6 +42,7 @@ class CaseData(Fields):
         return super().__contains__(key) or self._spelling(key) is not None
 
     def get(self, key: str, default: Any = None, /) -> Any:
+        """Return a key's value in any letter case, or else `default`."""
         return self[key] if key in self else default  # noqa: SIM401
 
 

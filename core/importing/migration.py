@@ -44,25 +44,31 @@ class Destination(Protocol):
     """The ledger and the benchmark's present files. Nothing here runs the benchmark's code."""
 
     def put(self, data: bytes, base: Address | None = None) -> Address:
-        """`base` is a similar blob that was just put, to compress against."""
+        """Store a blob. `base` is a similar one that was just put, to compress against."""
 
-    def blob(self, address: Address) -> bytes: ...
+    def blob(self, address: Address) -> bytes:
+        """Return a stored blob, or raise `StoreError`."""
 
-    def eval_run(self, id: str) -> EvalRun | None: ...
+    def eval_run(self, id: str) -> EvalRun | None:
+        """Return an eval run, if the store has it."""
 
-    def judge_run(self, id: str) -> JudgeRun | None: ...
+    def judge_run(self, id: str) -> JudgeRun | None:
+        """Return a judge run, if the store has it."""
 
-    def add(self, record: EvalRun | JudgeRun) -> None: ...
+    def add(self, record: EvalRun | JudgeRun) -> None:
+        """Append a record to the run that is being migrated."""
 
     def setup(self, model: str, agent: str, candidate: Mapping[str, Json]) -> Address:
-        """How that agent runs that model, given a `[candidate]` table."""
+        """Store how that agent runs that model, given a `[candidate]` table."""
 
-    def model_settings(self, model: str) -> dict[str, Json]: ...
+    def model_settings(self, model: str) -> dict[str, Json]:
+        """Return a model's settings, with those that its variant stands for."""
 
-    def eval_folder(self, eval_id: str) -> Path | None: ...
+    def eval_folder(self, eval_id: str) -> Path | None:
+        """Return an eval's folder, if the benchmark has it today."""
 
     def judge_files(self, eval_id: str, kind: str, trees: Sequence[str]) -> dict[str, Address]:
-        """What a code judge imports and reads today, by path. `trees` are the workspace's."""
+        """Store what a code judge reads today, by path. `trees` are the workspace's folders."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +114,8 @@ class SourceContents:
 
 @dataclass(frozen=True)
 class SourceRun:
+    """The benchmark run that a folder holds, and its merges."""
+
     id: str
     created_at: int | None = None
     merged_into: str | None = None
@@ -151,18 +159,23 @@ class FinalMigration(Protocol):
 
 @dataclass(frozen=True)
 class MigrationChain:
+    """The steps that lead from one schema into the ledger."""
+
     steps: Sequence[Migration]
     last: FinalMigration
 
     @property
     def names(self) -> list[str]:
+        """The steps' names, in order."""
         return [*(step.name for step in self.steps), self.last.name]
 
     def restructure(self, database: Path) -> None:
+        """Have each step change the tables of a private database."""
         for step in self.steps:
             _attempt(step, member(step, Migration, "restructure"), database)
 
     def convert(self, kind: str, record: Json) -> Json:
+        """Take one record through each step."""
         for step in self.steps:
             record = _attempt(step, step.convert, kind, record)
             if record is None:
@@ -180,7 +193,7 @@ def _attempt(step: Migration, method: Callable[..., Json], *arguments: object) -
 
 
 def find_chain(schema: int, offered: Iterable[Migration | FinalMigration]) -> MigrationChain:
-    """The fewest steps that lead from a schema into the ledger."""
+    """Return the fewest steps that lead from a schema into the ledger."""
     known = sorted(offered, key=lambda step: step.name)
     routes: dict[int, list[Migration]] = {schema: []}
     reached = [schema]
@@ -210,6 +223,7 @@ def kept_path(name: str) -> str:
 
 
 def same_score(one: ModelScore, other: ModelScore) -> bool:
+    """Return whether two scores have the same bounds, and both or neither are resolved."""
     pairs = zip(vars(one.bounds).values(), vars(other.bounds).values(), strict=True)
     both_or_neither = (one.percentage is None) == (other.percentage is None)
     return both_or_neither and all(abs(mine - theirs) < 1e-9 for mine, theirs in pairs)

@@ -22,7 +22,7 @@ _YEAR_9999 = 253_370_764_800 * 10**6
 
 @dataclass(frozen=True)
 class ImportOptions:
-    """Names what a file does not."""
+    """What the user says of a source, where its files do not."""
 
     model: str | None = None
     """The model of every recording, whatever the file says."""
@@ -36,12 +36,16 @@ class ImportOptions:
 
 @dataclass(frozen=True)
 class HumanEdit:
+    """A person's correction of a score at the source, which becomes an override."""
+
     value: Json
     reason: str
 
 
 @dataclass(frozen=True)
 class ImportedScore:
+    """What one of the source's scorers gave a run."""
+
     value: Json
     """None is unresolved. Anything but a number from 0 to 1 makes its scorer a metric."""
     reason: str = ""
@@ -50,6 +54,8 @@ class ImportedScore:
 
 @dataclass(frozen=True)
 class ImportedRun:
+    """One attempt at an eval, as an importer hands it over."""
+
     eval: str
     model: str
     recording: Recording | None
@@ -85,6 +91,8 @@ class SourceTotal:
 
 @dataclass(frozen=True)
 class SourceFacts:
+    """What a source says of itself as a whole."""
+
     totals: Sequence[SourceTotal] = ()
     notes: Sequence[str] = ()
     native: bytes | None = None
@@ -122,7 +130,7 @@ class Importer(Protocol):
 
 
 def encode_checked(run: ImportedRun, recording: Recording) -> bytes:
-    """The recording's bytes, if it is within the limits that keep it readable."""
+    """Encode a recording, or raise `InputError` if it is too large or deep to read back."""
     calls = recording.tools()
     check_size([*(each.text for each in recording.messages()), *(each.content for each in calls)])
     level: list[Json] = [recording.data, recording.origin, *(s.value for s in run.scores.values())]

@@ -14,6 +14,8 @@ from openeval.core.scoring.aggregate import Bounds, ModelScore
 
 @dataclass(frozen=True)
 class TotalComparison:
+    """Our figure for one model and criterion, beside the source's own."""
+
     criterion: str
     ours: ModelScore
     theirs: dict[str, float | None] = field(default_factory=dict)
@@ -46,6 +48,7 @@ class Scorers:
             self.criteria[name] = criterion
 
     def judgment(self, scores: Mapping[str, ImportedScore], failed: bool) -> Judgment:
+        """Return one run's scores as a judgment. Those of a `failed` run are unresolved."""
         judged = {}
         for name, criterion in self.criteria.items():
             score = scores.get(name, ImportedScore(None, "The source has no such score."))
@@ -57,6 +60,7 @@ class Scorers:
         return Judgment(judged, {"metrics": metrics} if metrics else None)
 
     def edits(self, scores: Mapping[str, ImportedScore]) -> dict[str, CriterionScore]:
+        """Return the corrections that people made, by criterion."""
         return {
             self.criteria[name]: CriterionScore(_value(score.edit.value), score.edit.reason)
             for name, score in scores.items()
@@ -66,7 +70,7 @@ class Scorers:
     def compare(
         self, values: Mapping[SlotKey, Mapping[str, float | None]], totals: Sequence[SourceTotal]
     ) -> list[TotalComparison]:
-        """Our figure for each model and criterion over the source's slots, beside the source's."""
+        """Put our figure for each model and criterion beside the source's `totals`."""
         by_model: dict[str, dict[str, list[Mapping[str, float | None]]]] = {}
         for key, scores in values.items():
             by_model.setdefault(key.model, {}).setdefault(key.eval, []).append(scores)

@@ -37,19 +37,22 @@ class Evidence:
         return {(item.kind, item.id): item for item in self.recording.items}
 
     def item(self, kind: str, item_id: str | None) -> Item:
+        """Return a message, tool call or event, or raise `InputError`."""
         if (item := self._items.get((kind, item_id or ""))) is None:
             raise InputError(f"The recording has no {kind} with the id '{item_id}'.")
         return item
 
     def metric(self, path: str) -> Json:
+        """Return the metric at a dotted path, or raise `InputError`."""
         return _metric(self.recording.metrics, path)
 
     def text(self, target: Json, rendering: str = CURRENT_RENDERING) -> str:
-        """The text of `{kind, id, path, revision}`."""
+        """Return the text of `{kind, id, path, revision}`."""
         return RENDERINGS[rendering](self, target)
 
 
 def item_text(item: Item) -> str:
+    """Return an item's text in the current rendering."""
     if isinstance(item, Message):
         return item.text
     return _tool_text(item) if isinstance(item, ToolCall) else _event_text(item)

@@ -12,6 +12,8 @@ RECORDING_VERSION = 1
 
 @dataclass
 class Message:
+    """One message of a conversation."""
+
     kind: ClassVar[str] = "message"
     id: str
     role: str
@@ -22,6 +24,8 @@ class Message:
 
 @dataclass
 class ToolCall:
+    """One call of a tool, with its result."""
+
     kind: ClassVar[str] = "tool"
     id: str
     name: str
@@ -42,6 +46,7 @@ class ToolCall:
 
     @property
     def duration_ms(self) -> float | None:
+        """How long the call took, if both its times were recorded."""
         if self.started_at is None or self.completed_at is None:
             return None
         return self.completed_at - self.started_at
@@ -49,6 +54,8 @@ class ToolCall:
 
 @dataclass
 class NativeEvent:
+    """An event as the source's own tool wrote it."""
+
     kind: ClassVar[str] = "event"
     id: str
     event: Json
@@ -57,6 +64,8 @@ class NativeEvent:
 
 @dataclass(frozen=True)
 class Response:
+    """The candidate's final answer."""
+
     text: str
 
 
@@ -66,6 +75,8 @@ _ITEMS: dict[str, type[Item]] = {"message": Message, "tool": ToolCall, "event": 
 
 @dataclass
 class Recording:
+    """All that one candidate run said and did."""
+
     prompt: str = ""
     response: str = ""
     items: list[Item] = field(default_factory=list)
@@ -83,6 +94,7 @@ class Recording:
     """Provenance, such as an image id. An LLM judge never sees it."""
 
     def messages(self, session_id: str | None = None) -> list[Message]:
+        """Return the messages, of every session or of one."""
         return [
             item
             for item in self.items
@@ -90,6 +102,7 @@ class Recording:
         ]
 
     def tools(self, name: str | None = None, session_id: str | None = None) -> list[ToolCall]:
+        """Return the tool calls, or only those of one tool or session."""
         return [
             item
             for item in self.items
@@ -104,6 +117,7 @@ class Recording:
         return [each for each in events if each.event.get("type", "").startswith(type)]
 
     def sessions(self) -> list[str]:
+        """Return the sessions' ids, in order of first appearance."""
         named = (item.session_id for item in self.items if not isinstance(item, NativeEvent))
         return list(dict.fromkeys(filter(None, named)))
 
@@ -113,11 +127,13 @@ class Recording:
         return bool(self.response or self.tools())
 
     def encode(self) -> bytes:
+        """Return the bytes that the store keeps."""
         items = [{"kind": item.kind, **compact(item)} for item in self.items]
         return dumps({"version": RECORDING_VERSION, **compact(self), "items": items})
 
     @classmethod
     def decode(cls, data: bytes) -> "Recording":
+        """Read what `encode` wrote."""
         fields = loads(data)
         if (version := fields.pop("version")) > RECORDING_VERSION:
             raise StoreError(f"This recording has version {version}. Upgrade openeval-ledger.")
@@ -130,6 +146,6 @@ MAX_RECORD_BYTES = 512 << 20
 
 
 def check_size(texts: Iterable[Json]) -> None:
-    """Sources refer to one text from many places, so a small file can describe a huge recording."""
+    """Refuse texts too large for one recording. A small file can describe a huge one."""
     if sum(len(text) for text in texts if isinstance(text, str)) > MAX_RECORD_BYTES:
         raise InputError(f"One recording holds at most {MAX_RECORD_BYTES >> 20} MiB.")

@@ -31,6 +31,8 @@ _NO_REPLY = (
 
 @dataclass(frozen=True)
 class CandidateJob:
+    """All that an executor needs to run one slot. It can be pickled."""
+
     slot: SlotKey
     prompt: str
     setup: Setup
@@ -48,7 +50,7 @@ class CandidateJob:
 
 @dataclass
 class CandidateTask:
-    """A candidate writes to `recorder` as it goes, so what a limit cuts off is still evidence."""
+    """A job as its candidate gets it. What is in `recorder` is evidence even after a limit."""
 
     job: CandidateJob
     host: Host
@@ -77,14 +79,14 @@ class CandidateTask:
         )
 
     def check_cost(self) -> None:
-        """Call this before each request to a model."""
+        """Raise `LimitReached` at `max_cost_usd`. Call this before each request to a model."""
         limit, usage = self.job.limits.get("max_cost_usd"), self.recorder.activity.usage
         if limit is not None and fsum(each.cost_usd or 0 for each in usage) >= limit:
             raise LimitReached("cost_limited")
 
     @contextmanager
     def untimed(self) -> Iterator[None]:
-        """Our own work, such as preparing and snapshots, takes none of the candidate's time."""
+        """Stop the candidate's clock for our own work, such as preparing and snapshots."""
         deadline, start = self.deadline, perf_counter()
         due = deadline.when() if deadline and not deadline.expired() else None
         if deadline and due:
@@ -180,12 +182,13 @@ class CandidateOutcome:
 
 
 def preparing_programs(environment: Environment) -> list[str]:
-    """The programs that `prepare` steps start, less those that lie in the workspace."""
+    """Return the programs that `prepare` steps start, less those in the workspace."""
     names = (step["argv"][0] for step in environment.preparation.get("prepare", ()))
     return [name for name in names if name.startswith("/") or "/" not in name]
 
 
 def check_price(job: CandidateJob, config: ModelConfig, host: Host) -> None:
+    """Raise `InputError` if the job has a cost limit and the model no known price."""
     if "max_cost_usd" in job.limits and host.cost(config, Usage(1, 1)) is None:
         raise InputError(
             f"max_cost_usd needs the price of {config.ref}, which is unknown. Add it under "
@@ -195,6 +198,7 @@ def check_price(job: CandidateJob, config: ModelConfig, host: Host) -> None:
 
 
 def check_candidate(job: CandidateJob, host: Host) -> None:
+    """Raise `InputError` if the job cannot start on this host."""
     if job.model:
         check_price(job, job.model, host)
     agent = host.registry.get("candidates", job.setup.agent)
@@ -202,6 +206,7 @@ def check_candidate(job: CandidateJob, host: Host) -> None:
 
 
 async def run_candidate(job: CandidateJob, host: Host) -> CandidateOutcome:
+    """Run one job within its limits. A failure is an outcome, never an exception."""
     import asyncio
 
     task = CandidateTask(job, host, BlobBuffer(host.keys(job.key_variables)))

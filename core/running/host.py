@@ -13,6 +13,8 @@ from openeval.core.recording.metrics import Activity, Usage
 
 
 class Host:
+    """The blobs, plugins and metered models of one operation."""
+
     def __init__(
         self,
         registry: Registry,
@@ -28,19 +30,22 @@ class Host:
         """What plugins work out once for all the jobs of an operation."""
 
     def keys(self, variables: Iterable[str]) -> tuple[str, ...]:
-        """The secrets to mask in all that a job stores."""
+        """Return the secrets to mask in all that a job stores."""
         return provider_keys(variables)
 
     def provider(self, config: ModelConfig) -> Provider:
+        """Return the plugin that serves a model."""
         found: Provider = self.registry.find("models", config.provider) or self.registry.get(
             "models", "*"
         )
         return found
 
     def cost(self, config: ModelConfig, usage: Usage) -> float | None:
+        """Return what some usage costs in USD, or None if the price is unknown."""
         return cost_of(config, self.provider(config), usage)
 
     def connect(self, config: ModelConfig) -> Connection:
+        """Return a model's connection, which all jobs share."""
         key = (config.ref, dumps(config.settings))
         if key not in self._connections:
             self._connections[key] = self.provider(config).connect(config)
@@ -49,10 +54,11 @@ class Host:
     def meter(
         self, config: ModelConfig, activity: Activity | None = None, *, bounded: bool = True
     ) -> Meter:
-        """A model for one job. `max_cost` never cuts a running candidate, so it is unbounded."""
+        """Return a metered model for one job. Only a `bounded` one stops at the ceiling."""
         wallet = self.wallet if bounded else None
         return Meter(self.connect(config), partial(self.cost, config), wallet, activity)
 
     async def close(self) -> None:
+        """Close every connection."""
         while self._connections:
             await self._connections.popitem()[1].close()

@@ -125,6 +125,7 @@ class Log:
         self._most, self._size, self._kept = most, 0, bytearray()
 
     def write(self, data: bytes) -> None:
+        """Add some output."""
         self._size += len(data)
         self._kept += data
         if (extra := len(self._kept) - self._most) > 0:
@@ -132,16 +133,19 @@ class Log:
 
     @property
     def is_cut(self) -> bool:
+        """Whether the middle was left out."""
         return self._size > self._most
 
     @property
     def text(self) -> str:
+        """The output, with a note where it was cut."""
         cut = f"\n[{self._size - self._most:,} bytes left out]\n" if self.is_cut else ""
         half = self._most // 2
         return (self._kept[:half] + cut.encode() + self._kept[half:]).decode("utf-8", "replace")
 
 
 async def has_program(box: Box, name: str) -> bool:
+    """Return whether a box's shell finds a program."""
     ignored = Log(0).write
     return await box.run(["sh", "-c", 'command -v "$0"', name], ignored, ignored) == 0
 

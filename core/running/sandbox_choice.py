@@ -21,7 +21,7 @@ class Isolation:
     box: BoxSpec = field(default_factory=BoxSpec)
 
     def choose(self, host: Host) -> Sandbox:
-        """Raises `InputError`, with the fix, if none works. It may block, once an operation."""
+        """Return the sandbox, or raise `InputError` with the fix. The first call may block."""
         key = ("sandbox", self.sandbox, self.engine, self.box.image)
         if key not in host.shared:
             host.shared[key] = self._first_working(host.registry)
@@ -54,7 +54,7 @@ class Isolation:
         )
 
     def spec(self, programs: Sequence[str] = (), **files: Mapping[str, bytes]) -> BoxSpec:
-        """The settings' box, with more programs, and with `sources` or `inputs`."""
+        """Return the settings' box, with more programs, and with `sources` or `inputs`."""
         more: dict[str, Json] = {"programs": [*programs, *self.box.programs], **files}
         return replace(self.box, **more)
 
@@ -62,7 +62,7 @@ class Isolation:
 def isolation_of(
     settings: Mapping[str, Json], root: str, hidden: Sequence[str], own: Mapping[str, Json]
 ) -> Isolation:
-    """`own` overrides `[candidate]` and `[container]`: a command's table, or the verification's."""
+    """Return what the settings ask of a sandbox. `own` overrides their tables."""
     table = {**settings["candidate"], **settings.get("container", {}), **own}
 
     def located(path: str) -> str:
@@ -84,7 +84,7 @@ def isolation_of(
 
 
 def private_paths(root: Path, judge_inputs: Iterable[str]) -> list[Path]:
-    """What no candidate may read in a benchmark: the judges, their inputs and the results."""
+    """Return what no candidate may read: the judges, their inputs and the results."""
     paths = [root / "evals", root / "results", *root.glob("[Jj]udge.*")]
     paths += (path for pattern in judge_inputs for path in root.glob(pattern))
     return list(dict.fromkeys(path.resolve() for path in paths))

@@ -39,6 +39,7 @@ _UNKNOWN_TO_SHELL = re.compile(r"([\w.+-]+): (?:command )?not found")
 async def verify(
     request: VerificationRequest, job: JudgeJob, host: Host
 ) -> tuple[Receipt, dict[Address, bytes]]:
+    """Run a judge's commands in a box, and return the receipt with the blobs that it names."""
     isolation = isolation_of(*job.isolation) if job.isolation else Isolation()
     sandbox = await offload(isolation.choose, host)
     spec = isolation.spec([argv[0] for argv in request.commands], inputs=request.files)

@@ -21,6 +21,8 @@ from openeval.store.session import Session, as_list
 
 @dataclass(frozen=True)
 class Checkout:
+    """The files that `checkout` changed, and those that it would not."""
+
     written: list[str]
     removed: list[str]
     """Files that the benchmark did not have then. The store keeps them."""
@@ -35,7 +37,7 @@ def checkout(
     path: str | Sequence[str] = (),
     force: bool = False,
 ) -> Checkout:
-    """Without `force`, it replaces only files whose content is in the store."""
+    """Write a point's files back. Without `force`, it replaces only what the store holds."""
     root, done = session.root, Checkout([], [], [])
     with session.ledger.read() as reader:
         run = session.require_run(reader)

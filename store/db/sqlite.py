@@ -24,6 +24,8 @@ _RESTORE = (
 
 
 class Sqlite:
+    """The backend for one SQLite file."""
+
     def __init__(self, path: Path | None) -> None:
         """Without a path, the database lives in memory."""
         self.path, self.name = path and path.absolute(), str(path or "memory")
@@ -54,6 +56,7 @@ class Sqlite:
         return not all(os.access(place, os.W_OK) for place in places)
 
     def exists(self) -> bool:
+        """Return whether it holds a store. Raise `StoreError` if it holds something else."""
         if self.path and self.path.is_dir():
             raise StoreError(f"{self.name} is a folder. A store is a file, such as openeval.db.")
         if self.path and not self.path.exists():
@@ -69,6 +72,7 @@ class Sqlite:
         return not empty
 
     def create(self, fill: Callable[[Connection], None]) -> None:
+        """Make the store and have `fill` add its tables, unless another process has."""
         # Entering WAL mode does not wait for other connections, so creators must take turns.
         with self.lock("create", lambda: None):
             if self.exists():
@@ -90,6 +94,7 @@ class Sqlite:
 
     @contextmanager
     def begin(self, write: bool) -> Iterator[Connection]:
+        """Open a transaction, which is rolled back unless it is committed."""
         with self._engine.connect() as db, self._watched(db):
             db.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
             yield db
@@ -107,11 +112,12 @@ class Sqlite:
             raise StoreError(f"{self.name} changed while it was being read. Try again.")
 
     def insert(self, table: Table) -> Any:
+        """Return an insert statement that can name conflicts."""
         return insert(table)
 
     @contextmanager
     def lock(self, name: str, waiting: Callable[[], None]) -> Iterator[None]:
-        """An exclusive transaction on an empty database: a file lock on every platform."""
+        """Hold a named lock. An exclusive transaction is a file lock on every platform."""
         if self.path is None:
             yield
             return
@@ -139,6 +145,7 @@ class Sqlite:
         return True
 
     def explain(self, error: Exception) -> StoreError:
+        """Turn a driver's error into one with advice."""
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             advice = _RESTORE
@@ -153,6 +160,7 @@ class Sqlite:
         return StoreError(f"The store {self.name} failed: {error}. {advice}")
 
     def purge(self) -> None:
+        """Rewrite the file and its log, so that deleted bytes are gone."""
         with self._engine.connect() as db:
             db.exec_driver_sql("VACUUM")
             if db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
@@ -161,4 +169,5 @@ class Sqlite:
                 )
 
     def close(self) -> None:
+        """Close every connection."""
         self._engine.dispose()

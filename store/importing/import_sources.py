@@ -22,6 +22,7 @@ def import_sources(
     target: Callable[[Reader], BenchmarkRun],
     reason: str | None = None,
 ) -> ImportReport:
+    """Import each source into the `target` run. A faulty one is reported, and the rest go on."""
     report = ImportReport()
     for source in sources:
         if isinstance(source, OpenEvalError):
@@ -48,6 +49,7 @@ def import_sources(
 
 
 def imported_before(reader: Reader, run: BenchmarkRun, source_id: str) -> SourceImported | None:
+    """Return the event that brought a source into a run, or into one merged with it."""
     for event in filter(None, (reader.keyed(f"{each}:{source_id}") for each in run.family)):
         if isinstance(event.payload, SourceImported):
             return event.payload

@@ -24,6 +24,8 @@ _MOST_REPETITIONS = 10**9
 
 
 class SourceWriter:
+    """Writes one source into a benchmark run: `add` each run, then `finish`."""
+
     def __init__(
         self,
         writer: Writer,
@@ -48,7 +50,7 @@ class SourceWriter:
         self.notes: list[str] = []
 
     def add(self, imported: ImportedRun) -> EvalRun | None:
-        """Raises `InputError`, and adds nothing, if the run cannot be stored."""
+        """Store one run. Raise `InputError`, and add nothing, if it cannot be stored."""
         recording = imported.recording
         if recording is not None and imported.session is not None:
             recording = replace(recording, origin=recording.origin | {SESSION: imported.session})
@@ -119,7 +121,7 @@ class SourceWriter:
         return restore(EvalRun, vars(run) | {"native": native, "error": error})
 
     def finish(self) -> None:
-        """Only now is it known which scorers are criteria."""
+        """Append the judgments and select the runs. Only now are the criteria known."""
         self._append_runs()
         if tainted := sorted(self._tainted & self._new):
             self._writer.append(self._run.id, TextRedacted({}, tainted))

@@ -13,7 +13,7 @@ from openeval.store.session import Session
 def unimported(
     session: Session, reader: Reader, run: BenchmarkRun, benchmark: Benchmark
 ) -> list[ImportSource | OpenEvalError]:
-    """The sources under `recordings` that this run has not seen."""
+    """Return the sources under `recordings` that this run has not seen."""
     found: list[ImportSource | OpenEvalError] = []
     for entry in benchmark.settings.recordings:
         table = {"path": entry} if isinstance(entry, str) else plain(entry)
@@ -24,6 +24,7 @@ def unimported(
         found += (
             source
             for source in find_sources(paths, options, session.registry)
-            if not isinstance(source, ImportSource) or not imported_before(reader, run, source.identify())
+            if not isinstance(source, ImportSource)
+            or not imported_before(reader, run, source.identify())
         )
     return found

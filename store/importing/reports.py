@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SourceReport:
+    """What one source held, and what of it was new."""
+
     path: str
     format: str
     already_imported: bool = False
@@ -32,6 +34,8 @@ class SourceReport:
 
 @dataclass
 class ImportReport:
+    """What an import added, and what it left out."""
+
     run: str | None = None
     added: int = 0
     sources: list[SourceReport] = field(default_factory=list)

@@ -11,9 +11,10 @@ from openeval.store.ledger.writer import Writer
 
 
 class Secrets:
-    """The store does not know a redacted text, only the addresses of the blobs that held it.
+    """Stores a source's blobs without keys or redacted text.
 
-    So a run that once held one is *tainted*, and nothing new of its text may be written.
+    The store does not know a redacted text, only the addresses of the blobs that held it. So a run
+    that once held one is *tainted*, and nothing new of its text may be written.
     """
 
     def __init__(self, writer: Writer) -> None:
@@ -22,13 +23,13 @@ class Secrets:
         self._redacted = writer.blobs.redacted()
 
     def mask(self, data: bytes) -> bytes:
-        """An agent that prints its environment leaves the user's keys in its log."""
+        """Mask the user's keys, which an agent that prints its environment leaves in its log."""
         for key in self._keys:
             data = data.replace(key, b"*" * len(key))
         return data
 
     def put(self, data: bytes | None, tainted: bool, base: Address | None = None) -> Address | None:
-        """Returns None if there is nothing, or nothing safe, to store."""
+        """Store a masked blob. Return None if there is nothing, or nothing safe, to store."""
         if not data:
             return None
         data = self.mask(data)
@@ -37,7 +38,7 @@ class Secrets:
         return self._writer.put(data, base)
 
     def taints(self, run: EvalRun, native: bytes | None, grows_in: str | None) -> bool:
-        """`grows_in` is the benchmark run in which a session may have an earlier recording."""
+        """Return whether a run, or its session's earlier one in `grows_in`, was redacted."""
         if not self._redacted:
             return False
         earlier = [run.id]
@@ -51,7 +52,7 @@ class Secrets:
 
 
 def without_words(scores: Mapping[str, ImportedScore]) -> dict[str, ImportedScore]:
-    """Only the numbers."""
+    """Return scores with only their numbers."""
     return {
         name: replace(
             each, value=each.value if isinstance(each.value, int | float) else None, reason=""

@@ -21,7 +21,7 @@ def session_repetition(
     started_at: int | None,
     claimed: Collection[int],
 ) -> int:
-    """Where the same conversation is already, or else the first free one. Names can repeat."""
+    """Return the repetition that holds this conversation, or else the first free one."""
     stored = reader.timeline(run, "slot").items(prefix="\t".join((*slot, "")))
     slots = reader.slots(run, [SlotKey.parse(key) for key, _ in stored])
     holders = reader.eval_runs(each.eval_run for each in slots.values() if each.eval_run)
@@ -35,7 +35,7 @@ def session_repetition(
 
 
 def outgrows(reader: Reader, new: EvalRun, held: EvalRun) -> bool | None:
-    """Whether `new` is a later state of the same session. None if they are two sessions."""
+    """Return whether `new` is a later state of the same session, or None if they are two."""
     ours, theirs = _recording(reader, new), _recording(reader, held)
     if not ours or not theirs or ours.origin.get(SESSION) != theirs.origin.get(SESSION):
         return None

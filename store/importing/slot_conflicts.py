@@ -25,6 +25,8 @@ class Claim:
 
 
 class SlotConflicts:
+    """Decides between a source's runs and those that hold their slots."""
+
     def __init__(self, writer: Writer, run: BenchmarkRun, new: Collection[str]) -> None:
         """Only the `new` eval runs can take a slot. The others have had their turn."""
         self._writer, self._run, self._new = writer, run, new
@@ -32,6 +34,7 @@ class SlotConflicts:
         self.clashes: list[str] = []
 
     def select(self, claims: Sequence[Claim], reason: str | None) -> None:
+        """Give each slot to the better run, and note every clash."""
         writer = self._writer
         stored = writer.slots(self._run.id, {claim.key for claim in claims})
         holders = writer.eval_runs(slot.eval_run for slot in stored.values() if slot.eval_run)

@@ -21,13 +21,15 @@ _HEAD_BYTES = 1 << 16
 
 @dataclass(frozen=True)
 class ImportSource:
+    """The files that one importer reads as a whole."""
+
     path: Path
     importer: Importer
     options: ImportOptions
     files: Sequence[Path]
 
     def identify(self) -> str:
-        """The same for the same content and options, wherever the files are."""
+        """Return an id that is the same for the same content and options, wherever they are."""
         digests = []
         for path in self.files:
             with path.open("rb") as file:
@@ -37,6 +39,7 @@ class ImportSource:
 
 
 def expand(pattern: str, root: Path) -> list[Path]:
+    """Return the path that `pattern` names under `root`, or else those that it matches."""
     if (root / pattern).exists():
         return [root / pattern]
     return [root / each for each in sorted(glob.glob(pattern, root_dir=root, recursive=True))]
@@ -49,16 +52,18 @@ def find_sources(
     format: str | None = None,
     skipped: list[str] | None = None,
 ) -> Iterator[ImportSource | OpenEvalError]:
-    """A file that is named must be a source. In a folder, unrelated files are passed over.
+    """Yield the sources at some paths, and an error for each named file that is none.
 
-    Those that might have been logs are added to `skipped`.
+    In a folder, unrelated files are passed over. Those that might have been logs go in `skipped`.
     """
     importers = [registry.get("importers", format)] if format else registry.all("importers")
     search = _Search(importers, options, bool(format))
     found = [each for path in paths for each in search.walk(path, named=True)]
     # A file that a larger source includes, such as a continuation, is no source of its own.
     owners: dict[Path, ImportSource] = {}
-    for source in sorted((s for s in found if isinstance(s, ImportSource)), key=lambda s: -len(s.files)):
+    for source in sorted(
+        (s for s in found if isinstance(s, ImportSource)), key=lambda s: -len(s.files)
+    ):
         if source.files[0].resolve() not in owners:
             owners |= {
                 file.resolve(): source for file in source.files if file.resolve() not in owners

@@ -14,6 +14,7 @@ from openeval.store.queries.scores import eval_scores
 def compare(
     reader: Reader, run: str, theirs: Sequence[ModelScore], at: int | None
 ) -> Iterator[ScoreCheck]:
+    """Yield each of the source's scores beside ours at a position."""
     if reader.overrides(run, at=at):
         evals = _without_overrides(reader, run, at)
     else:

@@ -24,6 +24,8 @@ _RECENT_BYTES = 2 << 20
 
 
 class LedgerDestination:
+    """The `Destination` that appends to a ledger, in batches."""
+
     def __init__(self, writer: Writer, run: str, benchmark: Path, registry: Registry) -> None:
         self._writer, self._run, self._root, self._registry = writer, run, benchmark, registry
         self._waiting: list[EvalRun | JudgeRun] = []
@@ -32,7 +34,7 @@ class LedgerDestination:
         self.added: Counter[str] = Counter()
 
     def put(self, data: bytes, base: Address | None = None) -> Address:
-        """A blob is often read back at once, which would otherwise end the writer's batch."""
+        """Store a blob, and keep it at hand: reading it back would end the writer's batch."""
         if self._recent_bytes > _RECENT_BYTES:
             self._recent, self._recent_bytes = {}, 0
         self._recent[address := self._writer.put(data, base)] = data
@@ -40,15 +42,19 @@ class LedgerDestination:
         return address
 
     def blob(self, address: Address) -> bytes:
+        """Return a stored blob."""
         return self._recent[address] if address in self._recent else self._writer.blob(address)
 
     def eval_run(self, id: str) -> EvalRun | None:
+        """Return an eval run, if the store has it."""
         return self._writer.eval_runs([id]).get(id)
 
     def judge_run(self, id: str) -> JudgeRun | None:
+        """Return a judge run, if the store has it."""
         return self._writer.judge_runs([id]).get(id)
 
     def add(self, record: EvalRun | JudgeRun) -> None:
+        """Count a record, and append it with the next batch."""
         if isinstance(record, EvalRun):
             self.added["eval_runs"] += 1
         elif record.part_of is None:
@@ -58,10 +64,12 @@ class LedgerDestination:
             self.flush()
 
     def flush(self) -> None:
+        """Append the records that are waiting."""
         self._writer.append(self._run, *self._waiting)
         self._waiting.clear()
 
     def setup(self, model: str, agent: str, candidate: Mapping[str, Json]) -> Address:
+        """Store the setup that loading a benchmark with these settings would give."""
         plugin = self._registry.get("candidates", agent)
         settings = {"candidate": candidate, "providers": self._providers}
         options = member(plugin, AgentSettings, "inputs")(model, settings, self._root).options
@@ -69,12 +77,15 @@ class LedgerDestination:
         return self._writer.put_json(compact(Setup(model, agent, own, options)))
 
     def model_settings(self, model: str) -> dict[str, Json]:
+        """Return a model's settings under today's providers."""
         return ModelConfig.resolve(model, self._providers).settings
 
     def eval_folder(self, eval_id: str) -> Path | None:
+        """Return an eval's folder, if the benchmark has it today."""
         return self._evals[eval_id].path if eval_id in self._evals else None
 
     def judge_files(self, eval_id: str, kind: str, trees: Sequence[str]) -> dict[str, Address]:
+        """Store the files that a code judge would be frozen with today."""
         if (found := self._evals.get(eval_id)) is None:
             return {}
         starts = [found.path / name for name in trees]

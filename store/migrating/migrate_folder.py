@@ -21,6 +21,7 @@ from openeval.store.session import Session
 def migrate_folder(
     session: Session, writer: Writer, path: Path, source: MigrationSource
 ) -> MigrationReceipt:
+    """Append what the store lacks of one open run folder, and compare the scores."""
     run, folder = source.identify(), clean_id(path.name)
     if writer.run(run.id) is None:
         writer.append(run.id, BenchmarkRunCreated(folder, run.created_at))

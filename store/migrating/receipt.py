@@ -8,6 +8,8 @@ from openeval.core.scoring.aggregate import ModelScore
 
 @dataclass(frozen=True)
 class ScoreCheck:
+    """One model's score at the source and here."""
+
     model: str
     before: ModelScore
     """By the rules of the source's own schema."""
@@ -17,6 +19,8 @@ class ScoreCheck:
 
 @dataclass(frozen=True, kw_only=True)
 class MigrationReceipt:
+    """What the migration of one run folder found, checked and added."""
+
     folder: str
     run: str
     schema: int
@@ -37,11 +41,14 @@ class MigrationReceipt:
 
     @property
     def ok(self) -> bool:
+        """Whether nothing was missing or damaged, and every score is the same."""
         return not self.gaps and all(each.equal for each in self.scores)
 
 
 @dataclass
 class MigrationReport:
+    """The receipts of one `migrate`."""
+
     store: str
     dry_run: bool
     receipts: list[MigrationReceipt] = field(default_factory=list)
@@ -50,4 +57,5 @@ class MigrationReport:
 
     @property
     def ok(self) -> bool:
+        """Whether every folder came in whole."""
         return not self.problems and all(each.ok for each in self.receipts)

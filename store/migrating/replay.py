@@ -16,14 +16,14 @@ _KEPT = "Changed here since the last migration, and not at the source."
 
 
 class StageReplay:
-    """`last` is the position of the run's previous migration, if it had one."""
+    """Appends a source's revisions. `last` is the position of the run's previous migration."""
 
     def __init__(self, writer: Writer, run: str, prints: Fingerprints, last: int | None) -> None:
         self._writer, self._run, self._prints, self._last = writer, run, prints, last
         self._before = writer.head().position
 
     def replay(self, stage: SourceRevision) -> None:
-        """Unless an earlier migration has."""
+        """Append a past revision, unless an earlier migration has."""
         writer, key = self._writer, f"{self._run}:{stage.key}"
         if writer.keyed(key):
             return
@@ -34,6 +34,7 @@ class StageReplay:
             writer.append(self._run, SnapshotNamed(stage.snapshot, native=stage.native), key=key)
 
     def apply(self, stage: SourceRevision) -> None:
+        """Adopt a revision's definition, and select its slots."""
         self._adopt(self._writer.put(stage.definition.encode()))
         slots = self._with_stale(stage.definition, stage.slots or {})
         now = self._writer.slots(self._run)
@@ -43,7 +44,7 @@ class StageReplay:
         self._select(lapsed, stage.lapse_reason)
 
     def restore_own_changes(self) -> None:
-        """A source that has grown undoes nothing that it has not itself changed."""
+        """Bring back what was changed here since the last migration, and not at the source."""
         if self._last is None:
             return
         writer, points = self._writer, (self._last, self._before, None)

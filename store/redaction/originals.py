@@ -24,7 +24,7 @@ _SHORTEST_PIECE = 8
 def masked_originals(
     files: Mapping[str, Address], read_blob: ReadBlob, mask: Mask
 ) -> dict[Address, bytes]:
-    """The new bytes of each blob that changes. They are fully masked, and need no `mask.blob`."""
+    """Return the new bytes of each blob that changes. They need no further `mask.blob`."""
     parts: defaultdict[str, list[Address]] = defaultdict(list)
     for name, address in sorted(files.items()):
         if name == kept_path(name) or name.rpartition("//")[2].isdigit():

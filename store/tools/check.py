@@ -20,6 +20,8 @@ from openeval.store.session import Session
 
 @dataclass(frozen=True)
 class CheckReport:
+    """What a valid benchmark holds."""
+
     name: str
     evals: int
     models: list[str]

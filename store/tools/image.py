@@ -14,6 +14,8 @@ from openeval.store.session import Session
 
 @dataclass(frozen=True)
 class BuiltImage:
+    """An image, and the engine that now has it."""
+
     engine: str
     image: str
     id: str

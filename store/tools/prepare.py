@@ -25,6 +25,8 @@ from openeval.store.work.jobs import hidden_paths
 
 @dataclass(frozen=True)
 class PreparedWorkspace:
+    """One eval's starting files, written out."""
+
     eval: str
     path: str
     files: int
