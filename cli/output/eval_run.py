@@ -28,7 +28,7 @@ def eval_run_lines(run: EvalRunView, full: bool) -> Iterator[str]:
             yield from ("", f"[{item}] {texts[item][0]}", _block(texts[item][1], full))
     for judgment in run.judgments:
         yield ""
-        yield from _judgment(judgment, full)
+        yield from _judgment(judgment, run, full)
     for each in run.overrides:
         what = "lifted" if each.lifted else f"= {credit(each.value)}"
         standing = ", in force" if each.in_force else ""
@@ -48,12 +48,13 @@ def _metrics(metrics: Json) -> Iterator[str]:
         yield f"{elapsed / 1000:.1f} s"
 
 
-def _judgment(run: JudgeRunView, full: bool) -> Iterator[str]:
+def _judgment(run: JudgeRunView, of: EvalRunView, full: bool) -> Iterator[str]:
     facts = [run.judge, run.state, "selected" if run.selected else "not selected", run.model]
     facts += [run.distribution, None if run.purpose == "score" else run.purpose]
     yield f"{run.id}: {', '.join(filter(None, facts))}"
     for criterion, score in run.scores.items():
-        yield f"  {criterion} = {credit(score.value)}"
+        ignored = run.selected and of.scored_by.get(criterion) != run.id
+        yield f"  {criterion} = {credit(score.value)}{' (not counted)' if ignored else ''}"
         if score.reason:
             yield _block(score.reason, full)
         yield from (indented(cited(each)) for each in score.evidence if each.kind != "recording")

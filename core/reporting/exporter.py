@@ -15,6 +15,7 @@ from openeval.core.reporting.views import EvalRunView
 from openeval.core.scoring.aggregate import EvalScores
 from openeval.core.scoring.diff import Diff
 from openeval.core.scoring.scorecard import Scorecard
+from openeval.core.scoring.statistics.paired import Comparison
 
 
 class ExportSource(Protocol):
@@ -47,6 +48,9 @@ class ExportSource(Protocol):
         Unless `traced`, no recording is read, and what a run takes from one is empty.
         """
 
+    def contest(self) -> Comparison | None:
+        """Return the comparison that says whether the best model `leads`, if there are several."""
+
     def eval_runs(self, whole: bool = False) -> Iterator[EvalRunView]:
         """Every eval run, selected or not. `whole` adds judges' logs, transcripts and sources."""
 
@@ -69,11 +73,13 @@ class ExportSource(Protocol):
 
 
 class Exporter(Protocol):
-    """Two attributes are optional. `binary = True` says that the output is not one text file, and
-    so cannot go to stdout. `options` lists the keys that it reads from `source.options`.
-    """
+    """Writes results in one format, which `export --format NAME` chooses."""
 
     name: str
+    binary: bool = False
+    """True says that the output is not one text file, and so cannot go to stdout."""
+    options: Sequence[str] = ()
+    """The keys that it reads from `source.options`. Any other is refused."""
 
     def export(self, source: ExportSource, path: Path) -> Sequence[str] | None:
         """Create a file or a folder at `path`, and return any notes for the user.

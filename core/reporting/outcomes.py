@@ -1,13 +1,13 @@
 """One slot's scores, criterion by criterion, exactly as the scorecard counts them."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from openeval.core.benchmark.criteria import CriterionDefinition
-from openeval.core.events.slots import IMPORTED, SlotKey
+from openeval.core.events.slots import SlotKey
 from openeval.core.recording.citations import Citation
 from openeval.core.reporting.views import EvalRunView
-from openeval.core.scoring.aggregate import Component, EvalScores
+from openeval.core.scoring.aggregate import EvalScores
+from openeval.core.scoring.effective import CountingRule
 
 UNKNOWN_CRITERIA = CriterionDefinition("", "Criteria not yet known")
 """Stands for those of a judge that declares none and has not answered."""
@@ -36,29 +36,24 @@ class Outcome:
     """Never empty."""
 
 
-def outcome(
-    key: SlotKey, of: EvalScores, run: EvalRunView | None, undeclared: Collection[str]
-) -> Outcome:
-    """`undeclared` names the eval's judges that declare no criteria."""
-    scores = [_counted(component, run) for component in of.cells[key.model].components]
+def outcome(key: SlotKey, of: EvalScores, run: EvalRunView | None, rule: CountingRule) -> Outcome:
+    """Return a slot's score for each criterion of `of`, with its reason."""
+    scores = [_counted(criterion, run) for criterion in of.criteria]
     answered = {each.judge for each in run.judgments if each.selected} if run else set()
     looks_whole = all(each.value is not None for each in scores)
-    if not scores or (looks_whole and not answered.issuperset(undeclared)):
+    if not scores or (looks_whole and not answered.issuperset(rule.undeclared)):
         scores.append(CountedScore(UNKNOWN_CRITERIA, None, _why_unresolved(run)))
     return Outcome(key.eval, of.group, key.model, key.repetition, run, scores)
 
 
-def _counted(component: Component, run: EvalRunView | None) -> CountedScore:
-    criterion = component.criterion
-    for override in run.overrides if run else ():
-        if override.in_force and override.criterion == criterion.id:
-            reason = override.reason or ""
-            return CountedScore(criterion, override.value, reason, overridden_by=override.actor)
-    for each in run.judgments if run else ():
-        counts = each.selected and (each.judge == IMPORTED) == component.imported
-        if counts and (score := each.scores.get(criterion.id)):
-            reason = score.reason or (_why_unresolved(run) if score.value is None else "")
-            return CountedScore(criterion, score.value, reason, score.evidence, each.judge, each.id)
+def _counted(criterion: CriterionDefinition, run: EvalRunView | None) -> CountedScore:
+    value = run.scores.get(criterion.id) if run else None
+    if run and run.overrides and (override := run.override_of(criterion.id)):
+        return CountedScore(criterion, value, override.reason or "", overridden_by=override.actor)
+    if run and (judgment := run.judgment_of(criterion.id)):
+        score = judgment.scores[criterion.id]
+        reason = score.reason or (_why_unresolved(run) if value is None else "")
+        return CountedScore(criterion, value, reason, score.evidence, judgment.judge, judgment.id)
     return CountedScore(criterion, None, _why_unresolved(run))
 
 

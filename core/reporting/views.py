@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from openeval.core.codec import Address, Json
+from openeval.core.events.payloads import EvalRunState, JudgeRunState, Purpose
 from openeval.core.judging.judgment import CriterionScore
 from openeval.core.recording.model import Response, ToolCall
 
@@ -13,7 +14,7 @@ class EvalRunSummary:
     eval: str
     model: str
     repetition: int
-    state: str
+    state: EvalRunState
     selected: bool
     position: int
     started_at: int | None
@@ -21,16 +22,16 @@ class EvalRunSummary:
     cost_usd: float | None
     replaces: str | None
     scores: dict[str, float | None]
-    """From the selected judgments, with overrides in force."""
+    """Those that count, so none unless it is selected. One that nobody has scored is absent."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class JudgeRunView:
     id: str
     judge: str
-    state: str
+    state: JudgeRunState
     selected: bool
-    purpose: str
+    purpose: Purpose
     position: int
     scores: dict[str, CriterionScore]
     value: float | None
@@ -82,3 +83,14 @@ class EvalRunView(EvalRunSummary):
     metrics: dict[str, Json]
     judgments: list[JudgeRunView]
     overrides: list[OverrideView]
+    scored_by: dict[str, str]
+    """For a criterion of `scores`, the judge run whose score counts, unless it is overridden."""
+
+    def judgment_of(self, criterion: str) -> JudgeRunView | None:
+        """Return the judgment that counts for a criterion."""
+        judge_run = self.scored_by.get(criterion)
+        return next((each for each in self.judgments if each.id == judge_run), None)
+
+    def override_of(self, criterion: str) -> OverrideView | None:
+        """Return the override that is in force for a criterion."""
+        return next((o for o in self.overrides if o.in_force and o.criterion == criterion), None)

@@ -13,6 +13,7 @@ from operator import attrgetter
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.benchmark.definition import Definition
+from openeval.core.scoring.effective import CountingRule, rule_of
 from openeval.core.scoring.tally import UNIT, Tally
 
 _EXPECTED, _SCORED, _EARNED = map(attrgetter, ("expected", "scored", "scored_sum"))
@@ -102,99 +103,64 @@ def _tenths(percent: float) -> str:
     return f"{min(max(percent, 0.1), 99.9) if 1e-9 < percent < 100 - 1e-9 else percent:.1f}"
 
 
+CellCounts = dict[str, Counter[Cell]]
+"""How often each model has each cell."""
 EvalTallies = Iterable[tuple[str, Mapping[str, bytes]]]
 """Each eval, with its models' encoded tallies."""
 Scorer = Callable[[EvalTallies], list[EvalScores]]
 
 
 def scorer_of(definition: Definition) -> Scorer:
-    """It remembers each tally's cell, so scoring another point costs only what differs."""
-    decode = cache(Tally.decode)
+    """Return the function that scores evals from their tallies.
+
+    It remembers each tally's cell, so scoring another point costs only what differs.
+    """
+    decode, rule_for = cache(Tally.decode), rule_of(definition)
 
     @cache
-    def named(tally: bytes) -> frozenset[tuple[bool, str]]:
-        layers = ((False, decode(tally).own), (True, decode(tally).imported))
-        return frozenset(
-            (imported, criterion)
-            for imported, counts in layers
-            for criterion, row in counts.items()
-            if row[0]
-        )
-
-    @cache
-    def rules(
-        lineage: tuple[str, ...], found: frozenset[tuple[bool, str]]
+    def scoring(
+        rule: CountingRule,
     ) -> tuple[tuple[CriterionDefinition, ...], Callable[[bytes], Cell]]:
-        criteria = _criteria(definition, lineage, found)
-        pending = [name for name, j in definition.judges(lineage).items() if j.criteria is None]
-        cell = _cell_maker(criteria, pending)
-        return tuple(criteria), cache(lambda tally: cell(decode(tally)))
+        cell = _cell_maker(rule)
+        return tuple(rule.criteria.values()), cache(lambda tally: cell(decode(tally)))
 
     @cache
-    def shape(distinct: frozenset[bytes]) -> tuple[str, frozenset[tuple[bool, str]], bool]:
-        """An eval's group, the criteria that its judgments name, and whether all have slots."""
-        active = [tally for tally in distinct if decode(tally).slots]
-        group = max((decode(tally).group for tally in active), default="")
-        return (
-            group,
-            frozenset[tuple[bool, str]]().union(*map(named, active)),
-            len(active) == len(distinct),
-        )
+    def shape(distinct: frozenset[bytes]) -> tuple[str, bool]:
+        """An eval's group, and whether all its tallies have slots."""
+        groups = [decode(tally).group for tally in distinct if decode(tally).slots]
+        return max(groups, default=""), len(groups) == len(distinct)
 
     def score(tallies: EvalTallies) -> list[EvalScores]:
         evals = []
         for eval_id, by_model in tallies:
-            group, found, all_active = shape(frozenset(by_model.values()))
+            distinct = frozenset(by_model.values())
+            group, all_active = shape(distinct)
             if not all_active:
-                by_model = {
-                    model: tally for model, tally in by_model.items() if decode(tally).slots
-                }
-            if by_model:
-                criteria, cell = rules(definition.lineage(eval_id), found)
+                by_model = {m: tally for m, tally in by_model.items() if decode(tally).slots}
+            criteria, cell = scoring(rule_for(eval_id, distinct))
+            if by_model and (criteria or not definition.categories):
                 cells = dict(zip(by_model, map(cell, by_model.values()), strict=True))
                 evals.append(EvalScores(eval_id, group, criteria, cells))
-        return in_categories(evals, definition.categories)
+        return evals
 
     return score
 
 
-def _criteria(
-    definition: Definition, lineage: tuple[str, ...], found: frozenset[tuple[bool, str]]
-) -> dict[CriterionDefinition, bool]:
-    """An eval's criteria, each with whether its scores are the imported ones."""
-    criteria = dict.fromkeys(definition.criteria(lineage), False)
-    taken = {each.id for each in criteria}
-    wanted = definition.imported_scores
-    learns = any(judge.criteria is None for judge in definition.judges(lineage).values())
-    for imported, criterion in sorted(found):
-        if imported:
-            counts = wanted if isinstance(wanted, bool) else criterion in wanted
-        else:
-            counts = learns or not definition.declared_only
-        if counts and criterion not in taken:
-            taken.add(criterion)
-            criteria[CriterionDefinition.undeclared(criterion)] = imported
-    return criteria
-
-
-def _cell_maker(
-    criteria: dict[CriterionDefinition, bool], pending: list[str]
-) -> Callable[[Tally], Cell]:
+def _cell_maker(rule: CountingRule) -> Callable[[Tally], Cell]:
     """Cells vary widely and their components do not, so those are shared."""
-    listed = list(criteria.items())
 
     @cache
-    def component(index: int, slots: int, _: int, scored: int, part: int, passed: int) -> Component:
-        criterion, imported = listed[index]
+    def component(name: str, slots: int, _: int, scored: int, part: int, passed: int) -> Component:
+        criterion, imported = rule.criteria[name], name in rule.imported
         return Component(criterion, slots, scored, passed + part / UNIT, passed, imported)
 
     def cell(tally: Tally) -> Cell:
         components = []
-        for index, (criterion, imported) in enumerate(listed):
-            counts = (tally.imported if imported else tally.own).get(criterion.id, (0, 0, 0, 0))
-            components.append(component(index, tally.slots, *counts))
+        for name in rule.criteria:
+            counts = tally.imported if name in rule.imported else tally.own
+            components.append(component(name, tally.slots, *counts.get(name, (0, 0, 0, 0))))
         # Until a judge without declared criteria has answered, nobody knows the denominator.
-        unscored = any(tally.judged.get(judge, 0) < tally.slots for judge in pending)
+        unscored = any(tally.judged.get(judge, 0) < tally.slots for judge in rule.undeclared)
         return Cell.of(tuple(components), unscored, tally.stale, tally.retries)
 
     return cell
@@ -229,16 +195,16 @@ def in_categories(evals: list[EvalScores], categories: Iterable[str]) -> list[Ev
     return only(evals, lambda criterion: criterion.in_any(keys)) if keys else evals
 
 
-def cell_counts(evals: Iterable[EvalScores]) -> dict[str, Counter[Cell]]:
+def cell_counts(evals: Iterable[EvalScores]) -> CellCounts:
     """How often each model has each cell, in one pass."""
-    counts: dict[str, Counter[Cell]] = {}
+    counts: CellCounts = {}
     pairs = Counter(chain.from_iterable(each.cells.items() for each in evals))
     for (model, cell), count in pairs.items():
         counts.setdefault(model, Counter())[cell] = count
     return counts
 
 
-def counts_in(category: str, counts: Mapping[str, Counter[Cell]]) -> dict[str, Counter[Cell]]:
+def counts_in(category: str, counts: CellCounts) -> CellCounts:
     """`cell_counts` within one category, at the cost of the distinct cells, not of the evals."""
     keys = frozenset([category_key(category)])
     narrow = _narrowing(lambda criterion: criterion.in_any(keys))

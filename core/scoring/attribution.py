@@ -4,15 +4,17 @@ One side is turned into the other a cause at a time, and rescored after each. A 
 step that it makes, so the parts always add up to the whole.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from openeval.core.benchmark.criteria import CriterionDefinition
+from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.benchmark.definition import Definition, JudgeRef
 from openeval.core.events.payloads import EvalRun, JudgeRun, Version
 from openeval.core.events.slots import IMPORTED, RECORDING, Slot, SlotKey
-from openeval.core.scoring.aggregate import Bounds, ModelScore, in_categories, scorer_of
-from openeval.core.scoring.diff import CAUSES, ModelChange
+from openeval.core.scoring.aggregate import Bounds, ModelScore, Scorer, in_categories, scorer_of
+from openeval.core.scoring.diff import CAUSES, Cause, Flip, FlipSide, ModelChange
+from openeval.core.scoring.effective import EffectiveScore, effective_scores, rule_of
 from openeval.core.scoring.scorecard import ranked
 from openeval.core.scoring.tally import Tally, Values
 
@@ -35,6 +37,10 @@ class DiffState:
         slot = self.slots.get(key)
         return slot if slot and slot.active else _INACTIVE
 
+    def judges(self, eval_id: str) -> dict[str, JudgeRef]:
+        """Return an eval's judges, by name."""
+        return self.definition.judges(self.definition.lineage(eval_id))
+
 
 @dataclass(frozen=True)
 class Choices:
@@ -46,11 +52,13 @@ class Choices:
 
 
 class Attribution:
+    """Works out why each score changed between two states."""
+
     def __init__(
         self,
         before: DiffState,
         after: DiffState,
-        tallies: Tallies,
+        tallies: Mapping[str, Mapping[str, bytes]],
         choices: Choices,
         judge_changed: Callable[[Version, Version], object],
     ) -> None:
@@ -59,10 +67,10 @@ class Attribution:
         self._choices, self._judge_changed = choices, judge_changed
         runs = {**before.judge_runs, **after.judge_runs}
         self._values: dict[str, Values] = {name: run.scores for name, run in runs.items()}
-        self.causes = {key: self._causes(key) for key in {**before.slots, **after.slots}}
+        self._causes = {key: self._causes_in(key) for key in {**before.slots, **after.slots}}
         """For each slot, the cause of each part that changed: its recording, or a judge."""
 
-    def _causes(self, key: SlotKey) -> dict[str, str]:
+    def _causes_in(self, key: SlotKey) -> dict[str, Cause]:
         old, new = self._before.slot(key), self._after.slot(key)
         chosen = self._choices.parts
         if old.active != new.active or not self._same_recording(old, new):
@@ -71,9 +79,8 @@ class Attribution:
             another = new.active and not new.planned and known and Tally.decode(known).slots
             if (key, RECORDING) in chosen:
                 return {RECORDING: "reselection"}
-            return {
-                RECORDING: "new_recording" if old.active == new.active or another else "composition"
-            }
+            replaced = old.active == new.active
+            return {RECORDING: "new_recording" if replaced or another else "composition"}
         return {
             judge: "reselection" if (key, judge) in chosen else self._judging_cause(key, judge)
             for judge in {**old.judgments, **new.judgments}
@@ -90,45 +97,67 @@ class Attribution:
             second.started_at,
         )
 
-    def _judging_cause(self, key: SlotKey, judge: str) -> str:
+    def _judging_cause(self, key: SlotKey, judge: str) -> Cause:
         sides = (self._before, self._after)
         runs = [side.judge_runs.get(side.slot(key).judgments.get(judge, "")) for side in sides]
         data = next(run.data for run in runs if run)
         versions: list[Version] = []
         for side, run in zip(sides, runs, strict=True):
-            ref = (
-                None
-                if run
-                else side.definition.judges(side.definition.lineage(key.eval)).get(judge)
-            )
+            ref = None if run else side.judges(key.eval).get(judge)
             versions.append(run.version if run else [ref.spec if ref else None, data])
         deselected = runs[1] is None
         edited = judge != IMPORTED and (deselected or self._judge_changed(*versions))
         return "judge_edited" if edited else "rejudged"
 
-    def changes(self, categories: Sequence[str]) -> list[ModelChange]:
-        steps = list(self._steps(categories))
-        first, last = steps[0][1], steps[-1][1]
-        changes = []
-        for model in {**last, **first}:
-            bounds = [scores[model].bounds if model in scores else Bounds() for _, scores in steps]
-            moves = zip((cause for cause, _ in steps[1:]), bounds, bounds[1:], strict=False)
-            parts = {cause: _minus(now, was) for cause, was, now in moves if now != was}
-            whole = _minus(bounds[-1], bounds[0])
-            changes.append(ModelChange(model, first.get(model), last.get(model), whole, parts))
-        return changes
-
-    def _steps(self, categories: Sequence[str]) -> Iterator[tuple[str, dict[str, ModelScore]]]:
-        before, after = self._before, self._after
+    def explain(self, categories: Sequence[str] = ()) -> tuple[list[ModelChange], list[Flip]]:
+        """Return each model's change by cause, and the flipped scores, without their reasons."""
         tallies = {eval_id: dict(by_model) for eval_id, by_model in self._tallies.items()}
-        held = {key: self._held(before.slot(key), before) for key in self.causes}
-        definition, score = before.definition, scorer_of(before.definition)
 
-        def scores() -> dict[str, ModelScore]:
-            evals = in_categories(score(tallies.items()), categories)
-            return {each.model: each for each in ranked(evals)}
+        def totals(score: Scorer) -> dict[str, ModelScore]:
+            return {m.model: m for m in ranked(in_categories(score(tallies.items()), categories))}
 
-        yield "", scores()
+        score = scorer_of(self._before.definition)
+        first = last = totals(score)
+        parts: dict[str, dict[Cause, Bounds]] = defaultdict(dict)
+        for cause, scorer in self._steps(tallies, score):
+            was, last = last, totals(scorer)
+            for model in was | last:
+                if (part := _change(model, was, last)) != Bounds(0, 0, 0):
+                    parts[model][cause] = part
+        changes = [
+            ModelChange(m, first.get(m), last.get(m), _change(m, first, last), parts[m])
+            for m in last | first
+        ]
+        return changes, list(self._flips(tallies, frozenset(map(category_key, categories))))
+
+    def _flips(self, tallies: Tallies, categories: frozenset[str]) -> Iterator[Flip]:
+        """`tallies` are those of `after`. Only a score that was given on both sides can flip."""
+        sides = (self._before, self._after)
+        old_rule, new_rule = (rule_of(side.definition) for side in sides)
+        for key, causes in sorted(self._causes.items()):
+            (old, old_set), (new, new_set) = (self._held(side.slot(key), side) for side in sides)
+            if not old.eval_run or not new.eval_run:
+                continue
+            rule = old_rule(key.eval, frozenset(self._tallies[key.eval].values()))
+            before = effective_scores(rule, old, self._values, old_set)
+            rule = new_rule(key.eval, frozenset(tallies[key.eval].values()))
+            for name, now in effective_scores(rule, new, self._values, new_set).items():
+                was, wanted = before.get(name, now), rule.criteria[name].in_any
+                given = (was.judge_run or name in old_set) and (now.judge_run or name in new_set)
+                if was.value != now.value and given and (not categories or wanted(categories)):
+                    first = _flip_side(was, old.eval_run, name in old_set)
+                    second = _flip_side(now, new.eval_run, name in new_set)
+                    judges = {run: j for slot in (old, new) for j, run in slot.judgments.items()}
+                    parts = [RECORDING]
+                    if first.judge_run and second.judge_run:
+                        parts += [judges[second.judge_run], judges[first.judge_run]]
+                    cause: Cause = next((causes[p] for p in parts if p in causes), "override")
+                    yield Flip(*key, name, cause, first, second)
+
+    def _steps(self, tallies: Tallies, score: Scorer) -> Iterator[tuple[Cause, Scorer]]:
+        """Turn `tallies` into those of `after`, pausing after each cause that changes anything."""
+        before, after, definition = self._before, self._after, self._before.definition
+        held = {key: self._held(before.slot(key), before) for key in self._causes}
         adopted = {
             "composition": _recomposed(definition, after.definition),
             "judge_edited": after.definition,
@@ -150,13 +179,15 @@ class Attribution:
             if redefined := adopted.get(cause, definition) != definition:
                 definition, score = adopted[cause], scorer_of(adopted[cause])
             if opened or redefined:
-                yield cause, scores()
+                yield cause, score
 
     def _held(self, slot: Slot, side: DiffState) -> tuple[Slot, Values]:
         return slot, side.overrides.get(slot.eval_run or "", {})
 
-    def _move(self, key: SlotKey, slot: Slot, overrides: Values, cause: str) -> tuple[Slot, Values]:
-        causes, target = self.causes[key], self._after.slot(key)
+    def _move(
+        self, key: SlotKey, slot: Slot, overrides: Values, cause: Cause
+    ) -> tuple[Slot, Values]:
+        causes, target = self._causes[key], self._after.slot(key)
         if cause == "override":
             return self._held(target, self._after)
         if causes.get(RECORDING) == cause:
@@ -173,8 +204,8 @@ class Attribution:
             {criterion.id for criterion in side.criteria(side.lineage(key.eval))}
             for side in (self._before.definition, self._after.definition)
         )
-        for judge, run in slot.judgments.items() if old - new else ():
-            if judge != IMPORTED:
+        for judge, run in slot.judgments.items():
+            if judge != IMPORTED and old - new:
                 kept = {c: value for c, value in self._values[run].items() if c not in old - new}
                 self._values[f"{run} trimmed"] = kept
                 slot = slot.judged(judge, f"{run} trimmed")
@@ -195,5 +226,10 @@ def _recomposed(old: Definition, new: Definition) -> Definition:
     return replace(new, folders=folders, declared_only=old.declared_only)
 
 
-def _minus(now: Bounds, was: Bounds) -> Bounds:
+def _flip_side(score: EffectiveScore, eval_run: str, overridden: bool) -> FlipSide:
+    return FlipSide(score.value, "", eval_run, None if overridden else score.judge_run)
+
+
+def _change(model: str, *sides: Mapping[str, ModelScore]) -> Bounds:
+    was, now = (side[model].bounds if model in side else Bounds() for side in sides)
     return Bounds(now.lower - was.lower, now.upper - was.upper, now.coverage - was.coverage)

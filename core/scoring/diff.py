@@ -1,10 +1,16 @@
 """What moved between two points, and why."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
+from openeval.core.events.payloads import SelectionCause
 from openeval.core.scoring.aggregate import Bounds, ModelScore
 
-CAUSES = {
+Cause = Literal[
+    "composition", "judge_edited", "rejudged", "new_recording", "reselection", "override"
+]
+ActionKind = Literal[SelectionCause, "overrode"]
+CAUSES: dict[Cause, str] = {
     "composition": "benchmark composition",
     "judge_edited": "judge edited",
     "rejudged": "rejudged unchanged",
@@ -32,7 +38,7 @@ class ModelChange:
     before: ModelScore | None
     after: ModelScore | None
     change: Bounds
-    parts: dict[str, Bounds]
+    parts: dict[Cause, Bounds]
     """By cause, for the causes that moved it. They add up to `change`."""
 
     @property
@@ -58,7 +64,7 @@ class Flip:
     model: str
     repetition: int
     criterion: str
-    cause: str
+    cause: Cause
     before: FlipSide
     after: FlipSide
 
@@ -80,7 +86,7 @@ class Action:
     """The positions of its events."""
     actor: str
     time: int
-    did: list[str]
+    did: list[ActionKind]
     reason: str | None
 
 

@@ -8,10 +8,11 @@ from openeval.core.benchmark.criteria import category_key
 from openeval.core.errors import InputError, suggestion
 from openeval.core.scoring.aggregate import (
     Cell,
+    CellCounts,
     EvalScores,
     ModelScore,
     cell_counts,
-    in_categories,
+    counts_in,
     leaders,
     only,
 )
@@ -109,6 +110,10 @@ class Scorecard:
             columns["Evals"] = [f"{m.evals:,}" for m in models]
         return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
+    def broken_down(self, evals: list[EvalScores], by: str) -> "Scorecard":
+        """Return it with a row for each `group`, `eval`, `criterion` or `category` of `evals`."""
+        return replace(self, by=by, rows=breakdown(evals, by, [m.model for m in self.models]))
+
     def sorted_by(self, row: str) -> "Scorecard":
         """With the models in the order of one row. An unknown row changes nothing."""
         scores = next((each.models for each in self.rows if each.name == row), self.models)
@@ -147,30 +152,30 @@ def categories_of(evals: Sequence[EvalScores]) -> list[Category]:
 
 
 def breakdown(evals: list[EvalScores], by: str, models: Sequence[str]) -> list[ScoreRow]:
-    counted = ((name, cell_counts(part)) for name, part in _parts(evals, by))
     return [
         ScoreRow(name, [model_total(model, counts.get(model) or Counter()) for model in models])
-        for name, counts in counted
+        for name, counts in _parts(evals, by)
     ]
 
 
-def _parts(evals: list[EvalScores], by: str) -> Iterator[tuple[str, list[EvalScores]]]:
+def _parts(evals: list[EvalScores], by: str) -> Iterator[tuple[str, CellCounts]]:
     if by == "eval":
-        yield from ((each.eval, [each]) for each in evals)
+        yield from ((each.eval, cell_counts([each])) for each in evals)
     elif by == "group":
         groups: dict[str, list[EvalScores]] = {}
         for each in evals:
             groups.setdefault(each.group or NO_GROUP, []).append(each)
-        yield from groups.items()
+        yield from ((name, cell_counts(part)) for name, part in groups.items())
     elif by == "criterion":
         having: dict[str, list[EvalScores]] = {}
         for each in evals:
             for criterion in each.criteria:
                 having.setdefault(criterion.id, []).append(each)
         for name, part in having.items():
-            yield name, only(part, lambda criterion: criterion.id == name)  # noqa: B023
+            yield name, cell_counts(only(part, lambda each: each.id == name))  # noqa: B023
     elif by == "category":
-        yield from ((each.name, in_categories(evals, [each.key])) for each in categories_of(evals))
+        counts = cell_counts(evals)
+        yield from ((each.name, counts_in(each.key, counts)) for each in categories_of(evals))
     else:
         raise InputError(f"Scores cannot be broken down by '{by}'. {suggestion(by, BREAKDOWNS)}")
 

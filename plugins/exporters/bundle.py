@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from openeval.core.api import ExportSource, InputError
+from openeval.core.api import Exporter, ExportSource, InputError
 
 
-class Bundle:
+class Bundle(Exporter):
     name = "bundle"
     binary = True
 

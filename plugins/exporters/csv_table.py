@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from openeval.core.api import ExportSource, Json, Outcome, escape_controls
+from openeval.core.api import Exporter, ExportSource, Json, Outcome, escape_controls
 
 _COLUMNS = (
     *("eval", "group", "model", "repetition", "criterion", "categories"),
@@ -17,7 +17,7 @@ _LONGEST_CELL = 32_000
 """A spreadsheet spills a longer one into the next rows, where it could start a formula."""
 
 
-class CsvTable:
+class CsvTable(Exporter):
     name = "csv"
 
     def export(self, source: ExportSource, path: Path) -> None:

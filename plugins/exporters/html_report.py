@@ -3,13 +3,13 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from openeval.core.api import CHARTS, EvalRunView, ExportSource, as_text, escape_controls
+from openeval.core.api import CHARTS, EvalRunView, Exporter, ExportSource, as_text, escape_controls
 from openeval.plugins.exporters import outline
 
 _MOST_ROWS = 2000
 
 
-class HtmlReport:
+class HtmlReport(Exporter):
     name = "html"
     options = ("recordings",)
 
@@ -29,7 +29,7 @@ class HtmlReport:
             card=card,
             time=f"{datetime.fromtimestamp(source.time / 1e6, UTC):%Y-%m-%d %H:%M} UTC",
             chart=lambda name: CHARTS[name](card, "auto", False),
-            verdict=outline.verdict(source, card),
+            verdict=outline.verdict(source),
             cost=outline.cost(source),
             totals=outline.totals(card),
             evals=outline.by_eval(source, _MOST_ROWS),

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from openeval.core.api import ExportSource, strict_json
+from openeval.core.api import Exporter, ExportSource, strict_json
 
 
-class JsonLines:
+class JsonLines(Exporter):
     name = "jsonl"
 
     def export(self, source: ExportSource, path: Path) -> None:

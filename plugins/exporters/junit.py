@@ -12,12 +12,12 @@ from pathlib import Path
 from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile
 
-from openeval.core.api import ExportSource, Outcome, escape_controls, one_line
+from openeval.core.api import Exporter, ExportSource, Outcome, escape_controls, one_line
 
 _BUFFER = 1 << 20
 
 
-class JUnit:
+class JUnit(Exporter):
     name = "junit"
 
     def export(self, source: ExportSource, path: Path) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from openeval.core.api import ExportSource, escape_controls, one_line
+from openeval.core.api import Exporter, ExportSource, escape_controls, one_line
 from openeval.plugins.exporters import outline
 
 _MOST_ROWS = 30
@@ -12,7 +12,7 @@ _MOST_DIFF_CHARACTERS = 8000
 _MARKUP = re.compile(r"[\\`*\[\]<>&~|#$]|@(?!\d+$)|\B@|\b_|_\b|://|www\.|:\w+:", re.IGNORECASE)
 
 
-class Markdown:
+class Markdown(Exporter):
     name = "markdown"
 
     def export(self, source: ExportSource, path: Path) -> None:
@@ -23,7 +23,7 @@ def _blocks(source: ExportSource) -> Iterator[str]:
     card = outline.main_scorecard(source)
     yield f"## {_text(card.title)}"
     yield from _table(outline.totals(card)) if card.models else ["No results yet."]
-    yield from map(_sentence, filter(None, [outline.verdict(source, card), " ".join(card.remarks)]))
+    yield from map(_sentence, filter(None, [outline.verdict(source), " ".join(card.remarks)]))
     diff = source.diff()
     tables = [outline.breakdown(card)] if card.rows else []
     for table in (*tables, *(outline.changes(diff, reasons=True) if diff else ())):

@@ -3,15 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from openeval.core.api import (
-    CAUSES,
-    Diff,
-    ExportSource,
-    Scorecard,
-    compare_models,
-    one_line,
-    signed_points,
-)
+from openeval.core.api import CAUSES, Diff, ExportSource, Scorecard, one_line, signed_points
 
 _LONGEST_REASON = 200
 
@@ -54,10 +46,11 @@ def by_eval(source: ExportSource, most: int) -> Table:
     return replace(table, omitted=len(source.eval_scores()) - len(table.rows))
 
 
-def verdict(source: ExportSource, card: Scorecard) -> str:
-    """Whether the lead of the first model over the second is real."""
-    names = [each.model for each in card.models[:2]]
-    return compare_models(source.eval_scores(), *names).verdict if len(names) == 2 else ""
+def verdict(source: ExportSource) -> str:
+    """Say whether the best model's lead is real."""
+    if (found := source.contest()) is None:
+        return ""
+    return found.verdict if found.leads else f"No clear winner. {found.verdict}"
 
 
 def cost(source: ExportSource) -> str:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from openeval.core.api import CHARTS, ExportSource, InputError, suggestion, to_png
+from openeval.core.api import CHARTS, Exporter, ExportSource, InputError, suggestion, to_png
 from openeval.plugins.exporters.outline import main_scorecard
 
 
-class Svg:
+class Svg(Exporter):
     name = "svg"
     options = ("chart", "theme")
 
@@ -14,7 +14,7 @@ class Svg:
         path.write_bytes(f"{_drawn(source)}\n".encode())
 
 
-class Png:
+class Png(Exporter):
     name = "png"
     options = Svg.options
     binary = True

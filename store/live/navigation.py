@@ -1,17 +1,17 @@
 """The runs of one eval: which there are, what they cost, and which come before and after."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain
 
 from sqlalchemy import select
 
-from openeval.core.codec import loads
 from openeval.core.events.benchmark_run import BenchmarkRun
-from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.events.slots import SlotKey
 from openeval.store.db.bulk import batches
 from openeval.store.db.schema import eval_runs, judge_runs
 from openeval.store.ledger.reader import Reader
 from openeval.store.live.efforts import Effort
+from openeval.store.queries.scores import active_slots
 
 _EVALS_AHEAD = 50
 
@@ -44,22 +44,14 @@ def effort_of(reader: Reader, ids: Sequence[str], at: int) -> Effort:
     return Effort.of(costs)
 
 
-def _active_slots(
-    reader: Reader, run: str, at: int, eval_id: str
-) -> Iterator[tuple[SlotKey, Slot]]:
-    for key, stored in list(reader.timeline(run, "slot").items(at, f"{eval_id}\t")):
-        if (slot := Slot(**loads(stored))).active:
-            yield SlotKey.parse(key), slot
-
-
 def neighbours(
     reader: Reader, run: str, at: int, evals: Sequence[str], models: Collection[str], of: SlotKey
 ) -> tuple[str | None, str | None]:
     """The selected eval runs before and after a slot, by `evals`, model and repetition."""
 
     def selected(eval_id: str) -> list[tuple[SlotKey, str]]:
-        slots = _active_slots(reader, run, at, eval_id)
-        return sorted((key, s.eval_run) for key, s in slots if s.eval_run and key.model in models)
+        slots = active_slots(reader, run, at, eval_id).items()
+        return [(key, s.eval_run) for key, s in slots if s.eval_run and key.model in models]
 
     if of.eval not in evals:
         return None, None

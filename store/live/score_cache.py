@@ -7,32 +7,22 @@ one, by scoring only the evals that the events between them touch.
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cache, cached_property
 from itertools import chain
 
 from openeval.core.benchmark.definition import Definition
 from openeval.core.events.payloads import ScoreOverridden, SelectionChanged
 from openeval.core.scoring.aggregate import (
-    Cell,
+    CellCounts,
     EvalScores,
     ModelScore,
     cell_counts,
-    counts_in,
     in_categories,
     scorer_of,
     total_of,
 )
-from openeval.core.scoring.scorecard import (
-    NO_GROUP,
-    Category,
-    Scorecard,
-    ScoreRow,
-    breakdown,
-    categories_of,
-)
-from openeval.core.scoring.statistics.paired import Comparison, compare_models
-from openeval.core.scoring.statistics.totals import model_total
+from openeval.core.scoring.scorecard import NO_GROUP, Category, Scorecard, categories_of
+from openeval.core.scoring.statistics.paired import Comparison, contest
 from openeval.store.db.schema import events
 from openeval.store.ledger.reader import Head, Reader
 from openeval.store.queries.scores import scorecard_of, tallies_of
@@ -41,9 +31,6 @@ _KEPT = 24
 _FILTERS_KEPT = 16
 _NEARBY_EVENTS = 20_000
 _FEW_EVALS = 100
-
-Counts = dict[str, Counter[Cell]]
-"""How often each model has each cell."""
 
 
 class ScoresAt:
@@ -59,7 +46,7 @@ class ScoresAt:
         return sorted(self._counts)
 
     @cached_property
-    def _counts(self) -> Counts:
+    def _counts(self) -> CellCounts:
         return cell_counts(self.evals)
 
     @cached_property
@@ -92,15 +79,8 @@ class ScoresAt:
 
     @cached_property
     def contest(self) -> Comparison | None:
-        """The best model against the first rival that it does not beat, else the runner-up."""
-        ranking = [each.model for each in self.card().models]
-        closest = None
-        for rival in ranking[1:]:
-            comparison = compare_models(self.evals, ranking[0], rival)
-            if comparison.better != ranking[0]:
-                return comparison
-            closest = closest or comparison
-        return closest
+        """The comparison that says whether the best model's lead is real."""
+        return contest(self.evals, self.card().models)
 
     def card(self, by: str | None = None) -> Scorecard:
         """It names no position, because several positions may share one standing."""
@@ -108,22 +88,8 @@ class ScoresAt:
             if by is None:
                 self._cards[by] = scorecard_of(None, Head(), self.definition, self.evals)
             else:
-                self._cards[by] = replace(self.card(), by=by, rows=self._rows(by))
+                self._cards[by] = self.card().broken_down(self.evals, by)
         return self._cards[by]
-
-    def _rows(self, by: str) -> list[ScoreRow]:
-        models = [each.model for each in self.card().models]
-        if by != "category":
-            return breakdown(self.evals, by, models)
-        counted = ((c.name, self._counts_in(c.key)) for c in self.categories)
-        return [
-            ScoreRow(name, [model_total(model, counts.get(model, Counter())) for model in models])
-            for name, counts in counted
-        ]
-
-    def _counts_in(self, category: str) -> Counts:
-        part = self._parts.get((frozenset([category]), frozenset()))
-        return part._counts if part else counts_in(category, self._counts)
 
     def updated(self, touched: set[str], fresh: list[EvalScores]) -> "ScoresAt":
         """With `fresh` in place of the touched evals, here and in each narrowed part."""
@@ -188,7 +154,7 @@ class ScoreCache:
         return ScoresAt(definition, _in_order(self._score(tallies_of(reader, run, position))))
 
 
-def _exchanged(counts: Counts, removed: Counts, added: Counts) -> Counts:
+def _exchanged(counts: CellCounts, removed: CellCounts, added: CellCounts) -> CellCounts:
     result = dict(counts)
     for model in removed.keys() | added.keys():
         cells = result[model] = Counter(counts.get(model))

@@ -1,28 +1,28 @@
 """What explains a diff: the flipped verdicts, the edited files, and who did what."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import unified_diff
 from functools import cache
 
-from openeval.core.benchmark.criteria import category_key
 from openeval.core.benchmark.definition import Definition, source_files
 from openeval.core.codec import ReadBlob
 from openeval.core.events import payloads as events
-from openeval.core.events.slots import IMPORTED, RECORDING, Slot, SlotKey
+from openeval.core.events.slots import RECORDING, Slot, SlotKey
 from openeval.core.judging.judgment import JudgeDetail
 from openeval.core.scoring.attribution import Choices, DiffState
-from openeval.core.scoring.diff import Action, FileChange, Flip, FlipSide, Side
+from openeval.core.scoring.diff import Action, ActionKind, FileChange, Flip, FlipSide, Side
 from openeval.store.db import schema as tables
 from openeval.store.ledger.reader import Reader
 
 _LONGEST_COMPARED = 1 << 20
-_DEEDS = {
-    events.DefinitionAdopted.TYPE: "adopted",
-    events.ScoreOverridden.TYPE: "overrode",
-    events.ModelsChanged.TYPE: "models",
-    events.SelectionChanged.TYPE: "",
-}
+_NOT_COMPARED = "The file changed. It is too long to compare, or is not text."
+_ACTIONS = (
+    events.DefinitionAdopted,
+    events.SelectionChanged,
+    events.ScoreOverridden,
+    events.ModelsChanged,
+)
 
 
 @dataclass(frozen=True)
@@ -37,35 +37,40 @@ class DiffPoint:
         return Side(self.run, self.at, self.reader.head(self.at).hash, self.label)
 
 
-def story(first: DiffPoint, last: DiffPoint, keys: set[SlotKey]) -> tuple[Choices, list[Action]]:
+def read_actions(
+    first: DiffPoint, last: DiffPoint, keys: set[SlotKey]
+) -> tuple[Choices, list[Action]]:
     """Follow one run's log from one position to a later one."""
     reader, log = first.reader, tables.events.c
     slots, parts = reader.slots(first.run, keys, first.at), set[tuple[SlotKey, str]]()
     actions: dict[str, Action] = {}
     reverted = False
     between = (log.position > first.at, log.position <= last.at, log.run == first.run)
-    for event in reader.events(*between, log.type.in_(_DEEDS)):
+    for event in reader.events(*between, log.type.in_(kind.TYPE for kind in _ACTIONS)):
         payload = event.payload
-        deed = getattr(payload, "cause", _DEEDS[event.type])
+        kind: ActionKind = "overrode" if isinstance(payload, events.ScoreOverridden) else "models"
         if (action := actions.get(event.operation)) is None:
             reason = reader.text(getattr(payload, "reason", None))
             action = Action(event.operation, event.position, 0, event.actor, event.time, [], reason)
-        did = list(dict.fromkeys([*action.did, deed]))
+        did = list(dict.fromkeys([*action.did, getattr(payload, "cause", kind)]))
         actions[event.operation] = replace(action, last=event.position, did=did)
         if isinstance(payload, events.DefinitionAdopted):
             reverted = payload.cause == "reverted"
         elif isinstance(payload, events.SelectionChanged):
             for key, slot in payload.outcomes():
                 if key in keys:
-                    _note_choices(
-                        parts, key, slots.get(key, Slot(active=False)), slot, payload.cause
-                    )
+                    old = slots.get(key, Slot(active=False))
+                    _note_choices(parts, key, old, slot, payload.cause)
                     slots[key] = slot
     return Choices(parts, reverted), list(actions.values())
 
 
 def _note_choices(
-    parts: set[tuple[SlotKey, str]], key: SlotKey, old: Slot, new: Slot, cause: str
+    parts: set[tuple[SlotKey, str]],
+    key: SlotKey,
+    old: Slot,
+    new: Slot,
+    cause: events.SelectionCause,
 ) -> None:
     by_hand = cause in ("selected", "reverted")
     changed = {
@@ -82,50 +87,13 @@ def _note_choices(
         (parts.add if chosen else parts.discard)((key, part))
 
 
-def flips(
-    places: Sequence[DiffPoint],
-    sides: Sequence[DiffState],
-    causes: Mapping[SlotKey, Mapping[str, str]],
-    categories: Sequence[str],
+def with_reasons(
+    flips: list[Flip], places: Sequence[DiffPoint], sides: Sequence[DiffState]
 ) -> list[Flip]:
-    wanted = frozenset(map(category_key, categories))
-    found = []
-    for key in sorted(causes):
-        old = _verdicts(sides[0], key)
-        new = _verdicts(sides[1], key) if old else {}
-        for criterion in (
-            name for name in new if name in old and old[name][1].value != new[name][1].value
-        ):
-            definition = sides[1].definition
-            declared = definition.criteria(definition.lineage(key.eval)) if wanted else ()
-            if not wanted or any(c.id == criterion and c.in_any(wanted) for c in declared):
-                (was, before), (now, after) = old[criterion], new[criterion]
-                parts = (RECORDING, now, was) if was and now else (RECORDING,)
-                cause = next(
-                    (causes[key][part] for part in parts if part in causes[key]), "override"
-                )
-                found.append(Flip(*key, criterion, cause, before, after))
-    reasons = [
-        _reasons(place, side, [(getattr(flip, name), flip.criterion) for flip in found])
-        for place, side, name in zip(places, sides, ("before", "after"), strict=True)
-    ]
-    return [replace(f, before=old, after=new) for f, old, new in zip(found, *reasons, strict=True)]
-
-
-def _verdicts(side: DiffState, key: SlotKey) -> dict[str, tuple[str | None, FlipSide]]:
-    """Each criterion's verdict in force, with its judge, still without its reason."""
-    slot, counted = side.slot(key), side.definition.imported_scores
-    verdicts: dict[str, tuple[str | None, FlipSide]] = {}
-    for judge in sorted(slot.judgments, key=lambda name: name != IMPORTED):
-        run = side.judge_runs[slot.judgments[judge]]
-        for criterion, value in run.scores.items():
-            if judge != IMPORTED or (
-                counted if isinstance(counted, bool) else criterion in counted
-            ):
-                verdicts[criterion] = judge, FlipSide(value, "", run.eval_run, run.id)
-    for criterion, value in side.overrides.get(slot.eval_run or "", {}).items():
-        verdicts[criterion] = None, FlipSide(value, "", slot.eval_run or "", None)
-    return verdicts
+    """Add the judge's or the person's reason to both sides of each flip."""
+    old = _reasons(places[0], sides[0], [(each.before, each.criterion) for each in flips])
+    new = _reasons(places[1], sides[1], [(each.after, each.criterion) for each in flips])
+    return [replace(f, before=a, after=b) for f, a, b in zip(flips, old, new, strict=True)]
 
 
 def _reasons(
@@ -160,9 +128,7 @@ def file_changes(old: Definition, new: Definition, read_blob: ReadBlob) -> list[
         if before.get(path) != after.get(path):
             texts = [read_blob(side[path]) if path in side else b"" for side in (before, after)]
             if any(b"\0" in text or len(text) > _LONGEST_COMPARED for text in texts):
-                changes.append(
-                    FileChange(path, "The file changed. It is too long to compare, or is not text.")
-                )
+                changes.append(FileChange(path, _NOT_COMPARED))
                 continue
             first, second = (text.decode("utf-8", "replace").splitlines() for text in texts)
             if lines := list(unified_diff(first, second, f"a/{path}", f"b/{path}", lineterm="")):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 from openeval.core.codec import Address, Json
@@ -15,14 +14,15 @@ from openeval.core.reporting.outcomes import Outcome, outcome
 from openeval.core.reporting.views import EvalRunView
 from openeval.core.scoring.aggregate import EvalScores
 from openeval.core.scoring.diff import Diff
-from openeval.core.scoring.scorecard import Scorecard, breakdown
+from openeval.core.scoring.scorecard import Scorecard, ranked
+from openeval.core.scoring.statistics.paired import Comparison, contest
 from openeval.store.db.bulk import batches
 from openeval.store.db.schema import events
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._views import ViewBuilder
 from openeval.store.queries.eval_runs import eval_run_ids
 from openeval.store.queries.runs import spend
-from openeval.store.queries.scores import eval_scores, narrowed, scorecard_of
+from openeval.store.queries.scores import active_slots, eval_scores, narrowed, scorecard_of
 
 
 class StoredSource:
@@ -41,15 +41,13 @@ class StoredSource:
         self.diff_unread = diff is not None
         self.run, self.categories, self.options = run, categories, options
         self.position, self.head, self.time = self._head
-        self.definition = reader.definition(run.id, at)
-        self._viewing = ViewBuilder(reader, run, at)
+        self._views = ViewBuilder(reader, run, at)
+        self.definition = self._views.definition
         self._evals = narrowed(eval_scores(reader, run.id, self.definition, at), categories)
 
     def scorecard(self, by: str | None = None, evals: int | None = None) -> Scorecard:
         if by and evals is not None:
-            card = self.scorecard()
-            rows = breakdown(self._evals[:evals], by, [each.model for each in card.models])
-            return replace(card, by=by, rows=rows)
+            return self.scorecard().broken_down(self._evals[:evals], by)
         return scorecard_of(
             self.run.id, self._head, self.definition, self._evals, by, self.categories
         )
@@ -58,17 +56,22 @@ class StoredSource:
         return self._evals
 
     def outcomes(self, traced: bool = True) -> Iterator[Outcome]:
+        slots: dict[str, list[tuple[SlotKey, str | None]]] = {}
+        for key, slot in active_slots(self._reader, self.run.id, self.position).items():
+            slots.setdefault(key.eval, []).append((key, slot.eval_run))
+        rules = self._views.rules(slots)
         for evals in batches(self._evals, 100):
-            runs = [run for each in evals for _, run in self._counted[each.eval] if run]
-            views = self._viewing.views(runs, traced=traced)
+            runs = [run for each in evals for _, run in slots[each.eval] if run]
+            views = self._views.views(runs, traced=traced)
             for each in evals:
-                judges = self.definition.judges(self.definition.lineage(each.eval))
-                undeclared = [name for name, judge in judges.items() if judge.criteria is None]
-                for key, run in self._counted[each.eval]:
-                    yield outcome(key, each, next(views) if run else None, undeclared)
+                for key, run in slots[each.eval]:
+                    yield outcome(key, each, next(views) if run else None, rules[each.eval])
+
+    def contest(self) -> Comparison | None:
+        return contest(self._evals, ranked(self._evals))
 
     def eval_runs(self, whole: bool = False) -> Iterator[EvalRunView]:
-        views = self._viewing.views(eval_run_ids(self._reader, self.run, self.position), whole)
+        views = self._views.views(eval_run_ids(self._reader, self.run, self.position), whole)
         if not self.categories:
             return views
         kept = {each.eval: {criterion.id for criterion in each.criteria} for each in self._evals}
@@ -96,15 +99,6 @@ class StoredSource:
 
         write_bundle(self._reader, path, self.position)
 
-    @cached_property
-    def _counted(self) -> dict[str, list[tuple[SlotKey, str | None]]]:
-        """Each eval's active slots in order, with the eval runs that they select."""
-        found: dict[str, list[tuple[SlotKey, str | None]]] = {}
-        for key, slot in sorted(self.slots().items()):
-            if slot.active:
-                found.setdefault(key.eval, []).append((key, slot.eval_run))
-        return found
-
 
 def _only(view: EvalRunView, criteria: set[str]) -> EvalRunView:
     judgments = []
@@ -115,6 +109,7 @@ def _only(view: EvalRunView, criteria: set[str]) -> EvalRunView:
     return replace(
         view,
         scores={name: value for name, value in view.scores.items() if name in criteria},
+        scored_by={name: run for name, run in view.scored_by.items() if name in criteria},
         judgments=judgments,
         overrides=[each for each in view.overrides if each.criterion in criteria],
     )

@@ -1,6 +1,6 @@
 """Finds an eval run or a judge run by its id, or the start of that."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from sqlalchemy import Table, select
 
@@ -30,8 +30,8 @@ def find_record(reader: Reader, name: str) -> tuple[EvalRun, str | None]:
     if table is eval_runs:
         return reader.eval_runs([whole])[whole], None
     eval_run = reader.judge_runs([whole])[whole].eval_run
-    for found_run in reader.eval_runs([eval_run]).values():
-        return found_run, whole
+    if judged := reader.eval_runs([eval_run]).get(eval_run):
+        return judged, whole
     raise InputError(f"{whole} judged a control, and no eval run. See `openeval calibrate`.")
 
 
@@ -59,6 +59,6 @@ def owner(session: Session, reader: Reader, eval_run: EvalRun) -> BenchmarkRun:
     return run
 
 
-def _starting_with(reader: Reader, table: Table, prefix: str) -> Iterator[str]:
+def _starting_with(reader: Reader, table: Table, prefix: str) -> Sequence[str]:
     query = select(table.c.id).where(table.c.id >= prefix, table.c.id < prefix + "\U0010ffff")
-    return iter(reader.db.scalars(query.order_by(table.c.id).limit(2)).all())
+    return reader.db.scalars(query.order_by(table.c.id).limit(2)).all()

@@ -1,42 +1,71 @@
 """Joins records, selections and blobs into what people read."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Column, select
 
 from openeval.core.benchmark.definition import JudgeSpec
 from openeval.core.codec import Address, Json, compact
+from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden, read_payload
 from openeval.core.events.slots import IMPORTED, Slot
 from openeval.core.judging.judgment import JudgeDetail
 from openeval.core.recording.model import NativeEvent, Recording, Response
 from openeval.core.reporting.views import EvalRunSummary, EvalRunView, JudgeRunView, OverrideView
+from openeval.core.scoring.effective import CountingRule, EffectiveScore, effective_scores, rule_of
 from openeval.store.db.bulk import batches, rows_with
 from openeval.store.db.schema import eval_runs, events, judge_runs
 from openeval.store.ledger.reader import Reader
+from openeval.store.queries.scores import override_values, tallies_of
 
 _RECORDING_BUFFER = 16 << 20
 
 
+class _Facts(NamedTuple):
+    run: EvalRun
+    slot: Slot
+    """An empty one, unless it selects the run."""
+    scores: dict[str, EffectiveScore]
+    summary: EvalRunSummary
+
+
 class ViewBuilder:
-    """One benchmark run at one position."""
+    """Builds the views of one benchmark run at one position."""
 
     def __init__(self, reader: Reader, run: BenchmarkRun, at: int) -> None:
         self._reader, self._run, self._at = reader, run, at
         self._spec = cache(lambda address: JudgeSpec(**reader.json(address)))
         self._detail = lru_cache(256)(JudgeDetail.decode)  # Code judges often repeat themselves.
+        self.definition = reader.definition(run.id, at)
+        self._rule_for, self._rules = rule_of(self.definition), dict[str, CountingRule]()
+        self._override_states = reader.timeline(run.id, "override")
+
+    def rules(self, evals: Collection[str]) -> Mapping[str, CountingRule]:
+        """Return the counting rules of at least these evals. For several, all are read at once."""
+        if missing := [each for each in evals if each not in self._rules]:
+            one = missing[0] if len(missing) == 1 else None
+            for name, tallies in tallies_of(self._reader, self._run.id, self._at, one):
+                self._rules[name] = self._rule_for(name, frozenset(tallies.values()))
+        return self._rules
 
     def summaries(self, ids: Sequence[str]) -> list[EvalRunSummary]:
-        return [EvalRunSummary(**fields) for _, _, fields in self._facts(ids, {})]
+        """Return some eval runs in brief. Those recorded after the position are left out."""
+        return [each.summary for each in self._facts(ids, {})]
+
+    def view(self, eval_run: str, whole: bool = False, traced: bool = True) -> EvalRunView:
+        """Return one of `views`, or raise `InputError` if it was recorded after the position."""
+        if view := next(self.views([eval_run], whole, traced), None):
+            return view
+        raise InputError(f"{eval_run} had not been recorded at position {self._at}.")
 
     def views(
         self, ids: Sequence[str], whole: bool = False, traced: bool = True
     ) -> Iterator[EvalRunView]:
-        """Streams. `whole` adds each judgment's log, transcript and frozen source.
+        """Stream some eval runs in full. `whole` adds judges' logs, transcripts and sources.
 
         Unless `traced`, no recording is read, and what comes from one is empty.
         """
@@ -47,16 +76,15 @@ class ViewBuilder:
             for position, run in located:
                 judged.setdefault(run.eval_run, []).append((position, run))
             wanted = {run.detail for _, run in located if run.detail}
-            if traced and sum(run.size for run, _, _ in facts) < _RECORDING_BUFFER:
-                wanted.update(run.recording for run, _, _ in facts if run.recording)
+            if traced and sum(each.run.size for each in facts) < _RECORDING_BUFFER:
+                wanted.update(each.run.recording for each in facts if each.run.recording)
             blobs = self._reader.blobs.many(wanted)
-            for run, slot, fields in facts:
+            for each in facts:
                 judgments = [
-                    self._judgment(position, each, slot, blobs, whole)
-                    for position, each in judged.get(run.id, ())
+                    self._judgment(position, run, each.slot, blobs, whole)
+                    for position, run in judged.get(each.run.id, ())
                 ]
-                recording = run.recording if traced else None
-                yield self._view(run, fields, judgments, recording, blobs)
+                yield self._view(each, judgments, each.run.recording if traced else None, blobs)
 
     def _located(self, column: Column[Any], values: Sequence[str]) -> list[tuple[int, Any]]:
         index = column.table
@@ -65,39 +93,39 @@ class ViewBuilder:
         rows = sorted(rows_with(self._reader.db, query, column, values), key=itemgetter(0))
         return [(position, read_payload(*rest)) for position, *rest in rows if position <= self._at]
 
-    def _facts(
-        self, ids: Sequence[str], known: Mapping[str, JudgeRun]
-    ) -> list[tuple[EvalRun, Slot, dict[str, Json]]]:
-        """Each run, its slot if that selects it, and its summary. `known` is not read again."""
+    def _facts(self, ids: Sequence[str], known: Mapping[str, JudgeRun]) -> list[_Facts]:
+        """`known` is not read again."""
         reader, run_id, at = self._reader, self._run.id, self._at
         located = {run.id: (position, run) for position, run in self._located(eval_runs.c.id, ids)}
-        slots = reader.slots(run_id, {run.slot for _, run in located.values()}, at)
+        stored = reader.slots(run_id, {run.slot for _, run in located.values()}, at)
+        slots = {s.eval_run: s for s in stored.values() if s.active and s.eval_run in located}
         selected = {run for slot in slots.values() for run in slot.judgments.values()}
         judgments = {**known, **reader.judge_runs(selected - known.keys())}
-        overrides = reader.overrides(run_id, located, at)
+        values = {name: run.scores for name, run in judgments.items()}
+        overrides = override_values(reader.overrides(run_id, self._overridden & located.keys(), at))
+        rules = self.rules({run.eval for _, run in located.values() if run.id in slots})
         facts = []
         for position, run in (located[each] for each in ids if each in located):
-            slot = slots.get(run.slot)
-            if slot is None or not slot.active or slot.eval_run != run.id:
-                slot = Slot()
-            scores: dict[str, float | None] = {}
-            for judge in sorted(slot.judgments, key=lambda name: name != IMPORTED):
-                scores |= judgments[slot.judgments[judge]].scores
-            scores |= {name: value for name, (value, _) in overrides.get(run.id, {}).items()}
-            fields = {name: getattr(run, name) for name in _COPIED}
-            fields |= {"selected": bool(slot.eval_run), "position": position, "scores": scores}
-            facts.append((run, slot, fields))
+            scores = {}
+            if slot := slots.get(run.id):
+                scores = effective_scores(rules[run.eval], slot, values, overrides.get(run.id, {}))
+            summary = EvalRunSummary(
+                **{name: getattr(run, name) for name in _COPIED},
+                selected=bool(slot),
+                position=position,
+                scores={name: score.value for name, score in scores.items()},
+            )
+            facts.append(_Facts(run, slot or Slot(), scores, summary))
         return facts
 
     def _view(
         self,
-        run: EvalRun,
-        fields: dict[str, Json],
+        facts: _Facts,
         judgments: list[JudgeRunView],
         address: Address | None,
         blobs: dict[Address, bytes],
     ) -> EvalRunView:
-        recording = Recording()
+        run, recording = facts.run, Recording()
         if address:
             recording = Recording.decode(blobs.get(address) or self._reader.blob(address))
         metrics = dict(recording.metrics)
@@ -105,7 +133,7 @@ class ViewBuilder:
             if each.judge == IMPORTED and isinstance(each.output, dict):
                 metrics[IMPORTED] = each.output.get("metrics")
         return EvalRunView(
-            **fields,
+            **vars(facts.summary),
             error=self._reader.text(run.error),
             recording=address,
             native=run.native,
@@ -120,6 +148,7 @@ class ViewBuilder:
             metrics=metrics,
             judgments=judgments,
             overrides=self._overrides(run.id) if run.id in self._overridden else [],
+            scored_by={name: s.judge_run for name, s in facts.scores.items() if s.judge_run},
         )
 
     def _judgment(
@@ -163,13 +192,13 @@ class ViewBuilder:
 
     @cached_property
     def _overridden(self) -> set[str]:
-        return {run for run, _ in self._reader.timeline(self._run.id, "override").items(self._at)}
+        return {run for run, _ in self._override_states.items(self._at)}
 
     def _overrides(self, eval_run: str) -> list[OverrideView]:
         reader = self._reader
         in_force = reader.overrides(self._run.id, [eval_run], self._at).get(eval_run, {})
         views = []
-        for state in reversed(reader.timeline(self._run.id, "override").history(eval_run)):
+        for state in reversed(self._override_states.history(eval_run)):
             event = reader.event(state.since)
             if isinstance(change := event.payload, ScoreOverridden) and state.since <= self._at:
                 views.append(

@@ -8,13 +8,14 @@ from openeval.core.codec import Address
 from openeval.core.errors import InputError
 from openeval.core.events.slots import SlotKey
 from openeval.core.planning.fingerprints import fingerprints
-from openeval.core.scoring.attribution import Attribution, Choices, DiffState, Tallies
+from openeval.core.scoring.attribution import Attribution, Choices, DiffState
 from openeval.core.scoring.diff import Diff
+from openeval.core.scoring.tally import Values
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.reader import Reader
-from openeval.store.queries._diff_details import DiffPoint, file_changes, flips, story
+from openeval.store.queries._diff_details import DiffPoint, file_changes, read_actions, with_reasons
 from openeval.store.queries._points import Point, position_of
-from openeval.store.queries.scores import eval_scores, narrowed
+from openeval.store.queries.scores import eval_scores, narrowed, override_values, tallies_of
 from openeval.store.session import Session, as_list
 
 
@@ -73,31 +74,24 @@ def _diff(before: DiffPoint, after: DiffPoint, categories: Sequence[str]) -> Dif
             eval_scores(p.reader, p.run, p.reader.definition(p.run, p.at), p.at) for p in places
         )
         narrowed([each for side in evals for each in side], categories)
-    overrides = [each.reader.overrides(each.run, at=each.at) for each in places]
+    overrides = [override_values(each.reader.overrides(each.run, at=each.at)) for each in places]
     keys = _differing_slots(before, after, same_log)
     for place, own, other in zip(places, overrides, overrides[::-1], strict=True):
         changed = (run for run in own if own[run] != other.get(run))
         keys.update(run.slot for run in place.reader.eval_runs(changed).values())
-    old, new = (_standing(p, keys, o) for p, o in zip(places, overrides, strict=True))
+    old, new = (_state(p, keys, o) for p, o in zip(places, overrides, strict=True))
     first, last = sorted(places, key=lambda place: place.at)
-    choices, actions = story(first, last, keys) if same_log else (Choices(), [])
+    choices, actions = read_actions(first, last, keys) if same_log else (Choices(), [])
 
     def blob(address: Address) -> bytes:
         return before.reader.blobs.find({address}).get(address) or after.reader.blob(address)
 
-    tallies: Tallies = {}
-    for key, tally in before.reader.timeline(before.run, "cell").items(before.at):
-        eval_id, _, model = key.partition("\t")
-        tallies.setdefault(eval_id, {})[model] = tally
+    tallies = dict(tallies_of(before.reader, before.run, before.at))
     attribution = Attribution(old, new, tallies, choices, fingerprints(blob).judge_change)
-    return Diff(
-        before.side,
-        after.side,
-        attribution.changes(categories),
-        flips(places, (old, new), attribution.causes, categories),
-        file_changes(old.definition, new.definition, blob),
-        actions,
-    )
+    models, flips = attribution.explain(categories)
+    flips = with_reasons(flips, places, (old, new))
+    files = file_changes(old.definition, new.definition, blob)
+    return Diff(before.side, after.side, models, flips, files, actions)
 
 
 def _differing_slots(before: DiffPoint, after: DiffPoint, same_log: bool) -> set[SlotKey]:
@@ -110,9 +104,7 @@ def _differing_slots(before: DiffPoint, after: DiffPoint, same_log: bool) -> set
     return {SlotKey.parse(key) for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
 
 
-def _standing(
-    place: DiffPoint, keys: set[SlotKey], overrides: dict[str, dict[str, tuple[float | None, int]]]
-) -> DiffState:
+def _state(place: DiffPoint, keys: set[SlotKey], overrides: dict[str, Values]) -> DiffState:
     reader = place.reader
     slots = reader.slots(place.run, keys, place.at)
     return DiffState(
@@ -120,5 +112,5 @@ def _standing(
         slots,
         reader.eval_runs(slot.eval_run for slot in slots.values() if slot.eval_run),
         reader.judge_runs(run for slot in slots.values() for run in slot.judgments.values()),
-        {run: {c: value for c, (value, _) in each.items()} for run, each in overrides.items()},
+        overrides,
     )

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
-from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.slots import SlotKey
 from openeval.core.planning.scope import matches_eval
@@ -31,9 +30,9 @@ def list_eval_runs(
         if (run := session.find_run(reader)) is None:
             return []
         at = position_of(reader, run.id, as_of)
-        viewing = ViewBuilder(reader, run, at)
+        views = ViewBuilder(reader, run, at)
         found = eval_run_ids(reader, run, at, as_list(eval), as_list(model))
-        rows = (row for batch in batches(found) for row in viewing.summaries(batch))
+        rows = (row for batch in batches(found) for row in views.summaries(batch))
         return [row for row in rows if row.selected or not selected]
 
 
@@ -43,9 +42,7 @@ def show(session: Session, id: str, *, as_of: Point | None = None) -> EvalRunVie
         eval_run, _ = find_record(reader, id)
         run = owner(session, reader, eval_run)
         at = position_of(reader, run.id, as_of)
-        for view in ViewBuilder(reader, run, at).views([eval_run.id], whole=True):
-            return view
-        raise InputError(f"{eval_run.id} had not been recorded at position {at}.")
+        return ViewBuilder(reader, run, at).view(eval_run.id, whole=True)
 
 
 def eval_run_ids(

@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from openeval.core.codec import Json
 from openeval.core.errors import InputError, OpenEvalError, PluginError, suggestion
+from openeval.core.extensions.members import member
 from openeval.core.reporting.exporter import Exporter, ExportSource
 from openeval.core.scoring.diff import Diff
 from openeval.core.scoring.scorecard import Scorecard
@@ -46,8 +47,8 @@ def export(
     Other keywords are the exporter's own options.
     """
     exporter: Exporter = session.registry.get("exporters", format.lower())
-    known = getattr(exporter, "options", ())
-    for key in options.keys() - set(known):
+    known = member(exporter, Exporter, "options")
+    if key := next((each for each in options if each not in known), None):
         raise InputError(f"The {format} format has no option '{key}'. {suggestion(key, known)}")
     if isinstance(output, str | os.PathLike):
         name, destination = os.fspath(output), _to_path(session, Path(output).expanduser())

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 
 from openeval.core.benchmark.criteria import category_key
 from openeval.core.benchmark.definition import Definition
+from openeval.core.codec import loads, restore
 from openeval.core.errors import InputError, suggestion
+from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.scoring.aggregate import EvalScores, EvalTallies, in_categories, scorer_of
-from openeval.core.scoring.scorecard import Scorecard, breakdown, categories_of, caveats, ranked
+from openeval.core.scoring.scorecard import Scorecard, categories_of, caveats, ranked
+from openeval.core.scoring.tally import Values
 from openeval.store.ledger.reader import Head, Reader
 from openeval.store.queries._points import Point, position_of
 from openeval.store.session import Session, as_list
@@ -51,7 +54,7 @@ def scorecard_of(
     models = ranked(evals)
     if by == "auto":
         by = "group" if len({each.group for each in evals}) > 1 else None
-    return Scorecard(
+    card = Scorecard(
         run=run,
         position=head.position,
         head=head.hash,
@@ -59,10 +62,9 @@ def scorecard_of(
         suite=definition.suite,
         categories=list(categories),
         models=models,
-        by=by,
-        rows=breakdown(evals, by, [each.model for each in models]) if by else [],
         notes=caveats(evals, models),
     )
+    return card.broken_down(evals, by) if by else card
 
 
 def eval_scores(
@@ -76,6 +78,7 @@ def eval_scores(
 
 
 def tallies_of(reader: Reader, run: str, at: int | None, eval_id: str | None = None) -> EvalTallies:
+    """Stream the encoded tallies of every eval, or of one."""
     current, by_model = "", dict[str, bytes]()
     for key, tally in reader.timeline(run, "cell").items(at, f"{eval_id}\t" if eval_id else ""):
         name, _, model = key.partition("\t")
@@ -84,6 +87,18 @@ def tallies_of(reader: Reader, run: str, at: int | None, eval_id: str | None = N
             current, by_model = name, {}
         by_model[model] = tally
     yield current, by_model
+
+
+def active_slots(reader: Reader, run: str, at: int, *key: str) -> dict[SlotKey, Slot]:
+    """Return the slots that count, in order. `key` is an eval, and perhaps a model."""
+    stored = reader.timeline(run, "slot").items(at, "".join(f"{part}\t" for part in key))
+    slots = {SlotKey.parse(name): restore(Slot, loads(slot)) for name, slot in stored}
+    return {name: slots[name] for name in sorted(slots) if slots[name].active}
+
+
+def override_values(found: dict[str, dict[str, tuple[float | None, int]]]) -> dict[str, Values]:
+    """Drop the positions from what `Reader.overrides` returns."""
+    return {run: {name: value for name, (value, _) in each.items()} for run, each in found.items()}
 
 
 def narrowed(evals: list[EvalScores], categories: Sequence[str]) -> list[EvalScores]:

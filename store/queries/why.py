@@ -1,31 +1,24 @@
 """From a model's percentage down to each quote, and to who selected it."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 
 from openeval.core.codec import loads
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.benchmark_run import BenchmarkRun
-from openeval.core.events.slots import IMPORTED, Slot, SlotKey
+from openeval.core.events.payloads import SelectionCause
+from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.planning.fingerprints import fingerprints
 from openeval.core.planning.scope import matches_eval
 from openeval.core.recording.citations import Citation
 from openeval.core.reporting.views import EvalRunView, OverrideView
-from openeval.core.scoring.aggregate import (
-    Bounds,
-    Component,
-    EvalScores,
-    ModelScore,
-    only,
-    total_of,
-)
+from openeval.core.scoring.aggregate import Bounds, EvalScores, ModelScore, total
 from openeval.core.scoring.scorecard import ranked
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._points import Point, position_of
 from openeval.store.queries._views import ViewBuilder
-from openeval.store.queries.scores import eval_scores, narrowed
+from openeval.store.queries.scores import active_slots, eval_scores, narrowed
 from openeval.store.session import Session, as_list
 
 _MOST_TRACES = 200
@@ -39,7 +32,7 @@ class Choice:
     position: int
     actor: str
     time: int
-    cause: str
+    cause: SelectionCause
     reason: str | None
 
 
@@ -113,44 +106,36 @@ def why(
     with session.ledger.read() as reader:
         run = session.require_run(reader)
         at = position_of(reader, run.id, as_of)
-        evals = narrowed(
-            eval_scores(reader, run.id, reader.definition(run.id, at), at), as_list(category)
-        )
+        definition = reader.definition(run.id, at)
+        evals = narrowed(eval_scores(reader, run.id, definition, at), as_list(category))
         totals = {each.model: each for each in ranked(evals)}
         if model is not None and model not in totals:
-            raise InputError(
-                f"There are no scores of the model '{model}'. {suggestion(model, totals)}"
-            )
+            raise _unknown("are no scores of the model", model, totals)
         shown = [each for each in evals if eval is None or matches_eval(each.eval, eval)]
         if eval is not None and not shown:
-            raise InputError(
-                f"There is no eval '{eval}'. {suggestion(eval, (e.eval for e in evals))}"
-            )
+            raise _unknown("is no eval", eval, [each.eval for each in evals])
         if criterion is not None:
             known = {each.id for found in shown for each in found.criteria}
             if criterion not in known:
-                raise InputError(
-                    f"There is no criterion '{criterion}'. {suggestion(criterion, known)}"
-                )
-            having = {each.eval for each in only(shown, lambda each: each.id == criterion)}
-            shown = [each for each in shown if each.eval in having]
+                raise _unknown("is no criterion", criterion, known)
+            shown = [each for each in shown if any(c.id == criterion for c in each.criteria)]
         if limit and model is None:
             limit = min(limit, max(1, _MOST_TRACES // max(len(totals), 1)))
         tracer = _Tracer(session, reader, run, at, criterion)
-        traces = [
-            tracer.model(total, shown, limit)
-            for name, total in totals.items()
-            if model in (None, name)
-        ]
+        traces = [tracer.model(totals[m], shown, limit) for m in totals if model in (None, m)]
         return Explanation(run.id, at, reader.head(at).hash, traces)
+
+
+def _unknown(lack: str, name: str, known: Iterable[str]) -> InputError:
+    return InputError(f"There {lack} '{name}'. {suggestion(name, known)}")
 
 
 class _Tracer:
     def __init__(
         self, session: Session, reader: Reader, run: BenchmarkRun, at: int, criterion: str | None
     ) -> None:
-        self._reader, self._at, self._criterion = reader, at, criterion
-        self._slots, self._viewing = reader.timeline(run.id, "slot"), ViewBuilder(reader, run, at)
+        self._reader, self._run, self._at, self._criterion = reader, run.id, at, criterion
+        self._slots, self._views = reader.timeline(run.id, "slot"), ViewBuilder(reader, run, at)
         self._fingerprint = cache(fingerprints(reader.blob, session.registry).judge)
         self._event = cache(self._choice_at)
 
@@ -160,61 +145,37 @@ class _Tracer:
         traces = [self._eval(total, each) for each in own[:limit]]
         return ModelTrace(total.model, total, traces, len(own) - len(traces))
 
-    def _eval(self, total: ModelScore, found: EvalScores) -> EvalTrace:
-        cell, share = found.cells[total.model], 100 / total.evals
-        stored = self._slots.items(self._at, f"{found.eval}\t{total.model}\t")
-        slots = {SlotKey.parse(key): Slot(**loads(slot)) for key, slot in stored}
-        slots = {key: slots[key] for key in sorted(slots) if slots[key].active}
+    def _eval(self, model: ModelScore, found: EvalScores) -> EvalTrace:
+        cell, share = found.cells[model.model], 100 / model.evals
+        slots = active_slots(self._reader, self._run, self._at, found.eval, model.model)
         ids = [slot.eval_run for slot in slots.values() if slot.eval_run]
-        views = {view.id: view for view in self._viewing.views(ids, traced=False)}
-        criteria = [
-            CriterionTrace(
-                each.criterion.id,
-                each.criterion.name,
-                each.value,
-                [
-                    self._score(k, slot, views.get(slot.eval_run or ""), each)
-                    for k, slot in slots.items()
-                ],
-            )
-            for each in cell.components
-            if self._criterion in (None, each.criterion.id)
-        ]
-        score = total_of(total.model, Counter([cell]))
-        return EvalTrace(
-            found.eval,
-            score,
-            Bounds(cell.lower * share, cell.upper * share, cell.coverage * share),
-            criteria,
-        )
+        views: dict[str | None, EvalRunView] = {
+            v.id: v for v in self._views.views(ids, traced=False)
+        }
+        criteria = []
+        for each in cell.components:
+            if self._criterion in (None, name := each.criterion.id):
+                scores = [self._score(k, s, views.get(s.eval_run), name) for k, s in slots.items()]
+                value = None if any(score.value is None for score in scores) else each.value
+                criteria.append(CriterionTrace(name, each.criterion.name, value, scores))
+        points = Bounds(cell.lower * share, cell.upper * share, cell.coverage * share)
+        return EvalTrace(found.eval, total(model.model, [found]), points, criteria)
 
-    def _score(
-        self, key: SlotKey, slot: Slot, view: EvalRunView | None, of: Component
-    ) -> ScoreTrace:
-        if view is None:
+    def _score(self, key: SlotKey, slot: Slot, run: EvalRunView | None, name: str) -> ScoreTrace:
+        if run is None:
             return ScoreTrace(repetition=key.repetition, value=None, unresolved="not recorded")
-        name = of.criterion.id
-        override = next(
-            (each for each in view.overrides if each.in_force and each.criterion == name), None
-        )
-        judgments = (
-            j for j in view.judgments if j.selected and (j.judge == IMPORTED) == of.imported
-        )
-        judgment = next((each for each in judgments if name in each.scores), None)
-        if judgment is None:
-            errors = [view.error, *(each.error for each in view.judgments)]
-            return ScoreTrace(
-                repetition=key.repetition,
-                value=override.value if override else None,
-                eval_run=view.id,
-                unresolved=next(filter(None, reversed(errors)), "not judged"),
-                override=override,
-            )
-        score = judgment.scores[name]
-        return ScoreTrace(
+        trace = ScoreTrace(
             repetition=key.repetition,
-            value=override.value if override else score.value,
-            eval_run=view.id,
+            value=run.scores.get(name),
+            eval_run=run.id,
+            override=run.override_of(name),
+        )
+        if (judgment := run.judgment_of(name)) is None:
+            errors = [run.error, *(each.error for each in run.judgments)]
+            return replace(trace, unresolved=next(filter(None, reversed(errors)), "not judged"))
+        score = judgment.scores[name]
+        return replace(
+            trace,
             judge_run=judgment.id,
             judge=judgment.judge,
             judge_version=judgment.spec and self._fingerprint(judgment.spec),
@@ -225,15 +186,12 @@ class _Tracer:
             reason=score.reason,
             evidence=score.evidence,
             selected=self._event(min(self._selected_at(key, judgment.id))),
-            override=override,
         )
 
     def _selected_at(self, key: SlotKey, judge_run: str) -> Iterator[int]:
         """Back through the slot's states, while they hold this judgment in the same way."""
         pins = None
-        for since, stored in (
-            each for each in self._slots.history(key.text) if each.since <= self._at
-        ):
+        for since, stored in (s for s in self._slots.history(key.text) if s.since <= self._at):
             slot = Slot(**loads(stored))
             judge = next((name for name, run in slot.judgments.items() if run == judge_run), None)
             if judge is None or pins not in (None, judge in slot.pins):

@@ -1,44 +1,36 @@
 """One eval run: the scores that stand beside each of its tabs, its metrics and its judgments."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
+from typing import NamedTuple
 
 from starlette.responses import Response
 
 from openeval.cli.viewer.visit import Visit
 from openeval.core.benchmark.criteria import CriterionDefinition
-from openeval.core.errors import InputError
-from openeval.core.events.slots import IMPORTED, SlotKey
+from openeval.core.events.slots import SlotKey
 from openeval.core.reporting.views import EvalRunView, JudgeRunView, OverrideView
-from openeval.core.scoring.aggregate import Cell
 from openeval.store.live.navigation import neighbours
 from openeval.store.queries._records import own_record
 from openeval.store.queries._views import ViewBuilder
 
 
-@dataclass(frozen=True)
-class Verdict:
+class ScorePanel(NamedTuple):
     """One criterion of the run, with what stands behind its score."""
 
     criterion: CriterionDefinition
     counts: bool
+    value: float | None
     judgment: JudgeRunView | None
     override: OverrideView | None
 
-    @property
-    def value(self) -> float | None:
-        if self.override:
-            return self.override.value
-        return self.judgment.scores[self.criterion.id].value if self.judgment else None
-
 
 def load(visit: Visit, name: str, whole: bool = False) -> EvalRunView:
-    """Without its trace, which the viewer's memory holds."""
+    """Return an eval run without its trace, which the viewer's cache holds."""
     record, _ = own_record(visit.reader, visit.run, name)
-    viewing = ViewBuilder(visit.reader, visit.run, visit.at)
-    for view in viewing.views([record.id], whole, traced=False):
-        return replace(view, recording=record.recording)
-    raise InputError(f"{record.id} had not been recorded at position {visit.at}.")
+    view = ViewBuilder(visit.reader, visit.run, visit.at).view(record.id, whole, traced=False)
+    return replace(view, recording=record.recording)
 
 
 def render_tab(visit: Visit, run: EvalRunView, template: str, **values: object) -> Response:
@@ -48,7 +40,7 @@ def render_tab(visit: Visit, run: EvalRunView, template: str, **values: object) 
         template,
         run=run,
         recording=visit.recording(run.recording),
-        verdicts=_verdicts(visit, run),
+        panels=list(_panels(visit, run)),
         neighbours=neighbours(
             visit.reader, visit.run.id, visit.at, order, visit.standing.names, key
         ),
@@ -69,32 +61,20 @@ def judgments(visit: Visit) -> Response:
     return render_tab(visit, run, "judgments.html", pair=[each.id for each in pair])
 
 
-def _verdicts(visit: Visit, run: EvalRunView) -> list[Verdict]:
+def _panels(visit: Visit, run: EvalRunView) -> Iterator[ScorePanel]:
     """The criteria that count, then any others that were scored, unless a category is chosen."""
     scores = visit.standing.by_id.get(run.eval) or visit.whole.by_id.get(run.eval)
     counted = {each.id: each for each in scores.criteria} if scores else {}
-    judged = _judgments_by_criterion(run, scores.cells.get(run.model) if scores else None)
-    overrides = {each.criterion: each for each in run.overrides if each.in_force}
-    others = [] if visit.categories and counted else [*judged, *overrides]
-    return [
-        Verdict(
-            counted.get(name) or CriterionDefinition.undeclared(name),
-            name in counted,
-            judged.get(name),
-            overrides.get(name),
-        )
-        for name in dict.fromkeys([*counted, *others])
-    ]
-
-
-def _judgments_by_criterion(run: EvalRunView, cell: Cell | None) -> dict[str, JudgeRunView]:
-    """An eval run that is not selected shows its newest judgments."""
-    shown = [each for each in run.judgments if each.selected or not run.selected]
-    # An imported score never stands in for a criterion that one of our own judges is to score.
-    own = {each.criterion.id for each in cell.components if not each.imported} if cell else set()
-    return {
-        criterion: judgment
-        for judgment in sorted(shown, key=lambda each: each.judge != IMPORTED)
-        for criterion in judgment.scores
-        if judgment.judge != IMPORTED or criterion not in own
-    }
+    # An eval run that is not selected shows its newest judgments.
+    newest = {c: j for j in run.judgments if j.selected or not run.selected for c in j.scores}
+    overridden = [each.criterion for each in run.overrides if each.in_force]
+    others = [] if visit.categories and counted else [*newest, *overridden]
+    for name in dict.fromkeys([*counted, *others]):
+        criterion = counted.get(name) or CriterionDefinition.undeclared(name)
+        override = run.override_of(name)
+        if run.selected and name in counted:
+            yield ScorePanel(criterion, True, run.scores.get(name), run.judgment_of(name), override)
+        else:
+            given = override or (newest[name].scores[name] if name in newest else None)
+            value = given.value if given else None
+            yield ScorePanel(criterion, False, value, newest.get(name), override)

@@ -56,7 +56,7 @@ def _eval_id(visit: Visit) -> str:
 
 
 def _prompt(visit: Visit, ids: list[str]) -> str | None:
-    for run in visit.reader.eval_runs(ids).values():
-        if run.size < _LARGEST_RECORDING_FOR_A_PROMPT:
-            return visit.recording(run.recording).prompt
+    run = next(iter(visit.reader.eval_runs(ids).values()), None)
+    if run and run.size < _LARGEST_RECORDING_FOR_A_PROMPT:
+        return visit.recording(run.recording).prompt
     return None

@@ -54,6 +54,11 @@ class Comparison:
     only_first: list[str]
     only_second: list[str]
 
+    @property
+    def leads(self) -> bool:
+        """Whether the first model is shown to be the better."""
+        return self.better == self.first.model
+
 
 def compare_models(evals: Sequence[EvalScores], first: str, second: str) -> Comparison:
     _check(evals, first, second)
@@ -109,6 +114,20 @@ def compare_models(evals: Sequence[EvalScores], first: str, second: str) -> Comp
         only_first=[e.eval for e in evals if first in e.cells and second not in e.cells],
         only_second=[e.eval for e in evals if second in e.cells and first not in e.cells],
     )
+
+
+def contest(evals: Sequence[EvalScores], ranking: Sequence[ModelScore]) -> Comparison | None:
+    """Compare the best model with the first rival that it does not beat, else with the runner-up.
+
+    So it `leads` only if it beats every other. Fewer than two models give None.
+    """
+    closest = None
+    for rival in ranking[1:]:
+        comparison = compare_models(evals, ranking[0].model, rival.model)
+        if not comparison.leads:
+            return comparison
+        closest = closest or comparison
+    return closest
 
 
 def _check(evals: Sequence[EvalScores], first: str, second: str) -> None:

@@ -1,0 +1,93 @@
+"""Which score counts: an override, else our judge's, else an imported one.
+
+`rule_of` chooses an eval's criteria, and whose scores each takes. The scorecard applies that rule
+to tallies. Everything that shows a single slot applies it with `effective_scores`.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from openeval.core.benchmark.criteria import CriterionDefinition, category_key
+from openeval.core.benchmark.definition import Definition
+from openeval.core.events.slots import IMPORTED, Slot
+from openeval.core.scoring.tally import Tally, Values
+
+
+@dataclass(frozen=True, eq=False)
+class CountingRule:
+    """The criteria that count in one eval. Evals that are alike share one object."""
+
+    criteria: Mapping[str, CriterionDefinition]
+    imported: frozenset[str]
+    """The criteria that take imported scores. Our judges own the others, even when they fail."""
+    undeclared: frozenset[str]
+    """The judges that declare no criteria. Until one has answered, it may own any."""
+
+
+class EffectiveScore(NamedTuple):
+    """The score that counts, and the judge run that gave it, or that an override has overruled."""
+
+    value: float | None
+    judge_run: str | None
+
+
+_UNRESOLVED = EffectiveScore(None, None)
+
+
+def effective_scores(
+    rule: CountingRule, slot: Slot, values: Mapping[str, Values], overrides: Values
+) -> dict[str, EffectiveScore]:
+    """Return the scores that count in a slot, by criterion. `values` are by judge run.
+
+    A criterion that nobody has scored is left out. It is unresolved, as None is.
+    """
+    found: dict[str, EffectiveScore] = {}
+    for judge, run in slot.judgments.items():
+        for criterion, value in values[run].items():
+            if criterion in rule.imported:
+                counts = judge == IMPORTED and rule.undeclared.issubset(slot.judgments)
+            else:
+                counts = judge != IMPORTED
+            if criterion in rule.criteria and (counts or criterion not in found):
+                found[criterion] = EffectiveScore(value, run) if counts else _UNRESOLVED
+    for criterion, value in overrides.items():
+        if criterion in rule.criteria:
+            found[criterion] = EffectiveScore(value, found.get(criterion, _UNRESOLVED).judge_run)
+    return found
+
+
+def rule_of(definition: Definition) -> Callable[[str, frozenset[bytes]], CountingRule]:
+    """Return the function that gives an eval's rule from its id and every model's tally."""
+    choose = cache(lambda *eval_facts: _choose(definition, *eval_facts))
+
+    @cache
+    def named(tally: bytes) -> frozenset[tuple[bool, str]]:
+        decoded = Tally.decode(tally)
+        layers = ((False, decoded.own), (True, decoded.imported))
+        return frozenset((kind, c) for kind, counts in layers for c in counts if counts[c][0])
+
+    all_named = cache(lambda tallies: frozenset[tuple[bool, str]]().union(*map(named, tallies)))
+    return lambda eval_id, tallies: choose(definition.lineage(eval_id), all_named(tallies))
+
+
+def _choose(
+    definition: Definition, lineage: tuple[str, ...], named: frozenset[tuple[bool, str]]
+) -> CountingRule:
+    """`named` has the criteria of the selected judgments, each after whether it is imported."""
+    criteria = {each.id: each for each in definition.criteria(lineage)}
+    undeclared = {name for name, j in definition.judges(lineage).items() if j.criteria is None}
+    wanted, imported = definition.imported_scores, set()
+    for is_imported, criterion in sorted(named):
+        if is_imported:
+            counts = wanted if isinstance(wanted, bool) else criterion in wanted
+        else:
+            counts = bool(undeclared) or not definition.declared_only
+        if counts and criterion not in criteria:
+            criteria[criterion] = CriterionDefinition.undeclared(criterion)
+            if is_imported:
+                imported.add(criterion)
+    if keys := frozenset(map(category_key, definition.categories)):
+        criteria = {name: each for name, each in criteria.items() if each.in_any(keys)}
+    return CountingRule(criteria, frozenset(imported), frozenset(undeclared))
