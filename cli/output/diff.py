@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from openeval.cli.terminal import count, credit, indented, moment, say, say_json, table
-from openeval.core.scoring.diff import CAUSES, Diff, FlipSide, ModelChange, Side
+from openeval.core.scoring.diff import CAUSES, Diff, FlipSide, Side
 from openeval.core.scoring.statistics.totals import signed_points
 from openeval.store.commands._change import Change
 
@@ -14,24 +14,18 @@ _LONGEST_REASON = 300
 def print_change(change: Change, as_json: bool) -> None:
     if as_json:
         say_json(change)
+    elif change.events:
+        say(*diff_lines(change.diff))
     else:
-        say(
-            *diff_lines(change.diff)
-            if change.events
-            else ["That is already so. Nothing was changed."]
-        )
+        say("That is already so. Nothing was changed.")
 
 
 def diff_lines(diff: Diff, full: bool = False) -> Iterator[str]:
     rows = [["Model", "Before", "After", "Change"]]
     for each in diff.models:
-        both = each.before and each.after
-        rows.append([each.model, str(each.before or "-"), str(each.after or "-"), _whole(each)])
-        rows += [
-            [f"  {CAUSES[cause]}", "", "", signed_points(part)]
-            for cause, part in each.parts.items()
-            if both
-        ]
+        rows.append([each.model, str(each.before or "-"), str(each.after or "-"), str(each)])
+        if each.before and each.after:
+            rows += [[f"  {CAUSES[c]}", "", "", signed_points(by)] for c, by in each.parts.items()]
     yield from table(rows, right=(1, 2, 3))
     if diff.flips:
         yield from ("", count(len(diff.flips), "flipped verdict"))
@@ -54,15 +48,8 @@ def diff_lines(diff: Diff, full: bool = False) -> Iterator[str]:
     yield from (_side("From", diff.before), _side("To", diff.after))
 
 
-def _whole(change: ModelChange) -> str:
-    if change.before is None or change.after is None:
-        return "new" if change.after else "gone"
-    return signed_points(change.change)
-
-
-def _reason(when: str, verdict: FlipSide, full: bool) -> Iterator[str]:
-    text = verdict.reason
-    if text:
+def _reason(when: str, side: FlipSide, full: bool) -> Iterator[str]:
+    if text := side.reason:
         short = text if full or len(text) <= _LONGEST_REASON else text[:_LONGEST_REASON] + "…"
         yield indented(f"{when}: {short}")
 

@@ -31,11 +31,9 @@ def eval_run_lines(run: EvalRunView, full: bool) -> Iterator[str]:
         yield from _judgment(judgment, run, full)
     for each in run.overrides:
         what = "lifted" if each.lifted else f"= {credit(each.value)}"
-        standing = ", in force" if each.in_force else ""
-        yield from (
-            "",
-            f"Override of {each.criterion} {what} by {each.actor} at {moment(each.time)}{standing}",
-        )
+        force = ", in force" if each.in_force else ""
+        yield ""
+        yield f"Override of {each.criterion} {what} by {each.actor} at {moment(each.time)}{force}"
         yield indented(each.reason or "")
 
 

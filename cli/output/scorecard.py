@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from openeval.cli.terminal import cells, say, table, width, wrapped
+from openeval.cli.terminal import cells, say, table, tell, width, wrapped
 from openeval.core.scoring.scorecard import Scorecard
 
 Grid = Sequence[Sequence[str]]
@@ -14,11 +14,8 @@ _ABSENT = "- "
 def print_scorecard(card: Scorecard, all_rows: bool = False) -> None:
     if not card.models:
         empty = f"{card.run} has no results at position {card.position}."
-        say(
-            empty
-            if card.run
-            else "No results yet. Start with `openeval run`, `import` or `migrate`."
-        )
+        start = "No results yet. Start with `openeval run`, `import` or `migrate`."
+        say(empty if card.run else start)
         return
     title = " · ".join(filter(None, [card.name, card.suite, card.run]))
     say(title, *_lines(_blocks(card.totals_table())))
@@ -73,8 +70,6 @@ def _lines(blocks: list[Grid]) -> Iterator[str]:
 
 
 def gate(card: Scorecard, percent: float) -> int:
-    from openeval.cli.terminal import tell
-
     if card.passes(percent):
         return 0
     short = [f"{m.model} ({m})" for m in card.models if m.bounds.lower + 1e-9 < percent]

@@ -44,19 +44,12 @@ def _score(score: ScoreTrace) -> Iterator[str]:
         details.append(f"no judgment: {score.unresolved}")
     if score.judge_run:
         version = score.judge_version and f"version {score.judge_version[:12]}"
-        about = filter(
-            None,
-            [score.judge, version, score.judge_model, score.distribution, "stale" * score.stale],
-        )
-        details += [
-            f"{score.judge_run} gave {credit(score.judged_value)}: {', '.join(about)}",
-            score.reason,
-        ]
+        facts = [score.judge, version, score.judge_model, score.distribution, "stale" * score.stale]
+        about = ", ".join(filter(None, facts))
+        details += [f"{score.judge_run} gave {credit(score.judged_value)}: {about}", score.reason]
         details += [cited(each) for each in score.evidence if each.kind != "recording"]
     if choice := score.selected:
-        how = _CAUSES.get(choice.cause, choice.cause) + (
-            f": {choice.reason}" if choice.reason else ""
-        )
+        how = ": ".join(filter(None, [_CAUSES.get(choice.cause, choice.cause), choice.reason]))
         when = f"{moment(choice.time)} (position {choice.position})"
         details.append(f"selected by {choice.actor} at {when} {how}")
     yield from (indented(line, "  ") for line in details if line)

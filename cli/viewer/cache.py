@@ -18,18 +18,18 @@ _RECORDINGS_KEPT = 3
 
 class Cache:
     def __init__(self) -> None:
-        self.journal, self._diffing = OperationLog(), Lock()
+        self.operations, self._diffing = OperationLog(), Lock()
         self._forget()
 
     def catch_up(self, reader: Reader) -> None:
-        if not self.journal.continues_in(reader):
-            self.journal = OperationLog()
+        if not self.operations.continues_in(reader):
+            self.operations = OperationLog()
             self._forget()
-        head, redacted_at = self.journal.head, self.journal.redacted_at
-        self.journal.catch_up(reader)
-        if self.journal.head != head:
+        head, redacted_at = self.operations.head, self.operations.redacted_at
+        self.operations.catch_up(reader)
+        if self.operations.head != head:
             self._steps.clear()
-        if self.journal.redacted_at != redacted_at:
+        if self.operations.redacted_at != redacted_at:
             self._forget()
 
     def recording(self, reader: Reader, address: Address | None) -> Recording:
@@ -43,7 +43,7 @@ class Cache:
 
     def steps(self, run: str) -> list[HistoryStep]:
         if run not in self._steps:
-            self._steps[run] = steps_of(self.journal, run)
+            self._steps[run] = steps_of(self.operations, run)
         return self._steps[run]
 
     def title(self, reader: Reader, run: BenchmarkRun) -> tuple[str, str]:
@@ -58,7 +58,7 @@ class Cache:
     ) -> Diff:
         """The last one is kept, for turning its pages. This alone may be called out of turn."""
         with self._diffing:
-            # If the memory is cleared meanwhile, the result goes into what was thrown away.
+            # If the cache is cleared meanwhile, the result goes into what was thrown away.
             kept, key = self._last_diff, (run, before, after, *categories)
             if key not in kept:
                 kept.clear()
@@ -70,5 +70,5 @@ class Cache:
         self._steps: dict[str, list[HistoryStep]] = {}
         self._last_diff: dict[tuple[object, ...], Diff] = {}
         self._titles: dict[Address | None, tuple[str, str]] = {}
-        self.standings = ScoreCache()
+        self.scores = ScoreCache()
         self._recordings: dict[Address, Recording] = {}

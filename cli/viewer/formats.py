@@ -2,12 +2,13 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 
 from openeval.core.codec import Json
 from openeval.core.models.cost import dollars
-from openeval.core.scoring.aggregate import Bounds, Cell, ModelScore
+from openeval.core.scoring.aggregate import Cell, ModelScore, total_of
 from openeval.core.scoring.scorecard import ScoreRow
 from openeval.core.scoring.statistics.totals import ModelTotal
 from openeval.core.text import as_text
@@ -102,8 +103,7 @@ def leading(scores: list[ModelTotal]) -> list[bool]:
 
 def as_score(cell: Cell) -> ModelScore:
     """A cell in percent, so that it prints as every other score does."""
-    bounds = Bounds(100 * cell.lower, 100 * cell.upper, 100 * cell.coverage)
-    return ModelScore("", None if cell.value is None else bounds.lower, bounds, evals=1)
+    return total_of("", Counter([cell]))
 
 
 def shade(score: ModelScore) -> str:

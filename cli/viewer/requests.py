@@ -1,4 +1,4 @@
-"""Answers requests in turn, each with a transaction and the viewer's memory."""
+"""Answers requests in turn, each with a transaction and the viewer's cache."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -24,7 +24,7 @@ _PAUSE_S = 0.01
 class RequestHandler:
     def __init__(self, session: Session) -> None:
         """Reads the log and scores the present, so that the first page is ready."""
-        self.session, self._memory, self._turn = session, Cache(), Lock()
+        self.session, self._cache, self._turn = session, Cache(), Lock()
         with self._visit(Url("/", QueryParams())) as visit:
             _narrow_to_each_category(visit)
             results(visit)
@@ -53,9 +53,9 @@ class RequestHandler:
 
     @contextmanager
     def _visit(self, url: Url) -> Iterator[Visit]:
-        # Requests take turns, so the memory is never ahead of a request's transaction.
+        # Requests take turns, so the cache is never ahead of a request's transaction.
         with self._turn, self.session.ledger.read() as reader:
-            yield Visit(self.session, self._memory, reader, url)
+            yield Visit(self.session, self._cache, reader, url)
 
 
 def _narrow_to_each_category(visit: Visit) -> None:

@@ -27,10 +27,10 @@ Later = Callable[[], Response]
 
 
 class Visit:
-    def __init__(self, session: Session, memory: Cache, reader: Reader, url: Url) -> None:
-        self.session, self.memory, self.reader, self.url = session, memory, reader, url
-        memory.catch_up(reader)
-        self.journal = memory.journal
+    def __init__(self, session: Session, cache: Cache, reader: Reader, url: Url) -> None:
+        self.session, self.cache, self.reader, self.url = session, cache, reader, url
+        cache.catch_up(reader)
+        self.operations = cache.operations
         self.run = session.find_run(reader, url.get("run") or None) or BenchmarkRun("")
         self.at = self.position(url.get("as_of") or None)
         self.past = url.get("as_of") not in ("", "now")
@@ -46,24 +46,24 @@ class Visit:
     @cached_property
     def whole(self) -> ScoresAt:
         """Before any filter."""
-        return self.memory.standings.at(self.reader, self.run.id, self.at)
+        return self.cache.scores.at(self.reader, self.run.id, self.at)
 
     @cached_property
-    def standing(self) -> ScoresAt:
-        return self.standing_at(self.at)
+    def scores(self) -> ScoresAt:
+        return self.scores_at(self.at)
 
-    def standing_at(self, position: int) -> ScoresAt:
-        whole = self.memory.standings.at(self.reader, self.run.id, position)
+    def scores_at(self, position: int) -> ScoresAt:
+        whole = self.cache.scores.at(self.reader, self.run.id, position)
         hidden = [model for model in whole.names if not self.shows(model)]
         return whole.narrowed(self.categories, hidden)
 
     @cached_property
     def models(self) -> list[str]:
         """Those that the filters leave, best first."""
-        return [each.model for each in self.standing.card().models]
+        return [each.model for each in self.scores.card().models]
 
     def card(self, by: str | None = None) -> Scorecard:
-        card = self.standing.card(by)
+        card = self.scores.card(by)
         rows = card.rows
         if by == "group":
             rows = [replace(row, name=self.url.name(row.name, "group")) for row in rows]
@@ -77,7 +77,7 @@ class Visit:
         )
 
     def recording(self, address: str | None) -> Recording:
-        return self.memory.recording(self.reader, address)
+        return self.cache.recording(self.reader, address)
 
     def evidence(self, address: str | None) -> Evidence:
         return Evidence(self.recording(address), address, self.reader.blob)
@@ -89,16 +89,16 @@ class Visit:
 
     @cached_property
     def steps(self) -> list[HistoryStep]:
-        return self.memory.steps(self.run.id)
+        return self.cache.steps(self.run.id)
 
     @cached_property
     def running(self) -> bool:
-        return is_running(self.session.ledger, self.journal, self.run.id)
+        return is_running(self.session.ledger, self.operations, self.run.id)
 
     @property
     def stamp(self) -> str:
         """Changes whenever a page may have. A killed operation changes it without an event."""
-        return f"{self.journal.head.hash[:16]}-{self.running:d}"
+        return f"{self.operations.head.hash[:16]}-{self.running:d}"
 
     def render(self, template: str, status: int = 200, /, **values: object) -> Response:
         return render(template, status, visit=self, url=self.url, **values)

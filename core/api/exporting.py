@@ -5,11 +5,10 @@ from openeval.core.reporting.exporter import Exporter, ExportSource
 from openeval.core.reporting.outcomes import CountedScore, Outcome
 from openeval.core.reporting.views import EvalRunView, JudgeRunView
 from openeval.core.scoring.aggregate import Bounds, EvalScores, ModelScore
-from openeval.core.scoring.diff import CAUSES
-from openeval.core.scoring.diff import Diff as Diff
+from openeval.core.scoring.diff import CAUSES, Diff
 from openeval.core.scoring.scorecard import Scorecard, ScoreRow
 from openeval.core.scoring.statistics.intervals import Interval
-from openeval.core.scoring.statistics.paired import Comparison, compare_models
+from openeval.core.scoring.statistics.paired import Comparison
 from openeval.core.scoring.statistics.totals import ModelTotal, signed_points
 from openeval.core.text import as_text, escape_controls, one_line
 
@@ -32,7 +31,6 @@ __all__ = [
     "ScoreRow",
     "Scorecard",
     "as_text",
-    "compare_models",
     "escape_controls",
     "one_line",
     "signed_points",

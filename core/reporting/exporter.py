@@ -33,17 +33,17 @@ class ExportSource(Protocol):
     """The exporter's own, from `--option KEY=VALUE` or the keywords of `export`."""
 
     def scorecard(self, by: str | None = None, evals: int | None = None) -> Scorecard:
-        """Each model's total. `by` adds rows: `group`, `eval`, `criterion` or `category`.
+        """Return each model's total. `by` adds rows: `group`, `eval`, `criterion` or `category`.
 
         `auto` is `group` if there are several groups. With `evals`, the rows cover only the first
         so many evals; the totals still cover all.
         """
 
     def eval_scores(self) -> Sequence[EvalScores]:
-        """Each eval's criteria, and each model's scores on them."""
+        """Return each eval's criteria, and each model's scores on them."""
 
     def outcomes(self, traced: bool = True) -> Iterator[Outcome]:
-        """Every slot that counts, with its scores, even if it has no eval run yet. It streams.
+        """Stream every slot that counts, with its scores, even if it has no eval run yet.
 
         Unless `traced`, no recording is read, and what a run takes from one is empty.
         """
@@ -52,21 +52,22 @@ class ExportSource(Protocol):
         """Return the comparison that says whether the best model `leads`, if there are several."""
 
     def eval_runs(self, whole: bool = False) -> Iterator[EvalRunView]:
-        """Every eval run, selected or not. `whole` adds judges' logs, transcripts and sources."""
+        """Stream every eval run, selected or not. `whole` adds logs, transcripts and sources."""
 
     def spend(self) -> Mapping[str, Cost]:
-        """The cost of every execution of `candidates` and of `judges`, in any category."""
+        """Return the cost of every execution of `candidates` and of `judges`, in any category."""
 
     def diff(self) -> Diff | None:
-        """What moved since the point that `--since` names, if it names one."""
+        """Return what moved since the point that `--since` names, if it names one."""
 
     def slots(self) -> Mapping[SlotKey, Slot]:
-        """What each slot selects, in any category. Retired slots have `active` false."""
+        """Return what each slot selects, in any category. Retired slots have `active` false."""
 
     def events(self) -> Iterator[Event]:
-        """The events of this run and of those merged into it, oldest first."""
+        """Stream the events of this run and of those merged into it, oldest first."""
 
-    def blob(self, address: Address) -> bytes: ...
+    def blob(self, address: Address) -> bytes:
+        """Return the stored bytes that an event or a record names."""
 
     def write_bundle(self, path: Path) -> None:
         """Copy the whole store, up to `position`, into one SQLite file."""

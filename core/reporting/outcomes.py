@@ -15,6 +15,8 @@ UNKNOWN_CRITERIA = CriterionDefinition("", "Criteria not yet known")
 
 @dataclass(frozen=True)
 class CountedScore:
+    """The score that counts for one criterion of a slot, with its reason and who gave it."""
+
     criterion: CriterionDefinition
     value: float | None
     """None is unresolved, never 0."""
@@ -27,6 +29,8 @@ class CountedScore:
 
 @dataclass(frozen=True)
 class Outcome:
+    """One slot with its scores. `run` is None until it is recorded."""
+
     eval: str
     group: str
     model: str

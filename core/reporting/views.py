@@ -10,6 +10,8 @@ from openeval.core.recording.model import Response, ToolCall
 
 @dataclass(frozen=True, kw_only=True)
 class EvalRunSummary:
+    """An eval run in brief, as `list` gives it."""
+
     id: str
     eval: str
     model: str
@@ -27,6 +29,8 @@ class EvalRunSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class JudgeRunView:
+    """A judge run with its scores and reasons, whether or not they count."""
+
     id: str
     judge: str
     state: JudgeRunState
@@ -56,6 +60,8 @@ class JudgeRunView:
 
 @dataclass(frozen=True, kw_only=True)
 class OverrideView:
+    """One setting or lifting of a person's score."""
+
     criterion: str
     value: float | None
     lifted: bool
@@ -68,6 +74,8 @@ class OverrideView:
 
 @dataclass(frozen=True, kw_only=True)
 class EvalRunView(EvalRunSummary):
+    """An eval run with its trace and all its judgments and overrides, as `show` gives it."""
+
     error: str | None
     recording: Address | None
     native: Address | None

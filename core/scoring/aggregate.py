@@ -41,6 +41,7 @@ class Component:
 
     @property
     def value(self) -> float | None:
+        """The mean score, or None while a repetition is unresolved."""
         return self.scored_sum / self.expected if self.scored == self.expected else None
 
 
@@ -60,6 +61,7 @@ class Cell:
     def of(
         cls, components: tuple[Component, ...], unscored: bool, stale: int, retries: int = 0
     ) -> "Cell":
+        """Combine components. An `unscored` cell is wholly unresolved, whatever they hold."""
         if unscored or not components:
             return cls(components, True, stale, 0, 1, 0, retries)
         expected, scored = sum(map(_EXPECTED, components)), sum(map(_SCORED, components))
@@ -69,11 +71,14 @@ class Cell:
 
     @property
     def value(self) -> float | None:
+        """The score, or None while any part is unresolved."""
         return self.lower if self.coverage == 1 else None
 
 
 @dataclass(frozen=True)
 class EvalScores:
+    """One eval's criteria that count, and each model's scores on them."""
+
     eval: str
     group: str
     criteria: tuple[CriterionDefinition, ...]
@@ -83,6 +88,8 @@ class EvalScores:
 
 @dataclass(frozen=True)
 class ModelScore:
+    """One model's percentage over some evals. It prints as a figure, or as a range."""
+
     model: str
     percentage: float | None
     """None while any score is unresolved."""
@@ -191,12 +198,13 @@ def _narrowing(keep: Callable[[CriterionDefinition], bool]) -> Callable[[Cell], 
 
 
 def in_categories(evals: list[EvalScores], categories: Iterable[str]) -> list[EvalScores]:
+    """Rescore over the criteria in any of these categories. With none, keep all."""
     keys = frozenset(map(category_key, categories))
     return only(evals, lambda criterion: criterion.in_any(keys)) if keys else evals
 
 
 def cell_counts(evals: Iterable[EvalScores]) -> CellCounts:
-    """How often each model has each cell, in one pass."""
+    """Count how often each model has each cell, in one pass."""
     counts: CellCounts = {}
     pairs = Counter(chain.from_iterable(each.cells.items() for each in evals))
     for (model, cell), count in pairs.items():
@@ -205,7 +213,7 @@ def cell_counts(evals: Iterable[EvalScores]) -> CellCounts:
 
 
 def counts_in(category: str, counts: CellCounts) -> CellCounts:
-    """`cell_counts` within one category, at the cost of the distinct cells, not of the evals."""
+    """Narrow `cell_counts` to one category, at the cost of the distinct cells, not of the evals."""
     keys = frozenset([category_key(category)])
     narrow = _narrowing(lambda criterion: criterion.in_any(keys))
     found = {model: Counter[Cell]() for model in counts}
@@ -217,10 +225,12 @@ def counts_in(category: str, counts: CellCounts) -> CellCounts:
 
 
 def total(model: str, evals: Iterable[EvalScores]) -> ModelScore:
+    """Return a model's score over the evals where it has slots."""
     return total_of(model, Counter(each.cells[model] for each in evals if model in each.cells))
 
 
 def total_of(model: str, cells: Counter[Cell]) -> ModelScore:
+    """Return a model's score from how often it has each cell."""
     count = cells.total()
     if not count:
         return ModelScore(model, None, Bounds())
@@ -241,7 +251,7 @@ def total_of(model: str, cells: Counter[Cell]) -> ModelScore:
 
 
 def leaders(bounds: Sequence[Bounds]) -> list[bool]:
-    """A model leads when no other can overtake it. If all would lead, none does."""
+    """Mark the models that no other can overtake. If all would lead, none does."""
     leads = [
         all(mine.lower + 1e-6 >= other.upper for j, other in enumerate(bounds) if j != i)
         for i, mine in enumerate(bounds)

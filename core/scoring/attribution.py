@@ -34,12 +34,9 @@ class DiffState:
     overrides: Mapping[str, Values]
 
     def slot(self, key: SlotKey) -> Slot:
+        """Return a slot, or an empty one if it does not count."""
         slot = self.slots.get(key)
         return slot if slot and slot.active else _INACTIVE
-
-    def judges(self, eval_id: str) -> dict[str, JudgeRef]:
-        """Return an eval's judges, by name."""
-        return self.definition.judges(self.definition.lineage(eval_id))
 
 
 @dataclass(frozen=True)
@@ -103,7 +100,7 @@ class Attribution:
         data = next(run.data for run in runs if run)
         versions: list[Version] = []
         for side, run in zip(sides, runs, strict=True):
-            ref = None if run else side.judges(key.eval).get(judge)
+            ref = side.definition.judges(side.definition.lineage(key.eval)).get(judge)
             versions.append(run.version if run else [ref.spec if ref else None, data])
         deselected = runs[1] is None
         edited = judge != IMPORTED and (deselected or self._judge_changed(*versions))
@@ -194,7 +191,9 @@ class Attribution:
             return self._held(target, self._before)
         for judge in (judge for judge in causes if causes[judge] == cause):
             slot = slot.judged(judge, target.judgments.get(judge))
-        if cause == "judge_edited" and RECORDING in causes and slot.eval_run != target.eval_run:
+        # A revert brings its judges back in one step with the recordings, so no edit comes first.
+        edited = cause == "judge_edited" and not self._choices.reverted
+        if edited and RECORDING in causes and slot.eval_run != target.eval_run:
             slot = self._without_dropped_criteria(key, slot)
         return slot, overrides
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from openeval.core.events.payloads import SelectionCause
 from openeval.core.scoring.aggregate import Bounds, ModelScore
+from openeval.core.scoring.statistics.totals import signed_points
 
 Cause = Literal[
     "composition", "judge_edited", "rejudged", "new_recording", "reselection", "override"
@@ -23,6 +24,8 @@ CAUSES: dict[Cause, str] = {
 
 @dataclass(frozen=True)
 class Side:
+    """One of the two points of a diff."""
+
     run: str
     position: int
     head: str
@@ -32,7 +35,7 @@ class Side:
 
 @dataclass(frozen=True)
 class ModelChange:
-    """All changes are in percentage points. A side without the model counts as 0 to 100."""
+    """How one model's score moved, in points. A side without the model counts as 0 to 100."""
 
     model: str
     before: ModelScore | None
@@ -41,9 +44,14 @@ class ModelChange:
     parts: dict[Cause, Bounds]
     """By cause, for the causes that moved it. They add up to `change`."""
 
+    def __str__(self) -> str:
+        if self.before is None or self.after is None:
+            return "new" if self.after else "gone"
+        return signed_points(self.change)
+
     @property
     def drop(self) -> float:
-        """Of the lower bound, so a score that became unresolved has dropped."""
+        """The fall of the lower bound, so a score that became unresolved has dropped."""
         if self.before is None:
             return 0
         return float("inf") if self.after is None else -self.change.lower
@@ -51,6 +59,8 @@ class ModelChange:
 
 @dataclass(frozen=True)
 class FlipSide:
+    """A flipped score at one of the two points."""
+
     value: float | None
     reason: str
     eval_run: str
@@ -60,6 +70,8 @@ class FlipSide:
 
 @dataclass(frozen=True)
 class Flip:
+    """A criterion of one slot whose score differs between the two points."""
+
     eval: str
     model: str
     repetition: int
@@ -71,6 +83,8 @@ class Flip:
 
 @dataclass(frozen=True)
 class FileChange:
+    """The edit of one of the benchmark's files."""
+
     path: str
     diff: str
     """Unified."""
@@ -92,6 +106,8 @@ class Action:
 
 @dataclass(frozen=True)
 class Diff:
+    """What moved between two points, and why."""
+
     before: Side
     after: Side
     models: list[ModelChange]
@@ -100,5 +116,5 @@ class Diff:
     actions: list[Action] = field(default_factory=list)
 
     def drops(self, points: float) -> list[ModelChange]:
-        """The models that fail a regression gate. One that has vanished fails it."""
+        """Return the models that fell by more than `points`, or have vanished."""
         return [each for each in self.models if not each.drop <= points + 1e-9]

@@ -25,18 +25,23 @@ NO_GROUP = "(no group)"
 
 @dataclass(frozen=True)
 class ScoreRow:
+    """Each model's score on one group, eval, criterion or category."""
+
     name: str
     models: list[ModelTotal]
     """In the order of the scorecard's models. One that has no slots here has `evals` 0."""
 
     @property
     def leaders(self) -> list[bool]:
+        """For each model, whether no other can overtake it in this row."""
         leads = iter(leaders([each.bounds for each in self.models if each.evals]))
         return [bool(each.evals) and next(leads) for each in self.models]
 
 
 @dataclass(frozen=True)
 class Category:
+    """A category, with how many criteria and evals it has."""
+
     key: str
     name: str
     criteria: int
@@ -45,6 +50,8 @@ class Category:
 
 @dataclass(frozen=True, kw_only=True)
 class Scorecard:
+    """Each model's total at one position, and perhaps rows that break it down."""
+
     run: str | None
     position: int
     head: str
@@ -60,15 +67,17 @@ class Scorecard:
     notes: list[str] = field(default_factory=list)
 
     def passes(self, percent: float) -> bool:
-        """Whether every model is sure to reach `percent`. What is unresolved earns nothing."""
+        """Tell whether every model is sure to reach `percent`. Unresolved earns nothing."""
         return bool(self.models) and all(m.bounds.lower + 1e-9 >= percent for m in self.models)
 
     @property
     def title(self) -> str:
+        """The benchmark's name and suite."""
         return " · ".join(filter(None, [self.name, self.suite])) or "Results"
 
     @property
     def provenance(self) -> str:
+        """The position and head, as reports print them."""
         return f"Position {self.position}, head {self.head[:32]}"
 
     @property
@@ -94,7 +103,7 @@ class Scorecard:
         return said
 
     def totals_table(self) -> list[list[str]]:
-        """A heading, then a row a model. A column that would say nothing is left out."""
+        """Return a heading, then a row a model. A column that would say nothing is left out."""
         models = self.models
         columns = {"Model": [m.model for m in models], "Score": [str(m) for m in models]}
         if any(m.interval for m in models):
@@ -115,7 +124,7 @@ class Scorecard:
         return replace(self, by=by, rows=breakdown(evals, by, [m.model for m in self.models]))
 
     def sorted_by(self, row: str) -> "Scorecard":
-        """With the models in the order of one row. An unknown row changes nothing."""
+        """Return it with the models in the order of one row. An unknown row changes nothing."""
         scores = next((each.models for each in self.rows if each.name == row), self.models)
         order = sorted(range(len(scores)), key=lambda i: (not scores[i].evals, _rank(scores[i])))
         rows = [ScoreRow(each.name, [each.models[i] for i in order]) for each in self.rows]
@@ -131,14 +140,14 @@ def _rank(score: ModelScore) -> tuple[float, float, str]:
 
 
 def ranked(evals: Sequence[EvalScores], models: Sequence[str] = ()) -> list[ModelTotal]:
-    """Each model's total, best first. `models` are listed even if they have no evals here."""
+    """Total each model, best first. `models` are listed even if they have no evals here."""
     counts = {model: Counter[Cell]() for model in models} | cell_counts(evals)
     scores = [model_total(model, cells, with_passes=True) for model, cells in counts.items()]
     return sorted(scores, key=_rank)
 
 
 def categories_of(evals: Sequence[EvalScores]) -> list[Category]:
-    """In the order, and the spelling, in which they are first declared."""
+    """List the categories, in the order and the spelling in which they are first declared."""
     found: dict[str, Category] = {}
     for criteria, count in Counter(each.criteria for each in evals).items():
         names = [name for criterion in criteria for name in criterion.categories]
@@ -152,6 +161,7 @@ def categories_of(evals: Sequence[EvalScores]) -> list[Category]:
 
 
 def breakdown(evals: list[EvalScores], by: str, models: Sequence[str]) -> list[ScoreRow]:
+    """Score the models in a row for each part of `evals`. `by` is one of `BREAKDOWNS`."""
     return [
         ScoreRow(name, [model_total(model, counts.get(model) or Counter()) for model in models])
         for name, counts in _parts(evals, by)
@@ -181,7 +191,7 @@ def _parts(evals: list[EvalScores], by: str) -> Iterator[tuple[str, CellCounts]]
 
 
 def caveats(evals: Sequence[EvalScores], models: Sequence[ModelScore]) -> list[str]:
-    """What a reader must know before comparing the totals."""
+    """List what a reader must know before comparing the totals."""
     notes = []
     if partial := [each for each in models if each.evals < len(evals)]:
         counts = ", ".join(f"{each.model} has {each.evals}" for each in partial[:6])

@@ -21,6 +21,8 @@ Counts: TypeAlias = dict[str, list[int]]
 
 @dataclass
 class Tally:
+    """The sums of one eval and model, with our scores and the imported ones kept apart."""
+
     group: str = ""
     slots: int = 0
     stale: int = 0
@@ -52,12 +54,13 @@ class Tally:
             _count(self.imported, imported, overrides, sign)
 
     def encode(self) -> bytes:
-        """The same tally always has the same bytes."""
+        """Return the stored form. The same tally always has the same bytes."""
         parts = [self.group, self.slots, self.stale, self.judged, self.own, self.imported]
         return orjson.dumps([*parts, self.retries], option=orjson.OPT_SORT_KEYS)
 
     @classmethod
     def decode(cls, data: bytes) -> "Tally":
+        """Read the stored form."""
         return cls(*orjson.loads(data))
 
 

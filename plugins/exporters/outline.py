@@ -62,14 +62,9 @@ def changes(diff: Diff, reasons: bool) -> Iterator[Table]:
     """A judge's reasons may quote a recording, so they are optional."""
     moved = []
     for each in diff.models:
-        if each.before and each.after:
-            change = signed_points(each.change)
-            why = ", ".join(
-                f"{CAUSES[name]} {signed_points(part)}" for name, part in each.parts.items()
-            )
-        else:
-            change, why = "new" if each.after else "gone", ""
-        moved.append([each.model, str(each.before or "-"), str(each.after or "-"), change, why])
+        parts = each.parts if each.before and each.after else {}
+        why = ", ".join(f"{CAUSES[name]} {signed_points(part)}" for name, part in parts.items())
+        moved.append([each.model, str(each.before or "-"), str(each.after or "-"), str(each), why])
     since = diff.before.label or f"position {diff.before.position}"
     yield Table(f"Since {since}", ["Model", "Before", "After", "Change", "Why"], moved, range(1, 4))
     flips = [

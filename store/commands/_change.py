@@ -9,6 +9,8 @@ from openeval.store.queries.diff import diff_between
 
 @dataclass(frozen=True)
 class Change:
+    """Where an append left the log, and what it moved."""
+
     run: str
     position: int
     head: str
@@ -18,6 +20,7 @@ class Change:
 
     @classmethod
     def made(cls, writer: Writer, run: str) -> "Change":
+        """Describe all that `writer` has appended."""
         position, head, _ = writer.head()
         moved = diff_between(writer, run, writer.start, position)
         return cls(run, position, head, position - writer.start, moved)

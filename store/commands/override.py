@@ -10,15 +10,8 @@ from openeval.store.queries._records import own_record
 from openeval.store.queries.scores import eval_scores
 from openeval.store.session import Session
 
-_WORDS = {
-    "true": 1,
-    "pass": 1,
-    "false": 0,
-    "fail": 0,
-    "null": None,
-    "none": None,
-    "unresolved": None,
-}
+_WORDS: dict[str, float | None] = {"true": 1, "pass": 1, "false": 0, "fail": 0}
+_WORDS |= dict.fromkeys(("null", "none", "unresolved"))
 
 
 def override(
@@ -30,7 +23,7 @@ def override(
     reason: str | None = None,
     lift: bool = False,
 ) -> Change:
-    """`value` is from 0 to 1, or None for unresolved. Setting one needs a `reason`."""
+    """Set a person's score, from 0 to 1 or None for unresolved, with a `reason`; or lift it."""
     if lift != (value == "unset"):
         raise InputError("Give either a value from 0 to 1, or --lift.")
     score = None if lift else _score(value, criterion)
@@ -45,19 +38,14 @@ def override(
             scored = eval_scores(writer, run.id, definition, eval_id=record.eval)
             known = {each.id for each in definition.criteria(definition.lineage(record.eval))}
             known.update(each.id for found in scored for each in found.criteria)
-            known.update(
-                name
-                for each in writer.judgments([record.id]).get(record.id, ())
-                for name in each.scores
-            )
+            judgments = writer.judgments([record.id]).get(record.id, ())
+            known.update(name for each in judgments for name in each.scores)
         if criterion not in known:
             lacks = "no override of" if lift else "no criterion"
-            raise InputError(
-                f"{record.id} has {lacks} '{criterion}'. {suggestion(criterion, known)}"
-            )
-        writer.append(
-            run.id, ScoreOverridden(record.id, criterion, score, lift, writer.put_text(reason))
-        )
+            hint = suggestion(criterion, known)
+            raise InputError(f"{record.id} has {lacks} '{criterion}'. {hint}")
+        why = writer.put_text(reason)
+        writer.append(run.id, ScoreOverridden(record.id, criterion, score, lift, why))
         return Change.made(writer, run.id)
 
 

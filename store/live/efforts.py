@@ -23,21 +23,24 @@ class Effort(NamedTuple):
 
     @classmethod
     def of(cls, costs: Sequence[float | None], times: Sequence[float | None] = ()) -> "Effort":
-        """None is a cost or a time that was not recorded."""
+        """Add up costs and times. None is one that was not recorded."""
         priced = [each for each in costs if each is not None]
         timed = [each for each in times if each is not None]
         return cls(len(costs), fsum(priced), len(costs) - len(priced), fsum(timed), len(timed))
 
     @classmethod
     def total(cls, parts: Iterable["Effort"]) -> "Effort":
+        """Add up efforts."""
         return cls(*map(sum, zip(*parts, strict=True)))
 
     @property
     def cost(self) -> Cost:
+        """The cost, which is unknown if any execution's is."""
         return Cost(None if self.unpriced else self.reported_usd, self.reported_usd, self.unpriced)
 
     @property
     def mean_ms(self) -> float | None:
+        """The mean time of the executions that were timed."""
         return self.elapsed_ms / self.timed if self.timed else None
 
 
@@ -51,11 +54,13 @@ class Series:
         self._last_read = Effort()
 
     def add(self, position: int, record: EvalRun | JudgeRun) -> None:
+        """Append an execution."""
         self._positions.append(position)
         self._costs.append(record.cost_usd)
         self._times.append(record.elapsed_ms)
 
     def at(self, position: int) -> Effort:
+        """Return the effort up to a position."""
         count = bisect_right(self._positions, position)
         if count != self._last_read.executions:
             self._last_read = Effort.of(self._costs[:count], self._times[:count])

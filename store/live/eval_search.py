@@ -24,7 +24,7 @@ ORDERS: dict[str, Callable[[list[Cell]], float]] = {
 def search_evals(
     evals: Sequence[EvalScores], models: Collection[str], text: str, show: str, order: str
 ) -> list[EvalScores]:
-    """The evals whose id, group or criteria hold every word of `text`.
+    """Find the evals whose id, group or criteria hold every word of `text`.
 
     `show` and `order` name one of `SHOWN` and `ORDERS`, and look only at these models.
     """

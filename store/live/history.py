@@ -32,13 +32,14 @@ class HistoryStep(NamedTuple):
 
     @property
     def ends_operation(self) -> bool:
+        """Whether its operation appended nothing later."""
         return self.position == self.entry.last
 
 
-def steps_of(journal: OperationLog, run: str) -> list[HistoryStep]:
-    """Oldest first."""
+def steps_of(operations: OperationLog, run: str) -> list[HistoryStep]:
+    """List a run's steps, oldest first."""
     steps = []
-    for entry in journal.entries(run):
+    for entry in operations.entries(run):
         before = entry.first - 1
         for position, name in entry.snapshots.items():
             steps.append(HistoryStep(position, before, f"snapshot {name}", entry))
@@ -57,7 +58,7 @@ def _command(entry: OperationSummary) -> str:
 
 
 def sampled(steps: list[HistoryStep]) -> list[HistoryStep]:
-    """Few enough for a chart, with the last. A new step leaves most of the choice as it was."""
+    """Pick few enough steps for a chart, with the last. A new step changes little of the pick."""
     stride = 1
     while len(steps) > stride * _MOST_POINTS:
         stride *= 2

@@ -11,6 +11,7 @@ from openeval.store.db.bulk import batches
 from openeval.store.db.schema import eval_runs, judge_runs
 from openeval.store.ledger.reader import Reader
 from openeval.store.live.efforts import Effort
+from openeval.store.queries.eval_runs import recorded
 from openeval.store.queries.scores import active_slots
 
 _EVALS_AHEAD = 50
@@ -19,20 +20,15 @@ _EVALS_AHEAD = 50
 def attempts(
     reader: Reader, run: BenchmarkRun, at: int, eval_id: str, models: Sequence[str]
 ) -> list[str]:
-    """One eval's runs, selected or not: by model as given, then repetition, then newest first."""
-    query = select(eval_runs.c.slot, eval_runs.c.position, eval_runs.c.id).where(
-        eval_runs.c.slot.between(f"{eval_id}\t", f"{eval_id}\n"),
-        eval_runs.c.run.in_(run.family),
-        eval_runs.c.position <= at,
-    )
-    found = [(SlotKey.parse(slot), position, id) for slot, position, id in reader.db.execute(query)]
-    found = [each for each in found if each[0].model in models]
+    """List all of one eval's runs: by model as given, then repetition, then newest first."""
+    of_eval = eval_runs.c.slot.between(f"{eval_id}\t", f"{eval_id}\n")
+    found = [each for each in recorded(reader, run, at, of_eval) if each[0].model in models]
     found.sort(key=lambda each: (models.index(each[0].model), each[0].repetition, -each[1]))
     return [eval_run for _, _, eval_run in found]
 
 
 def effort_of(reader: Reader, ids: Sequence[str], at: int) -> Effort:
-    """What some eval runs and their judgments cost."""
+    """Add up what some eval runs and their judgments cost."""
     costs = [
         cost
         for table, column in ((eval_runs, eval_runs.c.id), (judge_runs, judge_runs.c.eval_run))
@@ -47,7 +43,7 @@ def effort_of(reader: Reader, ids: Sequence[str], at: int) -> Effort:
 def neighbours(
     reader: Reader, run: str, at: int, evals: Sequence[str], models: Collection[str], of: SlotKey
 ) -> tuple[str | None, str | None]:
-    """The selected eval runs before and after a slot, by `evals`, model and repetition."""
+    """Find the selected eval runs before and after a slot, by `evals`, model and repetition."""
 
     def selected(eval_id: str) -> list[tuple[SlotKey, str]]:
         slots = active_slots(reader, run, at, eval_id).items()

@@ -29,7 +29,7 @@ class Work:
     """Each with its position and time."""
     ends: dict[str, int] = field(default_factory=dict)
     failures: list[tuple[int, EvalRun | JudgeRun]] = field(default_factory=list)
-    outcome: str | None = None
+    outcome: kinds.OperationState | None = None
     """None until it has finished, and for ever if it was killed."""
 
 
@@ -44,7 +44,7 @@ class OperationSummary:
     ended_at: int = 0
     counts: Counter[str] = field(default_factory=Counter)
     """Of its events, by type."""
-    causes: set[str] = field(default_factory=set)
+    causes: set[kinds.SelectionCause] = field(default_factory=set)
     """Of its changes of selection."""
     reason: Address | None = None
     snapshots: dict[int, str] = field(default_factory=dict)
@@ -53,6 +53,8 @@ class OperationSummary:
 
 
 class OperationLog:
+    """A summary of every operation up to `head`."""
+
     def __init__(self) -> None:
         self.head = Head()
         self.redacted_at = 0
@@ -63,10 +65,11 @@ class OperationLog:
         self._durations: dict[tuple[tuple[str, int], ...], float] = {}
 
     def continues_in(self, reader: Reader) -> bool:
-        """False when the store was replaced by one with another history."""
+        """Tell whether the store still has this history, and was not replaced by another."""
         return reader.head(self.head.position) == self.head
 
     def catch_up(self, reader: Reader) -> None:
+        """Fold in the events after `head`."""
         last = None
         try:
             for event in reader.events(events.c.position > self.head.position):
@@ -77,14 +80,16 @@ class OperationLog:
                 self.head = Head(last.position, last.hash, last.time)
 
     def entries(self, run: str) -> Iterable[OperationSummary]:
+        """Return a run's operations, oldest first."""
         return self._entries[run].values()
 
     def newest_work(self, run: str, at: int) -> OperationSummary | None:
+        """Return the last operation that announced work, of those begun by a position."""
         entries = reversed(self._entries[run].values())
         return next((each for each in entries if each.work and each.first <= at), None)
 
     def efforts(self, run: BenchmarkRun, at: int) -> dict[str, Effort]:
-        """Of every execution, selected or not, by model and under `JUDGES`."""
+        """Add up every execution, selected or not, by model and under `JUDGES`."""
         parts = defaultdict(list)
         for member in run.family:
             for name, series in self._efforts[member].items():
@@ -92,7 +97,7 @@ class OperationLog:
         return {name: Effort.total(each) for name, each in parts.items()}
 
     def duration_ms(self, run: BenchmarkRun, at: int) -> float | None:
-        """For how long any candidate or judge was at work."""
+        """Return for how long any candidate or judge was at work."""
         counts = tuple(
             (member, bisect_right(self._span_positions[member], at)) for member in run.family
         )
@@ -104,9 +109,8 @@ class OperationLog:
     def _add(self, event: Event) -> None:
         entries, payload = self._entries[event.run], event.payload
         if (entry := entries.get(event.operation)) is None:
-            entry = entries[event.operation] = OperationSummary(
-                event.actor, event.position, event.time
-            )
+            entry = OperationSummary(event.actor, event.position, event.time)
+            entries[event.operation] = entry
         entry.last, entry.ended_at = event.position, event.time
         entry.counts[event.type] += 1
         entry.reason = entry.reason or getattr(payload, "reason", None)

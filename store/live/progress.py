@@ -1,106 +1,85 @@
 """How far the newest `run` or `rejudge` has come."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from time import time_ns
+from typing import Literal
 
 from openeval.core.errors import StoreError
-from openeval.core.events.payloads import EvalRun, EvalRunStarted, JudgeRun
+from openeval.core.events.payloads import EvalRun, EvalRunState, JudgeRun, OperationState
 from openeval.core.events.slots import SlotKey
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.reader import Reader
 from openeval.store.live.efforts import JUDGES, Effort
-from openeval.store.live.operations import OperationLog, Work
+from openeval.store.live.operations import OperationLog, OperationSummary, Work
 
 _FAILURES_SHOWN = 50
+State = Literal[OperationState, "running", "killed"]
 
 
 @dataclass(frozen=True)
 class Failure:
+    """An execution that did not complete. `judge` is None for a candidate's."""
+
     slot: SlotKey
     eval_run: str
     judge: str | None
-    state: str
+    state: EvalRunState
     error: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Queue:
-    command: str
-    actor: str
-    state: str
-    """`running`, `completed`, `stopped`, or `killed` when its process died."""
-    started_at: int
-    elapsed_ms: float
-    estimate_usd: float | None
-    planned: int
-    efforts: dict[str, Effort]
-    """Of what has finished, by model and under `JUDGES`."""
-    in_progress: list[tuple[EvalRunStarted, float]]
-    """Each candidate that has started and not ended, with its milliseconds so far."""
-    failed: int
-    failures: list[Failure]
-    """The newest of them."""
+    """The progress of one operation at one position."""
 
-    @property
-    def total(self) -> Effort:
-        return Effort.total(self.efforts.values())
-
-    @property
-    def queued(self) -> int:
-        return max(0, self.planned - self.total.executions - len(self.in_progress))
+    def __init__(
+        self, reader: Reader, entry: OperationSummary, work: Work, at: int, state: State, now: int
+    ) -> None:
+        self.command, self.actor, self.state = work.plan.command, entry.actor, state
+        self.started_at, self.elapsed_ms = entry.started_at, (now - entry.started_at) / 1000
+        self.estimate_usd = work.plan.estimate_usd
+        self.planned = work.plan.candidates + work.plan.judgments
+        self.efforts = defaultdict(Effort, {name: s.at(at) for name, s in work.efforts.items()})
+        """Of what has finished, by model and under `JUDGES`."""
+        self.total, self.judged = Effort.total(self.efforts.values()), self.efforts[JUDGES]
+        self.in_progress = [
+            (start, (now - time) / 1000)
+            for position, time, start in work.starts
+            if state == "running" and position <= at < work.ends.get(start.id, at + 1)
+        ]
+        """Each candidate that has started and not ended, with its milliseconds so far."""
+        self.queued = max(0, self.planned - self.total.executions - len(self.in_progress))
+        failures = [record for position, record in work.failures if position <= at]
+        self.failed = len(failures)
+        self.failures = [_failure(reader, each) for each in reversed(failures[-_FAILURES_SHOWN:])]
 
     @property
     def remaining_ms(self) -> float | None:
-        """At the pace so far."""
+        """The time left, at the pace so far."""
         done = self.total.executions
         if self.state != "running" or not done:
             return None
         return self.elapsed_ms / done * max(0, self.planned - done)
 
-    def recorded(self, model: str) -> Effort:
-        return self.efforts.get(model, Effort())
 
-    @property
-    def judged(self) -> Effort:
-        return self.recorded(JUDGES)
-
-
-def is_running(ledger: Ledger, journal: OperationLog, run: str) -> bool:
-    entry = journal.newest_work(run, journal.head.position)
+def is_running(ledger: Ledger, operations: OperationLog, run: str) -> bool:
+    """Tell whether a process is at work on a run now."""
+    entry = operations.newest_work(run, operations.head.position)
     return bool(entry and entry.work and not entry.work.outcome and _is_locked(ledger, run))
 
 
-def queue(ledger: Ledger, reader: Reader, journal: OperationLog, run: str, at: int) -> Queue | None:
-    entry = journal.newest_work(run, at)
+def queue(
+    ledger: Ledger, reader: Reader, operations: OperationLog, run: str, at: int
+) -> Queue | None:
+    """Return the progress of the newest operation that announced work, if there is one."""
+    entry = operations.newest_work(run, at)
     if entry is None or entry.work is None:
         return None
-    work, newest = entry.work, entry is journal.newest_work(run, journal.head.position)
-    alive = newest and is_running(ledger, journal, run)
-    state = "running" if alive or at < entry.last else work.outcome or "killed"
-    live = alive and at == journal.head.position
+    work, newest = entry.work, entry is operations.newest_work(run, operations.head.position)
+    alive = newest and is_running(ledger, operations, run)
+    state: State = "running" if alive or at < entry.last else work.outcome or "killed"
+    live = alive and at == operations.head.position
     now = time_ns() // 1000 if live else reader.head(min(at, entry.last)).time
-    failures = [record for position, record in work.failures if position <= at]
-    return Queue(
-        command=work.plan.command,
-        actor=entry.actor,
-        state=state,
-        started_at=entry.started_at,
-        elapsed_ms=(now - entry.started_at) / 1000,
-        estimate_usd=work.plan.estimate_usd,
-        planned=work.plan.candidates + work.plan.judgments,
-        efforts={name: series.at(at) for name, series in work.efforts.items()},
-        in_progress=_in_progress(work, at, now) if state == "running" else [],
-        failed=len(failures),
-        failures=[_failure(reader, each) for each in reversed(failures[-_FAILURES_SHOWN:])],
-    )
-
-
-def _in_progress(work: Work, at: int, now: int) -> list[tuple[EvalRunStarted, float]]:
-    return [
-        (start, (now - time) / 1000)
-        for position, time, start in work.starts
-        if position <= at < work.ends.get(start.id, at + 1)
-    ]
+    return Queue(reader, entry, work, at, state, now)
 
 
 def _failure(reader: Reader, record: EvalRun | JudgeRun) -> Failure:

@@ -43,6 +43,7 @@ class ScoresAt:
 
     @cached_property
     def names(self) -> list[str]:
+        """The models, by name."""
         return sorted(self._counts)
 
     @cached_property
@@ -51,19 +52,22 @@ class ScoresAt:
 
     @cached_property
     def totals(self) -> list[ModelScore]:
-        """By name, and without statistics, which makes them much cheaper than a card."""
+        """Each model's score, by name. Without statistics, they are much cheaper than a card."""
         return [total_of(model, self._counts[model]) for model in self.names]
 
     @cached_property
     def categories(self) -> list[Category]:
+        """The categories of the criteria."""
         return categories_of(self.evals)
 
     @cached_property
     def by_id(self) -> dict[str, EvalScores]:
+        """The evals, by id."""
         return {each.eval: each for each in self.evals}
 
     @cached_property
     def groups(self) -> set[str]:
+        """The names of the evals' groups."""
         return {each.group or NO_GROUP for each in self.evals}
 
     @cached_property
@@ -83,7 +87,7 @@ class ScoresAt:
         return contest(self.evals, self.card().models)
 
     def card(self, by: str | None = None) -> Scorecard:
-        """It names no position, because several positions may share one standing."""
+        """Return the scorecard. It names no position, because several may share these scores."""
         if by not in self._cards:
             if by is None:
                 self._cards[by] = scorecard_of(None, Head(), self.definition, self.evals)
@@ -92,18 +96,18 @@ class ScoresAt:
         return self._cards[by]
 
     def updated(self, touched: set[str], fresh: list[EvalScores]) -> "ScoresAt":
-        """With `fresh` in place of the touched evals, here and in each narrowed part."""
+        """Return these scores, and each narrowed part, with `fresh` for the touched evals."""
         kept = [each for each in self.evals if each.eval not in touched]
-        standing = ScoresAt(self.definition, _in_order(kept + fresh))
+        scores = ScoresAt(self.definition, _in_order(kept + fresh))
         changes = ScoresAt(self.definition, fresh)
         replaced = cell_counts(each for each in self.evals if each.eval in touched)
-        standing._counts = _exchanged(self._counts, replaced, changes._counts)
+        scores._counts = _exchanged(self._counts, replaced, changes._counts)
         for key, part in self._parts.items():
-            standing._parts[key] = part.updated(touched, changes.narrowed(*key).evals)
-        return standing
+            scores._parts[key] = part.updated(touched, changes.narrowed(*key).evals)
+        return scores
 
     def narrowed(self, categories: Iterable[str], hidden: Iterable[str]) -> "ScoresAt":
-        """Rescored to some categories, and without some models."""
+        """Rescore over some categories, and without some models."""
         wanted, gone = key = frozenset(categories), frozenset(hidden)
         if not wanted and not gone:
             return self
@@ -122,16 +126,19 @@ class ScoresAt:
 
 
 class ScoreCache:
+    """The scores at the positions that were last asked for."""
+
     def __init__(self) -> None:
         self._kept: dict[tuple[str, int], ScoresAt] = {}
         self._definition, self._score = Definition(), scorer_of(Definition())
 
     def at(self, reader: Reader, run: str, position: int) -> ScoresAt:
-        standing = self._kept.pop((run, position), None) or self._work_out(reader, run, position)
-        self._kept[run, position] = standing
+        """Return a run's scores at a position."""
+        scores = self._kept.pop((run, position), None) or self._work_out(reader, run, position)
+        self._kept[run, position] = scores
         if len(self._kept) > _KEPT:
             del self._kept[next(iter(self._kept))]
-        return standing
+        return scores
 
     def _work_out(self, reader: Reader, run: str, position: int) -> ScoresAt:
         definition = reader.definition(run, position)

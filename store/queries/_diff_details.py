@@ -1,6 +1,6 @@
 """What explains a diff: the flipped verdicts, the edited files, and who did what."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from difflib import unified_diff
 from functools import cache
@@ -27,6 +27,8 @@ _ACTIONS = (
 
 @dataclass(frozen=True)
 class DiffPoint:
+    """A benchmark run at a position, in this store or in a bundle."""
+
     reader: Reader
     run: str
     at: int
@@ -34,13 +36,14 @@ class DiffPoint:
 
     @property
     def side(self) -> Side:
+        """The point as a diff reports it."""
         return Side(self.run, self.at, self.reader.head(self.at).hash, self.label)
 
 
 def read_actions(
     first: DiffPoint, last: DiffPoint, keys: set[SlotKey]
 ) -> tuple[Choices, list[Action]]:
-    """Follow one run's log from one position to a later one."""
+    """Follow one run's log to a later position, and return what was chosen and who did what."""
     reader, log = first.reader, tables.events.c
     slots, parts = reader.slots(first.run, keys, first.at), set[tuple[SlotKey, str]]()
     actions: dict[str, Action] = {}
@@ -91,35 +94,36 @@ def with_reasons(
     flips: list[Flip], places: Sequence[DiffPoint], sides: Sequence[DiffState]
 ) -> list[Flip]:
     """Add the judge's or the person's reason to both sides of each flip."""
-    old = _reasons(places[0], sides[0], [(each.before, each.criterion) for each in flips])
-    new = _reasons(places[1], sides[1], [(each.after, each.criterion) for each in flips])
-    return [replace(f, before=a, after=b) for f, a, b in zip(flips, old, new, strict=True)]
+    old = _reasons(places[0], sides[0], [each.before for each in flips])
+    new = _reasons(places[1], sides[1], [each.after for each in flips])
+    return [
+        replace(f, before=old(f.before, f.criterion), after=new(f.after, f.criterion))
+        for f in flips
+    ]
 
 
 def _reasons(
-    place: DiffPoint, side: DiffState, verdicts: list[tuple[FlipSide, str]]
-) -> list[FlipSide]:
+    place: DiffPoint, state: DiffState, sides: list[FlipSide]
+) -> Callable[[FlipSide, str], FlipSide]:
     reader = place.reader
-    details = {v.judge_run: side.judge_runs[v.judge_run].detail for v, _ in verdicts if v.judge_run}
+    details = {s.judge_run: state.judge_runs[s.judge_run].detail for s in sides if s.judge_run}
     blobs = reader.blobs.many(filter(None, details.values()))
-    scores = cache(
-        lambda address: JudgeDetail.decode(blobs[address]).judgment.scores if address else {}
-    )
-    overrides = reader.overrides(
-        place.run, {v.eval_run for v, _ in verdicts if not v.judge_run}, place.at
-    )
+    scores = cache(lambda at: JudgeDetail.decode(blobs[at]).judgment.scores if at else {})
+    overridden = {each.eval_run for each in sides if not each.judge_run}
+    overrides = reader.overrides(place.run, overridden, place.at)
 
-    def reason(verdict: FlipSide, criterion: str) -> str:
-        if verdict.judge_run:
-            score = scores(details[verdict.judge_run]).get(criterion)
-            return str(score.reason) if score else ""
-        event = reader.event(overrides[verdict.eval_run][criterion][1])
-        return reader.text(getattr(event.payload, "reason", None)) or ""
+    def with_reason(side: FlipSide, criterion: str) -> FlipSide:
+        if side.judge_run:
+            score = scores(details[side.judge_run]).get(criterion)
+            return replace(side, reason=str(score.reason) if score else "")
+        event = reader.event(overrides[side.eval_run][criterion][1])
+        return replace(side, reason=reader.text(getattr(event.payload, "reason", None)) or "")
 
-    return [replace(verdict, reason=reason(verdict, criterion)) for verdict, criterion in verdicts]
+    return with_reason
 
 
 def file_changes(old: Definition, new: Definition, read_blob: ReadBlob) -> list[FileChange]:
+    """Compare the source files of two definitions."""
     if old == new:
         return []
     before, after = source_files(old, read_blob), source_files(new, read_blob)

@@ -20,13 +20,13 @@ from openeval.store.db.bulk import batches
 from openeval.store.db.schema import events
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._views import ViewBuilder
-from openeval.store.queries.eval_runs import eval_run_ids
+from openeval.store.queries.eval_runs import recorded
 from openeval.store.queries.runs import spend
 from openeval.store.queries.scores import active_slots, eval_scores, narrowed, scorecard_of
 
 
 class StoredSource:
-    """Implements `core.exporting.ExportSource`."""
+    """The `ExportSource` of a store. That protocol has each method's contract."""
 
     def __init__(
         self,
@@ -46,6 +46,7 @@ class StoredSource:
         self._evals = narrowed(eval_scores(reader, run.id, self.definition, at), categories)
 
     def scorecard(self, by: str | None = None, evals: int | None = None) -> Scorecard:
+        """Total and break down the narrowed evals."""
         if by and evals is not None:
             return self.scorecard().broken_down(self._evals[:evals], by)
         return scorecard_of(
@@ -53,9 +54,11 @@ class StoredSource:
         )
 
     def eval_scores(self) -> Sequence[EvalScores]:
+        """Return the narrowed evals."""
         return self._evals
 
     def outcomes(self, traced: bool = True) -> Iterator[Outcome]:
+        """Stream the slots, reading the runs of a hundred evals at a time."""
         slots: dict[str, list[tuple[SlotKey, str | None]]] = {}
         for key, slot in active_slots(self._reader, self.run.id, self.position).items():
             slots.setdefault(key.eval, []).append((key, slot.eval_run))
@@ -68,33 +71,42 @@ class StoredSource:
                     yield outcome(key, each, next(views) if run else None, rules[each.eval])
 
     def contest(self) -> Comparison | None:
+        """Compare the best model with its rivals."""
         return contest(self._evals, ranked(self._evals))
 
     def eval_runs(self, whole: bool = False) -> Iterator[EvalRunView]:
-        views = self._views.views(eval_run_ids(self._reader, self.run, self.position), whole)
+        """Stream the eval runs, with only the criteria of the chosen categories."""
+        ids = [name for _, _, name in recorded(self._reader, self.run, self.position)]
+        views = self._views.views(ids, whole)
         if not self.categories:
             return views
         kept = {each.eval: {criterion.id for criterion in each.criteria} for each in self._evals}
         return (_only(view, kept[view.eval]) for view in views if view.eval in kept)
 
     def spend(self) -> Mapping[str, Cost]:
+        """Return what the run has cost."""
         return spend(self._reader, self.run, self.position)
 
     def diff(self) -> Diff | None:
+        """Return the diff, and note that the exporter has used it."""
         self.diff_unread = False
         return self._diff
 
     def slots(self) -> Mapping[SlotKey, Slot]:
+        """Read every slot."""
         return self._reader.slots(self.run.id, at=self.position)
 
     def events(self) -> Iterator[Event]:
+        """Stream the events of the run's family."""
         ours = events.c.run.in_(self.run.family)
         return self._reader.events(ours, events.c.position <= self.position)
 
     def blob(self, address: Address) -> bytes:
+        """Read a blob."""
         return self._reader.blob(address)
 
     def write_bundle(self, path: Path) -> None:
+        """Copy the store up to the position."""
         from openeval.store.ledger.bundles import write_bundle
 
         write_bundle(self._reader, path, self.position)

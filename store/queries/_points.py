@@ -13,7 +13,7 @@ Point: TypeAlias = int | str | datetime
 
 
 def position_of(reader: Reader, run: str, point: Point | None) -> int:
-    """None is now. A time without a zone is local, and a date alone is its first moment."""
+    """Resolve a point. None is now, a time with no zone is local, and a date is its start."""
     last = reader.head().position
     if point is None or point == "now":
         return last

@@ -14,7 +14,7 @@ from openeval.store.session import Session
 
 
 def find_record(reader: Reader, name: str) -> tuple[EvalRun, str | None]:
-    """The eval run that an id or a prefix leads to, and the judge run if it names one."""
+    """Find the eval run that an id or a prefix leads to, and the judge run if it names one."""
     name = clean_id(name)
     found = [
         (table, each)
@@ -36,7 +36,7 @@ def find_record(reader: Reader, name: str) -> tuple[EvalRun, str | None]:
 
 
 def own_record(reader: Reader, run: BenchmarkRun, name: str) -> tuple[EvalRun, str | None]:
-    """As `find_record`, for a command that changes `run`."""
+    """Find a record as `find_record` does, and refuse one that does not belong to `run`."""
     eval_run, judge_run = find_record(reader, name)
     if (home := _home(reader, eval_run)) not in run.family:
         raise InputError(f"{eval_run.id} belongs to another benchmark run. Add --run {home}.")
@@ -48,7 +48,7 @@ def _home(reader: Reader, eval_run: EvalRun) -> str:
 
 
 def owner(session: Session, reader: Reader, eval_run: EvalRun) -> BenchmarkRun:
-    """The session's benchmark run if it has this eval run, else the one that does."""
+    """Return the session's benchmark run if it has this eval run, else the one that does."""
     home, run = _home(reader, eval_run), session.require_run(reader)
     if home not in run.family:
         if session.run_name:

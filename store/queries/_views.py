@@ -1,6 +1,7 @@
 """Joins records, selections and blobs into what people read."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import fields
 from functools import cache, cached_property, lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from openeval.store.ledger.reader import Reader
 from openeval.store.queries.scores import override_values, tallies_of
 
 _RECORDING_BUFFER = 16 << 20
+_COPIED = [f.name for f in fields(EvalRunSummary) if f.name in EvalRun.__dataclass_fields__]
 
 
 class _Facts(NamedTuple):
@@ -197,26 +199,18 @@ class ViewBuilder:
     def _overrides(self, eval_run: str) -> list[OverrideView]:
         reader = self._reader
         in_force = reader.overrides(self._run.id, [eval_run], self._at).get(eval_run, {})
-        views = []
-        for state in reversed(self._override_states.history(eval_run)):
-            event = reader.event(state.since)
-            if isinstance(change := event.payload, ScoreOverridden) and state.since <= self._at:
-                views.append(
-                    OverrideView(
-                        criterion=change.criterion,
-                        value=change.value,
-                        lifted=change.lifted,
-                        in_force=in_force.get(change.criterion) == (change.value, event.position),
-                        reason=reader.text(change.reason),
-                        actor=event.actor,
-                        position=event.position,
-                        time=event.time,
-                    )
-                )
-        return views
-
-
-_COPIED = (
-    *("id", "eval", "model", "repetition", "state"),
-    *("started_at", "elapsed_ms", "cost_usd", "replaces"),
-)
+        changes = (reader.event(s.since) for s in reversed(self._override_states.history(eval_run)))
+        return [
+            OverrideView(
+                criterion=change.criterion,
+                value=change.value,
+                lifted=change.lifted,
+                in_force=in_force.get(change.criterion) == (change.value, event.position),
+                reason=reader.text(change.reason),
+                actor=event.actor,
+                position=event.position,
+                time=event.time,
+            )
+            for event in changes
+            if isinstance(change := event.payload, ScoreOverridden) and event.position <= self._at
+        ]

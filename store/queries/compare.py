@@ -11,6 +11,8 @@ from openeval.store.session import Session, as_list
 
 @dataclass(frozen=True, kw_only=True)
 class ComparisonReport(Comparison):
+    """A comparison, with the run and position that it was made at."""
+
     run: str
     position: int
     head: str
@@ -24,7 +26,7 @@ def compare(
     category: str | Sequence[str] = (),
     as_of: Point | None = None,
 ) -> ComparisonReport:
-    """Two models on the evals that both have."""
+    """Compare two models on the evals that both have."""
     with session.ledger.read() as reader:
         run = session.require_run(reader)
         head = reader.head(position_of(reader, run.id, as_of))

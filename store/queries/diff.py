@@ -26,7 +26,7 @@ def diff(
     *,
     category: str | Sequence[str] = (),
 ) -> Diff:
-    """What moved, by cause. A side may be a bundle's path; `after` defaults to now."""
+    """Explain what moved, by cause. A side may be a bundle's path; `after` defaults to now."""
     with ExitStack() as opened:
         reader = opened.enter_context(session.ledger.read())
         first, second = (_place(session, reader, each, opened) for each in (before, after))
@@ -36,6 +36,7 @@ def diff(
 def diff_between(
     reader: Reader, run: str, before: int, after: int, categories: Sequence[str] = ()
 ) -> Diff:
+    """Explain what moved between two positions of one run."""
     return _diff(DiffPoint(reader, run, before), DiffPoint(reader, run, after), categories)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.slots import SlotKey
@@ -25,19 +25,24 @@ def list_eval_runs(
     selected: bool = False,
     as_of: Point | None = None,
 ) -> list[EvalRunSummary]:
-    """Every eval run, selected or not, by slot. `selected` keeps only those that count."""
+    """List every eval run, selected or not, by slot. `selected` keeps only those that count."""
     with session.ledger.read() as reader:
         if (run := session.find_run(reader)) is None:
             return []
         at = position_of(reader, run.id, as_of)
-        views = ViewBuilder(reader, run, at)
-        found = eval_run_ids(reader, run, at, as_list(eval), as_list(model))
+        views, evals, models = ViewBuilder(reader, run, at), as_list(eval), as_list(model)
+        found = (
+            eval_run
+            for key, _, eval_run in recorded(reader, run, at)
+            if (not models or key.model in models)
+            and (not evals or any(matches_eval(key.eval, pattern) for pattern in evals))
+        )
         rows = (row for batch in batches(found) for row in views.summaries(batch))
         return [row for row in rows if row.selected or not selected]
 
 
 def show(session: Session, id: str, *, as_of: Point | None = None) -> EvalRunView:
-    """One eval run, named by its id, a prefix of that, or the id of one of its judge runs."""
+    """Return one eval run in full, by its id, a prefix of that, or the id of a judge run of it."""
     with session.ledger.read() as reader:
         eval_run, _ = find_record(reader, id)
         run = owner(session, reader, eval_run)
@@ -45,21 +50,11 @@ def show(session: Session, id: str, *, as_of: Point | None = None) -> EvalRunVie
         return ViewBuilder(reader, run, at).view(eval_run.id, whole=True)
 
 
-def eval_run_ids(
-    reader: Reader,
-    run: BenchmarkRun,
-    at: int,
-    evals: Sequence[str] = (),
-    models: Sequence[str] = (),
-) -> list[str]:
-    """In order of eval, model, repetition and then age."""
+def recorded(
+    reader: Reader, run: BenchmarkRun, at: int, *where: ColumnElement[bool]
+) -> list[tuple[SlotKey, int, str]]:
+    """List the slot, position and id of each eval run, in that order."""
     query = select(eval_runs.c.slot, eval_runs.c.position, eval_runs.c.id)
-    query = query.where(eval_runs.c.run.in_(run.family), eval_runs.c.position <= at)
+    query = query.where(eval_runs.c.run.in_(run.family), eval_runs.c.position <= at, *where)
     found = reader.db.execute(query).all()
-    rows = sorted((SlotKey.parse(slot), position, name) for slot, position, name in found)
-    return [
-        eval_run
-        for key, _, eval_run in rows
-        if (not models or key.model in models)
-        and (not evals or any(matches_eval(key.eval, pattern) for pattern in evals))
-    ]
+    return sorted((SlotKey.parse(slot), position, name) for slot, position, name in found)

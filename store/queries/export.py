@@ -23,6 +23,8 @@ from openeval.store.session import Session, as_list
 
 @dataclass(frozen=True)
 class Export:
+    """What an export wrote, and the scores at its position."""
+
     format: str
     output: str | None
     """None when it went to a stream."""
@@ -42,7 +44,7 @@ def export(
     since: Point | Path | None = None,
     **options: Json,
 ) -> Export:
-    """`output` is a path or a binary stream. `since` is a point or a bundle.
+    """Write the results to a path or a binary stream. `since` is a point or a bundle.
 
     Other keywords are the exporter's own options.
     """

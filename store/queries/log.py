@@ -11,6 +11,8 @@ from openeval.store.session import Session
 
 @dataclass(frozen=True)
 class LogEntry(Event):
+    """An event, with the text of its reason."""
+
     reason: str | None = None
 
 
@@ -22,7 +24,7 @@ def log(
     type: str | None = None,
     limit: int | None = None,
 ) -> list[LogEntry]:
-    """Events after `since` and up to `as_of`, oldest first. `limit` keeps the newest."""
+    """List the events after `since` and up to `as_of`, oldest first. `limit` keeps the newest."""
     if type and type not in PAYLOADS:
         raise InputError(f"There is no event type '{type}'. {suggestion(type, PAYLOADS)}")
     with session.ledger.read() as reader:
@@ -34,9 +36,6 @@ def log(
         if run and session.run_name:
             where.append(events.c.run.in_(run.family))
         return [
-            LogEntry(
-                **vars(event),
-                reason=reader.text(getattr(event.payload, "reason", None)),
-            )
+            LogEntry(**vars(event), reason=reader.text(getattr(event.payload, "reason", None)))
             for event in reversed(list(reader.events(*where, newest_first=True, limit=limit)))
         ]

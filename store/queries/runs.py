@@ -10,13 +10,13 @@ from openeval.store.session import Session
 
 
 def runs(session: Session) -> list[BenchmarkRun]:
-    """Every benchmark run, oldest first."""
+    """List every benchmark run, oldest first."""
     with session.ledger.read() as reader:
         return reader.runs()
 
 
 def spend(reader: Reader, run: BenchmarkRun, at: int | None = None) -> dict[str, Cost]:
-    """The cost of every execution, selected or not, of `candidates` and of `judges`."""
+    """Add up the cost of every execution, selected or not, of `candidates` and of `judges`."""
     costs = {}
     for role, table in (("candidates", eval_runs), ("judges", judge_runs)):
         query = select(func.sum(table.c.cost), func.count() - func.count(table.c.cost))

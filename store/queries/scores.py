@@ -22,7 +22,7 @@ def scores(
     category: str | Sequence[str] = (),
     as_of: Point | None = None,
 ) -> Scorecard:
-    """Each model's score. `by` adds rows: `group`, `eval`, `criterion` or `category`."""
+    """Return each model's score. `by` adds rows: `group`, `eval`, `criterion` or `category`."""
     with session.ledger.read() as reader:
         if (run := session.find_run(reader)) is None and not session.ledger.exists():
             session.notify(f"There is no store at {session.ledger.backend.name}.")
@@ -37,6 +37,7 @@ def scorecard(
     by: str | None = None,
     categories: Sequence[str] = (),
 ) -> Scorecard:
+    """Read a run's scorecard at a position, or now."""
     definition = reader.definition(run or "", at)
     evals = narrowed(eval_scores(reader, run or "", definition, at), categories)
     return scorecard_of(run, reader.head(at), definition, evals, by, categories)
@@ -50,7 +51,7 @@ def scorecard_of(
     by: str | None = None,
     categories: Sequence[str] = (),
 ) -> Scorecard:
-    """`evals` are already narrowed. `by` may also be `auto`: rows by group, if there are groups."""
+    """Total evals that are already narrowed. `by="auto"` adds rows by group, if there are any."""
     models = ranked(evals)
     if by == "auto":
         by = "group" if len({each.group for each in evals}) > 1 else None
@@ -74,6 +75,7 @@ def eval_scores(
     at: int | None = None,
     eval_id: str | None = None,
 ) -> list[EvalScores]:
+    """Score every eval of a run, or one, from the stored tallies."""
     return scorer_of(definition)(tallies_of(reader, run, at, eval_id))
 
 
@@ -102,6 +104,7 @@ def override_values(found: dict[str, dict[str, tuple[float | None, int]]]) -> di
 
 
 def narrowed(evals: list[EvalScores], categories: Sequence[str]) -> list[EvalScores]:
+    """Rescore over some categories, and refuse one that no criterion has."""
     known = {each.key for each in categories_of(evals)} if categories else set()
     for name in categories:
         if category_key(name) not in known:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import Table, select
 
@@ -25,18 +25,22 @@ from openeval.store.session import Session
 
 _MOST_PROBLEMS = 100
 _SHORTEST_HEAD = 16
+Check = Literal["chain", "head", "blob", "citation", "projection"]
 
 
 @dataclass(frozen=True)
 class Problem:
+    """One fault that `verify` found."""
+
     position: int | None
-    check: str
-    """`chain`, `head`, `blob`, `citation` or `projection`."""
+    check: Check
     message: str
 
 
 @dataclass
 class VerifyReport:
+    """How much `verify` checked, and what it found."""
+
     position: int
     head: str
     ok: bool = False
@@ -73,7 +77,7 @@ class _Checks:
         self._reachable = ReachableBlobs(reader)
         self._damaged: set[Address] = set()
 
-    def _fault(self, position: int | None, check: str, message: str) -> None:
+    def _fault(self, position: int | None, check: Check, message: str) -> None:
         self._report.problems.append(Problem(position, check, message))
 
     def run(self) -> VerifyReport:
@@ -111,23 +115,19 @@ class _Checks:
 
     def _check_events(self, events: Sequence[Event]) -> None:
         self._report.events += len(events)
-        references = (
-            (each, event.position) for event in events for each in named_by(event.payload)
-        )
+        references = ((each, e.position) for e in events for each in named_by(e.payload))
         for address, position, present in self._reachable.walk(references):
             if address in self._damaged or not present:
                 state = "damaged" if address in self._damaged else "missing"
                 self._fault(position, "blob", f"The blob {address} is {state}.")
                 self._damaged.discard(address)
+        judged = []
         for event in events:
             if self._head and event.hash.startswith(self._head):
                 self._report.head_position = event.position
             self._report.redactions += isinstance(event.payload, TextRedacted)
-        judged = [
-            (e.position, e.payload)
-            for e in events
-            if isinstance(e.payload, JudgeRun) and e.payload.detail
-        ]
+            if isinstance(event.payload, JudgeRun) and event.payload.detail:
+                judged.append((event.position, event.payload))
         for batch in batches(judged, 200):
             self._check_judgments(batch)
 
@@ -141,15 +141,13 @@ class _Checks:
         for position, run in runs:
             judgment = details[run.detail or ""]
             if judgment.values != run.scores:
-                self._fault(
-                    position, "citation", f"{run.id} and its reasons give different scores."
-                )
+                message = f"{run.id} and its reasons give different scores."
+                self._fault(position, "citation", message)
             for criterion, score in judgment.scores.items():
                 for each in score.evidence:
                     if each.recording:
-                        cited.setdefault(each.recording, []).append(
-                            (position, f"{run.id}, '{criterion}'", each)
-                        )
+                        name = f"{run.id}, '{criterion}'"
+                        cited.setdefault(each.recording, []).append((position, name, each))
         for some in batches(cited, 20):
             self._check_citations({recording: cited[recording] for recording in some})
 

@@ -38,6 +38,8 @@ class Choice:
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreTrace:
+    """One repetition's score, with the judgment and any override behind it."""
+
     repetition: int
     value: float | None
     """The one that counts: the override's, if there is one."""
@@ -60,6 +62,8 @@ class ScoreTrace:
 
 @dataclass(frozen=True)
 class CriterionTrace:
+    """One criterion's mean over the repetitions."""
+
     criterion: str
     name: str
     value: float | None
@@ -68,6 +72,8 @@ class CriterionTrace:
 
 @dataclass(frozen=True)
 class EvalTrace:
+    """One eval's share of a model's score."""
+
     eval: str
     score: ModelScore
     points: Bounds
@@ -77,6 +83,8 @@ class EvalTrace:
 
 @dataclass(frozen=True)
 class ModelTrace:
+    """One model's score, eval by eval."""
+
     model: str
     score: ModelScore
     evals: list[EvalTrace]
@@ -86,6 +94,8 @@ class ModelTrace:
 
 @dataclass(frozen=True)
 class Explanation:
+    """The traces of the models' scores at one position."""
+
     run: str
     position: int
     head: str

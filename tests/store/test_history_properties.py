@@ -7,6 +7,9 @@ import pytest
 
 from openeval import InputError
 
+BY_HAND = {"reselection", "override"}
+BY_RUNNING = {"composition", "judge_edited", "rejudged", "new_recording", "reselection"}
+
 
 class Coin:
     """A judge whose options are its version, and which does not always agree with itself."""
@@ -14,7 +17,7 @@ class Coin:
     name, version, in_process = "coin", "1", True
 
     def __init__(self, chance):
-        self.chance = chance
+        self.chance, self.crashed = chance, False
 
     def criteria(self, options):
         return (
@@ -25,6 +28,7 @@ class Coin:
 
     def judge(self, ctx, options):
         if self.chance.random() < 0.1:
+            self.crashed = True
             raise ValueError("Not today")
         return {
             "scores": {
@@ -34,14 +38,19 @@ class Coin:
 
 
 class Player:
+    """Each move returns the causes that it may show in a diff."""
+
     def __init__(self, bench, server, seed):
         self.bench, self.results, self.server = bench, bench.results, server
-        self.chance = random.Random(seed)
-        self.results.registry.put("judges", Coin(random.Random(seed)))
+        self.chance, self.coin = random.Random(seed), Coin(random.Random(seed))
+        self.results.registry.put("judges", self.coin)
         self.prompts, self.repetitions, self.ids, self.declared = {"a": 0}, 2, ["x"], True
-        self.points = {}
+        self.points, self.steps = {}, []
+        self.owed = {"composition"}
+        """The causes of the work that earlier moves have left to the next whole run."""
+        self.reverted = False
 
-    def run(self):
+    def run(self, *causes):
         ids, declared = self.ids, str(self.declared).lower()
         top = f'models = ["local/small"]\nrepetitions = {self.repetitions}\nconcurrency = 1'
         self.bench.settings(
@@ -50,46 +59,68 @@ class Player:
         self.bench.write(
             {f"evals/{name}/prompt.md": f"Prompt {n}" for name, n in self.prompts.items()}
         )
-        self.results.run(only_repetition=self.chance.choice([(), 1]))
+        # An edit after a revert brings back all that the files say.
+        expected = self.owed | (BY_RUNNING if causes and self.reverted else set(causes))
+        self.reverted &= not causes
+        only = self.chance.choice([(), (), 1])
+        self.results.run(only_repetition=only)
+        self.owed = expected | {"new_recording"} if only else set()
+        return expected
 
     def edit_judge(self):
+        old = self.ids, self.declared
         self.ids = self.chance.sample(["x", "y", "z"], self.chance.randint(1, 2))
         self.declared = self.chance.random() < 0.7
-        self.run()
+        return self.run() if old == (self.ids, self.declared) else self.run("judge_edited")
 
-    def edit_benchmark(self):
-        self.prompts[self.chance.choice("ab")] = self.chance.randrange(2)
-        self.repetitions = self.chance.randint(1, 3)
-        self.run()
+    def edit_prompt(self):
+        name = self.chance.choice("ab")
+        known, self.prompts[name] = name in self.prompts, 1 - self.prompts.get(name, 1)
+        return self.run("new_recording", "reselection") if known else self.run("composition")
+
+    def edit_repetitions(self):
+        self.repetitions = self.chance.choice([n for n in (1, 2, 3) if n != self.repetitions])
+        return self.run("composition")
 
     def any_run(self):
         runs = sorted(self.results.list(), key=lambda run: run.position)
         return self.chance.choice(runs).id
 
     def record(self):
-        self.bench.record(str(self.chance.random()), eval=self.chance.choice("abc"))
+        name = self.chance.choice("abc")
+        known = self.results.list(eval=name, model="my/agent", selected=True)
+        self.bench.record(str(self.chance.random()), eval=name)
+        self.owed.add("rejudged")
+        return {"new_recording" if known else "composition"}
 
     def rejudge(self):
         self.results.rejudge(self.any_run())
+        return {"rejudged"} | self.owed & {"judge_edited"}
 
     def preview(self):
         before = self.results.scores().models
         self.results.rejudge(force=True, preview=True)
         assert self.results.scores().models == before
+        return set()
 
     def override(self):
         value = self.chance.choice([0, 0.7, None])
         self.results.override(self.any_run(), self.chance.choice(self.ids), value, reason="Because")
+        return {"override"}
 
     def lift(self):
         self.results.override(self.any_run(), self.chance.choice(self.ids), lift=True)
+        return {"override"}
 
     def select(self):
         shown = self.results.show(self.any_run())
         self.results.select(self.chance.choice([shown, *shown.judgments]).id)
+        self.owed.add("rejudged")
+        return {"reselection"}
 
     def retry(self):
         self.results.retry(self.any_run(), force=True)
+        return {"new_recording"} | self.owed
 
     def models(self):
         model = self.chance.choice(["local/big", "local/small", "my/agent"])
@@ -97,43 +128,50 @@ class Player:
             self.results.remove_models(model)
         elif model != "my/agent":
             self.results.add_models(model)
+            return BY_RUNNING if self.reverted else {"composition"} | self.owed
+        return {"composition"}
 
     def revert(self):
         point = self.chance.choice(list(self.points))
         self.results.revert(point)
         card = self.results.scores(by="criterion")
         assert (card.models, card.rows) == (self.points[point].models, self.points[point].rows)
+        self.owed, self.reverted = set(BY_RUNNING), True
+        return BY_HAND
 
     def play(self, steps):
-        moves = [
-            self.run,
-            self.edit_judge,
-            self.edit_benchmark,
-            self.record,
-            self.rejudge,
-            self.preview,
-        ]
-        moves += [
-            self.override,
-            self.lift,
-            self.select,
-            self.select,
-            self.retry,
-            self.models,
-            self.revert,
-        ]
+        moves = [self.run, self.edit_judge, self.edit_prompt, self.edit_repetitions, self.models]
+        moves += [self.record, self.rejudge, self.preview, self.retry, self.revert]
+        moves += [self.override, self.lift, self.select, self.select]
         for move in [self.run, *self.chance.choices(moves, k=steps)]:
-            start = self.results.scores().position
+            start, self.coin.crashed = self.results.scores().position, False
             try:
-                move()
+                causes = move()
             except InputError:
                 assert self.results.scores().position == start
+                causes = set()
+            if self.coin.crashed:
+                self.owed |= {"rejudged"} | causes & {"judge_edited"}
             card = self.results.scores(by="criterion")
             self.points[card.position] = card
-            self.check_diff(self.chance.choice(list(self.points)), card.position)
+            self.steps.append((start, move.__name__, causes))
+            self.check_listing()
+            for before in {start, self.chance.choice(list(self.points))} - {0}:
+                self.check_diff(before, card.position)
+
+    def check_listing(self):
+        """`list` and `why` give each slot the same scores."""
+        listed = {run.id: run.scores for run in self.results.list(selected=True)}
+        for model in self.results.why().models:
+            for criterion in (c for each in model.evals for c in each.criteria):
+                for score in criterion.scores:
+                    assert listed.get(score.eval_run, {}).get(criterion.criterion) == score.value
 
     def check_diff(self, before, after):
-        changes = self.results.diff(before, after).models
+        diff = self.results.diff(before, after)
+        changes, span = diff.models, [step for step in self.steps if step[0] >= before]
+        shown = {cause for each in changes for cause in each.parts} | {f.cause for f in diff.flips}
+        assert shown <= set().union(*(causes for _, _, causes in span)), (shown, span)
         for side, point in (("before", before), ("after", after)):
             claimed = {
                 each.model: score.bounds for each in changes if (score := getattr(each, side))
@@ -148,7 +186,9 @@ class Player:
 @pytest.mark.parametrize(
     "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.long) for n in range(4, 60))]
 )
-def test_live_equals_replay_and_the_past_stands_and_diffs_add_up(bench, server, seed):
+def test_live_equals_replay_and_the_past_stands_and_diffs_name_the_right_causes(
+    bench, server, seed
+):
     player = Player(bench, server, seed)
     player.play(25)
     assert bench.results.verify().problems == []

@@ -1,8 +1,18 @@
 """Scores made in memory, for the rules and charts that need no store."""
 
 from openeval.core.benchmark.criteria import CriterionDefinition
+from openeval.core.benchmark.definition import Definition, Folder, JudgeRef
 from openeval.core.scoring.aggregate import Cell, Component, EvalScores
 from openeval.core.scoring.scorecard import Scorecard, breakdown, ranked
+
+
+def defined(settings=None, **judges):
+    """Each judge declares a criterion a letter, in a category of that name, or None."""
+    refs = tuple(
+        JudgeRef("v1", name, ids and tuple(CriterionDefinition(c, c, (c,)) for c in ids))
+        for name, ids in judges.items()
+    )
+    return Definition(folders={"": Folder(judges=refs)}, **settings or {})
 
 
 def cell(criterion, repetitions):

@@ -13,7 +13,7 @@ def compare(visit: Visit) -> Response:
     pair = list(dict.fromkeys(asked + visit.models))[:2]
     if len(pair) < 2:
         return visit.render("compare.html", comparison=None)
-    comparison = compare_models(visit.standing.evals, *pair)
+    comparison = compare_models(visit.scores.evals, *pair)
     return visit.render(
         "compare.html",
         comparison=comparison,

@@ -35,15 +35,13 @@ def load(visit: Visit, name: str, whole: bool = False) -> EvalRunView:
 
 def render_tab(visit: Visit, run: EvalRunView, template: str, **values: object) -> Response:
     key = SlotKey(run.eval, run.model, run.repetition)
-    order = [each.eval for each in visit.standing.evals]
+    order = [each.eval for each in visit.scores.evals]
     return visit.render(
         template,
         run=run,
         recording=visit.recording(run.recording),
         panels=list(_panels(visit, run)),
-        neighbours=neighbours(
-            visit.reader, visit.run.id, visit.at, order, visit.standing.names, key
-        ),
+        neighbours=neighbours(visit.reader, visit.run.id, visit.at, order, visit.scores.names, key),
         **values,
     )
 
@@ -63,7 +61,7 @@ def judgments(visit: Visit) -> Response:
 
 def _panels(visit: Visit, run: EvalRunView) -> Iterator[ScorePanel]:
     """The criteria that count, then any others that were scored, unless a category is chosen."""
-    scores = visit.standing.by_id.get(run.eval) or visit.whole.by_id.get(run.eval)
+    scores = visit.scores.by_id.get(run.eval) or visit.whole.by_id.get(run.eval)
     counted = {each.id: each for each in scores.criteria} if scores else {}
     # An eval run that is not selected shows its newest judgments.
     newest = {c: j for j in run.judgments if j.selected or not run.selected for c in j.scores}

@@ -15,9 +15,9 @@ _LARGEST_RECORDING_FOR_A_PROMPT = 1 << 20
 
 
 def evals(visit: Visit) -> Response:
-    url, found = visit.url, visit.standing.evals
+    url, found = visit.url, visit.scores.evals
     if group := url.get("group"):
-        names = {n for n in visit.standing.groups if group in (n, url.stand_in(n, "group"))}
+        names = {n for n in visit.scores.groups if group in (n, url.stand_in(n, "group"))}
         found = [each for each in found if (each.group or NO_GROUP) in names]
     found = search_evals(found, visit.models, url.get("q"), url.get("show"), url.get("order"))
     return visit.render("evals.html", page=Page.of(found, url.number("page")))
@@ -25,7 +25,7 @@ def evals(visit: Visit) -> Response:
 
 def one_eval(visit: Visit) -> Response:
     eval_id = _eval_id(visit)
-    scores = visit.standing.by_id.get(eval_id)
+    scores = visit.scores.by_id.get(eval_id)
     models = ranked([scores]) if scores else []
     names = [each.model for each in models]
     ids = attempts(visit.reader, visit.run, visit.at, eval_id, names)

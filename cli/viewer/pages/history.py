@@ -14,7 +14,7 @@ def history(visit: Visit) -> Response:
     moments = [
         Moment(step.position, step.entry.ended_at, totals, step.label)
         for step in sampled(visit.steps)
-        if (totals := visit.standing_at(step.position).totals)
+        if (totals := visit.scores_at(step.position).totals)
     ]
     current = visit.at if visit.past else None
     charts = {
@@ -31,19 +31,19 @@ def history(visit: Visit) -> Response:
 def changes(visit: Visit) -> Response:
     """The totals come at once. Their causes take longer, and follow."""
     before, after = _points(visit)
-    old, new = ({s.model: s for s in visit.standing_at(at).totals} for at in (before, after))
+    old, new = ({s.model: s for s in visit.scores_at(at).totals} for at in (before, after))
     return visit.render("changes.html", before=before, after=after, old=old, new=new)
 
 
 def causes(visit: Visit) -> Response | Later:
     before, after = _points(visit)
     # The diff refuses a category that neither side has.
-    known = {c.key for at in (before, after) for c in visit.standing_at(at).categories}
+    known = {c.key for at in (before, after) for c in visit.scores_at(at).categories}
     categories = [key for key in visit.categories if key in known]
     if visit.categories and not categories:
         return visit.render("causes.html", diff=None)
     ledger, run = visit.session.ledger, visit.run.id
-    return lambda: _causes(visit, visit.memory.diff(ledger, run, before, after, categories))
+    return lambda: _causes(visit, visit.cache.diff(ledger, run, before, after, categories))
 
 
 def _causes(visit: Visit, diff: Diff) -> Response:

@@ -8,6 +8,6 @@ from openeval.store.live.progress import queue
 
 
 def live_queue(visit: Visit) -> Response:
-    found = queue(visit.session.ledger, visit.reader, visit.journal, visit.run.id, visit.at)
-    waiting = search_evals(visit.standing.evals, visit.standing.names, "", "unresolved", "")
+    found = queue(visit.session.ledger, visit.reader, visit.operations, visit.run.id, visit.at)
+    waiting = search_evals(visit.scores.evals, visit.scores.names, "", "unresolved", "")
     return visit.render("queue.html", queue=found, waiting=waiting)

@@ -15,26 +15,26 @@ _MOST_GROUPS = 40
 
 def results(visit: Visit) -> Response:
     card = visit.card("category")
-    grouped = 1 < len(visit.standing.groups) <= _MOST_GROUPS
-    efforts = visit.journal.efforts(visit.run, visit.at)
+    grouped = 1 < len(visit.scores.groups) <= _MOST_GROUPS
+    efforts = visit.operations.efforts(visit.run, visit.at)
     judging = efforts.pop(JUDGES, Effort())
     return visit.render(
         "results.html",
         card=card,
         groups=visit.card("group") if grouped else None,
         charts={name: totals_chart(card, "auto", width=w) for name, w in CHART_WIDTHS.items()},
-        comparison=visit.standing.contest,
+        comparison=visit.scores.contest,
         efforts=efforts,
         candidates=Effort.total(efforts.values()),
         judging=judging,
         total=Effort.total([judging, *efforts.values()]),
-        duration=visit.journal.duration_ms(visit.run, visit.at),
+        duration=visit.operations.duration_ms(visit.run, visit.at),
     )
 
 
 def categories(visit: Visit) -> Response:
     card = visit.card("category")
-    sizes = {each.name: each for each in visit.standing.categories}
+    sizes = {each.name: each for each in visit.scores.categories}
     return visit.render(
         "categories.html",
         card=card.sorted_by(visit.url.get("sort")),

@@ -11,7 +11,7 @@ from openeval.cli.viewer.visit import Visit
 def runs(visit: Visit) -> Response:
     words, found = visit.url.get("q").casefold().split(), []
     for run in reversed(visit.reader.runs()):
-        name, suite = visit.memory.title(visit.reader, run)
+        name, suite = visit.cache.title(visit.reader, run)
         text = " ".join([name, suite, run.id, run.alias or ""]).casefold()
         if all(word in text for word in words):
             found.append(((name, suite), run))

@@ -21,13 +21,4 @@ CHARTS: dict[str, Callable[[Scorecard, str, bool], str]] = {
 }
 """Each takes a scorecard, a theme, and whether to frame the chart as a picture of its own."""
 
-__all__ = [
-    "CHARTS",
-    "Moment",
-    "heatmap_chart",
-    "history_chart",
-    "radar_chart",
-    "scorecard_chart",
-    "to_png",
-    "totals_chart",
-]
+__all__ = ["CHARTS", "Moment", "history_chart", "radar_chart", "to_png", "totals_chart"]

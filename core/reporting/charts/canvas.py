@@ -18,26 +18,30 @@ _MARKERS = ((20, 0), (4, 0.5), (3, 0), (4, 0), (3, 0.5))
 
 
 class Canvas:
-    """`fill` and `stroke` name a role of the theme."""
+    """An SVG drawing in progress. `fill` and `stroke` name a role of the theme."""
 
     def __init__(self, theme: str) -> None:
         self._colours = colours(theme)
         self._parts: list[str] = []
 
     def add(self, tag: str, **attributes: str | float) -> None:
+        """Draw any empty element."""
         self._parts.append(f"<{tag}{self._attributes(attributes)}/>")
 
     def rect(self, x: float, y: float, width: float, height: float, **more: str | float) -> None:
+        """Draw a rectangle from its top left corner."""
         self.add("rect", x=x, y=y, width=width, height=height, **more)
 
     def line(self, *points: Point, stroke: str = "rule", **more: str | float) -> None:
+        """Draw a line through the points."""
         self.add("polyline", points=_pairs(points), fill="none", stroke=stroke, **more)
 
     def polygon(self, points: Iterable[Point], **more: str | float) -> None:
+        """Draw a closed shape."""
         self.add("polygon", points=_pairs(points), **more)
 
     def hatch(self, x: float, y: float, width: float, height: float, stroke: str) -> None:
-        """A striped box, which always stands for what is unresolved."""
+        """Draw a striped box, which always stands for what is unresolved."""
         stripes = []
         for offset in range(3, int(width + height), 6):
             left, right = max(0, offset - height), min(offset, width)
@@ -56,7 +60,7 @@ class Canvas:
         anchor: str = "start",
         bold: bool = False,
     ) -> None:
-        """The lines are centred on `y`."""
+        """Write lines of text, centred on `y`."""
         lines = [lines] if isinstance(lines, str) else lines
         style: dict[str, str | float] = {"font_size": size, "fill": fill, "text_anchor": anchor}
         if bold:
@@ -67,18 +71,19 @@ class Canvas:
             self._parts.append(f"<text{placed}>{_escaped(line)}</text>")
 
     def paragraph(self, x: float, top: float, width: float, text: str) -> float:
-        """Small print. Returns where it ends."""
+        """Write small print, and return where it ends."""
         lines = fit(text, width, 11, lines=4)
         height = len(lines) * 11 * LINE_HEIGHT
         self.text(x, top + height / 2, lines, 11, "muted")
         return top + height + 3
 
     def series_line(self, series: int, points: Sequence[Point]) -> None:
+        """Draw a line in the colour and dashes of a series."""
         dashes = _DASHES[series % len(_DASHES)]
         self.line(*points, stroke=series_colour(series), stroke_width=2, stroke_dasharray=dashes)
 
     def marker(self, series: int, x: float, y: float, hollow: bool = False) -> None:
-        """Shapes and dashes cycle at different lengths, so 20 series differ without colour."""
+        """Draw a series' mark. Shapes and dashes together tell 20 series apart without colour."""
         corners, turn = _MARKERS[series % len(_MARKERS)]
         radius, colour = 3.6 if corners > 4 else 4.8, series_colour(series)
         angles = (2 * pi * (corner + turn) / corners for corner in range(corners))
@@ -86,7 +91,7 @@ class Canvas:
         self.polygon(points, fill="paper" if hollow else colour, stroke=colour, stroke_width=1.4)
 
     def span(self, series: int, lower: Point, upper: Point | None) -> None:
-        """A score's mark. Given `upper`, it is an unresolved range: a band with hollow ends."""
+        """Mark a score or, given `upper`, an unresolved range: a band with hollow ends."""
         if upper:
             self.line(lower, upper, stroke=series_colour(series), stroke_width=5, opacity=0.35)
             self.marker(series, *upper, hollow=True)
@@ -94,14 +99,14 @@ class Canvas:
 
     @contextmanager
     def tip(self, text: str, link: str | None = None) -> Iterator[None]:
-        """What is drawn inside shows `text` under the pointer."""
+        """Show `text` when the pointer is on what is drawn inside."""
         start, end = (f'<a href="{_escaped(link)}">', "</a>") if link else ("<g>", "</g>")
         self._parts.append(f"{start}<title>{_escaped(text)}</title>")
         yield
         self._parts.append(end)
 
     def svg(self, label: str, box: tuple[float, float, float, float], opaque: bool = False) -> str:
-        """`box` is the left, top, width and height of what shows."""
+        """Return the drawing. `box` is the left, top, width and height of what shows."""
         x, y, width, height = map(round, box)
         paper = self._attributes(
             {"x": x, "y": y, "width": width, "height": height, "fill": "paper"}
@@ -123,6 +128,7 @@ class Canvas:
 
 
 def series_colour(series: int) -> str:
+    """Return the role that colours a series."""
     return f"series{series % SERIES_COLOURS}"
 
 

@@ -15,6 +15,7 @@ _MARGIN = 24
 def finish(
     canvas: Canvas, card: Scorecard, kind: str, width: float, height: float, framed: bool
 ) -> str:
+    """Return a chart's SVG. If `framed`, it gets a title, the caveats and its provenance."""
     totals = "; ".join(f"{each.model} {each}" for each in card.models)
     label = f"{kind} of {card.title}. {totals}"
     if not framed:
@@ -28,7 +29,7 @@ def finish(
 
 
 def notice(card: Scorecard, theme: str, text: str, framed: bool) -> str:
-    """Stands in for a chart that has nothing to show."""
+    """Draw a message in place of a chart that has nothing to show."""
     canvas, width = Canvas(theme), 480
     canvas.rect(0, 0, width, 72, fill="panel", rx=6)
     canvas.text(width / 2, 36, text, fill="muted", anchor="middle")
@@ -36,7 +37,7 @@ def notice(card: Scorecard, theme: str, text: str, framed: bool) -> str:
 
 
 def series_legend(canvas: Canvas, names: Sequence[str], top: float, width: float) -> float:
-    """In as many columns as fit. Returns where it ends."""
+    """Draw a legend in as many columns as fit, and return where it ends."""
     widest = min(max(text_width(name, 12) for name in names), 320) + 58
     columns = max(1, int(width // widest))
     step = widest if columns > 1 else width
@@ -50,7 +51,7 @@ def series_legend(canvas: Canvas, names: Sequence[str], top: float, width: float
 
 
 def described(score: ModelScore, where: str = "") -> str:
-    """For the tip of a mark."""
+    """Describe a score for the tip of its mark."""
     figure = f"{score}{' (unresolved)' if score.percentage is None else ''}"
     return (
         f"{', '.join(filter(None, [score.model, where]))}: {figure if score.evals else 'no evals'}"

@@ -19,6 +19,8 @@ _MOSTLY = 80
 
 @dataclass(frozen=True)
 class Moment:
+    """The models' scores at one position."""
+
     position: int
     time: int
     """In microseconds since 1970."""
@@ -33,7 +35,7 @@ def history_chart(
     link: Callable[[int], str] | None = None,
     width: float = 820,
 ) -> str:
-    """`current` is a position to mark, and `link` gives the address of a position."""
+    """Draw scores over time. `current` is a position to mark; `link` gives a position's URL."""
     names = list(dict.fromkeys(s.model for each in reversed(moments) for s in each.models))
     if not names:
         return notice(Scorecard(run=None, position=0, head=""), theme, NO_RESULTS, False)

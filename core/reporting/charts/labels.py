@@ -22,11 +22,12 @@ def _ems(character: str) -> float:
 
 
 def text_width(text: str, size: float, bold: bool = False) -> float:
+    """Estimate the width of text in pixels."""
     return sum(map(_ems, text)) * size * (_BOLD if bold else 1)
 
 
 def fit(text: str, width: float, size: float, lines: int = 1, bold: bool = False) -> list[str]:
-    """Wrap, and cut the start of the last line if need be: names tend to differ at their ends."""
+    """Wrap text, and cut the start of the last line if need be: names often differ at the end."""
     room, rest, done = width / size / (_BOLD if bold else 1), one_line(text), list[str]()
     while len(done) < lines - 1 and (head := _head(rest, room)) != rest:
         whole_words = "".join(_WORDS.findall(rest[: len(head) + 1])[:-1])

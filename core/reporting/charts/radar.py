@@ -23,7 +23,7 @@ _LARGE, _SMALL = 640, 330
 def radar_chart(
     card: Scorecard, theme: str = "light", framed: bool = False, width: float = 990
 ) -> str:
-    """`width` is the most that it may take, down to that of one small web."""
+    """Draw a spoke a category. `width` is the most that it may take, down to one small web's."""
     if not card.rows:
         return notice(card, theme, NO_CATEGORIES if card.models else NO_RESULTS, framed)
     canvas, rows = Canvas(theme), card.rows[:_MOST_SPOKES]

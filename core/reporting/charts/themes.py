@@ -33,6 +33,7 @@ _THEMES = {
 
 
 def colours(theme: str) -> dict[str, str]:
+    """Return a theme's colours by role."""
     if theme not in _THEMES:
         raise InputError(f"There is no theme '{theme}'. {suggestion(theme, ['light', 'dark'])}")
     return _THEMES[theme]

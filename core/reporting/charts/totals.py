@@ -15,7 +15,7 @@ _NARROW = 560
 def totals_chart(
     card: Scorecard, theme: str = "light", framed: bool = False, width: float = 820
 ) -> str:
-    """On a narrow `width`, each name goes above its bar."""
+    """Draw a bar a model. On a narrow `width`, each name goes above its bar."""
     if not card.models:
         return notice(card, theme, NO_RESULTS, framed)
     canvas, stacked = Canvas(theme), width < _NARROW

@@ -34,7 +34,7 @@ class TTest:
 
 @dataclass(frozen=True)
 class EvalMean:
-    """One value an eval."""
+    """The mean of one value an eval, with its standard error."""
 
     size: int
     mean: float
@@ -42,7 +42,7 @@ class EvalMean:
 
     @classmethod
     def of(cls, counts: Mapping[float, int]) -> "EvalMean | None":
-        """`counts` says how many evals have each value. Too few give None."""
+        """Average values, given how many evals have each. Too few give None."""
         size = sum(counts.values())
         if size < FEWEST_EVALS:
             return None
@@ -51,23 +51,23 @@ class EvalMean:
         return cls(size, mean, sqrt(variance / size))
 
     def score_interval(self) -> Interval:
-        """Of values from 0 to 1. Near either end their mean is skewed, which Wilson allows for."""
+        """Return the interval for values from 0 to 1. Wilson's allows for skew near the ends."""
         ends = [*self._ends(0, 1), *self._wilson()]
         return Interval(100 * max(min(ends), 0), 100 * min(max(ends), 1), 100 * self.error)
 
     def difference_interval(self, widest: float) -> Interval:
-        """Of values from `-widest` to `widest`."""
+        """Return the interval for values from `-widest` to `widest`."""
         lower, upper = self._ends(-widest, widest)
         return Interval(100 * max(lower, -1), 100 * min(upper, 1), 100 * self.error)
 
     def p_value(self, widest: float) -> float:
-        """It is under `RISK` just when `difference_interval` leaves out 0."""
+        """Return a p-value that is under `RISK` just when `difference_interval` leaves out 0."""
         student = test.p_value if (test := self.t_test()) else 0
         missed = 2 * (widest / (widest + abs(self.mean))) ** self.size
         return min(1, max(student, missed))
 
     def t_test(self) -> TTest | None:
-        """None where the evals all agree."""
+        """Test the mean against 0. Evals that all agree give None."""
         if self.error < 1e-12:
             return None
         lower, upper = 100 * (self.mean - self._reach), 100 * (self.mean + self._reach)

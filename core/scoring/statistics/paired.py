@@ -14,6 +14,8 @@ from openeval.core.scoring.statistics.intervals import FEWEST_EVALS, EvalMean, I
 
 @dataclass(frozen=True)
 class Span:
+    """The least and the most that a figure can be."""
+
     lower: float
     upper: float
 
@@ -28,7 +30,7 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """Differences are the first model less the second, in percentage points."""
+    """Two models, paired by eval. Differences are the first less the second, in points."""
 
     first: ModelScore
     second: ModelScore
@@ -61,6 +63,7 @@ class Comparison:
 
 
 def compare_models(evals: Sequence[EvalScores], first: str, second: str) -> Comparison:
+    """Compare two models on the evals that both have."""
     _check(evals, first, second)
     paired = [each for each in evals if first in each.cells and second in each.cells]
     worst, best = Counter[float](), Counter[float]()

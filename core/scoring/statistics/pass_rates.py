@@ -12,7 +12,7 @@ _EVERY_K_UP_TO = 10
 
 @dataclass(frozen=True)
 class PassRate:
-    """In percent, averaged over criteria and then evals, as scores are."""
+    """pass@k and pass^k in percent, averaged over criteria and then evals, as scores are."""
 
     k: int
     pass_at_k: float
@@ -20,7 +20,7 @@ class PassRate:
 
 
 def pass_rates(cells: Mapping[Cell, int]) -> list[PassRate]:
-    """Of resolved cells, by count. No k exceeds the repetitions that every eval has."""
+    """Return the rates of resolved cells, for each k up to the repetitions that every eval has."""
     alike = defaultdict[tuple[int, int], list[Component]](list)
     for cell, evals in cells.items():
         alike[len(cell.components), evals] += cell.components

@@ -6,13 +6,13 @@ from math import exp, lgamma, log, log1p
 
 
 def two_tails(t: float, freedom: int) -> float:
-    """The chance of a value at least as far from 0 as `t`."""
+    """Return the chance of a value at least as far from 0 as `t`."""
     return _incomplete_beta(freedom / 2, 0.5, freedom / (freedom + t * t))
 
 
 @cache
 def critical_value(chance: float, freedom: int) -> float:
-    """The `t` whose two tails hold `chance`."""
+    """Return the `t` whose two tails hold `chance`."""
     low, high = 0.0, 1.0
     while two_tails(high, freedom) > chance:
         low, high = high, 2 * high

@@ -10,6 +10,8 @@ from openeval.core.scoring.statistics.pass_rates import PassRate, pass_rates
 
 @dataclass(frozen=True)
 class ModelTotal(ModelScore):
+    """A model's score, with its 95% interval and pass rates."""
+
     interval: Interval | None = None
     """None while the score is unresolved, or rests on too few evals."""
     pass_rates: list[PassRate] = field(default_factory=list)
@@ -17,6 +19,7 @@ class ModelTotal(ModelScore):
 
 
 def model_total(model: str, cells: Counter[Cell], with_passes: bool = False) -> ModelTotal:
+    """Total a model's cells, with the statistics that they allow."""
     score = total_of(model, cells)
     if score.percentage is None or (score.evals < FEWEST_EVALS and not with_passes):
         return ModelTotal(**vars(score))
@@ -32,11 +35,11 @@ def model_total(model: str, cells: Counter[Cell], with_passes: bool = False) -> 
 
 
 def percent(value: float) -> str:
-    """Rounded as a score is."""
+    """Format a percentage, rounded as a score is."""
     return str(ModelScore("", value, Bounds()))
 
 
 def signed_points(change: Bounds) -> str:
-    """One figure if both bounds moved alike, else the lower's and the upper's."""
+    """Format a change: one figure if both bounds moved alike, else the lower's and the upper's."""
     lower, upper = (f"{x:+.1f}" if abs(x) > 1e-9 else "0.0" for x in (change.lower, change.upper))
     return lower if lower == upper else f"{lower} / {upper}"

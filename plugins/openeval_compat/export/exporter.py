@@ -8,6 +8,7 @@ from pathlib import Path
 from openeval.core.api import (
     Address,
     EvalRun,
+    Exporter,
     ExportSource,
     InputError,
     Json,
@@ -33,7 +34,7 @@ from openeval.plugins.openeval_compat.selection import slot_key
 from openeval.plugins.openeval_compat.snapshots import FOLDER
 
 
-class OpenEval5Exporter:
+class OpenEval5Exporter(Exporter):
     name = "openeval5"
     binary = True
 

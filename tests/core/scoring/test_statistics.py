@@ -7,7 +7,7 @@ from scipy import stats
 
 from openeval.core.errors import InputError
 from openeval.core.scoring.scorecard import ranked
-from openeval.core.scoring.statistics.paired import compare_models
+from openeval.core.scoring.statistics.paired import compare_models, contest
 from openeval.core.scoring.statistics.student import critical_value, two_tails
 from support.needs import shared
 from support.scores import evals_of
@@ -149,3 +149,13 @@ def test_unmatched_evals_are_listed_and_left_out():
 def test_a_comparison_needs_two_known_models(second, message):
     with pytest.raises(InputError, match=message):
         compare_models(evals_of({"a": [1], "local/small": [1]}), "a", second)
+
+
+def test_a_model_leads_only_if_it_beats_every_other():
+    scores = {"best": [0.6] * 20, "second": [0.5] * 20}
+    evals = evals_of(scores)
+    assert contest(evals, ranked(evals)).leads
+    assert contest(evals, ranked(evals)[:1]) is None
+    evals = evals_of(scores | {"noisy": [1, 0] * 9 + [0, 0]})
+    found = contest(evals, ranked(evals))
+    assert (found.leads, found.second.model) == (False, "noisy")
