@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from hashlib import sha256
@@ -57,7 +57,7 @@ def _object(value: object) -> Json:
         return {name: getattr(value, name) for name in _defaults(kind) if name[0] != "_"}
     if isinstance(value, Mapping):
         return dict(value)
-    if isinstance(value, tuple):
+    if isinstance(value, Sequence) and not isinstance(value, bytes):
         return list(value)
     raise TypeError(f"{type(value).__name__} is not JSON")
 

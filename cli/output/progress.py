@@ -10,7 +10,7 @@ import click
 
 from openeval.cli.terminal import tell
 from openeval.core.planning.estimates import Estimate
-from openeval.store.work.dispatch import Progress
+from openeval.store.work.options import Progress
 
 _LINE_EVERY_S = 10
 

@@ -6,14 +6,14 @@ from openeval.cli.output.imports import import_lines, problem_lines
 from openeval.cli.output.scorecard import gate, print_scorecard
 from openeval.cli.terminal import count, say, say_json, table, tell, wrapped
 from openeval.core.models.cost import dollars
-from openeval.core.planning.planner import WorkItem
-from openeval.store.work.operation import Plan, RunReport
+from openeval.core.planning.steps import Action, WorkItem
+from openeval.store.work.operation import PlanReport, RunReport
 
 _MOST_ITEMS = 40
 _MOST_CAUSES = 12
 
 
-def print_plan(plan: Plan) -> None:
+def print_plan(plan: PlanReport) -> None:
     say(
         *(
             f"To import: {s.path} ({count(s.recordings, 'recording')})"
@@ -55,8 +55,8 @@ def _grouped(work: Iterable[WorkItem]) -> Iterator[list[str]]:
     yield from ([action, f"{n:,}", judge, reason] for (action, judge, reason), n in groups.items())
 
 
-def _counts(counts: Mapping[str, int], recorded: str, judged: str) -> str:
-    words = {
+def _counts(counts: Mapping[Action, int], recorded: str, judged: str) -> str:
+    words: dict[Action, str] = {
         "candidate": recorded,
         "judge": judged,
         "reuse": "reused",
@@ -87,9 +87,10 @@ def finish_run(report: RunReport, as_json: bool, fail_under: float | None) -> in
 
 def tell_work(report: RunReport) -> None:
     lines = [*import_lines(report.imported), *problem_lines(report.imported)]
+    unusual = [item for item in report.work if item.ended or item.action in ("failed", "deferred")]
     for action in ("failed", "deferred"):
         causes: dict[str, list[WorkItem]] = {}
-        for item in report.work:
+        for item in unusual:
             if item.action == action:
                 causes.setdefault(item.reason, []).append(item)
         for reason, (first, *others) in list(causes.items())[:_MOST_CAUSES]:
@@ -102,8 +103,8 @@ def tell_work(report: RunReport) -> None:
             lines.append(
                 f"… and {len(causes) - _MOST_CAUSES:,} other causes; --json lists them all."
             )
-    for ending in sorted({item.ended for item in report.work if item.ended}):
-        first, *others = (item for item in report.work if item.ended == ending)
+    for ending in sorted({item.ended for item in unusual if item.ended}):
+        first, *others = (item for item in unusual if item.ended == ending)
         what = f"ended as {ending}, and judged on what they did"
         if ending == "unscored":
             what = 'got no scores from a judge, which must return {"scores": {id: value}}'

@@ -27,6 +27,8 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Agreement:
+    """How one judge's scores of one criterion compare with the labels."""
+
     criterion: str
     judge: str
     labelled: int
@@ -57,7 +59,7 @@ class Agreement:
 def agreement(
     criterion: str, judge: str, verdicts: Sequence[Verdict], threshold: float
 ) -> Agreement:
-    """A score passes from `threshold`. No verdict is never a fail: it is counted apart."""
+    """Compare verdicts with labels. A score passes from `threshold`; a missing one counts apart."""
 
     def passes(value: float | None) -> bool | None:
         return None if value is None else value >= threshold

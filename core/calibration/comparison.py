@@ -14,6 +14,8 @@ _NOT_SCORED = CriterionScore(None, "The judgment has no such score.")
 
 @dataclass(frozen=True)
 class TrialResult:
+    """A trial's labels and judgments."""
+
     trial: Trial
     labels: Mapping[str, CriterionScore]
     judgments: Sequence[Judgment]
@@ -24,7 +26,7 @@ class TrialResult:
 def compare(
     outcomes: Iterable[TrialResult], question: Question, definition: Definition
 ) -> list[Agreement]:
-    """A row for each criterion of each judge. A shared judge pools the evals that it grades."""
+    """Give a row for each criterion of each judge. A shared judge pools its evals."""
     by_judge: dict[str, list[TrialResult]] = {}
     for outcome in outcomes:
         by_judge.setdefault(_title(outcome.trial, definition), []).append(outcome)

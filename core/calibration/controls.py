@@ -26,6 +26,8 @@ _WORDS = {
 
 @dataclass(frozen=True)
 class Control:
+    """One row of a controls file."""
+
     id: str
     path: Path
     line: int
@@ -37,7 +39,7 @@ class Control:
 
 
 def read_controls(path: Path, folder: str, prompt: str, catalog: Catalog) -> Iterator[Control]:
-    """`prompt` is the folder's `prompt.md`, unfilled."""
+    """Read a folder's controls file. `prompt` is the folder's `prompt.md`, unfilled."""
     lines: dict[str, int] = {}
     for line, written in read_rows(path, "response"):
         row = {key.strip().lower(): value for key, value in written.items()}

@@ -9,7 +9,7 @@ _DRAWS = 4000
 
 @dataclass(frozen=True)
 class Confusion:
-    """A false pass is a pass by the judge where the label says fail."""
+    """The four counts. A false pass is a pass by the judge where the label says fail."""
 
     true_passes: int = 0
     false_fails: int = 0
@@ -19,7 +19,7 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Kappa:
-    """With its 95% interval."""
+    """Cohen's kappa, with its 95% interval."""
 
     value: float
     lower: float
@@ -28,7 +28,7 @@ class Kappa:
 
 @cache
 def cohen_kappa(counts: Confusion) -> Kappa | None:
-    """None when labels and judge all give one answer, so that chance explains everything.
+    """Compute kappa, or return None when labels and judge all give one answer.
 
     The interval is the Jeffreys posterior's. The usual large-sample one has no width at perfect
     agreement, and so would call three controls proof.

@@ -9,7 +9,7 @@ from openeval.core.errors import InputError
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import IMPORTED
 from openeval.core.judging.judgment import CriterionScore
-from openeval.core.planning.fingerprints import Fingerprints
+from openeval.core.planning.matching import Matcher
 
 CONTROLS, OVERRIDES = "controls", "overrides"
 LABELS = (CONTROLS, OVERRIDES, IMPORTED)
@@ -18,6 +18,8 @@ LABELS = (CONTROLS, OVERRIDES, IMPORTED)
 
 @dataclass(frozen=True)
 class Question:
+    """What a calibration asks: which judges, against which labels, how often."""
+
     against: str = CONTROLS
     judges: Collection[str] = ()
     """If any, only these are tried."""
@@ -33,6 +35,7 @@ class Question:
             raise InputError("--threshold is the least score that passes: above 0, and up to 1.")
 
     def counterpart(self, criterion: str) -> str:
+        """Return the reference's name for one of our criteria."""
         return self.pairs.get(criterion, criterion)
 
 
@@ -62,22 +65,18 @@ class Trial:
 
     @property
     def ref(self) -> JudgeRef:
+        """The judge that is tried."""
         return self.eval.judges[self.judge]
 
     @property
     def key(self) -> tuple[str, str, str]:
-        return self.subject.run.id, self.eval.id, self.judge
+        """What is equal for trials that can share their judgments."""
+        return self.subject.run.id, self.judge, self.ref.spec
 
-    def matching(self, history: Sequence[JudgeRun], prints: Fingerprints) -> list[JudgeRun]:
-        """The judgments that serve it: the selected one if it is current, then the newest."""
-        version = [self.ref.spec, self.eval.data]
-        same = [
-            run
-            for run in history
-            if run.state == "completed"
-            and run.spec
-            and not prints.judge_change(run.version, version)
-        ]
+    def matching(self, history: Sequence[JudgeRun], matcher: Matcher) -> list[JudgeRun]:
+        """Return the judgments that serve it: the selected one if current, then the newest."""
+        done = (run for run in history if run.state == "completed")
+        same = matcher.current_judgments(done, self.eval, self.judge)
         selected = [run for run in same if run.id in self.subject.selected][:1]
         others = [run for run in same if run not in selected]
         return selected + others[max(len(others) - self.times + len(selected), 0) :]
@@ -86,7 +85,7 @@ class Trial:
 def trials_of(
     subject: Subject, question: Question, by_other_model: Callable[[Eval, str], Eval] | None
 ) -> Iterator[Trial]:
-    """A trial for each judge that may score something which the reference scores too."""
+    """Yield a trial for each judge that may score something which the reference scores too."""
     judges = subject.eval.judges
     for name, judge in judges.items():
         if question.judges and name not in question.judges:
@@ -112,4 +111,5 @@ def trials_of(
 
 
 def declared(judge: JudgeRef) -> Collection[str] | None:
+    """List the ids that a judge declares, or return None if it declares none."""
     return None if judge.criteria is None else [each.id for each in judge.criteria]

@@ -33,12 +33,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class JudgeJob:
-    """Serialisable, and enough for a worker that can read blobs."""
+    """One judge and one recording. It can be pickled, and needs only blobs beside it."""
 
     spec: JudgeSpec
     spec_address: Address
-    plugin: str
-    """The module that provides the judge."""
     recording: bytes
     recording_address: Address | None = None
     run: EvalRun | None = None
@@ -56,6 +54,8 @@ class JudgeJob:
 
 @dataclass
 class JudgeOutcome:
+    """How a judge job ended, ready to be committed."""
+
     state: JudgeRunState
     detail: JudgeDetail
     started_at: int
@@ -74,7 +74,7 @@ class JudgeOutcome:
         return self
 
     def store(self, keys: Iterable[str]) -> tuple[Address, dict[Address, bytes]]:
-        """The detail's address, and every blob to commit. A shared system prompt is stored once."""
+        """Return the detail's address and every blob to commit. A system prompt is stored once."""
         buffer, detail = BlobBuffer(keys), self.detail
         if detail.transcript or self.blobs:
             transcript = [
@@ -89,7 +89,7 @@ class JudgeOutcome:
 
 
 class Judging:
-    """Call `start`, await its result if it can be awaited, then `finish`; on an error, `fail`.
+    """Takes one judge job through its steps: `start`, then `finish`, `fail` or `time_out`.
 
     The steps are apart so that a worker can call a plain function outside any event loop.
     """
@@ -103,6 +103,7 @@ class Judging:
     def start(
         self, judge: Judge, read_blob: ReadBlob, model: Model | None, verify: "Verify | None" = None
     ) -> Json:
+        """Call the judge, and return its result, which may have to be awaited."""
         job, spec = self._job, self._job.spec
         self._evidence = Evidence(Recording.decode(job.recording), job.recording_address, read_blob)
         if spec.entry:
@@ -127,14 +128,16 @@ class Judging:
         return vars(self._context).get("verification") if self._context else None
 
     def finish(self, result: object) -> JudgeOutcome:
+        """Validate the judge's result. Raise `InvalidJudgment` if it breaks the contract."""
         receipts = self._verification.receipts if self._verification else ()
         judgment = code_judgment(result, self._job.spec.criteria, self._evidence, receipts)
-        for criterion in judgment.scores.keys() & self._job.taken.keys():
+        if criterion := min(judgment.scores.keys() & self._job.taken.keys(), default=None):
             owner = self._job.taken[criterion]
             raise InvalidJudgment(f"'{criterion}' belongs to {owner}. Give this score another id.")
         return self._outcome("completed", JudgeDetail(judgment))
 
     def fail(self, error: BaseException) -> JudgeOutcome:
+        """Make the outcome of an error, with its place in the judge."""
         known = isinstance(error, OpenEvalError)
         message = str(error) if known else f"{type(error).__name__}: {error}"
         if not isinstance(error, StopRun | BudgetSpent | ModelError):
@@ -169,6 +172,7 @@ class Judging:
         return f"{spec.entry}:{line}" if line else spec.entry
 
     def time_out(self) -> JudgeOutcome:
+        """Make the outcome of a judge that ran out of time."""
         message = f"{self._name} did not finish within [judge] timeout_s = {self._job.timeout_s:g}."
         return self._outcome("timed_out", JudgeDetail(error=message))
 

@@ -1,27 +1,27 @@
 """What planned work will cost. Unknown is never free."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from math import fsum
-from typing import NamedTuple
+from typing import Literal
 
 from openeval.core.models.cost import dollars
+from openeval.core.planning.steps import CallKind
 from openeval.core.recording.metrics import Usage
 
 ASK_ABOVE_USD = 5
 ASK_ABOVE_CALLS = 200
+_LONGEST_READ = 400_000
 
-
-class CallKind(NamedTuple):
-    """One kind of paid call: a model as a `candidate`, or as a `judge`."""
-
-    role: str
-    model: str
+Billing = Literal["remote", "local", "own", "free"]
+"""A provider's model, elsewhere or here; an agent that picks its own; or one that calls none."""
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """The calls that a plan makes, and their likely cost."""
+
     usd: float | None
     """None if any model's cost is unknown."""
     known_usd: float
@@ -32,6 +32,7 @@ class Estimate:
 
     @property
     def needs_consent(self) -> bool:
+        """Whether it may be so much that a person must agree first."""
         return self.known_usd > ASK_ABOVE_USD or self.unmeasured_calls > ASK_ABOVE_CALLS
 
     def __str__(self) -> str:
@@ -45,41 +46,48 @@ class Estimate:
 
 
 class Estimator:
-    """The median of past costs: of the same eval, else of the same model, else by list price."""
+    """Prices a call: at the median past cost of its eval, else of its model, else by list price.
+
+    `past` gives each earlier call's kind, eval and cost, and is asked only if something is paid.
+    """
 
     def __init__(
         self,
-        past: Iterable[tuple[CallKind, str, float]],
+        past: Callable[[], Iterable[tuple[CallKind, str, float]]],
         price: Callable[[str, Usage], float | None],
-        is_remote: Callable[[str], bool],
+        billing: Callable[[CallKind], Billing],
     ) -> None:
+        self._past, self._price, self.billing = past, cache(price), cache(billing)
+
+    @cached_property
+    def _medians(self) -> dict[tuple[CallKind, str | None], float]:
         costs: dict[tuple[CallKind, str | None], list[float]] = {}
-        for kind, eval_id, cost in past:
+        for kind, eval_id, cost in self._past():
             costs.setdefault((kind, eval_id), []).append(cost)
             costs.setdefault((kind, None), []).append(cost)
-        self._medians = {key: sorted(seen)[len(seen) // 2] for key, seen in costs.items()}
-        self._price, self._is_remote = cache(price), cache(is_remote)
-        self._counted: list[tuple[CallKind, float | None]] = []
+        return {key: sorted(seen)[len(seen) // 2] for key, seen in costs.items()}
 
     def measured(self, kind: CallKind, eval_id: str | None = None) -> float | None:
+        """Return what such a call has usually cost, if any has been made."""
         return self._medians.get((kind, eval_id), self._medians.get((kind, None)))
 
-    def count(self, kind: CallKind, eval_id: str, characters: int) -> float | None:
-        """Add one call that reads about so many characters, and return its estimate."""
+    def cost(self, kind: CallKind, eval_id: str, characters: int) -> float | None:
+        """Estimate one call that reads about so many characters. None is unknown."""
         cost = self.measured(kind, eval_id)
-        if cost is None:
-            tokens = 1000 * (characters // 4000 + 1) + (1500 if kind.role == "judge" else 0)
-            cost = self._price(kind.model, Usage(tokens, 600))
-        self._counted.append((kind, cost))
-        return cost
+        if cost is not None or self.billing(kind) == "own":
+            return cost
+        is_judge = kind.role == "judge"
+        read = min(characters, _LONGEST_READ) if is_judge else characters
+        return self._price(kind.model, Usage(1000 * (read // 4000 + 1) + 1500 * is_judge, 600))
 
-    def total(self) -> Estimate:
-        known = fsum(cost or 0 for _, cost in self._counted)
-        unpriced = sorted({kind.model for kind, cost in self._counted if cost is None})
+    def total(self, calls: Mapping[tuple[CallKind, float | None], int]) -> Estimate:
+        """Add up calls, given how many there are of each kind and cost."""
+        known = fsum((cost or 0) * count for (_, cost), count in calls.items())
+        unpriced = sorted({kind.model for kind, cost in calls if cost is None})
         unmeasured = sum(
-            cost != 0 and self.measured(kind) is None and self._is_remote(kind.model)
-            for kind, cost in self._counted
+            count
+            for (kind, cost), count in calls.items()
+            if cost != 0 and self.measured(kind) is None and self.billing(kind) == "remote"
         )
-        return Estimate(
-            None if unpriced else known, known, len(self._counted), unpriced, unmeasured
-        )
+        usd = None if unpriced else known
+        return Estimate(usd, known, sum(calls.values()), unpriced, unmeasured)

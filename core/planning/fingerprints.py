@@ -14,32 +14,28 @@ from openeval.core.benchmark.contracts import JudgeFileReader
 from openeval.core.benchmark.definition import Environment, JudgeSpec, Setup
 from openeval.core.codec import Address, Json, ReadBlob, address_of, loads
 from openeval.core.errors import InputError
-from openeval.core.events.payloads import EvalRun, Version
+from openeval.core.events.payloads import Version
 from openeval.core.extensions.registry import Registry
 from openeval.core.recording.workspace import decode_snapshot
 
 Essence: TypeAlias = Callable[[str, str, Mapping[str, bytes]], Json]
 """(judge kind, entry, files) → what in those files could change a result."""
 
-_LIMITS = {
-    "timed_out": "timeout_s",
-    "cost_limited": "max_cost_usd",
-    "output_limited": "max_output_mib",
-}
 
-
-def digest(value: Json) -> str:
+def _digest(value: Json) -> str:
     return address_of(json.dumps(value, sort_keys=True, separators=(",", ":")).encode())
 
 
 def content_digest(data: bytes) -> str:
-    """The same for a text file whatever its line ends and BOM."""
+    """Hash a file. A text file has one hash whatever its line ends and BOM."""
     if b"\0" not in data:
         data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
     return address_of(data)
 
 
 class Fingerprints:
+    """Hashes and compares the versions of judges and candidates."""
+
     def __init__(self, read_blob: ReadBlob, essence: Essence) -> None:
         self._read, self._essence = read_blob, essence
         self._judge = cache(self._judge_parts)
@@ -48,10 +44,11 @@ class Fingerprints:
         self._content = cache(lambda address: content_digest(read_blob(address)))
 
     def judge(self, spec: Address) -> str:
-        return digest(self._judge(spec))
+        """Return the fingerprint of a judge's spec."""
+        return _digest(self._judge(spec))
 
     def judge_change(self, old: Version, new: Version) -> str | None:
-        """What differs between two versions of a judge, or None."""
+        """Name what differs between two versions of a judge, or return None."""
         (old_spec, old_data), (new_spec, new_data) = old, new
         if old_spec != new_spec:
             if not old_spec or not new_spec:
@@ -64,7 +61,7 @@ class Fingerprints:
         return None if same else "the case's data"
 
     def candidate_change(self, old: Version, new: Version) -> str | None:
-        """What differs between two versions of a candidate's work, or None."""
+        """Name what differs between two versions of a candidate's work, or return None."""
         parts: list[Callable[[Address | None], Json]] = [
             self._setup,
             self._environment,
@@ -92,7 +89,7 @@ class Fingerprints:
             source = self._essence(spec.kind, posixpath.basename(spec.entry), files)
         return {
             "the judge": spec.kind,
-            spec.kind if spec.entry else "the plugin's version": digest([source, spec.version]),
+            spec.kind if spec.entry else "the plugin's version": _digest([source, spec.version]),
             "the criteria": spec.criteria and sorted(spec.criteria),
             "the judge's options": spec.options,
             "the judge model": spec.model,
@@ -125,26 +122,15 @@ class Fingerprints:
         }
 
 
-def limit_change(run: EvalRun, limits: Mapping[str, float]) -> str | None:
-    """A limit matters only to a run that hit it, or that would hit it now."""
-    if run.limits == limits:
-        return None
-    hit = _LIMITS.get(run.state)
-    if hit and run.limits.get(hit) != limits.get(hit):
-        return hit
-    used = {"timeout_s": (run.elapsed_ms or 0) / 1000, "max_cost_usd": run.cost_usd or 0}
-    for name, amount in used.items():
-        if limits.get(name, amount) < min(amount, run.limits.get(name, amount)):
-            return name
-    return None
-
-
 def _difference(old: Mapping[str, Json], new: Mapping[str, Json]) -> str | None:
     return next((part for part in {**new, **old} if old.get(part) != new.get(part)), None)
 
 
 def fingerprints(read_blob: ReadBlob, registry: Registry | None = None) -> Fingerprints:
-    """Without a registry, plugins are discovered once two versions really differ."""
+    """Make fingerprints that ask each judge what matters in its own files.
+
+    Without a registry, plugins are discovered once two versions really differ.
+    """
     plugins = cache(lambda: registry or Registry.discover())
 
     def essence(kind: str, entry: str, files: Mapping[str, bytes]) -> Json:

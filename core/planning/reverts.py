@@ -1,7 +1,7 @@
 """A revert stands, part by part, until that part is edited on disk."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from operator import eq
 from typing import TypeVar
 
@@ -16,17 +16,19 @@ _FOLDER_PARTS = ("prompt", "cases", "environment", "limits")
 
 
 @dataclass(frozen=True)
-class Holds:
+class RevertMerge:
+    """The files on disk, with the parts that a revert still sets aside."""
+
     definition: Definition
-    parts: frozenset[Address] = frozenset()
+    held: frozenset[Address] = frozenset()
     """Addresses in `definition` that the files on disk do not have."""
-    notices: list[str] = field(default_factory=list)
+    notice: str | None = None
 
 
-def apply_holds(
+def merge_revert(
     restored: Definition, set_aside: Definition, disk: Definition, prints: Fingerprints
-) -> Holds:
-    """A three-way merge: where `disk` is still as it was when set aside, `restored` holds."""
+) -> RevertMerge:
+    """Merge three ways: where `disk` is still as it was when set aside, `restored` stands."""
     held: list[str] = []
     three = (restored, set_aside, disk)
 
@@ -70,7 +72,7 @@ def apply_holds(
     }
     settings = {name: pick(name, [getattr(each, name) for each in three]) for name in _SETTINGS}
     if not held:
-        return Holds(disk)
+        return RevertMerge(disk)
     notice = (
         f"The files disagree with a revert, which stands for: {', '.join(held[:8])}"
         f"{', …' if len(held) > 8 else ''}. `openeval checkout` writes the reverted files back; "
@@ -82,7 +84,7 @@ def apply_holds(
         if (address := pick(path, [each.files.get(path) for each in three]))
     }
     merged = replace(disk, folders=folders, models=models, files=files, **settings)
-    return Holds(merged, _addresses(merged) - _addresses(disk), [notice])
+    return RevertMerge(merged, _addresses(merged) - _addresses(disk), notice)
 
 
 def _addresses(definition: Definition) -> frozenset[Address]:

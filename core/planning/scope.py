@@ -1,6 +1,6 @@
 """Which of the pending work an operation may do."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -8,11 +8,12 @@ from openeval.core.benchmark.criteria import category_key
 from openeval.core.benchmark.definition import JudgeRef
 from openeval.core.benchmark.evals import Eval
 from openeval.core.errors import InputError, suggestion
+from openeval.core.events.payloads import EvalRun
 from openeval.core.events.slots import SlotKey
 
 
 def matches_eval(eval_id: str, pattern: str) -> bool:
-    """An id, a group or folder above it, or a glob."""
+    """Tell whether an eval is the one named, lies below it, or fits it as a glob."""
     return (
         eval_id == pattern
         or eval_id.startswith(pattern.rstrip("/") + "/")
@@ -22,6 +23,8 @@ def matches_eval(eval_id: str, pattern: str) -> bool:
 
 @dataclass(frozen=True)
 class Scope:
+    """The filters and switches of one operation."""
+
     evals: Collection[str] = ()
     models: Collection[str] = ()
     categories: Collection[str] = ()
@@ -36,7 +39,7 @@ class Scope:
     """If any, only these are attempted again."""
 
     def excludes(self, key: SlotKey, judges: Iterable[JudgeRef]) -> str | None:
-        """The option that leaves this work out, if one does."""
+        """Name the option that leaves this work out, if one does."""
         if self.evals and not any(matches_eval(key.eval, each) for each in self.evals):
             return "--only-eval"
         if self.models and key.model not in self.models:
@@ -49,23 +52,28 @@ class Scope:
                 return "--only-category"
         return None
 
-    def check(self, slots: Collection[SlotKey], evals: Iterable[Eval]) -> None:
-        """A filter that matches nothing is a typing error, and must not pass as "all done"."""
-        for pattern in self.evals:
-            if not any(matches_eval(key.eval, pattern) for key in slots):
-                _unknown("eval", pattern, {key.eval for key in slots})
-        for model in set(self.models) - {key.model for key in slots if self.models}:
-            _unknown("model", model, {key.model for key in slots})
-        for number in set(self.repetitions) - {k.repetition for k in slots if self.repetitions}:
-            _unknown("repetition", str(number), {str(key.repetition) for key in slots})
-        if self.categories:
-            judges = {judge for each in evals for judge in each.judges.values()}
-            known = {
-                category_key(n) for j in judges for c in j.criteria or () for n in c.categories
-            }
-            for name in set(map(category_key, self.categories)) - known:
-                _unknown("category", name, known)
+    def forces(self, run: EvalRun, judge: JudgeRef) -> bool:
+        """Tell whether a judge must grade a run again even if its judgment is current."""
+        if self.eval_runs:
+            return run.id in self.eval_runs
+        return self.force and not self.excludes(run.slot, [judge])
+
+    def check(self, slots: Callable[[], Iterable[tuple[SlotKey, Eval]]]) -> None:
+        """Refuse a filter that matches no slot: a typing error must not pass as "all done"."""
+        filters: dict[str, tuple[Iterable[str], Callable[[SlotKey, Eval], Iterable[str]]]] = {
+            "eval": (self.evals, lambda key, _: [key.eval]),
+            "model": (self.models, lambda key, _: [key.model]),
+            "repetition": (map(str, self.repetitions), lambda key, _: [str(key.repetition)]),
+            "category": (map(category_key, self.categories), lambda _, of: _categories(of)),
+        }
+        for what, (wanted, names_of) in filters.items():
+            matches = matches_eval if what == "eval" else str.__eq__
+            for name in wanted:
+                if not any(matches(each, name) for slot in slots() for each in names_of(*slot)):
+                    hint = suggestion(name, {each for slot in slots() for each in names_of(*slot)})
+                    raise InputError(f"--only-{what} matches no {what} '{name}'. {hint}")
 
 
-def _unknown(what: str, name: str, known: Iterable[str]) -> None:
-    raise InputError(f"--only-{what} matches no {what} '{name}'. {suggestion(name, known)}")
+def _categories(of: Eval) -> list[str]:
+    criteria = (criterion for judge in of.judges.values() for criterion in judge.criteria or ())
+    return [category_key(name) for criterion in criteria for name in criterion.categories]

@@ -1,10 +1,12 @@
 """What an executor plugin is: somewhere to run jobs."""
 
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import isawaitable
 from typing import Protocol
 
 from openeval.core.codec import Address
+from openeval.core.errors import InputError
 from openeval.core.judging.run import JudgeJob, JudgeOutcome, Judging
 from openeval.core.judging.verification import Receipt, VerificationRequest
 from openeval.core.models.types import ModelConfig
@@ -14,46 +16,89 @@ from openeval.core.running.host import Host
 
 @dataclass(frozen=True)
 class Requirements:
-    """What the pending work requires of the machine that will do it."""
+    """What a plan's work needs of the machine that will do it."""
 
     models: list[ModelConfig]
     candidates: list[CandidateJob]
     """One of each kind."""
     key_variables: list[str]
+    places: Mapping[str, InputError]
+    """Where the settings name each model."""
 
     def check(self, host: Host) -> None:
+        """Raise `InputError` if this machine lacks a key, a sandbox or a program."""
         for model in self.models:
-            host.connect(model)
+            try:
+                host.connect(model)
+            except InputError as error:
+                place = self.places[model.ref]
+                raise InputError(error.message, place.path, place.line) from None
         for job in self.candidates:
             check_candidate(job, host)
 
 
 class Pool(Protocol):
-    """Many jobs are awaited at once. A job's own failure is an outcome, never an exception.
+    """Runs the jobs of one operation, many at once. `judge_chunk` and `check` are optional.
 
-    A pool on other machines also has `async check(needs)`, which runs `Requirements.check` there.
+    A job's own failure is an outcome. An exception stops the operation, and keeps what finished.
     """
 
     capacity: int
-    """How many judge jobs that cost nothing may be in flight."""
+    """How many code judgments may be in flight. Other jobs follow the `concurrency` setting."""
 
-    async def judge(self, job: JudgeJob) -> JudgeOutcome: ...
+    async def judge(self, job: JudgeJob) -> JudgeOutcome:
+        """Run one judge on one recording, as `judge_in_process` does, and return the outcome."""
 
-    async def record(self, job: CandidateJob) -> CandidateOutcome: ...
+    async def judge_chunk(
+        self, jobs: Sequence[JudgeJob]
+    ) -> AsyncGenerator[tuple[int, JudgeOutcome], None]:
+        """Run judgments that call no model. Yield each one's index and outcome as it finishes.
 
-    async def close(self) -> None: ...
+        By default each goes to `judge`. A pool that pays for each trip sends them together.
+        """
+        import asyncio
+
+        async def numbered(index: int) -> tuple[int, JudgeOutcome]:
+            return index, await self.judge(jobs[index])
+
+        running = [asyncio.create_task(numbered(index)) for index in range(len(jobs))]
+        try:
+            for finished in asyncio.as_completed(running):
+                yield await finished
+        finally:
+            for each in running:
+                each.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
+
+    async def record(self, job: CandidateJob) -> CandidateOutcome:
+        """Run one candidate on one eval, as `run_candidate` does, and return the outcome."""
+
+    async def check(self, requirements: Requirements, host: Host) -> None:
+        """Raise `InputError` if the work cannot be done. It comes before anything is written.
+
+        By default this machine is checked. A pool on others checks those.
+        """
+        requirements.check(host)
+
+    async def close(self) -> None:
+        """Stop every job and process. It is called once, also after an error."""
 
 
 class Executor(Protocol):
-    """Chosen by `--executor <name>` or `--executor <name>://<address>`."""
+    """A place to run jobs, chosen by `--executor NAME` or `--executor NAME://ADDRESS`."""
 
     name: str
 
-    async def open(self, address: str, host: Host, concurrency: int) -> Pool: ...
+    async def open(self, address: str, host: Host, concurrency: int) -> Pool:
+        """Return a pool for one operation, which the caller closes.
+
+        `host` serves the jobs' blobs and metered models, and `concurrency` is the most that
+        should run at once. Raise `InputError` if `address` is wrong or nothing answers there.
+        """
 
 
 async def judge_in_process(job: JudgeJob, host: Host) -> JudgeOutcome:
-    """Run a judge in this event loop, with no isolation."""
+    """Run a judge in this event loop, with no isolation. Its failure is an outcome too."""
     import asyncio
 
     def verify_now(request: VerificationRequest) -> tuple[Receipt, dict[Address, bytes]]:

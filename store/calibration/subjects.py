@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark
 from openeval.core.calibration.controls import Control, read_controls
-from openeval.core.calibration.trials import OVERRIDES, Question, Subject, declared
+from openeval.core.calibration.trials import CONTROLS, OVERRIDES, Question, Subject, declared
 from openeval.core.codec import decode_text
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.blob_buffer import BlobBuffer
@@ -13,14 +13,42 @@ from openeval.core.events.ids import derived_id
 from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden
 from openeval.core.events.slots import IMPORTED, Slot
 from openeval.core.judging.judgment import CriterionScore, JudgeDetail, Judgment
+from openeval.core.planning.scope import Scope
 from openeval.store.db.bulk import batches
 from openeval.store.ledger.reader import Reader
+
+_NOTHING = {
+    CONTROLS: "No eval has a controls.jsonl or controls.csv. Write one, or compare with "
+    "--against overrides, imported, a judge or a model.",
+    OVERRIDES: "This run has no overrides. `openeval override` makes one.",
+    IMPORTED: "This run has no imported scores.",
+}
+
+
+def subjects_for(
+    reader: Reader,
+    run: str,
+    benchmark: Benchmark,
+    catalog: Catalog,
+    scope: Scope,
+    question: Question,
+    buffer: BlobBuffer,
+) -> list[Subject]:
+    """List the recordings that a question is about. Those of controls go into `buffer`."""
+    if question.against == CONTROLS:
+        found = list(control_subjects(benchmark, catalog, question, buffer))
+    else:
+        found = list(recorded_subjects(reader, run, catalog, question.against))
+    if not found:
+        raise InputError(_NOTHING.get(question.against, "This run has no recordings to judge."))
+    scope.check(lambda: ((each.run.slot, each.eval) for each in found))
+    return [each for each in found if not scope.excludes(each.run.slot, each.eval.judges.values())]
 
 
 def control_subjects(
     benchmark: Benchmark, catalog: Catalog, question: Question, buffer: BlobBuffer
 ) -> Iterator[Subject]:
-    """A control is never an eval run of the store. Its id follows from what a judge can see."""
+    """Yield each control. It is no eval run of the store: its id follows from its recording."""
     for folder, paths in benchmark.controls.items():
         template = benchmark.definition.folders[folder].prompt
         prompt = decode_text(benchmark.blobs[template]) if template else ""
@@ -43,7 +71,7 @@ def control_subjects(
 
 
 def check_controls(benchmark: Benchmark) -> int:
-    """How many there are. Raises `InputError` at the first fault."""
+    """Count the controls. Raise `InputError` at the first fault."""
     catalog = Catalog(benchmark.definition, benchmark.blobs.__getitem__)
     return sum(1 for _ in control_subjects(benchmark, catalog, Question(), BlobBuffer()))
 
@@ -64,7 +92,7 @@ def _check_labels(control: Control, benchmark: Benchmark, question: Question) ->
 def recorded_subjects(
     reader: Reader, run: str, catalog: Catalog, against: str
 ) -> Iterator[Subject]:
-    """The overridden eval runs, or else the selected ones."""
+    """Yield the overridden eval runs, or else the selected ones."""
     slots = {slot.eval_run: slot for slot in reader.slots(run).values() if slot.eval_run}
     wanted: Collection[str] = [name for name, slot in slots.items() if slot.active]
     labels: Mapping[str, Mapping[str, CriterionScore]] = {}
@@ -95,12 +123,12 @@ def _overrides(reader: Reader, run: str) -> dict[str, dict[str, CriterionScore]]
 
 
 def resolved(scores: Mapping[str, CriterionScore]) -> dict[str, CriterionScore]:
-    """Outside a controls file, an unresolved score is no label."""
+    """Keep the scores that can be labels. Outside a controls file, an unresolved one cannot."""
     return {criterion: score for criterion, score in scores.items() if score.value is not None}
 
 
 def read_judgments(reader: Reader, runs: Collection[JudgeRun]) -> dict[str, Judgment]:
-    """With their reasons, by judge run."""
+    """Read judgments with their reasons, by judge run."""
     judgments = {}
     for batch in batches(runs):
         blobs = reader.blobs.many({run.detail for run in batch if run.detail})

@@ -12,24 +12,25 @@ from openeval.core.calibration.trials import CONTROLS, Question
 from openeval.core.errors import InputError, suggestion
 from openeval.core.models.cost import Cost
 from openeval.core.planning.estimates import Estimate
-from openeval.core.planning.planner import WorkItem
-from openeval.store.calibration.preparation import CalibrationPlan
-from openeval.store.commands.run import Options, scope_of, terms_of
+from openeval.core.planning.steps import Action, WorkItem
+from openeval.store.calibration.plan import plan_calibration, trial_results
 from openeval.store.session import Session, as_list
-from openeval.store.work.event_loop import run_to_end
-from openeval.store.work.execution import agree, execute
+from openeval.store.work.carry_out import carry_out
 from openeval.store.work.operation import locked_run
+from openeval.store.work.options import Options, require_consent, scope_of
 
 
 @dataclass(frozen=True, kw_only=True)
 class Calibration:
+    """How well each judge agreed with the labels, and the work that it took to find out."""
+
     against: str
     repeats: int
     threshold: float
     criteria: list[Agreement]
     unscored: list[str]
     """Criteria that controls label, and that no judge scored though all were tried."""
-    counts: dict[str, int]
+    counts: Mapping[Action, int]
     problems: list[WorkItem]
     """The judging that failed or was deferred."""
     estimate: Estimate
@@ -38,6 +39,7 @@ class Calibration:
 
     @property
     def ok(self) -> bool:
+        """Whether no judging failed, and every labelled criterion was scored."""
         return not self.counts["failed"] and not self.unscored
 
     def shortfalls(
@@ -47,7 +49,7 @@ class Calibration:
         min_kappa: float | None = None,
         max_flips: float | None = None,
     ) -> list[str]:
-        """Why a gate with these limits fails. What was not measured never passes."""
+        """Say why a gate with these limits fails. What was not measured never passes."""
         if any(isnan(limit or 0) for limit in (fail_under, min_kappa, max_flips)):
             raise InputError("A gate's limit must be a number.")
         found = [f"no judge scored {criterion}" for criterion in self.unscored]
@@ -72,31 +74,32 @@ def calibrate(
     force: bool = False,
     **options: Unpack[Options],
 ) -> Calibration:
-    """`against` is `controls`, `overrides`, `imported`, a judge's name or another model.
+    """Compare judges' scores with labels.
 
+    `against` is `controls`, `overrides`, `imported`, a judge's name or another model.
     `pair` maps our criteria to the reference's. Current judgments are reused, unless `force`.
     """
     question = Question(against, as_list(judge), pair or {}, repeats, threshold)
-    terms, spent = terms_of("calibrate", options, purpose="calibration"), Cost()
+    scope = scope_of(options, force=force)
     with locked_run(session) as run:
         benchmark = load_benchmark(session.root, session.registry)
-        scope = scope_of(options, force=force)
         with session.ledger.read() as reader:
-            plan = CalibrationPlan(session, reader, run, benchmark, scope, question)
-        agree(plan.estimate, terms)
-        if plan.pending:
-            spent = run_to_end(execute(plan, session.operation(), terms)).spent
+            experiment = plan_calibration(session, reader, run, benchmark, scope, question)
+        plan = experiment.plan
+        require_consent(plan.schedule, options)
+        work, counts, spent = carry_out(session, plan, session.operation(), "calibrate", options)
         with session.ledger.read() as reader:
-            rows = compare(plan.outcomes(reader), question, benchmark.definition)
-    problems = [item for item in plan.schedule.items if item.action != "judge"]
+            results = trial_results(session, reader, experiment, work)
+            rows = compare(results, question, benchmark.definition)
+    problems = [item for item in work if not item.is_due]
     scored = {row.criterion for row in rows}
-    for criterion in question.pairs.keys() - scored if not problems else ():
+    if not problems and (criterion := min(question.pairs.keys() - scored, default=None)):
         raise InputError(
             f"--pair {criterion}={question.counterpart(criterion)} matches no scores. "
             + suggestion(criterion, scored)
         )
     off = {each.id for judge in benchmark.switched_off for each in judge.criteria or ()}
-    labelled = {name for each in plan.subjects for name in each.labels if against == CONTROLS}
+    labelled = {name for each in experiment.subjects for name in each.labels if against == CONTROLS}
     left = labelled - set(map(question.counterpart, scored))
     notices = list(plan.notices)
     if left & off:
@@ -107,9 +110,9 @@ def calibrate(
         threshold=threshold,
         criteria=rows,
         unscored=[] if question.judges else sorted(left - off),
-        counts=plan.schedule.counts,
+        counts=counts,
         problems=problems,
-        estimate=plan.estimate,
+        estimate=plan.schedule.estimate,
         spent=spent,
         notices=notices,
     )

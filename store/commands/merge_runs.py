@@ -10,8 +10,8 @@ from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.blob_references import Reference
 from openeval.core.events.payloads import DefinitionAdopted, RunMerged, ScoreOverridden
-from openeval.core.events.slots import IMPORTED, Slot, SlotKey
-from openeval.core.planning.fingerprints import fingerprints
+from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.planning.matching import Matcher
 from openeval.store.commands._change import Change
 from openeval.store.ledger.bundles import copy_log
 from openeval.store.ledger.ledger import Ledger
@@ -29,7 +29,7 @@ def merge_runs(
     source_run: str | None = None,
     reason: str | None = None,
 ) -> Change:
-    """`source` is a run of this store, or another store. It fills only what is empty here.
+    """Fill this run's empty slots from `source`: a run of this store, or another store.
 
     An empty store becomes an exact copy of the other, with the same head.
     """
@@ -99,10 +99,8 @@ class _Merge:
     def run(self) -> None:
         writer, target = self._writer, self._target.id
         self._adopt_models()
-        self._catalog = catalog = Catalog(writer.definition(target), writer.blob)
-        self._prints = fingerprints(
-            lambda a: catalog.derived(a) or writer.blob(a), self._session.registry
-        )
+        catalog = Catalog(writer.definition(target), writer.blob)
+        self._matcher = Matcher(catalog, writer.blob, self._session.registry)
         ours, theirs = writer.slots(target), self._source.slots(self._other.id)
         self._eval_runs = writer.eval_runs(
             slot.eval_run for slot in theirs.values() if slot.eval_run
@@ -141,28 +139,14 @@ class _Merge:
 
     def _filled(self, key: SlotKey, ours: Slot | None, theirs: Slot) -> Slot:
         """Only what is current here is selected, so that a number does not mix versions."""
-        slot, of = (
-            ours or Slot(group=theirs.group, planned=theirs.planned),
-            self._catalog.eval(key.eval),
-        )
-        run = self._eval_runs.get(theirs.eval_run or "")
-        if run and slot.eval_run is None:
-            version = self._catalog.version(of, key.model)
-            if not (
-                run.setup and version[0] and self._prints.candidate_change(run.version, version)
-            ):
-                slot = replace(slot.recorded(run.id), active=True, retries=theirs.retries)
-        for judge, judge_run in (
-            theirs.judgments.items() if slot.eval_run == theirs.eval_run else ()
-        ):
-            if judge in slot.judgments or judge_run not in self._judge_runs:
-                continue
-            made = self._judge_runs[judge_run].version
-            current = judge in of.judges and not self._prints.judge_change(
-                made, [of.judges[judge].spec, of.data]
-            )
-            if current or judge == IMPORTED or not of.judges:
-                slot = slot.judged(judge, judge_run)
+        slot = ours or Slot(group=theirs.group, planned=theirs.planned)
+        of, run = self._matcher.catalog.eval(key.eval), self._eval_runs.get(theirs.eval_run or "")
+        if run and slot.eval_run is None and not self._matcher.recording_change(run, of):
+            slot = replace(slot.recorded(run.id), active=True, retries=theirs.retries)
+        for judge, name in theirs.judgments.items() if slot.eval_run == theirs.eval_run else ():
+            made = None if judge in slot.judgments else self._judge_runs.get(name)
+            if made and not (of.judges and self._matcher.judgment_change(made, of, judge)):
+                slot = slot.judged(judge, name)
         return slot
 
     def _copy_overrides(self) -> None:

@@ -6,10 +6,11 @@ from typing import Unpack
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.payloads import ModelsChanged
 from openeval.store.commands._change import Change
-from openeval.store.commands.run import Options, run
+from openeval.store.commands.run import run
 from openeval.store.session import Session
 from openeval.store.work.operation import RunReport
-from openeval.store.work.preparation import load_for
+from openeval.store.work.options import Options
+from openeval.store.work.planning import load_for
 
 
 def add_models(session: Session, *models: str, **options: Unpack[Options]) -> RunReport:
@@ -23,9 +24,8 @@ def add_models(session: Session, *models: str, **options: Unpack[Options]) -> Ru
         imported = back - set(reader.definition(found.id).models)
         imported -= {key.model for key, slot in slots.items() if slot.planned}
         to_run = [model for model in models if model not in imported]
-        load_for(
-            session, reader, found, to_run
-        )  # A fault in the files must come before any append.
+        # A fault in the files must come before any append.
+        load_for(session, reader, found, to_run)
     # Planned slots return with the plan. Nothing else would bring imported ones back.
     if returning := [key for key, slot in slots.items() if key.model in back and not slot.planned]:
         with session.change() as (writer, found):
@@ -42,11 +42,11 @@ def add_models(session: Session, *models: str, **options: Unpack[Options]) -> Ru
 
 
 def remove_models(session: Session, *models: str, reason: str | None = None) -> Change:
-    """They stay out whatever the files say, until `add_models`. One model must remain."""
+    """Take models out, whatever the files say, until `add_models`. One must remain."""
     with session.change() as (writer, found):
         slots = {key: slot for key, slot in writer.slots(found.id).items() if slot.active}
         present = {key.model for key in slots}
-        for model in set(models) - present - set(found.removed_models):
+        if model := min(set(models) - present - set(found.removed_models), default=None):
             raise InputError(f"The run has no model '{model}'. {suggestion(model, present)}")
         if not models or present <= set(models):
             raise InputError("Name the models to remove. At least one must remain.")

@@ -5,28 +5,28 @@ from typing import Unpack
 from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.slots import SlotKey
-from openeval.store.commands.run import Options, scope_of, terms_of
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._records import own_record
 from openeval.store.queries._views import ViewBuilder
 from openeval.store.session import Session
-from openeval.store.work.operation import Plan, RunReport, locked_run, look_ahead, perform
+from openeval.store.work.operation import PlanReport, RunReport, locked_run, look_ahead, perform
+from openeval.store.work.options import Options, scope_of
 
 
 def retry(
     session: Session, *eval_runs: str, force: bool = False, **options: Unpack[Options]
 ) -> RunReport:
-    """For runs that did not complete or have a null score. Any other needs `force`."""
+    """Attempt eval runs again that did not complete or have a null score; with `force`, any."""
     with locked_run(session) as run:
         with session.ledger.read() as reader:
             slots = _slots(reader, run, eval_runs, force)
-        return perform(session, run, scope_of(options, retry=slots), terms_of("retry", options))[0]
+        return perform(session, run, "retry", scope_of(options, retry=slots), options)[0]
 
 
 def plan_retry(
     session: Session, *eval_runs: str, force: bool = False, max_cost: float | None = None
-) -> Plan:
-    """What `retry` would do."""
+) -> PlanReport:
+    """Show what `retry` would do."""
     with session.ledger.read() as reader:
         slots = _slots(reader, session.require_run(reader), eval_runs, force)
     return look_ahead(session, scope_of({}, retry=slots), False, (), max_cost)

@@ -10,11 +10,14 @@ from openeval.store.commands._change import Change
 from openeval.store.ledger.writer import Writer
 from openeval.store.queries._points import Point, position_of
 from openeval.store.session import Session
-from openeval.store.work.preparation import load_for
+from openeval.store.work.planning import load_for
 
 
 def revert(session: Session, point: Point, *, reason: str | None = None) -> Change:
-    """The files stay as they are. The next run keeps the revert, until they are edited."""
+    """Go back to a point's definition, selections and overrides.
+
+    The files stay as they are. The next run keeps the revert, until they are edited.
+    """
     with session.change() as (writer, run):
         at = position_of(writer, run.id, point)
         if (then := writer.run(run.id, at)) is None:

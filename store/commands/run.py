@@ -1,34 +1,12 @@
 """Show, or do, the work that is missing or out of date."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypedDict, Unpack
+from collections.abc import Sequence
+from typing import Unpack
 
-from openeval.core.planning.estimates import Estimate
-from openeval.core.planning.scope import Scope
 from openeval.store.queries._records import own_record
 from openeval.store.session import Session, as_list
-from openeval.store.work.dispatch import Progress
-from openeval.store.work.execution import Terms
-from openeval.store.work.operation import Plan, RunReport, locked_run, look_ahead, perform
-
-
-class Filters(TypedDict, total=False):
-    only_eval: str | Sequence[str]
-    """An id, a group or folder above it, or a glob."""
-    only_model: str | Sequence[str]
-    only_category: str | Sequence[str]
-    only_repetition: int | Sequence[int]
-
-
-class Options(Filters, total=False):
-    max_cost: float | None
-    yes: bool
-    confirm: Callable[[Estimate], bool] | None
-    """Asked before expensive work. Without it, such work raises `ConfirmationNeeded`."""
-    on_progress: Callable[[Progress], None] | None
-    executor: str
-    concurrency: int | None
-    reason: str | None
+from openeval.store.work.operation import PlanReport, RunReport, locked_run, look_ahead, perform
+from openeval.store.work.options import Filters, Options, scope_of
 
 
 def plan(
@@ -38,8 +16,8 @@ def plan(
     model: str | Sequence[str] = (),
     max_cost: float | None = None,
     **filters: Unpack[Filters],
-) -> Plan:
-    """What `run` would do, why, and at what cost. Nothing is written."""
+) -> PlanReport:
+    """Show what `run` would do, why, and at what cost. Nothing is written."""
     return look_ahead(session, scope_of(filters), new, as_list(model), max_cost)
 
 
@@ -53,8 +31,8 @@ def run(
 ) -> RunReport:
     """Record and judge what is missing. `model` adds models; `force` judges everything again."""
     with locked_run(session, new) as target:
-        terms = terms_of("run", options, added_models=as_list(model))
-        return perform(session, target, scope_of(options, force=force), terms)[0]
+        scope = scope_of(options, force=force)
+        return perform(session, target, "run", scope, options, models=as_list(model))[0]
 
 
 def rejudge(
@@ -65,8 +43,9 @@ def rejudge(
     preview: bool = False,
     **options: Unpack[Options],
 ) -> RunReport:
-    """`run` with no candidates. Named eval runs, or with `force` all, are judged anew.
+    """Judge what is missing or outdated, and run no candidate.
 
+    Named eval runs, or with `force` all, are judged anew.
     A `preview` records its judgments and shows their effect, but selects and imports nothing.
     """
     with locked_run(session) as target:
@@ -75,30 +54,9 @@ def rejudge(
                 session.require_run(reader)
             named = {own_record(reader, target, name)[0].id for name in eval_runs}
         scope = scope_of(options, candidates=False, force=force, failed=failed, eval_runs=named)
-        report, prepared = perform(
-            session,
-            target,
-            scope,
-            terms_of("rejudge", options, purpose="preview" if preview else "score"),
-        )
+        report, planned = perform(session, target, "rejudge", scope, options, preview=preview)
         if preview:
             from openeval.store.work.preview import previewed
 
-            return previewed(report, prepared)
+            return previewed(session, report, planned)
         return report
-
-
-def scope_of(filters: Filters, **more: Any) -> Scope:
-    repetitions = filters.get("only_repetition", ())
-    return Scope(
-        as_list(filters.get("only_eval", ())),
-        as_list(filters.get("only_model", ())),
-        as_list(filters.get("only_category", ())),
-        [repetitions] if isinstance(repetitions, int) else repetitions,
-        **more,
-    )
-
-
-def terms_of(command: str, options: Options, **more: Any) -> Terms:
-    given: dict[str, Any] = {k: v for k, v in options.items() if k not in Filters.__annotations__}
-    return Terms(command, **given, **more)

@@ -6,8 +6,8 @@ from openeval.core.benchmark.evals import Catalog
 from openeval.core.errors import InputError
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import IMPORTED, RECORDING, Slot
-from openeval.core.planning.fingerprints import Fingerprints, fingerprints
-from openeval.core.planning.planner import last_selected
+from openeval.core.planning.history import last_selected
+from openeval.core.planning.matching import Matcher, judge_version
 from openeval.store.commands._change import Change
 from openeval.store.projections.reader import RunHistory
 from openeval.store.queries._records import own_record
@@ -15,7 +15,10 @@ from openeval.store.session import Session
 
 
 def select(session: Session, id: str, *, reason: str | None = None) -> Change:
-    """The choice stands until a person changes it, or edits the judge or prompt behind it."""
+    """Make an eval run or a judge run the one that counts in its slot.
+
+    The choice stands until a person changes it, or edits the judge or prompt behind it.
+    """
     with session.change() as (writer, run):
         record, judge_run = own_record(writer, run, id)
         key = record.slot
@@ -23,14 +26,12 @@ def select(session: Session, id: str, *, reason: str | None = None) -> Change:
         if key.model in run.removed_models or (old and old.planned and not old.active):
             raise InputError(f"The slot of {record.id} ({key}) is no longer part of the benchmark.")
         catalog = Catalog(writer.definition(run.id), writer.blob)
-        prints = fingerprints(lambda a: catalog.derived(a) or writer.blob(a), session.registry)
+        matcher = Matcher(catalog, writer.blob, session.registry)
         history, slot = RunHistory(writer, run), replace(old or Slot(), active=True)
         if slot.eval_run != record.id or judge_run is None:
-            slot = _with_recording(slot, record, catalog, prints, history)
+            slot = _with_recording(slot, record, matcher, history)
         if judge_run:
-            slot = _with_judgment(
-                slot, record, writer.judge_runs([judge_run])[judge_run], catalog, prints
-            )
+            slot = _with_judgment(slot, record, writer.judge_runs([judge_run])[judge_run], matcher)
         for address in filter(None, (each for version in slot.pins.values() for each in version)):
             if derived := catalog.derived(address):
                 writer.put(derived)
@@ -39,38 +40,26 @@ def select(session: Session, id: str, *, reason: str | None = None) -> Change:
         return Change.made(writer, run.id)
 
 
-def _with_recording(
-    slot: Slot, record: EvalRun, catalog: Catalog, prints: Fingerprints, history: RunHistory
-) -> Slot:
+def _with_recording(slot: Slot, record: EvalRun, matcher: Matcher, history: RunHistory) -> Slot:
     """The recording comes with its current judgments, where it has any."""
-    of = catalog.eval(record.eval)
+    of = matcher.catalog.eval(record.eval)
     if slot.eval_run != record.id:
         slot = slot.recorded(record.id)
         done = [run for run in history.judgments([record.id]).get(record.id, ()) if run.selectable]
-        matching = {IMPORTED: [run for run in done if run.judge == IMPORTED]}
-        for name, judge in of.judges.items():
-            version = [judge.spec, of.data]
-            matching[name] = [
-                r for r in done if r.spec and not prints.judge_change(r.version, version)
-            ]
-        for name, runs in matching.items():
-            if runs:
-                slot = slot.judged(name, last_selected(history, record.slot, runs).id)
-    return replace(slot, pins=slot.pins | {RECORDING: catalog.version(of, record.model)})
+        for judge in (IMPORTED, *of.judges):
+            if runs := matcher.current_judgments(done, of, judge):
+                slot = slot.judged(judge, last_selected(history, record.slot, runs).id)
+    return replace(slot, pins=slot.pins | {RECORDING: matcher.catalog.version(of, record.model)})
 
 
-def _with_judgment(
-    slot: Slot, record: EvalRun, run: JudgeRun, catalog: Catalog, prints: Fingerprints
-) -> Slot:
+def _with_judgment(slot: Slot, record: EvalRun, run: JudgeRun, matcher: Matcher) -> Slot:
     if not run.selectable:
         why = "a calibration" if run.state == "completed" else f"{run.state}, so it has no scores"
         raise InputError(f"{run.id} cannot be selected: it is {why}.")
-    of = catalog.eval(record.eval)
+    of = matcher.catalog.eval(record.eval)
     if run.judge != IMPORTED and run.judge not in of.judges:
         raise InputError(f"{run.id} is by {run.judge}, which is no judge of {record.eval} now.")
-    version: list[str | None] = [None, None]
-    if run.judge != IMPORTED:
-        version = [of.judges[run.judge].spec, of.data]
     slot = slot.judged(run.judge, run.id)
-    stale = [run.judge] if prints.judge_change(run.version, version) else []
-    return replace(slot, stale=slot.stale + stale, pins=slot.pins | {run.judge: version})
+    stale = [run.judge] if matcher.judgment_change(run, of, run.judge) else []
+    pin = {run.judge: judge_version(of, run.judge)}
+    return replace(slot, stale=slot.stale + stale, pins=slot.pins | pin)

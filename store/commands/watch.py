@@ -10,11 +10,10 @@ from typing import Unpack
 
 from openeval.core.errors import OpenEvalError
 from openeval.core.recording.file_trees import is_litter
-from openeval.store.commands.run import Options, scope_of, terms_of
 from openeval.store.queries.diff import diff_between
 from openeval.store.session import Session, as_list
-from openeval.store.work.dispatch import Progress
 from openeval.store.work.operation import RunReport, locked_run, perform
+from openeval.store.work.options import Options, Progress, scope_of
 
 _QUIET_MS = 150
 """How long the files must rest, so that an editor's several writes count as one save."""
@@ -32,28 +31,30 @@ def watch(
 
     Any paid call needs `max_cost`, which covers the whole watch, or consent.
     """
-    terms = terms_of("run", options, added_models=as_list(model), always_ask=True)
+    scope, models, told = scope_of(options), as_list(model), options.get("on_progress")
     spent: list[float] = []
 
     def on_progress(progress: Progress) -> None:
         """Keeps what a round has spent, also if it then fails."""
         spent[:] = [progress.spent.reported_usd]
-        if report := options.get("on_progress"):
-            report(progress)
+        if told:
+            told(progress)
 
-    terms = replace(terms, on_progress=on_progress)
+    options["on_progress"] = on_progress
     folders, first = {session.root.resolve()}, True
     while not (stop and stop.is_set()):
         for _ in _changes(session, set(folders), stop):
             try:
                 with locked_run(session, new) as run:
-                    report, prepared = perform(session, run, scope_of(options), terms)
+                    report, plan = perform(
+                        session, run, "run", scope, options, models=models, always_ask=True
+                    )
             except OpenEvalError as error:
                 yield error
                 continue
             finally:
-                if terms.max_cost is not None and spent:
-                    terms = replace(terms, max_cost=max(terms.max_cost - spent.pop(), 0))
+                if (left := options.get("max_cost")) is not None and spent:
+                    options["max_cost"] = max(left - spent.pop(), 0)
             with session.ledger.read() as reader:
                 moved = diff_between(reader, run.id, report.since, report.position)
             if first or report.position != report.since or not report.ok:
@@ -61,7 +62,7 @@ def watch(
             new = first = False
             patterns = [
                 each if isinstance(each, str) else each.path
-                for each in prepared.benchmark.settings.recordings
+                for each in plan.benchmark.settings.recordings
             ]
             if outside := _outside(session.root, patterns) - folders:
                 folders |= outside

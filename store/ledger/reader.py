@@ -18,13 +18,15 @@ if TYPE_CHECKING:
 
 
 class Head(NamedTuple):
+    """The last event at some point, whose hash vouches for all before it."""
+
     position: int = 0
     hash: str = GENESIS.hex()
     time: int = 0
 
 
 class Reader(ProjectionReader):
-    """Where a method takes `at`, it answers as of that position."""
+    """Reads events, blobs and projections, all from one snapshot of the store."""
 
     def __init__(self, db: Connection) -> None:
         super().__init__(db)
@@ -32,17 +34,20 @@ class Reader(ProjectionReader):
         self.evidence = lru_cache(4)(self._evidence)
 
     def close(self) -> None:
-        """Frees the caches now. They are in cycles, and a long run makes many readers."""
+        """Free the caches now. They are in cycles, and a long run makes many readers."""
         self.evidence.cache_clear()
         self.blobs.forget()
 
     def blob(self, address: Address) -> bytes:
+        """Return a blob's content."""
         return self.blobs.get(address)
 
     def text(self, address: Address | None) -> str | None:
+        """Return a blob as text, or None for no address."""
         return address and decode_text(self.blob(address))
 
     def json(self, address: Address) -> Json:
+        """Return a blob as JSON."""
         return loads(self.blob(address))
 
     def _evidence(self, recording: Address) -> "Evidence":
@@ -52,6 +57,7 @@ class Reader(ProjectionReader):
         return Evidence(Recording.decode(self.blob(recording)), recording, self.blob)
 
     def head(self, at: int | None = None) -> Head:
+        """Return the head of the log."""
         query = select(events.c.position, events.c.hash, events.c.time)
         if at is not None:
             query = query.where(events.c.position <= at)
@@ -61,21 +67,24 @@ class Reader(ProjectionReader):
     def events(
         self, *where: ColumnElement[bool], newest_first: bool = False, limit: int | None = None
     ) -> Iterator[Event]:
+        """Stream the events that meet the conditions."""
         order = events.c.position.desc() if newest_first else events.c.position
         query = select(events).where(*where).order_by(order).limit(limit)
         for rows in self.db.execute(query, execution_options={"yield_per": 500}).partitions():
             yield from map(as_event, rows)
 
     def event(self, position: int) -> Event:
+        """Return the event at a position."""
         (event,) = self.events(events.c.position == position)
         return event
 
     def keyed(self, key: str) -> Event | None:
-        """The event that was appended under an idempotency key."""
+        """Return the event that was appended under an idempotency key."""
         found = list(self.events(events.c.key == key))
         return found[0] if found else None
 
     def definition(self, run: str, at: int | None = None) -> Definition:
+        """Return the definition that a benchmark run has adopted, or an empty one."""
         state = self.run(run, at)
         return (
             Definition.decode(self.blob(state.definition))
@@ -85,6 +94,7 @@ class Reader(ProjectionReader):
 
 
 def as_event(row: Any) -> Event:
+    """Decode a raw row of the log."""
     position, kind, version, run, operation, actor, time, key, stored, link = row
     payload = read_payload(kind, version, stored)
     return Event(position, kind, version, run, operation, actor, time, key, payload, link.hex())

@@ -8,6 +8,8 @@ from openeval.core.events.payloads import (
 
 
 class ProjectedEvent(NamedTuple):
+    """An event, less its actor, key and hash."""
+
     position: int
     run: str
     time: int

@@ -24,6 +24,8 @@ _INDEX_BUFFER = 50_000
 
 
 class Projector:
+    """Keeps the projections in step with the log."""
+
     def __init__(self, reader: ProjectionReader, backend: Backend) -> None:
         self._reader, self._backend = reader, backend
         self._selection = SlotProjector(reader, backend, self._write_indexes)
@@ -31,6 +33,7 @@ class Projector:
         self._judge_runs: list[tuple[int, str, str, str, float | None]] = []
 
     def apply(self, entries: Iterable[ProjectedEvent]) -> None:
+        """Project events, in the log's order."""
         position = 0
         for entry in entries:
             position, run, _, payload = entry
@@ -57,6 +60,7 @@ class Projector:
         self._reader.db.execute(reached.values(value=position))
 
     def forget(self) -> None:
+        """Free what was kept of recent events."""
         self._selection.forget()
 
     def _write_indexes(self) -> None:
@@ -66,6 +70,6 @@ class Projector:
 
 
 def entries_of(rows: Iterable[Any]) -> Iterator[ProjectedEvent]:
-    """From raw rows of the log."""
+    """Decode raw rows of the log for projecting."""
     for position, kind, version, run, _, _, time, _, payload, _ in rows:
         yield ProjectedEvent(position, run, time, read_payload(kind, version, payload))

@@ -1,9 +1,9 @@
 """Reads the projections: runs, slots, overrides, and the records that indexes lead to."""
 
 from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property
+from functools import cache, partial
 from itertools import starmap
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, select
 
@@ -13,28 +13,26 @@ from openeval.core.events.payloads import EvalRun, JudgeRun, read_payload
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.store.db.bulk import rows_with
 from openeval.store.db.schema import eval_runs, events, judge_runs
-from openeval.store.projections.states import STORE_WIDE, Timeline
-
-if TYPE_CHECKING:
-    pass
+from openeval.store.projections.states import STORE_WIDE, StateKind, Timeline
 
 
 class ProjectionReader:
-    """Where a method takes `at`, it answers as of that position."""
+    """Reads projected state. A method that takes `at` answers as of that position."""
 
     def __init__(self, db: Connection) -> None:
         self.db = db
 
-    def timeline(self, run: str, kind: str) -> Timeline:
+    def timeline(self, run: str, kind: StateKind) -> Timeline:
+        """Return the states of one kind in a benchmark run."""
         return Timeline(self.db, run, kind)
 
     def runs(self, at: int | None = None) -> list[BenchmarkRun]:
-        """Oldest first."""
+        """List the benchmark runs, oldest first."""
         stored = self.timeline(STORE_WIDE, "run").items(at)
         return sorted((BenchmarkRun(**loads(run)) for _, run in stored), key=lambda r: r.position)
 
     def newest_run(self) -> BenchmarkRun | None:
-        """Of those that are not merged into another."""
+        """Return the newest benchmark run that is not merged into another."""
         runs = [run for run in self.runs() if not run.merged_into]
         # A migrated run has its source's date, and may have been migrated after a newer one.
         if not runs or not runs[-1].alias:
@@ -42,22 +40,34 @@ class ProjectionReader:
         return max(runs, key=lambda run: (run.created_at, run.position))
 
     def run(self, run: str, at: int | None = None) -> BenchmarkRun | None:
+        """Return a benchmark run by its id."""
         stored = self.timeline(STORE_WIDE, "run").get([run], at)
         return BenchmarkRun(**loads(stored[run])) if stored else None
 
     def slots(
         self, run: str, keys: Iterable[SlotKey] | None = None, at: int | None = None
     ) -> dict[SlotKey, Slot]:
-        timeline = self.timeline(run, "slot")
-        stored = (
-            timeline.items(at) if keys is None else timeline.get((k.text for k in keys), at).items()
-        )
-        return {SlotKey.parse(key): restore(Slot, loads(slot)) for key, slot in stored}
+        """Return the slots that have these keys, or all."""
+        if keys is None:
+            return dict(self.all_slots(run, at))
+        stored = self.timeline(run, "slot").get((key.text for key in keys), at)
+        return {SlotKey.parse(key): restore(Slot, loads(slot)) for key, slot in stored.items()}
+
+    def all_slots(
+        self, run: str, at: int | None = None, of: Iterable[str] = ()
+    ) -> Iterator[tuple[SlotKey, Slot]]:
+        """Stream the slots eval by eval. `of` narrows them to an eval, or an eval and a model."""
+        for key, slot in self.timeline(run, "slot").items(at, "".join(f"{p}\t" for p in of)):
+            yield SlotKey.parse(key), restore(Slot, loads(slot))
+
+    def redacted_runs(self) -> set[str]:
+        """Return the eval runs whose recordings have had text erased."""
+        return {eval_run for eval_run, _ in self.timeline(STORE_WIDE, "redacted").items()}
 
     def overrides(
         self, run: str, of: Iterable[str] | None = None, at: int | None = None
     ) -> dict[str, dict[str, tuple[float | None, int]]]:
-        """Eval run → criterion → the value in force, and the position that set it."""
+        """Return the overrides in force: eval run → criterion → value, and its position."""
         timeline = self.timeline(run, "override")
         stored = timeline.items(at) if of is None else timeline.get(of, at).items()
         return {
@@ -69,13 +79,15 @@ class ProjectionReader:
         }
 
     def eval_runs(self, ids: Iterable[str]) -> dict[str, EvalRun]:
+        """Return eval runs by id."""
         return {run.id: run for run in self.records(eval_runs.c.id, ids)}
 
     def judge_runs(self, ids: Iterable[str]) -> dict[str, JudgeRun]:
+        """Return judge runs by id."""
         return {run.id: run for run in self.records(judge_runs.c.id, ids)}
 
     def judgments(self, of: Iterable[str]) -> dict[str, list[JudgeRun]]:
-        """Every judge run of these eval runs, oldest first."""
+        """Return every judge run of these eval runs, oldest first."""
         found: dict[str, list[JudgeRun]] = {}
         for run in self.records(judge_runs.c.eval_run, of):
             found.setdefault(run.eval_run, []).append(run)
@@ -84,7 +96,7 @@ class ProjectionReader:
     def records(
         self, column: Column[Any], values: Iterable[str], *where: ColumnElement[bool]
     ) -> Iterator[Any]:
-        """The payloads that an index leads to. For one value, they come in the log's order."""
+        """Yield the payloads that an index leads to; for one value, in the log's order."""
         index = column.table
         query = select(events.c.type, events.c.version, events.c.payload)
         query = query.join_from(index, events, index.c.position == events.c.position)
@@ -93,14 +105,18 @@ class ProjectionReader:
 
 
 class RunHistory:
-    """What the planner asks about one benchmark run, and the runs merged into it."""
+    """The planner's `History` of one benchmark run, with the runs merged into it."""
 
     def __init__(self, reader: ProjectionReader, run: BenchmarkRun) -> None:
         self._reader, self._run = reader, run
         self.eval_runs, self.judge_runs = reader.eval_runs, reader.judge_runs
         self.judgments = reader.judgments
+        self.slots = partial(reader.slots, run.id)
+        self.all_slots = partial(reader.all_slots, run.id)
+        self.redacted = cache(reader.redacted_runs)
 
     def attempts(self, slots: Collection[SlotKey]) -> dict[SlotKey, list[EvalRun]]:
+        """Return every eval run of each slot."""
         found: dict[SlotKey, list[EvalRun]] = {}
         ours = eval_runs.c.run.in_(self._run.family)
         for run in self._reader.records(eval_runs.c.slot, (key.text for key in slots), ours):
@@ -108,12 +124,6 @@ class RunHistory:
         return found
 
     def past(self, slot: SlotKey) -> Iterator[Slot]:
+        """Yield a slot's selections, newest first."""
         states = self._reader.timeline(self._run.id, "slot").history(slot.text)
         return (Slot(**loads(state.value)) for state in states)
-
-    def redacted(self) -> Collection[str]:
-        return self._redacted
-
-    @cached_property
-    def _redacted(self) -> set[str]:
-        return {eval_run for eval_run, _ in self._reader.timeline(STORE_WIDE, "redacted").items()}

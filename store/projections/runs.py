@@ -16,11 +16,13 @@ from openeval.core.events.payloads import (
 from openeval.store.db.backend import Backend
 from openeval.store.projections.entry import ProjectedEvent
 from openeval.store.projections.reader import ProjectionReader
-from openeval.store.projections.states import STORE_WIDE
+from openeval.store.projections.states import STORE_WIDE, StateKind
 
 
 def project_run(reader: ProjectionReader, backend: Backend, event: ProjectedEvent) -> None:
-    def put(run: str, kind: str, values: dict[str, bytes]) -> None:
+    """Apply an event that changes a benchmark run or the store as a whole."""
+
+    def put(run: str, kind: StateKind, values: dict[str, bytes]) -> None:
         timeline = reader.timeline(run, kind)
         timeline.set(backend, event.position, values, timeline.now(values))
 

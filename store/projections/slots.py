@@ -19,6 +19,8 @@ _Term: TypeAlias = tuple[str, Slot, Values, int]
 
 
 class SlotProjector:
+    """Projects selections and overrides onto slots and tallies."""
+
     def __init__(
         self, reader: ProjectionReader, backend: Backend, write_indexes: Callable[[], None]
     ) -> None:
@@ -27,15 +29,17 @@ class SlotProjector:
         self._values: dict[str, Values] = {}
 
     def remember(self, run: JudgeRun) -> None:
-        """A judge run is usually selected just after it is recorded. This saves reading it back."""
+        """Keep a judge run's scores, since it is usually selected just after it is recorded."""
         if len(self._values) > _REMEMBERED:
             self.forget()
         self._values[run.id] = run.scores
 
     def forget(self) -> None:
+        """Drop the scores that were kept."""
         self._values.clear()
 
     def change(self, event: ProjectedEvent, change: SelectionChanged) -> None:
+        """Set the slots that an event lists, and count each out and in again."""
         timeline = self._reader.timeline(event.run, "slot")
         outcomes = {
             f"{e}\t{model}\t{repetition}": slot for e, model, repetition, slot in change.slots
@@ -51,6 +55,7 @@ class SlotProjector:
         self._tally(event, [(k, slot, overrides.get(slot.eval_run, {}), n) for k, slot, n in slots])
 
     def override(self, event: ProjectedEvent, override: ScoreOverridden) -> None:
+        """Set or lift an override, and count its slot again if that selects the run."""
         reader, eval_run = self._reader, override.eval_run
         before = reader.overrides(event.run, [eval_run]).get(eval_run, {})
         after = {name: each for name, each in before.items() if name != override.criterion}
@@ -73,7 +78,7 @@ class SlotProjector:
         }:
             self._write_indexes()
             values.update((run.id, run.scores) for run in self._reader.judge_runs(unread).values())
-            for missing in (run for run in unread if run not in values):
+            if missing := min((run for run in unread if run not in values), default=None):
                 raise StoreError(f"Event {event.position} selects the unknown judge run {missing}.")
         timeline = self._reader.timeline(event.run, "cell")
         cells = [term[0].rpartition("\t")[0] for term in terms]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, Select, case, select
 
@@ -14,7 +14,12 @@ STORE_WIDE = ""
 """Stands for the benchmark run of a state that belongs to none."""
 
 
+StateKind = Literal["run", "slot", "cell", "override", "snapshot", "redaction", "redacted"]
+
+
 class State(NamedTuple):
+    """A value, and the position from which it held."""
+
     since: int
     value: bytes
 
@@ -22,20 +27,22 @@ class State(NamedTuple):
 class Timeline:
     """The states of one kind in one benchmark run. A key, once set, is never removed."""
 
-    def __init__(self, db: Connection, run: str, kind: str) -> None:
+    def __init__(self, db: Connection, run: str, kind: StateKind) -> None:
         self._db, self._run, self._kind = db, run, kind
 
     def now(self, keys: Iterable[str]) -> dict[str, State]:
+        """Return the present states of those keys that are set."""
         query = self._select(states.c.key, states.c.since, states.c.value)
         rows = rows_with(self._db, query, states.c.key, keys)
         return {key: State(since, value) for key, since, value in rows}
 
     def get(self, keys: Iterable[str], at: int | None = None) -> dict[str, bytes]:
+        """Return the values of those keys that were set at a position, or are now."""
         rows = rows_with(self._db, self._values(at), states.c.key, keys)
         return {key: value for key, value in rows if value is not None}
 
     def items(self, at: int | None = None, prefix: str = "") -> Iterator[tuple[str, bytes]]:
-        """In key order."""
+        """Stream the keys that begin with `prefix`, and their values, in key order."""
         query = self._values(at).order_by(states.c.key)
         if prefix:
             query = query.where(states.c.key >= prefix, states.c.key < prefix + "\U0010ffff")
@@ -43,13 +50,15 @@ class Timeline:
         return rows if at is None else (row for row in rows if row[1] is not None)
 
     def any(self) -> bool:
+        """Tell whether any key is set."""
         return self._db.scalar(self._select(states.c.key).limit(1)) is not None
 
     def changed_after(self, position: int) -> list[str]:
+        """List the keys that have changed since a position."""
         return list(self._db.scalars(self._select(states.c.key).where(states.c.since > position)))
 
     def history(self, key: str) -> list[State]:
-        """Newest first."""
+        """List a key's states, newest first."""
         past = past_states.c
         query = select(past.since, past.value).order_by(past.until.desc())
         query = query.where(past.run == self._run, past.kind == self._kind, past.key == key)
@@ -58,7 +67,7 @@ class Timeline:
     def set(
         self, backend: Backend, position: int, values: Mapping[str, bytes], old: Mapping[str, State]
     ) -> None:
-        """`old` is what `now` gave for these keys."""
+        """Give keys new values from a position on. `old` is what `now` gave for them."""
         run, kind = self._run, self._kind
         changed = sorted(key for key in values if key not in old or old[key].value != values[key])
         ended = [(run, kind, key, position, *old[key]) for key in changed if key in old]

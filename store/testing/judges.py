@@ -126,7 +126,6 @@ class _Loaded:
         return JudgeJob(
             self.spec,
             self._address,
-            self._host.registry.origin("judges", self.spec.kind).module,
             encoded,
             address,
             EvalRun("eval_sample", "sample", "test/model", 1, recording=address),

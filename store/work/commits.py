@@ -1,36 +1,34 @@
 """Finished results wait here briefly, and are committed together."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 from openeval.core.codec import Address, address_of, dumps, encode_text
 from openeval.core.events.ids import new_id, rising_id
-from openeval.core.events.payloads import EvalRun, EvalRunStarted, JudgeRun, Payload, Purpose
+from openeval.core.events.payloads import EvalRun, EvalRunStarted, JudgeRun, Payload
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.judging.run import JudgeJob, JudgeOutcome
-from openeval.core.planning.planner import WorkItem
+from openeval.core.planning.plan import Plan
 from openeval.core.running.candidate import CandidateJob, CandidateOutcome
+from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.writer import Operation, Writer
-from openeval.store.work.preparation import Preparation
-
-
-@dataclass(frozen=True)
-class Finished:
-    item: WorkItem
-    record: EvalRun | JudgeRun
-    error: str | None
+from openeval.store.work.tracker import Finished, Task
 
 
 class Commits:
+    """Turns outcomes into events, appends them in groups, and selects them. True if any wait."""
+
     def __init__(
         self,
-        prepared: Preparation,
+        ledger: Ledger,
         operation: Operation,
-        keys: tuple[str, ...],
-        purpose: Purpose,
+        plan: Plan,
+        keys: Sequence[str],
         reason: str | None,
     ) -> None:
-        self._prepared, self._operation, self._keys = prepared, operation, keys
-        self._purpose, self._reason = purpose, reason
+        self._ledger, self._operation, self._plan = ledger, operation, plan
+        self._keys, self._reason = keys, reason
+        self._definition = address_of(plan.catalog.definition.encode())
         self._events: list[Payload] = []
         self._blobs: dict[Address, bytes] = {}
         self._finished: list[Finished] = []
@@ -38,15 +36,16 @@ class Commits:
     def __bool__(self) -> bool:
         return bool(self._events)
 
-    def start(self, item: WorkItem) -> str:
-        eval_run = new_id("eval")
-        self._events.append(EvalRunStarted(eval_run, *item.slot))
+    def start(self, task: Task) -> str:
+        """Note that a candidate starts, and return the id of its eval run."""
+        self._events.append(EvalRunStarted(eval_run := new_id("eval"), *task.step.item.slot))
         return eval_run
 
     def recorded(
-        self, item: WorkItem, eval_run: str, job: CandidateJob, outcome: CandidateOutcome
+        self, task: Task, eval_run: str, job: CandidateJob, outcome: CandidateOutcome
     ) -> None:
-        catalog = self._prepared.catalog
+        """Add a candidate's outcome."""
+        catalog, item = self._plan.catalog, task.step.item
         setup, environment, prompt = catalog.version(catalog.eval(item.eval), item.model)
         run = EvalRun(
             eval_run,
@@ -59,14 +58,16 @@ class Commits:
             **outcome.fields,
         )
         text = encode_text(job.prompt)
-        self._add(Finished(item, run, outcome.error), outcome.blobs | {address_of(text): text})
+        self._add(Finished(task, run, outcome.error), outcome.blobs | {address_of(text): text})
 
-    def judged(self, item: WorkItem, job: JudgeJob, outcome: JudgeOutcome) -> None:
+    def judged(self, task: Task, job: JudgeJob, outcome: JudgeOutcome) -> None:
+        """Add a judge's outcome."""
+        item, data = task.step.item, None
         assert item.eval_run and item.judge
         detail, blobs = outcome.store(self._keys)
-        each = self._prepared.catalog.eval(item.eval)
-        if each.data:
-            blobs[each.data] = dumps(each.row)
+        if job.data:
+            data = address_of(row := dumps(job.data))
+            blobs[data] = row
         run = JudgeRun(
             rising_id("judge"),
             item.eval_run,
@@ -75,14 +76,14 @@ class Commits:
             outcome.detail.judgment.values,
             detail,
             job.spec_address,
-            each.data,
-            self._purpose,
+            data,
+            self._plan.purpose,
             job.spec.model,
             outcome.cost_usd,
             outcome.started_at,
             outcome.elapsed_ms,
         )
-        self._add(Finished(item, run, outcome.detail.error), blobs)
+        self._add(Finished(task, run, outcome.detail.error), blobs)
 
     def _add(self, finished: Finished, blobs: dict[Address, bytes]) -> None:
         self._events.append(finished.record)
@@ -90,36 +91,33 @@ class Commits:
         self._finished.append(finished)
 
     def commit(self) -> list[Finished]:
-        """Returns the results that are now on disk."""
-        prepared = self._prepared
-        with prepared.session.ledger.write(self._operation) as writer:
+        """Append all that waits, and return the results that are now on disk."""
+        with self._ledger.write(self._operation) as writer:
             writer.put_all(self._blobs)
-            writer.append(prepared.run.id, *self._events)
-            state = writer.run(prepared.run.id)
+            writer.append(self._plan.run.id, *self._events)
+            run = writer.run(self._plan.run.id)
             # A revert in mid-run wins. The results stay in history, where a later plan finds them.
-            if self._purpose == "score" and state and state.definition == prepared.address:
-                self._select(writer)
+            if self._plan.purpose == "score" and run and run.definition == self._definition:
+                self._select(writer, run.id)
         finished, self._events, self._blobs, self._finished = self._finished, [], {}, []
         return finished
 
-    def _select(self, writer: Writer) -> None:
+    def _select(self, writer: Writer, run: str) -> None:
         """Select each result, unless someone has changed its slot since it was planned."""
-        run_id, expected = self._prepared.run.id, self._prepared.schedule.slots
-        slots = writer.slots(run_id, {each.item.slot for each in self._finished})
+        sound = [(t.step.item.slot, t.step, r) for t, r, error in self._finished if not error]
+        slots = writer.slots(run, {key for key, _, _ in sound})
         recorded: dict[SlotKey, Slot] = {}
         judged: dict[SlotKey, Slot] = {}
-        for each in self._finished:
-            key, record = each.item.slot, each.record
-            if (slot := slots.get(key)) is None or each.error:
+        for key, step, record in sound:
+            if (slot := slots.get(key)) is None:
                 continue
             if isinstance(record, EvalRun):
-                if slot.eval_run == expected[key].eval_run:
-                    retried = key in self._prepared.scope.retry and slot.eval_run is not None
-                    slot = replace(slot.recorded(record.id), retries=slot.retries + retried)
-                    slots[key] = expected[key] = recorded[key] = slot
+                if slot.eval_run == step.selected:
+                    retries = slot.retries + (step.is_retry and slot.eval_run is not None)
+                    slots[key] = recorded[key] = replace(slot.recorded(record.id), retries=retries)
             elif slot.eval_run == record.eval_run and (
-                slot.judgments.get(record.judge) == expected[key].judgments.get(record.judge)
+                slot.judgments.get(record.judge) == step.selected
             ):
                 slots[key] = judged[key] = slot.judged(record.judge, record.id)
-        writer.select(run_id, "recorded", recorded.items(), self._reason)
-        writer.select(run_id, "judged", judged.items(), self._reason)
+        writer.select(run, "recorded", recorded.items(), self._reason)
+        writer.select(run, "judged", judged.items(), self._reason)

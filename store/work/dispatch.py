@@ -1,214 +1,195 @@
-"""Keeps the executor busy within concurrency and budget, and commits what comes back."""
+"""Keeps a pool busy within concurrency and budget, and commits what comes back."""
 
 import asyncio
-from collections import deque
-from collections.abc import Callable, Coroutine
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict, deque
+from collections.abc import Coroutine
+from contextlib import aclosing
+from itertools import islice
 from time import monotonic
+from typing import Literal
 
 from openeval.core.errors import StopRun
-from openeval.core.events.payloads import EvalRun, JudgeRun
-from openeval.core.events.secrets import mask_keys
-from openeval.core.models.cost import Cost
+from openeval.core.events.payloads import EvalRun
+from openeval.core.extensions.members import member
+from openeval.core.judging.run import JudgeJob, JudgeOutcome
 from openeval.core.planning.budget import Budget, Reservation
-from openeval.core.planning.estimates import CallKind
-from openeval.core.planning.planner import WorkItem
+from openeval.core.planning.plan import Schedule
+from openeval.core.planning.planner import PART_SLOTS
+from openeval.core.planning.steps import CallKind
 from openeval.core.running.executor import Pool
-from openeval.store.work.commits import Commits, Finished
+from openeval.store.work.commits import Commits
 from openeval.store.work.jobs import Jobs
-from openeval.store.work.preparation import Preparation
+from openeval.store.work.tracker import Task, Tracker
+
+Lane = Literal["paid", "free"]
 
 _COMMIT_EVERY_S = {"paid": 0.05, "free": 0.25}
-_BYTES_IN_FLIGHT = 64 << 20
-
-
-@dataclass
-class Progress:
-    """Counts only results that are on disk."""
-
-    total: int = 0
-    done: int = 0
-    failed: int = 0
-    spent: Cost = field(default_factory=Cost)
+_CHUNK, _BYTES_IN_FLIGHT = 128, 64 << 20
 
 
 class Dispatcher:
+    """Takes steps from a schedule as there is room for them.
+
+    A step that may cost money goes out alone. Code judgments go out in chunks.
+    """
+
     def __init__(
         self,
-        prepared: Preparation,
+        schedule: Schedule,
         jobs: Jobs,
+        pool: Pool,
         commits: Commits,
-        progress: Progress,
-        on_progress: Callable[[Progress], None],
+        tracker: Tracker,
         concurrency: int,
     ) -> None:
-        self._prepared, self._jobs, self._commits = prepared, jobs, commits
-        self._progress, self._on_progress, self._concurrency = progress, on_progress, concurrency
-        self._budget = Budget(prepared.host.wallet.limit, prepared.estimator)
-        self._free: deque[WorkItem] = deque()
-        self._paid: dict[CallKind, deque[WorkItem]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._running = {"paid": 0, "free": 0}
-        self._bytes = 0
-        self._wake = asyncio.Event()
-        self._due = float("inf")
+        self._jobs, self._pool, self._commits, self._tracker = jobs, pool, commits, tracker
+        self._concurrency = concurrency
+        self._budget = Budget(jobs.host.wallet.limit, schedule.usual_usd)
+        self._unread = (Task(*each) for each in enumerate(schedule.steps) if each[1].item.is_due)
+        self._free = deque[Task]()
+        self._paid = defaultdict[CallKind, deque[Task]](deque)
+        self._active: set[asyncio.Task[None]] = set()
+        self._running, self._bytes = Counter[Lane](), 0
+        self._wake, self._commit_at = asyncio.Event(), float("inf")
         self._stop: BaseException | None = None
-        self._recorded: dict[str, WorkItem] = {}
-        self._planned = {id(item) for item in prepared.schedule.items}
-        for item in prepared.pending:
-            self._enqueue(item)
-        # One eval's results then commit together, and its tallies change once and not each time.
-        self._free = deque(sorted(self._free, key=lambda item: (item.eval, item.model)))
 
-    async def run(self, pool: Pool) -> None:
-        self._pool = pool
+    async def run(self) -> None:
+        """Work until every step is done or deferred, or until a job stops the run."""
+        self._tracker.count([])
         try:
             while self._stop is None:
+                self._read_steps()
                 self._start_paid()
                 self._start_free()
-                if self._commits and (not self._tasks or monotonic() >= self._due):
+                if self._commits and (not self._active or monotonic() >= self._commit_at):
                     self._commit()
-                elif not self._tasks:
-                    break
-                else:
+                elif self._active:
                     await self._wait()
+                elif not self._defer_paid():
+                    break
         finally:
-            for task in self._tasks:
-                task.cancel()
+            for each in self._active:
+                each.cancel()
             # Before any waiting, so that a second Ctrl-C cannot lose what has finished.
             if self._commits:
                 self._commit()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await asyncio.gather(*self._active, return_exceptions=True)
         if self._stop:
             raise self._stop
-        for queue in self._paid.values():
-            for item in queue:
-                self._amend(item, "deferred", f"{item.reason}; {self._budget.refusal()}")
 
     async def _wait(self) -> None:
-        loop = asyncio.get_running_loop()
-        alarm = loop.call_later(min(max(self._due - monotonic(), 0), 1), self._wake.set)
+        seconds = min(max(self._commit_at - monotonic(), 0), 1)
+        alarm = asyncio.get_running_loop().call_later(seconds, self._wake.set)
         await self._wake.wait()
         self._wake.clear()
         alarm.cancel()
 
-    def _enqueue(self, item: WorkItem) -> None:
-        kind = self._prepared.meterage(item)
-        (self._paid.setdefault(kind, deque()) if kind else self._free).append(item)
+    def _read_steps(self) -> None:
+        if len(self._free) + sum(map(len, self._paid.values())) < PART_SLOTS + self._pool.capacity:
+            self._enqueue(list(islice(self._unread, PART_SLOTS)))
+
+    def _enqueue(self, tasks: list[Task]) -> None:
+        free = []
+        for task in tasks:
+            if calls := task.step.calls:
+                self._paid[calls[0]].append(task)
+            else:
+                free.append(task)
+        # One eval's results then commit together, and its tallies change once and not each time.
+        self._free += sorted(free, key=lambda task: (task.step.item.eval, task.step.item.model))
+
+    def _defer_paid(self) -> bool:
+        """With nothing running, what has not started is over the budget. Was there any?"""
+        left = [task for queue in self._paid.values() for task in queue]
+        for task in left:
+            reason = f"{task.step.item.reason}; {self._budget.refusal()}"
+            self._tracker.leave(task, "deferred", reason)
+        self._paid.clear()
+        return bool(left)
 
     def _start_paid(self) -> None:
         """Judges go first. Models take turns, so that a budget runs out evenly among them."""
         while self._running["paid"] < self._concurrency:
             for kind in sorted(self._paid, key=lambda kind: kind.role != "judge"):
-                if (queue := self._paid[kind]) and (reserved := self._reserve(kind, queue[0])):
-                    item = queue.popleft()
+                step = queue[0].step if (queue := self._paid[kind]) else None
+                if step and (room := self._budget.reserve(step.calls, step.item.estimate_usd)):
                     self._paid[kind] = self._paid.pop(kind)
-                    work = (
-                        self._judge(item, queue, reserved)
-                        if item.judge
-                        else self._record(item, reserved)
-                    )
-                    self._spawn("paid", work)
+                    if step.item.judge:
+                        self._spawn("paid", 1, self._judge(*self._jobs.judge(queue), room))
+                    else:
+                        self._spawn("paid", 1, self._record(queue.popleft(), room))
                     break
             else:
                 return
 
-    def _reserve(self, kind: CallKind, item: WorkItem) -> Reservation | None:
-        each = self._prepared.catalog.eval(item.eval)
-        then = () if item.judge else filter(None, self._prepared.followers(each).values())
-        return self._budget.reserve(kind, then, item.estimate_usd)
-
     def _start_free(self) -> None:
+        size = min(_CHUNK, (self._pool.capacity + 1) // 2)
         while (
             self._free
-            and self._running["free"] < self._pool.capacity
+            and self._running["free"] + size <= self._pool.capacity
             and self._bytes < _BYTES_IN_FLIGHT
         ):
-            self._spawn("free", self._judge(self._free.popleft(), self._free, None))
+            chunk = self._jobs.chunk(self._free, size)
+            self._bytes += sum(len(job.recording) for _, job in chunk)
+            self._spawn("free", len(chunk), self._judge_chunk(chunk))
 
-    def _spawn(self, lane: str, work: Coroutine[None, None, None]) -> None:
-        def done(task: asyncio.Task[None]) -> None:
-            self._tasks.discard(task)
-            self._running[lane] -= 1
-            self._due = min(self._due, monotonic() + _COMMIT_EVERY_S[lane])
-            if not task.cancelled() and (error := task.exception()):
+    def _spawn(self, lane: Lane, jobs: int, work: Coroutine[None, None, None]) -> None:
+        def done(ended: asyncio.Task[None]) -> None:
+            self._active.discard(ended)
+            if not ended.cancelled() and (error := ended.exception()):
                 self._stop = self._stop or error
             self._wake.set()
 
-        task = asyncio.create_task(work)
-        task.add_done_callback(done)
-        self._tasks.add(task)
-        self._running[lane] += 1
+        self._active.add(started := asyncio.create_task(work))
+        started.add_done_callback(done)
+        self._running[lane] += jobs
 
-    def _judge(
-        self, item: WorkItem, queue: deque[WorkItem], reserved: Reservation | None
-    ) -> Coroutine[None, None, None]:
-        job = self._jobs.judge(item, queue)
-        self._bytes += len(job.recording)
-
-        async def work() -> None:
-            outcome = await self._pool.judge(job)
-            self._bytes -= len(job.recording)
-            if reserved:
-                self._budget.settle(reserved, outcome.cost_usd, outcome.state == "completed")
-            if not outcome.stop or outcome.cost_usd != 0:
-                self._commits.judged(item, job, outcome)
-            if outcome.stop:
-                raise StopRun(outcome.detail.error)
-
-        return work()
-
-    async def _record(self, item: WorkItem, reserved: Reservation) -> None:
-        job, eval_run = self._jobs.candidate(item), self._commits.start(item)
-        self._due = min(self._due, monotonic() + _COMMIT_EVERY_S["free"])
+    def _commit_soon(self, lane: Lane) -> None:
+        self._commit_at = min(self._commit_at, monotonic() + _COMMIT_EVERY_S[lane])
         self._wake.set()
+
+    async def _judge_chunk(self, chunk: list[tuple[Task, JudgeJob]]) -> None:
+        outcomes = member(self._pool, Pool, "judge_chunk")([job for _, job in chunk])
+        async with aclosing(outcomes):
+            async for index, outcome in outcomes:
+                task, job = chunk[index]
+                self._bytes -= len(job.recording)
+                self._judged("free", task, job, outcome)
+
+    async def _judge(self, task: Task, job: JudgeJob, room: Reservation) -> None:
+        outcome = await self._pool.judge(job)
+        self._budget.settle(room, outcome.cost_usd, outcome.state == "completed")
+        self._judged("paid", task, job, outcome)
+
+    def _judged(self, lane: Lane, task: Task, job: JudgeJob, outcome: JudgeOutcome) -> None:
+        self._running[lane] -= 1
+        if not outcome.stop or outcome.cost_usd != 0:
+            self._commits.judged(task, job, outcome)
+            self._commit_soon(lane)
+        if outcome.stop:
+            raise StopRun(outcome.detail.error)
+
+    async def _record(self, task: Task, room: Reservation) -> None:
+        job, eval_run = self._jobs.candidate(task.step), self._commits.start(task)
+        self._commit_soon("free")
         outcome = await self._pool.record(job)
+        self._running["paid"] -= 1
         cost = outcome.fields["cost_usd"]
-        self._prepared.host.wallet.spent += cost or 0
-        self._budget.settle(reserved, cost, outcome.error is None)
-        self._commits.recorded(item, eval_run, job, outcome)
+        self._jobs.host.wallet.spent += cost or 0
+        self._budget.settle(room, cost, outcome.error is None)
+        self._commits.recorded(task, eval_run, job, outcome)
+        self._commit_soon("paid")
         if outcome.stop:
             raise StopRun(outcome.error)
 
     def _commit(self) -> None:
-        finished, progress = self._commits.commit(), self._progress
-        self._due = float("inf")
-        for each in finished:
-            self._follow_up(each)
-        costs = [each.record.cost_usd for each in finished]
-        progress.spent = Cost.total(
-            [progress.spent, Cost(None, sum(filter(None, costs)), costs.count(None))]
+        finished, self._commit_at = self._commits.commit(), float("inf")
+        self._enqueue(
+            [
+                Task(task.number, step, follows=True)
+                for task, record, error in finished
+                if isinstance(record, EvalRun) and not error
+                for step in task.step.judging(record)
+            ]
         )
-        progress.done += len(finished)
-        self._on_progress(progress)
-
-    def _follow_up(self, finished: Finished) -> None:
-        item, record, prepared = finished.item, finished.record, self._prepared
-        judges = {} if item.judge else prepared.followers(prepared.catalog.eval(item.eval))
-        if finished.error:
-            error = mask_keys(finished.error, prepared.host.keys(self._jobs.key_variables))
-            self._amend(item, "deferred" if record.state == "interrupted" else "failed", error)
-            self._progress.failed += item.action == "failed"
-            self._progress.total -= len(judges)
-            if isinstance(record, EvalRun):
-                item.eval_run = record.id
-        elif isinstance(record, JudgeRun):
-            if not record.scores:
-                # For a judgment that followed a candidate, the candidate's item is the one listed.
-                listed = item if id(item) in self._planned else self._recorded[record.eval_run]
-                listed.ended = listed.ended or "unscored"
-        else:
-            item.ended = None if record.state == "completed" else record.state
-            prepared.schedule.eval_runs[record.id], self._recorded[record.id] = record, item
-            item.eval_run = record.id
-            for judge in judges:
-                self._enqueue(
-                    WorkItem(
-                        *item.slot, "judge", "newly recorded", judge, record.id, item.estimate_usd
-                    )
-                )
-
-    def _amend(self, item: WorkItem, action: str, reason: str) -> None:
-        item.action, item.reason = action, reason
-        if id(item) not in self._planned:
-            self._prepared.schedule.items.append(item)
+        self._tracker.count(finished)

@@ -9,7 +9,7 @@ Result = TypeVar("Result")
 
 
 def run_to_end(work: Coroutine[None, None, Result]) -> Result:
-    """Ctrl-C cancels the coroutine, and is raised once that has cleaned up."""
+    """Return a coroutine's result. Ctrl-C cancels it, and is raised once it has cleaned up."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:

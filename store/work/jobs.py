@@ -1,134 +1,124 @@
-"""Turns planned items into jobs that any executor can run."""
+"""Turns a plan's steps into jobs that any executor can run."""
 
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
+from itertools import islice
 
-from openeval.core.benchmark.definition import Environment, JudgeSpec
-from openeval.core.benchmark.loading import Benchmark
-from openeval.core.codec import Address, Json, loads
-from openeval.core.errors import InputError
-from openeval.core.events.secrets import is_secret
+from openeval.core.benchmark.definition import Environment, JudgeSpec, Setup
+from openeval.core.benchmark.loading import Benchmark, plain
+from openeval.core.codec import Address, Json, ReadBlob, loads
+from openeval.core.extensions.members import member
 from openeval.core.judging.run import JudgeJob
 from openeval.core.models.types import ModelConfig
-from openeval.core.planning.planner import WorkItem
-from openeval.core.running.candidate import CandidateJob, preparing_programs
+from openeval.core.planning.plan import Plan
+from openeval.core.planning.steps import Step, WorkItem
+from openeval.core.running.candidate import Candidate, CandidateJob, preparing_programs
 from openeval.core.running.executor import Requirements
+from openeval.core.running.host import Host
 from openeval.core.running.sandbox_choice import private_paths
 from openeval.store.session import Session
-from openeval.store.work.preparation import Preparation
+from openeval.store.work.tracker import Task
 
-_AHEAD, _AHEAD_BYTES = 128, 8 << 20
+_AHEAD, _CHUNK_BYTES = 128, 8 << 20
 
 
 class Jobs:
-    def __init__(self, prepared: Preparation) -> None:
-        self._prepared = prepared
-        self._spec = cache(lambda address: JudgeSpec(**loads(prepared.blob(address))))
-        self._environment = cache(lambda address: Environment(**loads(prepared.blob(address))))
-        # One object for all the jobs of an environment, so that a chunk of them carries it once.
-        self._isolation = cache(self._isolation_in)
-        self._recordings: dict[Address, bytes] = {}
-        providers = prepared.settings["providers"].values()
-        self.key_variables = [each["api_key_env"] for each in providers if "api_key_env" in each]
-        for command in prepared.settings["commands"].values():
-            self.key_variables += filter(is_secret, command.get("env", ()))
+    """Builds jobs, and holds the `host` that serves them."""
 
-    def needs(self) -> Requirements:
-        prepared = self._prepared
-        models: dict[str, ModelConfig] = {}
-        candidates: dict[object, CandidateJob] = {}
-        for item in prepared.pending:
-            kinds = [prepared.meterage(item)]
-            if item.judge is None:
-                each = prepared.catalog.eval(item.eval)
-                kinds = list(prepared.followers(each).values())
-                if (place := (item.model, each.lineage)) not in candidates:
-                    job = candidates[place] = self.candidate(item)
-                    if job.model:
-                        models[item.model] = job.model
-            models |= {kind.model: prepared.model(kind.model) for kind in kinds if kind}
-        return Requirements(list(models.values()), list(candidates.values()), self.key_variables)
+    def __init__(self, session: Session, plan: Plan) -> None:
+        self._session, self._plan, benchmark = session, plan, plan.benchmark
+        read = files_first(benchmark, session.ledger.blob)
+        self.host = Host(session.registry, read, read_blobs=self._stored_blobs)
+        self.keys = self.host.keys(benchmark.key_variables)
+        self._settings, self._root = plain(benchmark.settings), str(benchmark.root.resolve())
+        self._hidden = hidden_paths(session, benchmark)
+        # Equal parts are one object, so that a chunk of jobs carries each once.
+        self._model = cache(lambda ref: ModelConfig.resolve(ref, self._settings["providers"]))
+        self._setup = cache(lambda address: Setup(**loads(read(address))))
+        self._spec = cache(lambda address: JudgeSpec(**loads(read(address))))
+        self._environment = cache(lambda address: Environment(**loads(read(address))))
+        self._isolation, self._taken = cache(self._isolation_in), cache(self._others_criteria)
+        self._ahead: dict[WorkItem, JudgeJob] = {}
 
-    def preflight(self) -> None:
-        """Fail for a missing key or sandbox now, before anything is written or paid for."""
-        needs, host = self.needs(), self._prepared.host
-        for model in needs.models:
-            try:
-                host.connect(model)
-            except InputError as error:
-                raise self._prepared.benchmark.files.error(error.message, model.ref) from None
-        needs.check(host)
+    def requirements(self) -> Requirements:
+        """Say what the plan needs of the machine that carries it out."""
+        steps, benchmark = self._plan.schedule.samples, self._plan.benchmark
+        candidates = [self.candidate(step) for step in steps if not step.item.judge]
+        models = {job.model.ref: job.model for job in candidates if job.model}
+        judges = (ref.model for step in steps for ref in step.judges.values() if ref.model)
+        models |= {ref: self._model(ref) for ref in judges}
+        places = {ref: benchmark.files.error("", ref) for ref in models}
+        return Requirements(list(models.values()), candidates, benchmark.key_variables, places)
 
-    def candidate(self, item: WorkItem) -> CandidateJob:
-        prepared = self._prepared
-        each = prepared.catalog.eval(item.eval)
-        assert each.folder is not None
-        setup = prepared.setup(prepared.catalog.definition.models[item.model])
-        agent = prepared.host.registry.get("candidates", setup.agent)
-        model = None
-        if getattr(agent, "uses_model", True):
-            model = replace(prepared.model(item.model), settings=setup.settings)
+    def candidate(self, step: Step) -> CandidateJob:
+        """Build the job that records a slot."""
+        catalog, item = self._plan.catalog, step.item
+        of, setup = catalog.eval(item.eval), self._setup(catalog.definition.models[item.model])
+        assert of.folder is not None
+        agent = self.host.registry.get("candidates", setup.agent)
+        uses_model = member(agent, Candidate, "uses_model")
         return CandidateJob(
             item.slot,
-            prepared.catalog.prompt(each),
+            catalog.prompt(of),
             setup,
-            self._environment(each.folder.environment),
-            each.folder.limits,
-            model,
-            prepared.settings,
+            self._environment(of.folder.environment),
+            of.folder.limits,
+            replace(self._model(item.model), settings=setup.settings) if uses_model else None,
+            self._settings,
             self._root,
             self._hidden,
-            self.key_variables,
+            self._plan.benchmark.key_variables,
         )
 
-    def judge(self, item: WorkItem, upcoming: Iterable[WorkItem]) -> JudgeJob:
-        """`upcoming` are the items next in line, whose recordings are read along with this one."""
-        prepared, settings = self._prepared, self._prepared.benchmark.settings
-        run, each = (
-            prepared.schedule.eval_runs[item.eval_run or ""],
-            prepared.catalog.eval(item.eval),
-        )
-        assert run.recording and item.judge
-        if run.recording not in self._recordings:
-            self._read_ahead(run.recording, upcoming)
-        ref = each.judges[item.judge]
-        return JudgeJob(
-            self._spec(ref.spec),
-            ref.spec,
-            prepared.host.registry.origin("judges", ref.kind).module,
-            self._recordings.pop(run.recording),
-            run.recording,
-            run,
-            each.row,
-            prepared.model(ref.model) if ref.model else None,
-            settings.judge.timeout_s,
-            settings.judge.inline_chars,
-            self._isolation(each.folder.environment if each.folder else None),
-            {
-                c.id: name
-                for name, other in each.judges.items()
-                if other is not ref
-                for c in other.criteria or ()
-            },
-            self._root,
-        )
+    def judge(self, queue: deque[Task]) -> tuple[Task, JudgeJob]:
+        """Take a queue's first task. The recordings of the next ones are read along with its."""
+        if queue[0].step.item not in self._ahead:
+            self._ahead |= {t.step.item: job for t, job in self._judge_jobs(islice(queue, _AHEAD))}
+        return queue[0], self._ahead.pop(queue.popleft().step.item)
 
-    def _read_ahead(self, first: Address, upcoming: Iterable[WorkItem]) -> None:
-        wanted, room = {first}, _AHEAD_BYTES
-        for item, _ in zip(upcoming, range(_AHEAD), strict=False):
-            run = self._prepared.schedule.eval_runs[item.eval_run or ""]
-            if (room := room - run.size) > 0 and run.recording:
-                wanted.add(run.recording)
-        with self._prepared.session.ledger.read() as reader:
-            self._recordings |= reader.blobs.many(wanted - self._recordings.keys())
+    def chunk(self, queue: deque[Task], size: int) -> list[tuple[Task, JudgeJob]]:
+        """Take up to `size` tasks from a queue; fewer, if their recordings are large."""
+        return [(queue.popleft(), job) for _, job in self._judge_jobs(islice(queue, size))]
 
-    @cached_property
-    def _root(self) -> str:
-        return str(self._prepared.benchmark.root.resolve())
+    def _judge_jobs(self, offered: Iterable[Task]) -> list[tuple[Task, JudgeJob]]:
+        tasks, room = list[Task](), _CHUNK_BYTES
+        for task in offered:
+            if (room := room - task.step.size) < 0 and tasks:
+                break
+            tasks.append(task)
+        ids, controls = {task.step.item.eval_run or "" for task in tasks}, self._plan.controls
+        with self._session.ledger.read() as reader:
+            runs = reader.eval_runs(ids) | {each: controls[each] for each in ids & controls.keys()}
+            recordings = reader.blobs.many(run.recording or "" for run in runs.values())
+        jobs, settings = [], self._plan.benchmark.settings.judge
+        for task in tasks:
+            item, ((name, judge),) = task.step.item, task.step.judges.items()
+            run, of = runs[item.eval_run or ""], self._plan.catalog.eval(item.eval)
+            job = JudgeJob(
+                self._spec(judge.spec),
+                judge.spec,
+                recordings[run.recording or ""],
+                run.recording,
+                run,
+                of.row,
+                self._model(judge.model) if judge.model else None,
+                settings.timeout_s,
+                settings.inline_chars,
+                self._isolation(of.folder.environment if of.folder else None),
+                self._taken(of.lineage, name),
+                self._root,
+            )
+            jobs.append((task, job))
+        return jobs
+
+    def _others_criteria(self, lineage: tuple[str, ...], judge: str) -> dict[str, str]:
+        judges = self._plan.catalog.definition.judges(lineage).items()
+        return {c.id: name for name, other in judges if name != judge for c in other.criteria or ()}
 
     def _isolation_in(self, environment: Address | None) -> Json:
-        settings = self._prepared.settings
+        settings = self._settings
         tables = {name: settings[name] for name in ("candidate", "container") if name in settings}
         own = settings["judge"].get("verification", {})
         # What `prepare` made, such as a virtual environment, may link to the program that made it.
@@ -136,13 +126,18 @@ class Jobs:
             own = own | {"programs": [*used, *settings["candidate"].get("programs", ())]}
         return [tables, self._root, self._hidden, own]
 
-    @cached_property
-    def _hidden(self) -> list[str]:
-        return hidden_paths(self._prepared.session, self._prepared.benchmark)
+    def _stored_blobs(self, addresses: set[Address]) -> dict[Address, bytes]:
+        with self._session.ledger.read() as reader:
+            return reader.blobs.many(addresses)
+
+
+def files_first(benchmark: Benchmark, stored: ReadBlob) -> ReadBlob:
+    """Make a reader of blobs that looks among the benchmark's files, and then in the store."""
+    return lambda at: benchmark.blobs[at] if at in benchmark.blobs else stored(at)
 
 
 def hidden_paths(session: Session, benchmark: Benchmark) -> list[str]:
-    """The judges, what they read, and the store."""
+    """List what no candidate may read: the judges, their inputs and the store."""
     root, store = benchmark.root.resolve(), session.ledger.backend.path
     paths = private_paths(root, benchmark.settings.judge.inputs or ())
     sides = [f"{store.resolve()}{suffix}" for suffix in ("", "-wal", "-shm", "-locks") if store]

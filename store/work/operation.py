@@ -1,17 +1,18 @@
-"""The steps that `plan`, `run` and `rejudge` share."""
+"""The steps that `plan`, `run` and `rejudge` share: import, plan, agree, work, report."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
 
 from openeval.core.benchmark.layout import require_benchmark
 from openeval.core.benchmark.loading import Benchmark
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.models.cost import Cost
 from openeval.core.planning.estimates import Estimate
-from openeval.core.planning.planner import WorkItem
+from openeval.core.planning.plan import Plan
 from openeval.core.planning.scope import Scope
+from openeval.core.planning.steps import Action, WorkItem
+from openeval.core.scoring.diff import Diff
 from openeval.core.scoring.scorecard import Scorecard
 from openeval.store.importing.reports import ImportReport
 from openeval.store.ledger.reader import Reader
@@ -19,69 +20,69 @@ from openeval.store.ledger.writer import Writer
 from openeval.store.migrating.stranded import require_migrated
 from openeval.store.queries.scores import scorecard
 from openeval.store.session import Session
-from openeval.store.work.event_loop import run_to_end
-from openeval.store.work.execution import Terms, agree, execute
-from openeval.store.work.preparation import Preparation, load_for
-
-if TYPE_CHECKING:
-    from openeval.core.scoring.diff import Diff
+from openeval.store.work.carry_out import carry_out
+from openeval.store.work.options import Options, require_consent
+from openeval.store.work.planning import load_for, make_plan
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
-    run: str | None
-    counts: dict[str, int]
-    work: list[WorkItem]
+class WorkReport:
+    """The work of an operation, planned or done."""
+
+    counts: Mapping[Action, int]
+    work: Sequence[WorkItem]
     """Every item but the results that simply stay selected."""
     estimate: Estimate
-    notices: list[str]
     imported: ImportReport
+    notices: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunReport(Scorecard):
-    counts: dict[str, int]
-    work: list[WorkItem]
-    estimate: Estimate
+class PlanReport(WorkReport):
+    """What a run would do."""
+
+    run: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunReport(WorkReport, Scorecard):
+    """What a run did, and the scores after it."""
+
     spent: Cost
-    imported: ImportReport
-    notices: list[str] = field(default_factory=list)
     since: int = 0
     """The position at which the operation began."""
-    diff: "Diff | None" = None
+    diff: Diff | None = None
     """For a preview, and in a watch. A preview's scores are those that it would give."""
 
     @property
     def ok(self) -> bool:
+        """Whether no work failed, and every source was imported whole."""
         return not self.counts["failed"] and not self.imported.problems
 
 
 def look_ahead(
     session: Session, scope: Scope, new: bool, models: Collection[str], max_cost: float | None
-) -> Plan:
+) -> PlanReport:
+    """Plan and price the work, with what new sources would add, and write nothing."""
     with session.ledger.read() as reader:
         run = session.run_to_change(reader, new)
         benchmark = _load(session, reader, run, models)
         importer, imported = _importer(session, reader, run, benchmark, None), ImportReport()
         if not importer:
-            prepared = Preparation(session, reader, run, benchmark, scope)
+            plan = make_plan(session, reader, run, benchmark, scope)
     if importer:
         with session.ledger.rehearse(session.operation()) as writer:
             imported = importer(writer.savepoint)
-            prepared = Preparation(session, writer, run, benchmark, scope)
+            plan = make_plan(session, writer, run, benchmark, scope)
     if max_cost is not None:
-        agree(prepared.estimate, Terms("plan", max_cost))
-        for item in prepared.pending:
-            if (item.estimate_usd or 0) > max_cost + 1e-12:
-                item.action, item.reason = "deferred", f"{item.reason}; over --max-cost"
-            else:
-                max_cost -= item.estimate_usd or 0
-    return Plan(
+        require_consent(plan.schedule, {"max_cost": max_cost})
+    work, counts = plan.schedule.listed({} if max_cost is None else plan.schedule.over(max_cost))
+    return PlanReport(
         run=run.id if run.position else None,
-        counts=prepared.schedule.counts,
-        work=prepared.schedule.items,
-        estimate=prepared.estimate,
-        notices=prepared.notices,
+        counts=counts,
+        work=work,
+        estimate=plan.schedule.estimate,
+        notices=plan.notices,
         imported=imported,
     )
 
@@ -90,7 +91,7 @@ def look_ahead(
 def locked_run(
     session: Session, new: bool = False, needs_files: bool = True
 ) -> Iterator[BenchmarkRun]:
-    """The run to work on. No other process spends money on it until the block ends."""
+    """Yield the run to work on. No other process spends money on it until the block ends."""
     if needs_files:
         require_benchmark(session.root)
     with session.first_run_lock():
@@ -103,36 +104,46 @@ def locked_run(
 
 
 def perform(
-    session: Session, run: BenchmarkRun, scope: Scope, terms: Terms
-) -> tuple[RunReport, Preparation]:
+    session: Session,
+    run: BenchmarkRun,
+    command: str,
+    scope: Scope,
+    options: Options,
+    *,
+    models: Collection[str] = (),
+    preview: bool = False,
+    always_ask: bool = False,
+) -> tuple[RunReport, Plan]:
     """Import what is new, plan, agree on the cost, and do the work, under `locked_run`."""
     operation = session.operation()
     with session.ledger.read() as reader:
         since = reader.head().position
-        benchmark = _load(session, reader, run, terms.added_models)
-        importer = _importer(session, reader, run, benchmark, terms.reason)
+        benchmark = _load(session, reader, run, models)
+        importer = _importer(session, reader, run, benchmark, options.get("reason"))
     imported = ImportReport()
-    if importer and terms.purpose == "score":
+    if importer and not preview:
         imported = importer(lambda: session.ledger.write(operation))
     with session.ledger.read() as reader:
-        prepared = Preparation(session, reader, run, benchmark, scope)
-    for notice in prepared.notices:
+        plan = make_plan(session, reader, run, benchmark, scope)
+    if preview:
+        plan = replace(plan, purpose="preview")
+    for notice in plan.notices:
         session.notify(notice)
-    agree(prepared.estimate, terms)
-    progress = run_to_end(execute(prepared, operation, terms))
+    require_consent(plan.schedule, options, always_ask)
+    work, counts, spent = carry_out(session, plan, operation, command, options, models)
     with session.ledger.read() as reader:
         card = scorecard(reader, run.id, by="auto")
     report = RunReport(
         **vars(card),
-        counts=prepared.schedule.counts,
-        work=prepared.schedule.items,
-        estimate=prepared.estimate,
-        spent=progress.spent,
+        counts=counts,
+        work=work,
+        estimate=plan.schedule.estimate,
+        spent=spent,
         imported=imported,
-        notices=prepared.notices,
+        notices=plan.notices,
         since=since,
     )
-    return report, prepared
+    return report, plan
 
 
 def _load(

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from statistics import fmean
 
 from openeval.core.api import JudgeJob, JudgeOutcome
@@ -11,11 +11,12 @@ LARGEST_CHUNK = 256
 _CHUNK_BYTES = 4 << 20
 _CHUNK_S = 0.5
 
-_Waiting = tuple[JudgeJob, "asyncio.Future[JudgeOutcome]"]
+_Answers = asyncio.Queue[tuple[int, JudgeOutcome] | Exception]
+_Waiting = tuple[JudgeJob, int, _Answers]
 
 
 class Chunks:
-    """A chunk is about half a second of work. Until a pace is known, it is one job."""
+    """Cuts chunks to about half a second of work each. Until a pace is known, to one job."""
 
     def __init__(self, send: Callable[[list[JudgeJob]], Awaitable[list[JudgeOutcome]]]) -> None:
         self._send = send
@@ -24,13 +25,17 @@ class Chunks:
         self._waiting: deque[_Waiting] = deque()
         self._trips: set[asyncio.Task[None]] = set()
         self._recent_s: deque[float] = deque(maxlen=LARGEST_CHUNK)
-        self._feeding = False
 
-    async def judge(self, job: JudgeJob) -> JudgeOutcome:
-        outcome: asyncio.Future[JudgeOutcome] = asyncio.get_running_loop().create_future()
-        self._waiting.append((job, outcome))
-        self._feed_soon()
-        return await outcome
+    async def judge(
+        self, jobs: Sequence[JudgeJob]
+    ) -> AsyncGenerator[tuple[int, JudgeOutcome], None]:
+        answers = _Answers()
+        self._waiting += ((job, index, answers) for index, job in enumerate(jobs))
+        self._feed()
+        for _ in jobs:
+            if isinstance(answer := await answers.get(), Exception):
+                raise answer
+            yield answer
 
     async def close(self) -> None:
         self._waiting.clear()
@@ -38,13 +43,7 @@ class Chunks:
             trip.cancel()
         await asyncio.gather(*self._trips, return_exceptions=True)
 
-    def _feed_soon(self) -> None:
-        if not self._feeding:
-            self._feeding = True
-            asyncio.get_running_loop().call_soon(self._feed)
-
     def _feed(self) -> None:
-        self._feeding = False
         while self._waiting and len(self._trips) < self.lanes:
             trip = asyncio.create_task(self._travel(self._take()))
             trip.add_done_callback(self._returned)
@@ -63,17 +62,14 @@ class Chunks:
 
     async def _travel(self, chunk: list[_Waiting]) -> None:
         try:
-            outcomes = await self._send([job for job, _ in chunk])
+            outcomes = await self._send([job for job, _, _ in chunk])
         except Exception as error:
-            for _, future in chunk:
-                if not future.done():
-                    future.set_exception(error)
+            chunk[0][2].put_nowait(error)
             return
-        for (_, future), outcome in zip(chunk, outcomes, strict=True):
+        for (_, index, answers), outcome in zip(chunk, outcomes, strict=True):
             self._recent_s.append(max(outcome.elapsed_ms / 1000, 1e-4))
-            if not future.done():
-                future.set_result(outcome)
+            answers.put_nowait((index, outcome))
 
     def _returned(self, trip: "asyncio.Task[None]") -> None:
         self._trips.discard(trip)
-        self._feed_soon()
+        self._feed()

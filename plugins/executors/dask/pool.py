@@ -5,6 +5,7 @@ import logging
 import pickle
 import re
 import warnings
+from collections.abc import AsyncGenerator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
@@ -23,11 +24,12 @@ from openeval.core.api import (
     JudgeJob,
     JudgeOutcome,
     OpenEvalError,
+    Pool,
     Requirements,
     StopRun,
 )
-from openeval.plugins.executors.dask import blobs as dask_blobs
-from openeval.plugins.executors.dask import worker as dask_station
+from openeval.plugins.executors.dask import blobs
+from openeval.plugins.executors.dask import worker as remote
 from openeval.plugins.executors.dask.chunks import LARGEST_CHUNK, Chunks
 
 CONNECT_S = 10
@@ -37,7 +39,7 @@ _DISTRIBUTION = "openeval-ledger"
 _RESUME = "Finished results are kept; the same command resumes."
 
 
-class DaskPool:
+class DaskPool(Pool):
     """Dask runs a dead worker's tasks again, and each job's outcome comes back exactly once."""
 
     capacity = LARGEST_CHUNK
@@ -65,17 +67,17 @@ class DaskPool:
             raise InputError(
                 f"No Dask scheduler answers at {self._address}. Start one with `dask scheduler`."
             ) from None
-        serve = partial(dask_blobs.serve, self._client, self._operation, self._host.read_blob)
-        self._client.subscribe_topic(dask_blobs.TOPIC, serve)
+        serve = partial(blobs.serve, self._client, self._operation, self._host.read_blob)
+        self._client.subscribe_topic(blobs.TOPIC, serve)
 
-    async def check(self, needs: Requirements) -> None:
+    async def check(self, requirements: Requirements, host: Host) -> None:
         """The workers hold the keys and the sandboxes, so it is they who must have them."""
-        self._key_variables = needs.key_variables
+        self._key_variables = requirements.key_variables
         try:
             await self._await_workers()
             await self._check_releases()
             answers = await self._client.run(
-                dask_station.check, self._order(needs), on_error="return"
+                remote.check, self._order(requirements), on_error="return"
             )
         except OSError:
             raise self._lost() from None
@@ -86,9 +88,12 @@ class DaskPool:
                 raise InputError(f"On the Dask worker {worker}: {problem}")
         self._watch = asyncio.create_task(self._watch_workers())
 
+    def judge_chunk(
+        self, jobs: Sequence[JudgeJob]
+    ) -> AsyncGenerator[tuple[int, JudgeOutcome], None]:
+        return self._chunks.judge(jobs)
+
     async def judge(self, job: JudgeJob) -> JudgeOutcome:
-        if job.model is None:
-            return await self._chunks.judge(job)
         # What is paid for travels alone, so that it is on disk as soon as it is done.
         outcome: JudgeOutcome = (await self._send([job]))[0]
         self._host.wallet.spent += outcome.cost_usd or 0
@@ -104,9 +109,7 @@ class DaskPool:
         await self._chunks.close()
         with suppress(OSError, RuntimeError):  # Workers also clean up by themselves.
             if self._client.status == "running":
-                dismissal = self._client.run(
-                    dask_station.dismiss, self._operation, on_error="ignore"
-                )
+                dismissal = self._client.run(remote.dismiss, self._operation, on_error="ignore")
                 await asyncio.wait_for(dismissal, _WATCH_S)
         # Dask would log that it timed out on a lost scheduler, which we stop waiting for here.
         log = logging.getLogger("distributed.client")
@@ -119,9 +122,7 @@ class DaskPool:
     def _order(self, work: Requirements | CandidateJob | list[JudgeJob]) -> bytes:
         wallet = self._host.wallet
         return pickle.dumps(
-            dask_station.Order(
-                self._operation, work, self._key_variables, wallet.limit, wallet.spent
-            )
+            remote.Order(self._operation, work, self._key_variables, wallet.limit, wallet.spent)
         )
 
     async def _send(self, work: CandidateJob | list[JudgeJob]) -> Any:
@@ -130,7 +131,7 @@ class DaskPool:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             task = self._client.submit(
-                dask_station.work, self._order(work), key=f"openeval-{uuid4().hex}"
+                remote.work, self._order(work), key=f"openeval-{uuid4().hex}"
             )
         self._tasks.add(task)
         try:

@@ -44,7 +44,7 @@ class Order:
     spent: float
 
 
-_stations: dict[str, "Station"] = {}
+_pools: dict[str, "RemotePool"] = {}
 _lock = threading.Lock()
 
 
@@ -63,19 +63,19 @@ async def check(order: bytes, dask_worker: Any) -> bytes:
 
 
 def dismiss(operation: str) -> None:
-    if station := _stations.get(operation):
-        station.linger_s = 0
+    if pool := _pools.get(operation):
+        pool.linger_s = 0
 
 
 def _carry_out(encoded: bytes, worker: Any, wanted: Callable[[], bool]) -> bytes:
     order: Order = pickle.loads(encoded)
     with _lock:
-        if order.operation not in _stations:
-            _stations[order.operation] = Station(worker, order.operation)
-        station = _stations[order.operation]
-        station.orders += 1
+        if order.operation not in _pools:
+            _pools[order.operation] = RemotePool(worker, order.operation)
+        pool = _pools[order.operation]
+        pool.orders += 1
     try:
-        result = asyncio.run_coroutine_threadsafe(station.carry_out(order), station.loop)
+        result = asyncio.run_coroutine_threadsafe(pool.carry_out(order), pool.loop)
         while not wait([result], _POLL_S).done:
             if not wanted():
                 result.cancel()
@@ -84,11 +84,11 @@ def _carry_out(encoded: bytes, worker: Any, wanted: Callable[[], bool]) -> bytes
         return pickle.dumps(result.result())
     finally:
         with _lock:
-            station.orders -= 1
-            station.last_used = monotonic()
+            pool.orders -= 1
+            pool.last_used = monotonic()
 
 
-class Station:
+class RemotePool:
     """It has an event loop of its own, because reading a blob blocks, and Dask's must not."""
 
     def __init__(self, worker: Any, operation: str) -> None:
@@ -114,7 +114,7 @@ class Station:
             await asyncio.sleep(_POLL_S)
             with _lock:
                 if not self.orders and monotonic() - self.last_used >= self.linger_s:
-                    del _stations[self._operation]
+                    del _pools[self._operation]
                     return
 
     async def carry_out(self, order: Order) -> object:

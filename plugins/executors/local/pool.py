@@ -3,17 +3,21 @@
 import asyncio
 import os
 from collections import deque
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
 
 from openeval.core.api import (
     CandidateJob,
     CandidateOutcome,
+    Executor,
     Host,
     JudgeJob,
     JudgeOutcome,
+    Pool,
     judge_in_process,
     run_candidate,
 )
-from openeval.plugins.executors.local.worker_handle import Assignment, WorkerHandle
+from openeval.plugins.executors.local.worker_handle import Answers, Assignment, WorkerHandle
 
 _TICK_S = 0.1
 _QUEUED_AHEAD_S = 0.02
@@ -21,14 +25,14 @@ _WORTH_A_WORKER_S = 0.3
 _DEEPEST_QUEUE = 128
 
 
-class LocalExecutor:
+class LocalExecutor(Executor):
     name = "local"
 
     async def open(self, address: str, host: Host, concurrency: int) -> "LocalPool":
         return LocalPool(host, concurrency)
 
 
-class LocalPool:
+class LocalPool(Pool):
     """A worker costs more to start than hundreds of quick judgments, so they start on demand."""
 
     capacity = 256
@@ -38,28 +42,36 @@ class LocalPool:
         self._workers: list[WorkerHandle] = []
         self._waiting: deque[Assignment] = deque()
         self._tick: asyncio.TimerHandle | None = None
-        self._feeding = False
 
     async def record(self, job: CandidateJob) -> CandidateOutcome:
         return await run_candidate(job, self._host)
 
     async def judge(self, job: JudgeJob) -> JudgeOutcome:
-        if getattr(self._host.registry.get("judges", job.spec.kind), "in_process", False):
+        if self._runs_in_process(job):
             return await judge_in_process(job, self._host)
-        meter = self._host.meter(job.model) if job.model else None
-        assignment = Assignment(job, meter, asyncio.get_running_loop().create_future())
-        self._waiting.append(assignment)
-        self._feed_soon()
-        return (await assignment.outcome).metered(meter)
+        meter, answers = self._host.meter(job.model) if job.model else None, Answers()
+        self._waiting.append(Assignment(job, 0, answers, meter))
+        self._feed()
+        return (await answers.get())[1].metered(meter)
 
-    def _feed_soon(self) -> None:
-        """Once for each turn of the loop, so that jobs travel in chunks."""
-        if not self._feeding:
-            self._feeding = True
-            asyncio.get_running_loop().call_soon(self._feed)
+    async def judge_chunk(
+        self, jobs: Sequence[JudgeJob]
+    ) -> AsyncGenerator[tuple[int, JudgeOutcome], None]:
+        if any(map(self._runs_in_process, jobs)):
+            async with aclosing(super().judge_chunk(jobs)) as singly:
+                async for each in singly:
+                    yield each
+            return
+        answers = Answers()
+        self._waiting += (Assignment(job, index, answers) for index, job in enumerate(jobs))
+        self._feed()
+        for _ in jobs:
+            yield await answers.get()
+
+    def _runs_in_process(self, job: JudgeJob) -> bool:
+        return getattr(self._host.registry.get("judges", job.spec.kind), "in_process", False)
 
     def _feed(self) -> None:
-        self._feeding = False
         for worker in [each for each in self._workers if each.ended]:
             self._workers.remove(worker)
             self._waiting.extendleft(reversed(worker.assignments))
@@ -87,7 +99,7 @@ class LocalPool:
         self._feed()
 
     def _grow(self) -> None:
-        self._workers.append(WorkerHandle(self._host, self._feed_soon))
+        self._workers.append(WorkerHandle(self._host, self._feed))
 
     async def close(self) -> None:
         self._waiting.clear()

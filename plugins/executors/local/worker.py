@@ -18,7 +18,6 @@ from openeval.core.api import (
     JudgeOutcome,
     Judging,
     OpenEvalError,
-    Plugin,
     Registry,
     Reply,
     ToolSpec,
@@ -40,7 +39,8 @@ class Parent:
         self.jobs: SimpleQueue[JudgeJob] = SimpleQueue()
         self._answers: dict[int, SimpleQueue[Any]] = {}
         self._numbers, self._sending = itertools.count(), threading.Lock()
-        self.path, self.scratch = self._receive()
+        self.path, self.scratch, plugins = self._receive()
+        self.registry = Registry(plugins)
         threading.Thread(target=self._listen, daemon=True).start()
 
     def _receive(self) -> Any:
@@ -123,7 +123,7 @@ def _judge(job: JudgeJob, parent: Parent) -> JudgeOutcome:
     # The pool keeps the deadline. This one ends a judge that holds the GIL after the pool died.
     _alarm(int(job.timeout_s) + _GRACE_S)
     try:
-        judge = _registry(job.plugin).get("judges", job.spec.kind)
+        judge = parent.registry.get("judges", job.spec.kind)
         result = judging.start(judge, parent.blob, parent if job.model else None, parent.verify)
         if isinstance(result, Awaitable):
             result = _event_loop().run_until_complete(result)
@@ -151,11 +151,6 @@ def _print_traceback(error: BaseException) -> None:
 def _alarm(seconds: int) -> None:
     if sys.platform != "win32":
         signal.alarm(min(seconds, 2**31 - 1))
-
-
-@cache
-def _registry(module: str) -> Registry:
-    return Registry([Plugin(module)])
 
 
 @cache

@@ -9,9 +9,9 @@ import tempfile
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 from openeval.core.api import (
     Host,
@@ -30,11 +30,16 @@ _LONG_S = 0.3
 _BUSY, _GATHER_S = 8, 0.004
 
 
-@dataclass(frozen=True)
-class Assignment:
+Answers = asyncio.Queue[tuple[int, JudgeOutcome]]
+
+
+class Assignment(NamedTuple):
+    """A job, whose outcome goes to `answers` under its number."""
+
     job: JudgeJob
-    meter: Meter | None
-    outcome: "asyncio.Future[JudgeOutcome]"
+    number: int
+    answers: Answers
+    meter: Meter | None = None
 
 
 class WorkerHandle(asyncio.SubprocessProtocol):
@@ -46,7 +51,7 @@ class WorkerHandle(asyncio.SubprocessProtocol):
         self.ready = self.ended = self._killed = self._died_alone = False
         self._recent_s: deque[float] = deque(maxlen=9)
         self._scratch = tempfile.mkdtemp(prefix="openeval-")
-        self._unsent = [frame([path for path in sys.path if path], self._scratch)]
+        self._unsent = [frame(list(filter(None, sys.path)), self._scratch, host.registry.installed)]
         self._process: asyncio.SubprocessTransport | None = None
         self._received = bytearray()
         self._gone = asyncio.Event()
@@ -134,12 +139,16 @@ class WorkerHandle(asyncio.SubprocessProtocol):
         assert isinstance(data, bytes)
         received = self._received
         received += data
+        before = self.ready, len(self.assignments)
         while not self._killed or self._died_alone:
             end = HEADER_BYTES + int.from_bytes(received[:HEADER_BYTES])
             if len(received) < end:
                 break
             self._handle(*unframe(bytes(received[HEADER_BYTES:end])))
             del received[:end]
+        if before != (self.ready, len(self.assignments)):
+            self._start_clock()
+            self._on_change()
         # Waking up for each of many quick answers costs more than the judgments themselves.
         if not received and len(self.assignments) > _BUSY and not self._killed:
             self._pipe(1).pause_reading()
@@ -164,9 +173,6 @@ class WorkerHandle(asyncio.SubprocessProtocol):
             task = asyncio.create_task(self._answer(self.assignments[0], kind, *details))
             self._requests.add(task)
             task.add_done_callback(self._requests.discard)
-            return
-        self._start_clock()
-        self._on_change()
 
     async def _answer(self, asker: Assignment, kind: str, number: int, *arguments: Any) -> None:
         answer: object
@@ -187,9 +193,8 @@ class WorkerHandle(asyncio.SubprocessProtocol):
         self._send("answer", number, answer)
 
     def _resolve(self, outcome: JudgeOutcome) -> None:
-        future = self.assignments.popleft().outcome
-        if not future.done():
-            future.set_result(outcome)
+        _, number, answers, _ = self.assignments.popleft()
+        answers.put_nowait((number, outcome))
         self._cancel_requests()
 
     def _cancel_requests(self) -> None:

@@ -1,0 +1,33 @@
+"""One part of a plan while it is being worked out."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from openeval.core.codec import Address
+from openeval.core.events.payloads import EvalRun
+from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.planning.history import History
+from openeval.core.planning.matching import Matcher
+from openeval.core.planning.scope import Scope
+from openeval.core.planning.steps import Step
+
+HELD = "a revert set the files aside; write its version back with `openeval checkout`, or edit them"
+
+
+@dataclass
+class Draft:
+    """Some slots, what they are planned against, and the steps found for them so far."""
+
+    matcher: Matcher
+    history: History
+    scope: Scope
+    held: Collection[Address]
+    slots: dict[SlotKey, Slot]
+    steps: list[Step] = field(default_factory=list)
+    current: int = 0
+    eval_runs: dict[str, EvalRun] = field(default_factory=dict)
+
+    def load(self, ids: Iterable[str | None]) -> None:
+        """Add eval runs to `eval_runs`, in one query."""
+        known = self.eval_runs
+        known |= self.history.eval_runs([each for each in ids if each and each not in known])

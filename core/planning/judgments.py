@@ -1,0 +1,115 @@
+"""Plans the judgments of slots that have their recordings."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+from openeval.core.benchmark.evals import Eval
+from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.events.slots import IMPORTED, Slot, SlotKey
+from openeval.core.planning.draft import HELD, Draft
+from openeval.core.planning.history import last_selected
+from openeval.core.planning.steps import Action, Step, WorkItem
+
+MAX_FAILURES = 3
+REDACTED = "the recording is redacted, so it needs --force"
+
+
+def plan_judgments(draft: Draft, keys: Sequence[SlotKey]) -> None:
+    """Keep or reuse each judge's judgment of each slot, or else add a step."""
+    slots, matcher, scope = draft.slots, draft.matcher, draft.scope
+    selected = draft.history.judge_runs(
+        run for key in keys for name, run in slots[key].judgments.items() if name != IMPORTED
+    )
+    evals = {key: matcher.catalog.eval(key.eval) for key in keys}
+    for key in () if scope.force or scope.eval_runs else keys:
+        if _is_settled(draft, slots[key], evals[key], selected):
+            draft.current += len(evals.pop(key).judges)
+    draft.load(slots[key].eval_run for key in evals)
+    missing = [each for key, of in evals.items() for each in _review(draft, key, of, selected)]
+    earlier = draft.history.judgments({run.id for _, _, run, _ in missing})
+    for key, judge, run, reason in missing:
+        scoring = (each for each in earlier.get(run.id, ()) if each.purpose != "calibration")
+        same = matcher.current_judgments(scoring, evals[key], judge)
+        if done := [each for each in same if each.state == "completed"]:
+            slots[key] = slots[key].judged(judge, last_selected(draft.history, key, done).id)
+        if scope.forces(run, evals[key].judges[judge]):
+            _add_step(draft, evals[key], judge, run, "forced")
+        elif done:
+            item = WorkItem(*key, "reuse", "an earlier judgment matches", judge, run.id)
+            draft.steps.append(Step(item))
+        else:
+            _add_step(draft, evals[key], judge, run, reason, same)
+
+
+def plan_unselected(draft: Draft, eval_runs: Collection[str]) -> None:
+    """Add a step for each judge of eval runs that were named, though no slot selects them."""
+    for run in draft.history.eval_runs(eval_runs).values():
+        of = draft.matcher.catalog.eval(run.eval)
+        for judge in of.judges if run.has_evidence else ():
+            _add_step(draft, of, judge, run, "named, though not selected")
+
+
+def _is_settled(draft: Draft, slot: Slot, of: Eval, selected: Mapping[str, JudgeRun]) -> bool:
+    """The usual case, which needs no eval run read: just these judges have current judgments."""
+    if slot.stale or not of.judges or slot.judgments.keys() - {IMPORTED} != of.judges.keys():
+        return False
+    change = draft.matcher.judgment_change
+    return not any(change(selected[slot.judgments[judge]], of, judge) for judge in of.judges)
+
+
+def _review(
+    draft: Draft, key: SlotKey, of: Eval, selected: Mapping[str, JudgeRun]
+) -> Iterator[tuple[SlotKey, str, EvalRun, str]]:
+    """Keep a slot's current judgments, deselect the rest, and yield what is then missing."""
+    slots, change_of = draft.slots, draft.matcher.judgment_change
+    for judge in slots[key].judgments.keys() - of.judges.keys() - {IMPORTED}:
+        slots[key] = slots[key].judged(judge, None)
+    run = draft.eval_runs.get(slots[key].eval_run or "")
+    if run is None or not run.has_evidence:
+        if of.judges:
+            reason = "the source holds no recording to judge"
+            item = WorkItem(*key, "deferred", reason, eval_run=slots[key].eval_run)
+            draft.steps.append(Step(item))
+        return
+    draft.current += not of.judges
+    for judge, ref in of.judges.items():
+        slot = slots[key]
+        if (judgment := selected.get(slot.judgments.get(judge, ""))) is None:
+            yield key, judge, run, "not judged yet"
+            continue
+        change, pin = change_of(judgment, of, judge), slot.pins.get(judge)
+        if change and (not pin or change_of(judgment, of, judge, pin)):
+            # A migrated judgment under an older rubric counts until a new one replaces it.
+            if pin or judge not in slot.stale:
+                slots[key] = slot.judged(judge, None)
+            yield key, judge, run, f"{change} changed"
+            continue
+        if not change and judge in slot.stale:
+            slots[key] = slot.judged(judge, judgment.id)
+        if draft.scope.forces(run, ref):
+            _add_step(draft, of, judge, run, "forced")
+        else:
+            draft.current += 1
+
+
+def _add_step(
+    draft: Draft, of: Eval, judge: str, run: EvalRun, reason: str, tried: Iterable[JudgeRun] = ()
+) -> None:
+    scope, ref, key = draft.scope, of.judges[judge], run.slot
+    failures = sum(each.state in ("failed", "timed_out") for each in tried)
+    action: Action = "deferred"
+    if option := scope.excludes(key, [ref]):
+        reason += f"; outside {option}"
+    elif scope.retry or (scope.eval_runs and run.id not in scope.eval_runs):
+        reason += "; not named"
+    elif ref.spec in draft.held:
+        reason += f"; {HELD}"
+    elif run.id in draft.history.redacted() and not scope.force:
+        reason += f"; {REDACTED}"
+    elif failures >= MAX_FAILURES and not scope.failed:
+        action = "failed"
+        reason = f"failed {failures} times; `rejudge --failed` or --force tries again"
+    else:
+        action, reason = "judge", "the last judge run failed" if failures else reason
+    old = draft.slots[key].judgments.get(judge) if key in draft.slots else None
+    item = WorkItem(*key, action, reason, judge, run.id)
+    draft.steps.append(Step(item, {judge: ref}, run.size, old))

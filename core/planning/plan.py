@@ -1,0 +1,112 @@
+"""A plan: all that an operation will do, fixed before anyone agrees to it."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import get_args
+
+from openeval.core.benchmark.evals import Catalog
+from openeval.core.benchmark.loading import Benchmark
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.payloads import EvalRun, Purpose
+from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.planning.estimates import Estimate, Estimator
+from openeval.core.planning.packed import Packed, batches, pack
+from openeval.core.planning.steps import Action, CallKind, Part, Step, WorkItem
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """The steps of a plan, with their totals. Its size in memory is a few bytes a step."""
+
+    steps: Packed[Step]
+    changes: Packed[tuple[SlotKey, Slot]]
+    """The slots that adopting the definition changes."""
+    counts: Mapping[Action, int]
+    judgments: int
+    """How many are due, with those that will follow the candidates."""
+    samples: tuple[Step, ...]
+    """One due step for each model in each folder, which shows what the work requires."""
+    estimate: Estimate
+    usual_usd: Mapping[CallKind, float | None]
+    needs_price: tuple[str, ...]
+    """The models that a budget cannot count until they are given a price."""
+
+    def over(self, max_cost: float) -> dict[int, WorkItem]:
+        """Return the items that a budget is likely to defer, by the number of their step."""
+        deferred = {}
+        for number, item in enumerate(step.item for step in self.steps):
+            if (item.estimate_usd or 0) > max_cost + 1e-12:
+                reason = f"{item.reason}; over --max-cost"
+                deferred[number] = replace(item, action="deferred", reason=reason)
+            else:
+                max_cost -= item.estimate_usd or 0
+        return deferred
+
+    def listed(
+        self, amended: Mapping[int, WorkItem], added: Sequence[WorkItem] = ()
+    ) -> tuple[Packed[WorkItem], dict[Action, int]]:
+        """Return the items for a report, some of them amended by number, and their counts."""
+        counts, parts = Counter(self.counts), []
+        for batch in batches(enumerate(self.steps)):
+            counts.subtract(step.item.action for number, step in batch if number in amended)
+            parts.append(pack([amended.get(number, step.item) for number, step in batch]))
+        counts.update(item.action for item in (*amended.values(), *added))
+        return Packed([*parts, pack(added)]), dict(counts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """A schedule, with the run, the position and the files that it was made from."""
+
+    run: BenchmarkRun
+    position: int
+    benchmark: Benchmark
+    catalog: Catalog
+    """Of the files, less what a revert has set aside."""
+    schedule: Schedule
+    purpose: Purpose = "score"
+    """Only a plan to score adopts its definition and selects its results."""
+    revert_notice: str | None = None
+    controls: Mapping[str, EvalRun] = field(default_factory=dict)
+    """The eval runs to judge that the store does not have."""
+
+    @property
+    def notices(self) -> list[str]:
+        """What to tell the user before the work starts."""
+        return [*self.benchmark.notices, *filter(None, [self.revert_notice])]
+
+
+def schedule_of(parts: Iterable[Part], catalog: Catalog, estimator: Estimator) -> Schedule:
+    """Price and pack the parts of a plan as they come."""
+    steps, changes, judgments = [], [], 0
+    counts: dict[Action, int] = dict.fromkeys(get_args(Action), 0)
+    calls = Counter[tuple[CallKind, float | None]]()
+    samples: dict[object, Step] = {}
+    for part in parts:
+        counts["reuse"] += part.current
+        priced = list(part.steps)
+        for index, step in enumerate(priced):
+            item = step.item
+            counts[item.action] += 1
+            judgments += len(step.judges) if item.is_due else 0
+            if item.is_due and (kinds := step.calls):
+                samples.setdefault((*kinds, catalog.eval(item.eval).lineage), step)
+                paid = [kind for kind in kinds if estimator.billing(kind) != "free"]
+                costs = [estimator.cost(kind, item.eval, step.size) for kind in paid]
+                calls.update(zip(paid, costs, strict=True))
+                usd = None if None in costs else sum(filter(None, costs))
+                priced[index] = step._replace(item=replace(item, estimate_usd=usd))
+        steps.append(pack(priced))
+        changes.append(pack(part.changes))
+    unpriced = {k.model for k, cost in calls if cost is None and estimator.billing(k) != "own"}
+    return Schedule(
+        steps=Packed(steps),
+        changes=Packed(changes),
+        counts=counts,
+        judgments=judgments,
+        samples=tuple(samples.values()),
+        estimate=estimator.total(calls),
+        usual_usd={kind: estimator.measured(kind) for kind, _ in calls},
+        needs_price=tuple(sorted(unpriced)),
+    )

@@ -1,0 +1,81 @@
+"""The units of a plan."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from openeval.core.benchmark.definition import JudgeRef
+from openeval.core.events.payloads import EvalRun, EvalRunState
+from openeval.core.events.slots import Slot, SlotKey
+
+Action = Literal["candidate", "judge", "reuse", "failed", "deferred"]
+
+
+@dataclass(frozen=True)
+class WorkItem:
+    """A recording or a judgment that a slot lacks, what is done about it, and why."""
+
+    eval: str
+    model: str
+    repetition: int
+    action: Action
+    reason: str
+    judge: str | None = None
+    """None for a candidate's item, which includes the judging that follows it."""
+    eval_run: str | None = None
+    estimate_usd: float | None = 0
+    ended: EvalRunState | Literal["unscored"] | None = None
+    """Once done, if not in the usual way: the eval run's state, or `unscored` for a judge."""
+
+    @property
+    def slot(self) -> SlotKey:
+        """The slot that the work is for."""
+        return SlotKey(self.eval, self.model, self.repetition)
+
+    @property
+    def is_due(self) -> bool:
+        """Whether carrying out the plan runs a job for it."""
+        return self.action in ("candidate", "judge")
+
+
+class CallKind(NamedTuple):
+    """One kind of call that may cost money: a model in a role."""
+
+    role: Literal["candidate", "judge"]
+    model: str
+
+
+class Step(NamedTuple):
+    """A work item, with what doing it takes."""
+
+    item: WorkItem
+    judges: Mapping[str, JudgeRef] = {}
+    """The item's own judge, or for a candidate those that will grade its recording."""
+    size: int = 0
+    """Of the recording or the prompt."""
+    selected: str | None = None
+    """The result that it replaces. If a person selects another meanwhile, theirs stays."""
+    is_retry: bool = False
+
+    @property
+    def calls(self) -> list[CallKind]:
+        """The calls that it leads to, in order. A code judgment has none."""
+        judging = [CallKind("judge", ref.model) for ref in self.judges.values() if ref.model]
+        return judging if self.item.judge else [CallKind("candidate", self.item.model), *judging]
+
+    def judging(self, run: EvalRun) -> Iterator["Step"]:
+        """Yield the steps that follow once a candidate's step has recorded `run`."""
+        usd = self.item.estimate_usd
+        for name, judge in self.judges.items():
+            item = WorkItem(*run.slot, "judge", "newly recorded", name, run.id, usd)
+            yield Step(item, {name: judge}, run.size)
+
+
+class Part(NamedTuple):
+    """The plan for a few evals."""
+
+    steps: Sequence[Step]
+    changes: Sequence[tuple[SlotKey, Slot]] = ()
+    """The slots that adopting the definition changes, as they then stand."""
+    current: int = 0
+    """How many results stay selected, and so need no step."""

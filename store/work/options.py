@@ -1,0 +1,80 @@
+"""The keywords of the commands that do work, and a person's consent to its cost."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+from openeval.core.errors import ConfirmationNeeded, InputError
+from openeval.core.models.cost import Cost
+from openeval.core.models.types import ModelRef
+from openeval.core.planning.estimates import Estimate
+from openeval.core.planning.plan import Schedule
+from openeval.core.planning.scope import Scope
+from openeval.store.session import as_list
+
+
+@dataclass
+class Progress:
+    """How far an operation has come. It counts only results that are on disk."""
+
+    total: int = 0
+    done: int = 0
+    failed: int = 0
+    spent: Cost = field(default_factory=Cost)
+
+
+class Filters(TypedDict, total=False):
+    """The keywords that limit the work."""
+
+    only_eval: str | Sequence[str]
+    """An id, a group or folder above it, or a glob."""
+    only_model: str | Sequence[str]
+    only_category: str | Sequence[str]
+    only_repetition: int | Sequence[int]
+
+
+class Options(Filters, total=False):
+    """The filters, and the keywords that say how the work is done."""
+
+    max_cost: float | None
+    yes: bool
+    confirm: Callable[[Estimate], bool] | None
+    """Asked before expensive work. Without it, such work raises `ConfirmationNeeded`."""
+    on_progress: Callable[[Progress], None] | None
+    executor: str
+    concurrency: int | None
+    reason: str | None
+
+
+def scope_of(options: Filters, **switches: Any) -> Scope:
+    """Make the scope that the keywords ask for. A misspelt one raises, as it would in any call."""
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument '{min(unknown)}'")
+    repetitions = options.get("only_repetition", ())
+    return Scope(
+        as_list(options.get("only_eval", ())),
+        as_list(options.get("only_model", ())),
+        as_list(options.get("only_category", ())),
+        [repetitions] if isinstance(repetitions, int) else repetitions,
+        **switches,
+    )
+
+
+def require_consent(schedule: Schedule, options: Options, always: bool = False) -> None:
+    """Raise unless the cost is small, agreed to or capped. With `always`, no cost is small."""
+    estimate, confirm = schedule.estimate, options.get("confirm")
+    if (max_cost := options.get("max_cost")) is None:
+        asks = estimate.needs_consent or (always and estimate.calls and estimate.usd != 0)
+        if asks and not options.get("yes") and not (confirm and confirm(estimate)):
+            raise ConfirmationNeeded(
+                f"This would make {estimate}. Agree with --yes, or set --max-cost."
+            )
+    elif not max_cost >= 0:
+        raise InputError("--max-cost is an amount in USD, from 0.")
+    elif schedule.needs_price:
+        provider, name, _ = ModelRef.parse(ref := schedule.needs_price[0])
+        raise InputError(
+            f"--max-cost needs the price of {ref}, which is unknown. Add it to "
+            f'benchmark.toml under [providers.{provider}.models."{name}"], in USD for a '
+            "million tokens: price = { input = 1.0, output = 4.0 }. Write 0 if it is free."
+        )

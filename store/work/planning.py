@@ -1,0 +1,104 @@
+"""Makes a plan from the files and the ledger, and adopts its definition."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from openeval.core.benchmark.definition import Definition
+from openeval.core.benchmark.evals import Catalog
+from openeval.core.benchmark.loading import Benchmark, load_benchmark
+from openeval.core.codec import address_of
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.payloads import DefinitionAdopted, ModelsChanged
+from openeval.core.models.types import ModelRef
+from openeval.core.planning.fingerprints import fingerprints
+from openeval.core.planning.matching import Matcher
+from openeval.core.planning.plan import Plan, schedule_of
+from openeval.core.planning.planner import Planner
+from openeval.core.planning.reverts import RevertMerge, merge_revert
+from openeval.core.planning.scope import Scope
+from openeval.store.ledger.reader import Reader
+from openeval.store.ledger.writer import Writer
+from openeval.store.projections.reader import RunHistory
+from openeval.store.session import Session, ensure_run
+from openeval.store.work.jobs import files_first
+from openeval.store.work.pricing import estimator_for
+
+
+def load_for(
+    session: Session, reader: Reader, run: BenchmarkRun, extra_models: Collection[str] = ()
+) -> Benchmark:
+    """Read the files, and add the models that are part of the run though they do not list them."""
+    for model in extra_models:
+        ModelRef.parse(model)
+    removed = set(run.removed_models) - set(extra_models)
+    benchmark = load_benchmark(
+        session.root, session.registry, [*run.added_models, *extra_models], removed
+    )
+    models = dict(benchmark.definition.models)
+    stored = reader.definition(run.id)
+    for model, setup in stored.models.items():
+        if model not in models and model not in removed and _has_results(reader, run, model):
+            models[model] = setup
+            benchmark.notices.append(
+                f"{model} is not in the settings, but it has results in this run, so it stays. "
+                "`openeval remove-models` drops it."
+            )
+    for model in removed.intersection(benchmark.settings.models):
+        benchmark.notices.append(f"{model} was removed. `openeval add-models` brings it back.")
+    definition = replace(benchmark.definition, models=models, declared_only=stored.declared_only)
+    return replace(benchmark, definition=definition)
+
+
+def _has_results(reader: Reader, run: BenchmarkRun, model: str) -> bool:
+    return any(slot.eval_run for key, slot in reader.all_slots(run.id) if key.model == model)
+
+
+def make_plan(
+    session: Session, reader: Reader, run: BenchmarkRun, benchmark: Benchmark, scope: Scope
+) -> Plan:
+    """Plan the work that the files call for, as the ledger stands in `reader`. It only reads."""
+    run, merged = reader.run(run.id) or run, RevertMerge(benchmark.definition)
+    read_blob = files_first(benchmark, reader.blob)
+    if run.over:
+        restored, set_aside = reader.definition(run.id), Definition.decode(reader.blob(run.over))
+        prints = fingerprints(read_blob, session.registry)
+        merged = merge_revert(restored, set_aside, benchmark.definition, prints)
+    # The catalog outlives the reader.
+    catalog = Catalog(merged.definition, files_first(benchmark, session.ledger.blob))
+    matcher = Matcher(catalog, read_blob, session.registry)
+    parts = Planner(matcher, RunHistory(reader, run), scope, merged.held).parts()
+    estimator = estimator_for(session, reader, benchmark, merged.definition)
+    return Plan(
+        run=run,
+        position=reader.head().position,
+        benchmark=benchmark,
+        catalog=catalog,
+        schedule=schedule_of(parts, catalog, estimator),
+        revert_notice=merged.notice,
+    )
+
+
+def adopt(
+    session: Session,
+    writer: Writer,
+    plan: Plan,
+    reason: str | None = None,
+    added_models: Collection[str] = (),
+) -> None:
+    """Make the plan's files the run's definition, and deselect what they outdate."""
+    if writer.head().position != plan.position:
+        # Another command has written since. Its changes stand, and bring no work into this plan.
+        plan = make_plan(session, writer, plan.run, plan.benchmark, Scope(candidates=False))
+    run = plan.run
+    ensure_run(writer, run)
+    added = list(dict.fromkeys([*run.added_models, *added_models]))
+    if added != run.added_models:
+        removed = [model for model in run.removed_models if model not in added_models]
+        writer.append(run.id, ModelsChanged(added, removed, writer.put_text(reason)))
+    adopted, on_disk = plan.catalog.definition.encode(), plan.benchmark.definition.encode()
+    over = address_of(on_disk) if plan.revert_notice else None
+    if (address_of(adopted), over) != (run.definition, run.over):
+        writer.put_all(plan.benchmark.blobs)
+        writer.put(on_disk)
+        writer.append(run.id, DefinitionAdopted(writer.put(adopted), over, writer.put_text(reason)))
+    writer.select(run.id, "adopted", plan.schedule.changes, reason)

@@ -1,0 +1,59 @@
+"""Gives the estimator the store's past costs, and the plugins' prices."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import select
+
+from openeval.core.benchmark.definition import Definition
+from openeval.core.benchmark.loading import Benchmark, plain
+from openeval.core.codec import loads
+from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.extensions.members import member
+from openeval.core.models.types import ModelConfig
+from openeval.core.planning.estimates import Billing, Estimator
+from openeval.core.planning.steps import CallKind
+from openeval.core.running.candidate import Candidate
+from openeval.core.running.host import Host
+from openeval.store.db.schema import eval_runs, events, judge_runs
+from openeval.store.ledger.reader import Reader
+from openeval.store.session import Session
+from openeval.store.work.jobs import files_first
+
+_PAST_COSTS = 2000
+
+
+def estimator_for(
+    session: Session, reader: Reader, benchmark: Benchmark, definition: Definition
+) -> Estimator:
+    """Make an estimator, which works while `reader` is open."""
+    host = Host(session.registry, files_first(benchmark, reader.blob))
+    providers = plain(benchmark.settings)["providers"]
+
+    def billing(kind: CallKind) -> Billing:
+        if kind.role == "candidate":
+            setup = loads(host.read_blob(definition.models[kind.model]))
+            agent = session.registry.get("candidates", setup["agent"])
+            if not member(agent, Candidate, "uses_model"):
+                return "own" if member(agent, Candidate, "calls_models") else "free"
+        return "remote" if ModelConfig.resolve(kind.model, providers).is_remote else "local"
+
+    return Estimator(
+        lambda: _past_costs(reader),
+        lambda ref, usage: host.cost(ModelConfig.resolve(ref, providers), usage),
+        billing,
+    )
+
+
+def _past_costs(reader: Reader) -> Iterator[tuple[CallKind, str, float]]:
+    """The latest paid results of any run in the store."""
+    records = []
+    for table in (eval_runs, judge_runs):
+        latest = select(table.c.position).where(table.c.cost > 0)
+        latest = latest.order_by(table.c.position.desc()).limit(_PAST_COSTS)
+        records += [event.payload for event in reader.events(events.c.position.in_(latest))]
+    judged = reader.eval_runs({run.eval_run for run in records if isinstance(run, JudgeRun)})
+    for run in records:
+        if isinstance(run, EvalRun) and run.cost_usd:
+            yield CallKind("candidate", run.model), run.eval, run.cost_usd
+        elif isinstance(run, JudgeRun) and run.model and run.cost_usd and run.eval_run in judged:
+            yield CallKind("judge", run.model), judged[run.eval_run].eval, run.cost_usd

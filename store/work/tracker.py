@@ -1,0 +1,75 @@
+"""Keeps what became of a plan's steps, since the plan itself never changes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.events.secrets import mask_keys
+from openeval.core.models.cost import Cost
+from openeval.core.planning.plan import Schedule
+from openeval.core.planning.steps import Action, Step, WorkItem
+from openeval.store.work.options import Progress
+
+
+class Task(NamedTuple):
+    """A step in progress, with its number in the schedule."""
+
+    number: int
+    step: Step
+    follows: bool = False
+    """It judges the recording that the step of this number has just made."""
+
+
+class Finished(NamedTuple):
+    """A task's result."""
+
+    task: Task
+    record: EvalRun | JudgeRun
+    error: str | None
+
+
+class Tracker:
+    """Counts results, and notes each item that did not end as planned."""
+
+    def __init__(
+        self, schedule: Schedule, report: Callable[[Progress], None] | None, keys: Sequence[str]
+    ) -> None:
+        self._report, self._keys = report, keys
+        self.progress = Progress(schedule.counts["candidate"] + schedule.judgments)
+        self.amended: dict[int, WorkItem] = {}
+        self.added: list[WorkItem] = []
+
+    def count(self, results: Sequence[Finished]) -> None:
+        """Take in results that are on disk, and report the progress."""
+        for each in results:
+            self._note(*each)
+        progress, costs = self.progress, [each.record.cost_usd for each in results]
+        spent = Cost(None, sum(filter(None, costs)), costs.count(None))
+        progress.spent = Cost.total([progress.spent, spent])
+        progress.done += len(results)
+        if self._report:
+            self._report(progress)
+
+    def leave(self, task: Task, action: Action, reason: str, eval_run: str | None = None) -> None:
+        """List a task as `failed` or `deferred`."""
+        item = task.step.item
+        item = replace(item, action=action, reason=reason, eval_run=eval_run or item.eval_run)
+        if task.follows:
+            self.added.append(item)
+        else:
+            self.amended[task.number] = item
+
+    def _note(self, task: Task, record: EvalRun | JudgeRun, error: str | None) -> None:
+        item, made = task.step.item, record.id if isinstance(record, EvalRun) else None
+        if error:
+            action: Action = "deferred" if record.state == "interrupted" else "failed"
+            self.leave(task, action, mask_keys(error, self._keys), made)
+            self.progress.failed += action == "failed"
+            self.progress.total -= len(task.step.judges) if made else 0
+        elif isinstance(record, EvalRun):
+            ended = None if record.state == "completed" else record.state
+            self.amended[task.number] = replace(item, eval_run=record.id, ended=ended)
+        elif not record.scores:
+            listed = self.amended.get(task.number, item)
+            self.amended[task.number] = replace(listed, ended=listed.ended or "unscored")
