@@ -13,7 +13,7 @@ from openeval.core.extensions.members import member
 from openeval.core.judging.run import JudgeJob
 from openeval.core.models.types import ModelConfig
 from openeval.core.planning.plan import Plan
-from openeval.core.planning.steps import Step, WorkItem
+from openeval.core.planning.steps import Step
 from openeval.core.running.candidate import Candidate, CandidateJob, preparing_programs
 from openeval.core.running.executor import Requirements
 from openeval.core.running.host import Host
@@ -40,7 +40,7 @@ class Jobs:
         self._spec = cache(lambda address: JudgeSpec(**loads(read(address))))
         self._environment = cache(lambda address: Environment(**loads(read(address))))
         self._isolation, self._taken = cache(self._isolation_in), cache(self._others_criteria)
-        self._ahead: dict[WorkItem, JudgeJob] = {}
+        self._ahead: dict[object, JudgeJob] = {}
 
     def requirements(self) -> Requirements:
         """Say what the plan needs of the machine that carries it out."""
@@ -74,9 +74,9 @@ class Jobs:
 
     def judge(self, queue: deque[Task]) -> tuple[Task, JudgeJob]:
         """Take a queue's first task. The recordings of the next ones are read along with its."""
-        if queue[0].step.item not in self._ahead:
-            self._ahead |= {t.step.item: job for t, job in self._judge_jobs(islice(queue, _AHEAD))}
-        return queue[0], self._ahead.pop(queue.popleft().step.item)
+        if queue[0].key not in self._ahead:
+            self._ahead |= {task.key: job for task, job in self._judge_jobs(islice(queue, _AHEAD))}
+        return queue[0], self._ahead.pop(queue.popleft().key)
 
     def chunk(self, queue: deque[Task], size: int) -> list[tuple[Task, JudgeJob]]:
         """Take up to `size` tasks from a queue; fewer, if their recordings are large."""

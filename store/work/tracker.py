@@ -20,6 +20,11 @@ class Task(NamedTuple):
     follows: bool = False
     """It judges the recording that the step of this number has just made."""
 
+    @property
+    def key(self) -> tuple[int, str | None]:
+        """What no other task of the operation has."""
+        return self.number, self.step.item.judge
+
 
 class Finished(NamedTuple):
     """A task's result."""

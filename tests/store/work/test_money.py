@@ -71,3 +71,35 @@ def test_another_providers_key_is_not_sent_to_a_local_server(sql, server, monkey
     monkeypatch.setenv("OPENAI_API_KEY", "sk-belongs-to-openai")
     sql.results.run()
     assert "belongs" not in str(server.requests[0].headers)
+
+
+def test_what_lands_while_consent_is_awaited_is_not_paid_for(bench, server):
+    bench.settings(server, "", provider="price = { input = 10000, output = 0 }")
+    bench.write({"judge.md": "## Criterion: fine — Fine\n\nPass.\n"}).record("First", eval="a")
+
+    def agree(estimate):
+        bench.record("Second", eval="b")
+        return estimate.calls == 1
+
+    assert bench.results.rejudge(confirm=agree).models[0].bounds.coverage == 50
+    assert (server.take(), bench.results.plan().counts["judge"]) == ((0, 1), 1)
+
+
+def test_a_candidate_that_uses_no_model_is_free(bench):
+    class Replay:
+        name, uses_model = "replay", False
+
+        async def run(self, task):
+            task.recorder.say("assistant", "As before.")
+
+    bench.results.registry.put("candidates", Replay())
+    bench.write(
+        {
+            "benchmark.toml": 'models = ["replay/x"]\nrepetitions = 201\ncandidate.agent = "replay"',
+            "evals/a/prompt.md": "Hello.",
+            "judge.py": "def judge(ctx):\n    return {'scores': {'fine': 1}}",
+        }
+    )
+    assert str(bench.results.plan().estimate) == "no model calls"
+    report = bench.results.run(max_cost=0)
+    assert (report.models[0].percentage, report.spent.usd) == (100, 0)

@@ -1,0 +1,60 @@
+import random
+
+import pytest
+
+from openeval.core.planning.budget import Budget
+from openeval.core.planning.steps import CallKind
+
+ANSWER, GRADE = CallKind("candidate", "p/m"), CallKind("judge", "p/j")
+
+
+def test_without_a_limit_or_a_cost_everything_starts():
+    assert all(Budget(None, {}).reserve([ANSWER], 1e9) for _ in range(3))
+    assert Budget(0, {}).reserve([ANSWER], 0) and not Budget(0, {}).reserve([ANSWER], None)
+
+
+def test_the_first_call_of_a_kind_runs_alone_and_sets_the_pace():
+    budget = Budget(10, {})
+    first = budget.reserve([ANSWER], 0.01)
+    assert first and not budget.reserve([ANSWER], 0.01)
+    budget.settle(first, 3, finished=True)
+    assert [bool(budget.reserve([ANSWER], 0.01)) for _ in range(3)] == [True, True, False]
+    assert budget.refusal() == "over --max-cost"
+
+
+def test_a_candidate_starts_only_if_its_judging_fits_too():
+    usual = {ANSWER: 1, GRADE: 2}
+    assert Budget(3, usual).reserve([ANSWER, GRADE], 3)
+    assert not Budget(2.9, usual).reserve([ANSWER, GRADE], 3)
+
+
+def test_a_call_of_unknown_cost_stops_its_kind_and_no_other():
+    budget = Budget(10, {})
+    budget.settle(budget.reserve([ANSWER], 1), None, finished=True)
+    assert not budget.reserve([ANSWER], 1) and budget.reserve([GRADE], 1)
+    assert "p/m reported no usage" in budget.refusal()
+
+
+def test_a_failure_that_cost_nothing_teaches_nothing():
+    budget = Budget(10, {})
+    budget.settle(budget.reserve([ANSWER], 1), 0, finished=False)
+    assert budget.reserve([ANSWER], 1) and not budget.reserve([ANSWER], 1)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_calls_of_a_known_cost_never_pass_the_limit_and_leave_little(seed):
+    chance = random.Random(seed)
+    costs, limit = (
+        {ANSWER: chance.uniform(0.1, 2), GRADE: chance.uniform(0.1, 2)},
+        chance.uniform(0, 30),
+    )
+    budget, running, spent = Budget(limit, costs), [], 0
+    for _ in range(2000):
+        kind = chance.choice([ANSWER, GRADE])
+        if room := budget.reserve([kind], costs[kind]):
+            running.append(room)
+            spent += costs[kind]
+        if running and chance.random() < 0.3:
+            room = running.pop(chance.randrange(len(running)))
+            budget.settle(room, costs[room.kind], finished=True)
+    assert limit - min(costs.values()) < spent <= limit
