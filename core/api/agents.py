@@ -2,15 +2,8 @@
 
 from openeval.core.benchmark.settings import Argv, Table, Variable
 from openeval.core.events.secrets import is_secret
-from openeval.core.judging.verification import CommandResult, Receipt, Verification
-from openeval.core.recording.file_trees import capture
-from openeval.core.recording.workspace import (
-    WORKSPACE,
-    FileVersions,
-    decode_tree,
-    encode_snapshot,
-    restore,
-)
+from openeval.core.recording.file_trees import walk_tree
+from openeval.core.recording.workspace import WORKSPACE, decode_tree, encode_snapshot, write_tree
 from openeval.core.running.candidate import AgentFailed, check_price, preparing_programs
 from openeval.core.running.executor import Requirements
 from openeval.core.running.sandbox import (
@@ -37,11 +30,8 @@ __all__ = [
     "Argv",
     "Box",
     "BoxSpec",
-    "CommandResult",
-    "FileVersions",
     "Isolation",
     "Log",
-    "Receipt",
     "Requirements",
     "Sandbox",
     "SandboxError",
@@ -49,8 +39,6 @@ __all__ = [
     "Sink",
     "Table",
     "Variable",
-    "Verification",
-    "capture",
     "check_price",
     "decode_tree",
     "encode_snapshot",
@@ -60,6 +48,7 @@ __all__ = [
     "offload",
     "preparing_programs",
     "private_paths",
-    "restore",
     "verify",
+    "walk_tree",
+    "write_tree",
 ]

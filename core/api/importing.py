@@ -2,7 +2,6 @@
 
 from openeval.core.events.payloads import EvalRunState, JudgeRunState
 from openeval.core.importing.records import (
-    MAX_PLANNED_SLOTS,
     HumanEdit,
     Imported,
     ImportedRun,
@@ -13,12 +12,11 @@ from openeval.core.importing.records import (
     SourceTotal,
     microseconds,
 )
-from openeval.core.recording.chat_messages import content_text, record_call, record_messages
+from openeval.core.recording.chat_messages import content_text, record_messages
 from openeval.core.recording.model import MAX_RECORD_BYTES
 from openeval.core.recording.recorder import Recorder
 
 __all__ = [
-    "MAX_PLANNED_SLOTS",
     "MAX_RECORD_BYTES",
     "EvalRunState",
     "HumanEdit",
@@ -33,6 +31,5 @@ __all__ = [
     "SourceTotal",
     "content_text",
     "microseconds",
-    "record_call",
     "record_messages",
 ]

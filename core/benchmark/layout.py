@@ -1,7 +1,7 @@
 """Which files a benchmark folder has."""
 
 import os
-from collections.abc import Collection, Container, Iterator
+from collections.abc import Collection, Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
@@ -28,6 +28,11 @@ class EvalFolder:
     """The files that mean something to us, by their name in lower case."""
     others: list[Path]
     """The rest, less `workspace/` and other evals: what a code judge reads by default."""
+
+    def inputs(self, trees: Sequence[str]) -> list[Path]:
+        """Return the `others`, less those in the folders that the workspace is made of."""
+        starts = [self.path / name for name in trees]
+        return [path for path in self.others if not any(map(path.is_relative_to, starts))]
 
 
 def require_benchmark(root: Path) -> None:

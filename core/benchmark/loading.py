@@ -189,8 +189,7 @@ class _Loading:
         trees = _tree_names(found, own)
         patterns = own.judge.inputs if own.judge else self._settings.judge.inputs
         if patterns is None:
-            starts = [found.path / name for name in trees]
-            inputs = [p for p in found.others if not any(map(p.is_relative_to, starts))]
+            inputs = found.inputs(trees)
         else:
             inputs = self._judges.inputs(patterns, self._root, found.path)
         paths = {kind: path for kind, path in found.known.items() if kind in self._judges.kinds}

@@ -72,7 +72,7 @@ class Destination(Protocol):
 
 
 @dataclass(frozen=True)
-class SourceRevision:
+class SourceMoment:
     """One moment in a source's history: a definition, and the selection if that is known."""
 
     key: str
@@ -99,7 +99,7 @@ class IntegrityChecks:
 class SourceContents:
     """All that a source holds beside its eval runs and judge runs."""
 
-    stages: Sequence[SourceRevision]
+    moments: Sequence[SourceMoment]
     """Oldest first. The last is the present."""
     scores: Sequence[ModelScore]
     """By the rules of the source's own schema."""

@@ -16,7 +16,6 @@ MAX_DEPTH = 256
 """How deeply a tool's input or output, a case's data or a score may nest."""
 MAX_NAME = 500
 """The characters in the name of an eval or a model."""
-MAX_PLANNED_SLOTS = 1_000_000
 _YEAR_9999 = 253_370_764_800 * 10**6
 
 

@@ -67,7 +67,7 @@ def decode_snapshot(data: bytes) -> dict[str, FileEntry]:
     return {entry.path: entry for entry in decode_tree(data) if not entry.path.endswith("/")}
 
 
-def restore(entries: Iterable[FileEntry], read_blob: ReadBlob, folder: Path) -> None:
+def write_tree(entries: Iterable[FileEntry], read_blob: ReadBlob, folder: Path) -> None:
     """Write a tree into an empty folder. Links are made last, so nothing is written through one."""
     links, made = [], {""}
     for entry in entries:
@@ -170,7 +170,7 @@ class Workspace:
         entries = decode_tree(self._read_blob(self.address(revision)))
         self._copies.append(TemporaryDirectory(prefix="workspace-", ignore_cleanup_errors=True))
         folder = Path(self._copies[-1].name).resolve()
-        restore(entries, self._read_blob, folder)
+        write_tree(entries, self._read_blob, folder)
         for link in (entry.path for entry in entries if entry.symlink is not None):
             if not Path(os.path.realpath(folder / link)).is_relative_to(folder):
                 self._copies.pop().cleanup()

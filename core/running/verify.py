@@ -16,7 +16,7 @@ from openeval.core.judging.verification import (
     Receipt,
     VerificationRequest,
 )
-from openeval.core.recording.workspace import WORKSPACE, FileEntry, decode_tree, restore
+from openeval.core.recording.workspace import WORKSPACE, FileEntry, decode_tree, write_tree
 from openeval.core.running.host import Host
 from openeval.core.running.sandbox import (
     INPUTS,
@@ -74,7 +74,7 @@ def _restore(snapshot: Address, host: Host, folder: Path) -> None:
     """Small files are read together, since a query for each would take most of the time."""
     entries = decode_tree(host.read_blob(snapshot))
     small = host.read_blobs({e.sha256 for e in entries if e.sha256 and e.bytes <= _SMALL_BYTES})
-    restore(entries, lambda at: small[at] if at in small else host.read_blob(at), folder)
+    write_tree(entries, lambda at: small[at] if at in small else host.read_blob(at), folder)
 
 
 async def _run(box: Box, request: VerificationRequest, out: Log, err: Log) -> list[CommandResult]:

@@ -17,10 +17,10 @@ from openeval.core.api import (
     InputError,
     Json,
     ReadBlob,
-    capture,
     decode_tree,
-    restore,
+    write_tree,
 )
+from openeval.plugins.candidates.capture import capture
 
 MAX_BYTES = 1 << 30
 _PATIENCE_S = 900
@@ -103,7 +103,7 @@ def _commit_revisions(
     for number, revision in enumerate(revisions):
         files, folder = _over(files, trees[revision["directory"]]), spare / str(number)
         folder.mkdir()
-        restore(files, read_blob, folder)
+        write_tree(files, read_blob, folder)
         _git(folder, f"--git-dir={bare}", "--work-tree=.", "add", "--all", "--force")
         message = (revision.get("message") or revision["ref"]).encode("utf-8", "replace")
         commit = _git(bare, "commit-tree", *parent, "-m", message, _git(bare, "write-tree"))

@@ -22,14 +22,14 @@ from openeval.core.api import (
     ModelRef,
     SandboxError,
     Sink,
-    capture,
     dumps,
     encode_snapshot,
     isolation_of,
     offload,
     preparing_programs,
-    restore,
+    write_tree,
 )
+from openeval.plugins.candidates.capture import capture
 from openeval.plugins.candidates.gateway.server import Gateway
 from openeval.plugins.candidates.starting_files import MAX_BYTES, StartingFiles, starting_files
 
@@ -144,7 +144,9 @@ class Workplace:
         job, host = self._task.job, self._task.host
         files = _shared_starting_files(job, host)
         blobs, read = files.blobs, host.read_blob
-        restore(files.entries, lambda at: blobs[at] if at in blobs else read(at), self.box.folder)
+        write_tree(
+            files.entries, lambda at: blobs[at] if at in blobs else read(at), self.box.folder
+        )
         return files
 
     def _capture(self, room: int) -> Address:

@@ -13,6 +13,7 @@ from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
 
 from openeval.core.api import (
+    Connection,
     ContextOverflow,
     ModelConfig,
     ModelError,
@@ -38,7 +39,7 @@ _BLOCKED = re.compile(r"moderation|flagged|guardrail", re.I)
 _failing: ContextVar[str | None] = ContextVar("failing", default=None)
 
 
-class Client:
+class Client(Connection):
     def __init__(self, model: Model, config: ModelConfig, key_variable: str | None) -> None:
         self._model, self._config, self._variable = model, config, key_variable
         self._settings: Any = {"timeout": _REQUEST_TIMEOUT_S, **config.settings, "max_retries": 0}

@@ -16,7 +16,7 @@ from openeval.core.api import (
     Json,
     Migration,
     SourceContents,
-    SourceRevision,
+    SourceMoment,
     SourceRun,
     clean_id,
     kept_path,
@@ -26,7 +26,7 @@ from openeval.plugins.openeval_compat.definitions import Definitions
 from openeval.plugins.openeval_compat.executions import Executions
 from openeval.plugins.openeval_compat.integrity import Integrity
 from openeval.plugins.openeval_compat.run_folder import RunFolder
-from openeval.plugins.openeval_compat.selection import stage_of
+from openeval.plugins.openeval_compat.selection import moment_of
 from openeval.plugins.openeval_compat.snapshots import read_snapshots
 from openeval.plugins.openeval_compat.source import DATABASE, SourceStore
 from openeval.plugins.openeval_compat.source_scores import source_scores
@@ -86,30 +86,30 @@ class OpenRun(SourceStore):
         files = self.folder.keep("", into.put, checks.gaps.append, executions.folders)
         _check_backups(self, present, integrity)
 
-        def stage(key: str, benchmark: Json, slots: list[Json]) -> SourceRevision:
+        def moment(key: str, benchmark: Json, slots: list[Json]) -> SourceMoment:
             ours = definitions.definition(benchmark)
-            return stage_of(key, benchmark["definition"], ours, slots, executions, checks)
+            return moment_of(key, benchmark["definition"], ours, slots, executions, checks)
 
         past = list(_revisions(self, present, definitions))
         for path, snapshot in read_snapshots(self, checks):
             name = clean_id(snapshot["name"])
-            named = stage(f"snapshot {name}", snapshot["benchmark"], snapshot["slots"])
+            named = moment(f"snapshot {name}", snapshot["benchmark"], snapshot["slots"])
             past.append(
                 (snapshot["capturedAt"], replace(named, snapshot=name, native=files.get(path)))
             )
         slots = [record.value for record in self.records("slots")]
-        stages = [each for _, each in sorted(past, key=lambda timed: timed[0])]
+        moments = [each for _, each in sorted(past, key=lambda timed: timed[0])]
         verdicts = {name: each.verdict for name, each in executions.judged.items() if each}
         counts = {name: self.count(table) for name, table in _COUNTED.items()}
-        counts["snapshots"] = sum(each.snapshot is not None for each in stages)
+        counts["snapshots"] = sum(each.snapshot is not None for each in moments)
         counts["citations"] = executions.counts["citations"]
         counts["files"] = executions.counts["files"] + len(set(map(kept_path, files)))
-        stages.append(stage("present", present, slots))
+        moments.append(moment("present", present, slots))
         files |= executions.other_files
         self.require_unchanged()
         beside = {name: each for name, each in files.items() if not name.startswith(DATABASE)}
         return SourceContents(
-            stages,
+            moments,
             source_scores(given, slots, verdicts, declared_only=self.schema < 5),
             Cost.total(c for e in given["evals"] for c in executions.costs[clean_id(e["id"])]),
             counts,
@@ -127,12 +127,12 @@ def _benchmark_run(source: SourceStore) -> Json:
 
 def _revisions(
     source: SourceStore, present: Json, definitions: Definitions
-) -> Iterator[tuple[str, SourceRevision]]:
+) -> Iterator[tuple[str, SourceMoment]]:
     """The run's own revisions. Those that a merge copied in belong to another run."""
     for number, (revision, _) in enumerate(source.records("revisions")):
         if revision["id"] == present["id"]:
-            stage = SourceRevision(f"revision {number}", definitions.definition(revision))
-            yield revision["updatedAt"], stage
+            moment = SourceMoment(f"revision {number}", definitions.definition(revision))
+            yield revision["updatedAt"], moment
 
 
 def _check_backups(source: SourceStore, present: Json, integrity: Integrity) -> None:

@@ -12,7 +12,7 @@ from openeval.core.api import (
     JudgeRef,
     Slot,
     SlotKey,
-    SourceRevision,
+    SourceMoment,
     clean_id,
 )
 from openeval.plugins.openeval_compat.executions import Executions
@@ -22,14 +22,14 @@ _LAPSED = "outdated judge"
 _LAPSE_REASON = "These judgments did not count in OpenEval, because judge.ts had changed since."
 
 
-def stage_of(
+def moment_of(
     key: str,
     given: Json,
     definition: Definition,
     slots: Iterable[Json],
     executions: Executions,
     checks: IntegrityChecks,
-) -> SourceRevision:
+) -> SourceMoment:
     """`given` is the source's definition, and `definition` our form of it."""
     evals = {clean_id(each["id"]): each for each in given["evals"]}
     code = {name: code_identity(each) for name, each in evals.items()}
@@ -60,7 +60,7 @@ def stage_of(
             named[place.eval].update(judged.verdict.values)
     for name, criteria in named.items():
         definition = _with_criteria(definition, name, criteria - set(declared_ids(evals[name])))
-    return SourceRevision(key, definition, ours, lapsed, _LAPSE_REASON)
+    return SourceMoment(key, definition, ours, lapsed, _LAPSE_REASON)
 
 
 def slot_key(slot: Json) -> SlotKey:

@@ -9,14 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from openeval.core.api import (
-    FinalMigration,
-    InputError,
-    Json,
-    Migration,
-    find_chain,
-    parse_json,
-)
+from openeval.core.api import FinalMigration, InputError, Json, Migration, find_chain, parse_json
 from openeval.plugins.openeval_compat.run_folder import RunFolder
 
 _APPLICATION_ID = 0x4F455632

@@ -50,8 +50,9 @@ def import_sources(
 
 def imported_before(reader: Reader, run: BenchmarkRun, source_id: str) -> SourceImported | None:
     """Return the event that brought a source into a run, or into one merged with it."""
-    for event in filter(None, (reader.keyed(f"{each}:{source_id}") for each in run.family)):
-        if isinstance(event.payload, SourceImported):
+    for each in run.family:
+        event = reader.keyed(f"{each}:{source_id}")
+        if event and isinstance(event.payload, SourceImported):
             return event.payload
     return None
 

@@ -88,8 +88,7 @@ class LedgerDestination:
         """Store the files that a code judge would be frozen with today."""
         if (found := self._evals.get(eval_id)) is None:
             return {}
-        starts = [found.path / name for name in trees]
-        paths = [path for path in found.others if not any(map(path.is_relative_to, starts))]
+        paths = found.inputs(trees)
         if kind in found.known:
             with suppress(InputError):  # `check` reports a judge that does not parse.
                 judge = self._registry.get("judges", kind)

@@ -14,7 +14,7 @@ from openeval.store.ledger.writer import Writer
 from openeval.store.migrating.comparison import compare
 from openeval.store.migrating.destination import LedgerDestination
 from openeval.store.migrating.receipt import MigrationReceipt
-from openeval.store.migrating.replay import StageReplay
+from openeval.store.migrating.replay import HistoryReplay
 from openeval.store.session import Session
 
 
@@ -34,10 +34,10 @@ def migrate_folder(
     earlier, history = writer.keyed(key), None
     if earlier is None:
         last = _last_migration(writer, run.id, found)
-        history = StageReplay(writer, run.id, fingerprints(writer.blob, session.registry), last)
-        for stage in found.stages[:-1]:
-            history.replay(stage)
-        history.apply(found.stages[-1])
+        history = HistoryReplay(writer, run.id, fingerprints(writer.blob, session.registry), last)
+        for moment in found.moments[:-1]:
+            history.replay(moment)
+        history.apply(found.moments[-1])
         _link_merges(writer, run)
     receipt = MigrationReceipt(
         folder=folder,

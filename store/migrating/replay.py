@@ -7,7 +7,7 @@ from openeval.core.benchmark.definition import Definition
 from openeval.core.codec import Address
 from openeval.core.events.payloads import DefinitionAdopted, SnapshotNamed
 from openeval.core.events.slots import Slot, SlotKey
-from openeval.core.importing.migration import SourceRevision
+from openeval.core.importing.migration import SourceMoment
 from openeval.core.planning.fingerprints import Fingerprints
 from openeval.store.db.bulk import batches
 from openeval.store.ledger.writer import Writer
@@ -15,33 +15,33 @@ from openeval.store.ledger.writer import Writer
 _KEPT = "Changed here since the last migration, and not at the source."
 
 
-class StageReplay:
-    """Appends a source's revisions. `last` is the position of the run's previous migration."""
+class HistoryReplay:
+    """Appends a source's history. `last` is the position of the run's previous migration."""
 
     def __init__(self, writer: Writer, run: str, prints: Fingerprints, last: int | None) -> None:
         self._writer, self._run, self._prints, self._last = writer, run, prints, last
         self._before = writer.head().position
 
-    def replay(self, stage: SourceRevision) -> None:
-        """Append a past revision, unless an earlier migration has."""
-        writer, key = self._writer, f"{self._run}:{stage.key}"
+    def replay(self, moment: SourceMoment) -> None:
+        """Append a past moment, unless an earlier migration has."""
+        writer, key = self._writer, f"{self._run}:{moment.key}"
         if writer.keyed(key):
             return
-        if stage.snapshot is None:
-            self._adopt(writer.put(stage.definition.encode()), key)
+        if moment.snapshot is None:
+            self._adopt(writer.put(moment.definition.encode()), key)
         else:
-            self.apply(stage)
-            writer.append(self._run, SnapshotNamed(stage.snapshot, native=stage.native), key=key)
+            self.apply(moment)
+            writer.append(self._run, SnapshotNamed(moment.snapshot, native=moment.native), key=key)
 
-    def apply(self, stage: SourceRevision) -> None:
-        """Adopt a revision's definition, and select its slots."""
-        self._adopt(self._writer.put(stage.definition.encode()))
-        slots = self._with_stale(stage.definition, stage.slots or {})
+    def apply(self, moment: SourceMoment) -> None:
+        """Adopt a moment's definition, and select its slots."""
+        self._adopt(self._writer.put(moment.definition.encode()))
+        slots = self._with_stale(moment.definition, moment.slots or {})
         now = self._writer.slots(self._run)
         others = {key: replace(slot, active=False) for key, slot in now.items() if key not in slots}
         self._select(slots | others)
-        lapsed = {key: replace(slots[key], judgments={}, stale=[]) for key in stage.lapsed}
-        self._select(lapsed, stage.lapse_reason)
+        lapsed = {key: replace(slots[key], judgments={}, stale=[]) for key in moment.lapsed}
+        self._select(lapsed, moment.lapse_reason)
 
     def restore_own_changes(self) -> None:
         """Bring back what was changed here since the last migration, and not at the source."""

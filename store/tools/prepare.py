@@ -15,7 +15,7 @@ from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.slots import SlotKey
 from openeval.core.extensions.members import member
 from openeval.core.planning.scope import matches_eval
-from openeval.core.recording.workspace import decode_tree, restore
+from openeval.core.recording.workspace import decode_tree, write_tree
 from openeval.core.running.candidate import Candidate, CandidateJob, CandidateTask
 from openeval.core.running.host import Host
 from openeval.store.session import Session, as_list
@@ -106,7 +106,7 @@ def _write(task: CandidateTask, made: Path, target: Path) -> PreparedWorkspace:
     snapshot = task.recorder.workspace["initial"]
     entries = decode_tree(read(snapshot))
     (made / name).mkdir(parents=True)
-    restore(entries, read, made / name)
+    write_tree(entries, read, made / name)
     files = [entry for entry in entries if not entry.path.endswith("/")]
     size = sum(entry.bytes for entry in files)
     return PreparedWorkspace(name, str(target / name), len(files), size, snapshot)

@@ -86,8 +86,8 @@ class ServedContext:
         return list(map(partial(shapes.tool_call, self._ctx), found))
 
     def _verify(self, request: dict[str, Json]) -> Json:
-        for key in request.keys() - _REQUEST_KEYS:
-            raise InputError(f"Unknown key '{key}'. {suggestion(key, _REQUEST_KEYS)}")
+        if unknown := [key for key in request if key not in _REQUEST_KEYS]:
+            raise InputError(f"Unknown key '{unknown[0]}'. {suggestion(unknown[0], _REQUEST_KEYS)}")
         options = {key: value for key, value in request.items() if key != "timeoutMs"}
         if "timeoutMs" in request:
             options["timeout_s"] = request["timeoutMs"] / 1000

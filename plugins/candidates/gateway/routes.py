@@ -4,15 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from openeval.core.api import (
-    CandidateJob,
-    Host,
-    InputError,
-    Json,
-    ModelConfig,
-    ModelRef,
-    Usage,
-)
+from openeval.core.api import CandidateJob, Host, InputError, Json, ModelConfig, ModelRef, Usage
 from openeval.plugins.candidates.gateway.wire import MESSAGES
 
 

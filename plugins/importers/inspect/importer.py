@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from openeval.core.api import (
-    MAX_PLANNED_SLOTS,
     Imported,
     ImportedRun,
     Importer,
@@ -24,6 +23,7 @@ from openeval.plugins.importers.inspect.zip_members import Archive
 from openeval.plugins.importers.json_head import head_keys
 from openeval.plugins.importers.records import as_name, attempt, expecting
 
+MAX_PLANNED_SLOTS = 1_000_000
 _HEADERS = ("header.json", "_journal/start.json")
 _FIRST_MEMBER = re.compile(rb"(?s).{30}(_journal/|header\.json|samples/)")
 _BULK = ("samples", "reductions")

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import openeval
-from openeval.core.recording.file_trees import capture
+from openeval.plugins.candidates.capture import capture
 from support.agents import busybox_root, long_time, run_once, write_command
 from support.model_server import ModelServer
 from support.needs import program
@@ -182,7 +182,7 @@ def test_restoring_a_snapshot_never_writes_outside(tmp_path, path):
     file = {"symlink": "x"} if path.endswith("inner") else {"sha256": "a"}
     entries = [openeval.FileEntry("link", symlink=str(tmp_path)), openeval.FileEntry(path, **file)]
     with pytest.raises((openeval.InputError, FileExistsError)):
-        openeval.restore(entries, lambda address: b"data", folder)
+        openeval.write_tree(entries, lambda address: b"data", folder)
     assert os.listdir(tmp_path) == ["folder"]
 
 
