@@ -75,7 +75,10 @@ class _Loading:
         self._loaders = {loader.name: loader for loader in registry.all("loaders")}
         self._own = known_files(root, [f"benchmark.{suffix}" for suffix in self._loaders])
         self._files = SettingsFiles(self._load(list(self._own.values())), self._loaders)
-        agents = registry.all("candidates")
+        # A benchmark that only judges recordings does not pay for importing the candidates.
+        judging_keys = Settings.model_fields.keys() - {"models", "candidate"}
+        only_judges = not extra_models and self._files.values.keys() <= judging_keys
+        agents = [] if only_judges else registry.all("candidates")
         self._settings = settings = read_settings(self._files, agents)
         self._plain = plain(settings)
         self._models = dict.fromkeys([*settings.models, *extra_models])

@@ -40,7 +40,7 @@ STEP_TIMEOUT_S = 180
 
 def isolation_for(job: CandidateJob) -> Isolation:
     provider, name, _ = ModelRef.parse(job.setup.model)
-    own = job.settings["commands"].get(name, {}) if provider == "command" else {}
+    own = job.settings.get("commands", {}).get(name, {}) if provider == "command" else {}
     return isolation_of(job.settings, job.root, job.hidden, own)
 
 

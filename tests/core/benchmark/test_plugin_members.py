@@ -1,6 +1,8 @@
 """What built-ins declare to a benchmark, a third party declares too, with no base class."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -109,3 +111,11 @@ def test_an_earlier_definition_keeps_both_judges_of_a_dotted_plugin():
     stored = Definition(folders=folders).encode()
     assert b"is_plugin" not in stored
     assert list(Definition.decode(stored).judges(("task", ""))) == ["acme.len", "shared/acme.len"]
+
+
+def test_judging_recordings_imports_no_candidate_and_no_migration(bench):
+    bench.write({"benchmark.toml": "repetitions = 1", "judge.py": YES}).record("yes")
+    script = "import sys, openeval; openeval.open('.').rejudge(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=bench.root, text=True)
+    assert bench.percentages() == {"my/agent": 100}
+    assert "plugins.candidates." not in loaded and "openeval_compat." not in loaded

@@ -75,7 +75,9 @@ def test_a_filter_defers_work_but_still_deselects(ran):
     ran.judges["style"] = "2"
     assert [action for action, _, _ in ran.work(evals=["b"])] == ["deferred", "judge"]
     assert len(ran.plan(evals=["b"]).changes) == 2
-    with pytest.raises(InputError, match=r"--only-model matches no model 'p/n'\. Did you mean 'p/m'"):
+    with pytest.raises(
+        InputError, match=r"--only-model matches no model 'p/n'\. Did you mean 'p/m'"
+    ):
         ran.plan(models=["p/n"])
 
 
