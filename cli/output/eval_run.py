@@ -15,9 +15,8 @@ _LONGEST = 2000
 
 def eval_run_lines(run: EvalRunView, full: bool) -> Iterator[str]:
     yield f"{run.id}: {run.eval}, {run.model}, repetition {run.repetition}"
-    yield ", ".join(
-        [run.state, "selected" if run.selected else "not selected", *_metrics(run.metrics)]
-    )
+    selected = "selected" if run.selected else "not selected"
+    yield ", ".join([run.state, selected, *_metrics(run.metrics)])
     if run.error:
         yield f"Error: {run.error}"
     yield from (f"Not captured: {gap}" for gap in run.gaps)
@@ -59,10 +58,8 @@ def _judgment(run: JudgeRunView, of: EvalRunView, full: bool) -> Iterator[str]:
     extras = {"Error": run.error, "Output": run.output, "Log": run.log.rstrip()}
     for turn in run.transcript:
         if full or (run.error and turn["role"] == "assistant"):
-            said = [
-                turn.get("text", ""),
-                *(f"{c['name']} {c['arguments']}" for c in turn.get("calls", ())),
-            ]
+            calls = (f"{call['name']} {call['arguments']}" for call in turn.get("calls", ()))
+            said = [turn.get("text", ""), *calls]
             extras[f"Turn {len(extras) - 2} ({turn['role']})"] = "\n".join(filter(None, said))
     if full:
         extras["Frozen source"] = run.source_text

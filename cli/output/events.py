@@ -11,13 +11,8 @@ from openeval.store.queries.log import LogEntry
 def event_rows(entries: Iterable[LogEntry]) -> Iterator[list[str]]:
     for each in entries:
         reason = f" ({each.reason})" if each.reason else ""
-        yield [
-            str(each.position),
-            moment(each.time),
-            each.actor,
-            each.type,
-            (gist(each.payload) or each.run) + reason,
-        ]
+        what = (gist(each.payload) or each.run) + reason
+        yield [str(each.position), moment(each.time), each.actor, each.type, what]
 
 
 def gist(payload: events.Payload) -> str:
@@ -33,10 +28,8 @@ def gist(payload: events.Payload) -> str:
             value = "lifted" if payload.lifted else credit(payload.value)
             return f"{payload.eval_run} {payload.criterion} {value}"
         case events.ModelsChanged():
-            added, removed = (
-                ", ".join(each) or "none" for each in (payload.added, payload.removed)
-            )
-            return f"now added: {added}; removed: {removed}"
+            added, removed = ", ".join(payload.added), ", ".join(payload.removed)
+            return f"now added: {added or 'none'}; removed: {removed or 'none'}"
         case events.TextRedacted():
             return count(len(payload.replaced), "blob")
     fields = {

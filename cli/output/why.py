@@ -37,9 +37,8 @@ def _score(score: ScoreTrace) -> Iterator[str]:
     yield f"repetition {score.repetition} = {credit(score.value)}  {score.eval_run or ''}".rstrip()
     details = []
     if override := score.override:
-        details.append(
-            f"overridden by {override.actor} at {moment(override.time)}: {override.reason}"
-        )
+        when = moment(override.time)
+        details.append(f"overridden by {override.actor} at {when}: {override.reason}")
     if score.unresolved:
         details.append(f"no judgment: {score.unresolved}")
     if score.judge_run:

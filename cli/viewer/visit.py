@@ -64,17 +64,11 @@ class Visit:
 
     def card(self, by: str | None = None) -> Scorecard:
         card = self.scores.card(by)
-        rows = card.rows
         if by == "group":
-            rows = [replace(row, name=self.url.name(row.name, "group")) for row in rows]
-        return replace(
-            card,
-            run=self.run.id or None,
-            position=self.head.position,
-            head=self.head.hash,
-            categories=self.categories,
-            rows=rows,
-        )
+            rows = [replace(row, name=self.url.name(row.name, "group")) for row in card.rows]
+            card = replace(card, rows=rows)
+        run, (position, head, _) = self.run.id or None, self.head
+        return replace(card, run=run, position=position, head=head, categories=self.categories)
 
     def recording(self, address: str | None) -> Recording:
         return self.cache.recording(self.reader, address)

@@ -123,13 +123,8 @@ def scorer_of(definition: Definition) -> Scorer:
     It remembers each tally's cell, so scoring another point costs only what differs.
     """
     decode, rule_for = cache(Tally.decode), rule_of(definition)
-
-    @cache
-    def scoring(
-        rule: CountingRule,
-    ) -> tuple[tuple[CriterionDefinition, ...], Callable[[bytes], Cell]]:
-        cell = _cell_maker(rule)
-        return tuple(rule.criteria.values()), cache(lambda tally: cell(decode(tally)))
+    cell_maker = cache(lambda rule: _cell_maker(rule, decode))
+    criteria_of = cache(lambda rule: tuple(rule.criteria.values()))
 
     @cache
     def shape(distinct: frozenset[bytes]) -> tuple[str, bool]:
@@ -144,16 +139,16 @@ def scorer_of(definition: Definition) -> Scorer:
             group, all_active = shape(distinct)
             if not all_active:
                 by_model = {m: tally for m, tally in by_model.items() if decode(tally).slots}
-            criteria, cell = scoring(rule_for(eval_id, distinct))
-            if by_model and (criteria or not definition.categories):
-                cells = dict(zip(by_model, map(cell, by_model.values()), strict=True))
-                evals.append(EvalScores(eval_id, group, criteria, cells))
+            rule = rule_for(eval_id, distinct)
+            if by_model and (rule.criteria or not definition.categories):
+                cells = dict(zip(by_model, map(cell_maker(rule), by_model.values()), strict=True))
+                evals.append(EvalScores(eval_id, group, criteria_of(rule), cells))
         return evals
 
     return score
 
 
-def _cell_maker(rule: CountingRule) -> Callable[[Tally], Cell]:
+def _cell_maker(rule: CountingRule, decode: Callable[[bytes], Tally]) -> Callable[[bytes], Cell]:
     """Cells vary widely and their components do not, so those are shared."""
 
     @cache
@@ -161,8 +156,9 @@ def _cell_maker(rule: CountingRule) -> Callable[[Tally], Cell]:
         criterion, imported = rule.criteria[name], name in rule.imported
         return Component(criterion, slots, scored, passed + part / UNIT, passed, imported)
 
-    def cell(tally: Tally) -> Cell:
-        components = []
+    @cache
+    def cell(encoded: bytes) -> Cell:
+        tally, components = decode(encoded), []
         for name in rule.criteria:
             counts = tally.imported if name in rule.imported else tally.own
             components.append(component(name, tally.slots, *counts.get(name, (0, 0, 0, 0))))

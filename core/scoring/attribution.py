@@ -48,6 +48,11 @@ class Choices:
     reverted: bool = False
 
 
+def changed_judges(old: Slot, new: Slot) -> set[str]:
+    """Return the judges whose selected judgment differs between two states of a slot."""
+    return {judge for judge, _ in old.judgments.items() ^ new.judgments.items()}
+
+
 class Attribution:
     """Works out why each score changed between two states."""
 
@@ -80,8 +85,7 @@ class Attribution:
             return {RECORDING: "new_recording" if replaced or another else "composition"}
         return {
             judge: "reselection" if (key, judge) in chosen else self._judging_cause(key, judge)
-            for judge in {**old.judgments, **new.judgments}
-            if old.judgments.get(judge) != new.judgments.get(judge)
+            for judge in changed_judges(old, new)
         }
 
     def _same_recording(self, old: Slot, new: Slot) -> bool:
@@ -89,10 +93,8 @@ class Attribution:
             return old.eval_run == new.eval_run
         # Two stores give one imported sample two ids.
         first, second = self._before.eval_runs[old.eval_run], self._after.eval_runs[new.eval_run]
-        return bool(first.source) and (first.recording, first.started_at) == (
-            second.recording,
-            second.started_at,
-        )
+        same = (first.recording, first.started_at) == (second.recording, second.started_at)
+        return bool(first.source) and same
 
     def _judging_cause(self, key: SlotKey, judge: str) -> Cause:
         sides = (self._before, self._after)

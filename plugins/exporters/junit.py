@@ -32,17 +32,15 @@ class JUnit(Exporter):
             for outcome in source.outcomes(traced=False):
                 cases[outcome.model].write("".join(_cases(outcome)))
                 counts[outcome.model].update(_counts(outcome))
-            overall = {
-                kind: sum(each[kind] for each in counts.values())
-                for kind in ("tests", "failures", "errors")
-            }
+            overall = Counter(tests=0, failures=0, errors=0)
+            for each in card.models:
+                overall.update(counts[each.model])
             file = opened.enter_context(path.open("w", encoding="utf-8", newline="\n"))
             file.write('<?xml version="1.0" encoding="UTF-8"?>\n')
             file.write(f"<testsuites{_attributes({'name': card.title, **overall})}>\n")
             for each in card.models:
-                file.write(
-                    f"<testsuite{_attributes({'name': each.model, **counts[each.model]})}>\n"
-                )
+                suite = _attributes({"name": each.model, **counts[each.model]})
+                file.write(f"<testsuite{suite}>\n")
                 facts = {"score": each, "run": card.run, "position": card.position}
                 file.write(_properties(facts | {"head": card.head}))
                 cases[each.model].seek(0)

@@ -98,9 +98,7 @@ class OperationLog:
 
     def duration_ms(self, run: BenchmarkRun, at: int) -> float | None:
         """Return for how long any candidate or judge was at work."""
-        counts = tuple(
-            (member, bisect_right(self._span_positions[member], at)) for member in run.family
-        )
+        counts = tuple((each, bisect_right(self._span_positions[each], at)) for each in run.family)
         if counts not in self._durations:
             spans = chain.from_iterable(self._spans[member][:n] for member, n in counts)
             self._durations[counts] = covered(spans)

@@ -73,13 +73,9 @@ class ScoresAt:
     @cached_property
     def resolved(self) -> tuple[int, int]:
         """How many criterion scores are resolved, and how many there are to be."""
-        scored = expected = 0
-        for cells in self._counts.values():
-            for cell, count in cells.items():
-                for component in cell.components:
-                    scored += component.scored * count
-                    expected += component.expected * count
-        return scored, expected
+        cells = chain.from_iterable(each.items() for each in self._counts.values())
+        parts = [(part, count) for cell, count in cells for part in cell.components]
+        return sum(p.scored * n for p, n in parts), sum(p.expected * n for p, n in parts)
 
     @cached_property
     def contest(self) -> Comparison | None:
@@ -88,11 +84,10 @@ class ScoresAt:
 
     def card(self, by: str | None = None) -> Scorecard:
         """Return the scorecard. It names no position, because several may share these scores."""
-        if by not in self._cards:
-            if by is None:
-                self._cards[by] = scorecard_of(None, Head(), self.definition, self.evals)
-            else:
-                self._cards[by] = self.card().broken_down(self.evals, by)
+        if not self._cards:
+            self._cards[None] = scorecard_of(None, Head(), self.definition, self.evals)
+        if by and by not in self._cards:
+            self._cards[by] = self._cards[None].broken_down(self.evals, by)
         return self._cards[by]
 
     def updated(self, touched: set[str], fresh: list[EvalScores]) -> "ScoresAt":
@@ -144,11 +139,7 @@ class ScoreCache:
         definition = reader.definition(run, position)
         if definition != self._definition:
             self._definition, self._score = definition, scorer_of(definition)
-        known = [
-            at
-            for (kept_run, at), kept in self._kept.items()
-            if kept_run == run and kept.definition == definition
-        ]
+        known = [at for (r, at), s in self._kept.items() if r == run and s.definition == definition]
         nearest = min(known, key=lambda at: abs(at - position), default=None)
         if nearest is not None and abs(nearest - position) <= _NEARBY_EVENTS:
             base = self._kept[run, nearest]

@@ -1,7 +1,7 @@
 """What explains a diff: the flipped verdicts, the edited files, and who did what."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import unified_diff
 from functools import cache
 
@@ -10,34 +10,24 @@ from openeval.core.codec import ReadBlob
 from openeval.core.events import payloads as events
 from openeval.core.events.slots import RECORDING, Slot, SlotKey
 from openeval.core.judging.judgment import JudgeDetail
-from openeval.core.scoring.attribution import Choices, DiffState
+from openeval.core.scoring.attribution import Choices, DiffState, changed_judges
 from openeval.core.scoring.diff import Action, ActionKind, FileChange, Flip, FlipSide, Side
 from openeval.store.db import schema as tables
 from openeval.store.ledger.reader import Reader
 
 _LONGEST_COMPARED = 1 << 20
 _NOT_COMPARED = "The file changed. It is too long to compare, or is not text."
-_ACTIONS = (
-    events.DefinitionAdopted,
-    events.SelectionChanged,
-    events.ScoreOverridden,
-    events.ModelsChanged,
-)
+_ACTION_TYPES = [events.DefinitionAdopted.TYPE, events.SelectionChanged.TYPE]
+_ACTION_TYPES += [events.ScoreOverridden.TYPE, events.ModelsChanged.TYPE]
 
 
-@dataclass(frozen=True)
 class DiffPoint:
     """A benchmark run at a position, in this store or in a bundle."""
 
-    reader: Reader
-    run: str
-    at: int
-    label: str = ""
-
-    @property
-    def side(self) -> Side:
-        """The point as a diff reports it."""
-        return Side(self.run, self.at, self.reader.head(self.at).hash, self.label)
+    def __init__(self, reader: Reader, run: str, at: int, label: str = "") -> None:
+        self.reader, self.run, self.at = reader, run, at
+        self.definition = reader.definition(run, at)
+        self.side = Side(run, at, reader.head(at).hash, label)
 
 
 def read_actions(
@@ -49,7 +39,7 @@ def read_actions(
     actions: dict[str, Action] = {}
     reverted = False
     between = (log.position > first.at, log.position <= last.at, log.run == first.run)
-    for event in reader.events(*between, log.type.in_(kind.TYPE for kind in _ACTIONS)):
+    for event in reader.events(*between, log.type.in_(_ACTION_TYPES)):
         payload = event.payload
         kind: ActionKind = "overrode" if isinstance(payload, events.ScoreOverridden) else "models"
         if (action := actions.get(event.operation)) is None:
@@ -76,16 +66,11 @@ def _note_choices(
     cause: events.SelectionCause,
 ) -> None:
     by_hand = cause in ("selected", "reverted")
-    changed = {
-        j: by_hand
-        for j in {**old.judgments, **new.judgments}
-        if old.judgments.get(j) != new.judgments.get(j)
-    }
+    changed = dict.fromkeys(changed_judges(old, new), by_hand)
     if (old.eval_run, old.active) != (new.eval_run, new.active):
         # Undoing a prompt's edit brings an earlier recording back. That is no new one.
-        changed[RECORDING] = by_hand or (
-            cause == "adopted" and old.active and new.active and bool(new.eval_run)
-        )
+        returned = cause == "adopted" and old.active and new.active and bool(new.eval_run)
+        changed[RECORDING] = by_hand or returned
     for part, chosen in changed.items():
         (parts.add if chosen else parts.discard)((key, part))
 

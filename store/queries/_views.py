@@ -158,16 +158,6 @@ class ViewBuilder:
     ) -> JudgeRunView:
         detail = self._detail(blobs[run.detail], run.judge) if run.detail else JudgeDetail()
         spec = self._spec(run.spec) if run.spec else JudgeSpec(run.judge)
-        extras: dict[str, Json] = {}
-        if whole:
-            extras["source_text"] = self._reader.text(spec.files.get(spec.entry or ""))
-            extras["log"] = detail.log
-            extras["transcript"] = [
-                {"role": turn["role"], "text": self._reader.text(turn["blob"])}
-                if "blob" in turn
-                else turn
-                for turn in detail.transcript
-            ]
         return JudgeRunView(
             id=run.id,
             judge=run.judge,
@@ -189,8 +179,14 @@ class ViewBuilder:
             distribution=spec.distribution,
             source=spec.files,
             verifications=detail.verifications,
-            **extras,
+            source_text=self._reader.text(spec.files.get(spec.entry or "")) if whole else None,
+            log=detail.log if whole else "",
+            transcript=[self._turn(each) for each in detail.transcript] if whole else [],
         )
+
+    def _turn(self, turn: Json) -> Json:
+        stored = "blob" in turn
+        return {"role": turn["role"], "text": self._reader.text(turn["blob"])} if stored else turn
 
     @cached_property
     def _overridden(self) -> set[str]:

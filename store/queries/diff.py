@@ -70,11 +70,9 @@ def _place(
 def _diff(before: DiffPoint, after: DiffPoint, categories: Sequence[str]) -> Diff:
     same_log = before.reader is after.reader and before.run == after.run
     places = (before, after)
-    if categories:
-        evals = (
-            eval_scores(p.reader, p.run, p.reader.definition(p.run, p.at), p.at) for p in places
-        )
-        narrowed([each for side in evals for each in side], categories)
+    if categories:  # One that neither side has is refused.
+        sides = [eval_scores(p.reader, p.run, p.definition, p.at) for p in places]
+        narrowed(sides[0] + sides[1], categories)
     overrides = [override_values(each.reader.overrides(each.run, at=each.at)) for each in places]
     keys = _differing_slots(before, after, same_log)
     for place, own, other in zip(places, overrides, overrides[::-1], strict=True):
@@ -109,7 +107,7 @@ def _state(place: DiffPoint, keys: set[SlotKey], overrides: dict[str, Values]) -
     reader = place.reader
     slots = reader.slots(place.run, keys, place.at)
     return DiffState(
-        reader.definition(place.run, place.at),
+        place.definition,
         slots,
         reader.eval_runs(slot.eval_run for slot in slots.values() if slot.eval_run),
         reader.judge_runs(run for slot in slots.values() for run in slot.judgments.values()),

@@ -51,7 +51,7 @@ def scorecard_of(
     by: str | None = None,
     categories: Sequence[str] = (),
 ) -> Scorecard:
-    """Total evals that are already narrowed. `by="auto"` adds rows by group, if there are any."""
+    """Total evals that are already narrowed. `by="auto"` adds rows if there are several groups."""
     models = ranked(evals)
     if by == "auto":
         by = "group" if len({each.group for each in evals}) > 1 else None

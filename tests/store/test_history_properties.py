@@ -59,12 +59,11 @@ class Player:
         self.bench.write(
             {f"evals/{name}/prompt.md": f"Prompt {n}" for name, n in self.prompts.items()}
         )
-        # An edit after a revert brings back all that the files say.
+        # An edit may end any part of an earlier revert.
         expected = self.owed | (BY_RUNNING if causes and self.reverted else set(causes))
-        self.reverted &= not causes
         only = self.chance.choice([(), (), 1])
         self.results.run(only_repetition=only)
-        self.owed = expected | {"new_recording"} if only else set()
+        self.owed = expected | {"new_recording", "rejudged"} if only else set()
         return expected
 
     def edit_judge(self):
@@ -95,7 +94,7 @@ class Player:
 
     def rejudge(self):
         self.results.rejudge(self.any_run())
-        return {"rejudged"} | self.owed & {"judge_edited"}
+        return {"rejudged"} | self.owed - {"new_recording"}
 
     def preview(self):
         before = self.results.scores().models
@@ -115,7 +114,7 @@ class Player:
     def select(self):
         shown = self.results.show(self.any_run())
         self.results.select(self.chance.choice([shown, *shown.judgments]).id)
-        self.owed.add("rejudged")
+        self.owed |= {"rejudged", "judge_edited"}  # The choice may lack a current judgment.
         return {"reselection"}
 
     def retry(self):

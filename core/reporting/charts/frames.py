@@ -53,6 +53,5 @@ def series_legend(canvas: Canvas, names: Sequence[str], top: float, width: float
 def described(score: ModelScore, where: str = "") -> str:
     """Describe a score for the tip of its mark."""
     figure = f"{score}{' (unresolved)' if score.percentage is None else ''}"
-    return (
-        f"{', '.join(filter(None, [score.model, where]))}: {figure if score.evals else 'no evals'}"
-    )
+    name = ", ".join(filter(None, [score.model, where]))
+    return f"{name}: {figure if score.evals else 'no evals'}"

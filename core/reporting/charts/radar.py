@@ -62,10 +62,8 @@ class _Web:
 
     def draw(self, label_width: float, size: float) -> None:
         canvas, (x, y) = self._canvas, self._centre
-        for ring in (25, 50, 75, 100):
-            canvas.add(
-                "circle", cx=x, cy=y, r=self._radius * ring / 100, fill="none", stroke="rule"
-            )
+        for ring in (0.25, 0.5, 0.75, 1):
+            canvas.add("circle", cx=x, cy=y, r=self._radius * ring, fill="none", stroke="rule")
         for spoke, row in enumerate(self._rows):
             canvas.line(self._centre, self._at(spoke, 100))
             at_x, at_y = self._at(spoke, 100 + 1300 / self._radius)

@@ -49,10 +49,8 @@ def _bar(canvas: Canvas, score: ModelTotal, left: float, y: float, scale: float)
     if score.percentage is None:
         open_range = max(score.bounds.upper * scale - earned, 2)
         canvas.hatch(left + earned, y - _BAR / 2 + 0.5, open_range, _BAR - 1, "accent")
-    if score.interval:
-        _whisker(
-            canvas, left + score.interval.lower * scale, left + score.interval.upper * scale, y
-        )
+    if interval := score.interval:
+        _whisker(canvas, left + interval.lower * scale, left + interval.upper * scale, y)
 
 
 def _whisker(canvas: Canvas, start: float, end: float, y: float) -> None:

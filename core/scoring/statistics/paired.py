@@ -91,10 +91,8 @@ def compare_models(evals: Sequence[EvalScores], first: str, second: str) -> Comp
     bounds = Span(_mean(worst), _mean(best)) if paired else Span(-100, 100)
     if better:
         lead = bounds.lower if better == first else -bounds.upper
-        verdict = (
-            f"{better} is better than {second if better == first else first} on these evals, by "
-            f"{'at least ' if unresolved else ''}{lead:.1f} points."
-        )
+        worse, about = second if better == first else first, "at least " if unresolved else ""
+        verdict = f"{better} is better than {worse} on these evals, by {about}{lead:.1f} points."
     else:
         why = _why_not(len(paired), len(unresolved))
         verdict = f"The data cannot tell {first} and {second} apart: {why}."
