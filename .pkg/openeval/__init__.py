@@ -1,17 +1,16 @@
 """Record agent runs once, rejudge them forever, and prove every number.
 
-Names resolve on first use, so that `openeval --help` and judge workers start quickly.
+The stable API is listed in `__init__.pyi`. Each name is imported on first use, so that
+`openeval --help` and judge workers start quickly.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+from lazy_loader import attach_stub
 
-if TYPE_CHECKING:
-    from openeval.core.api import *  # noqa: F403
-    from openeval.store.results import Results as Results
-    from openeval.store.results import open as open
-else:
+from openeval.core import VERSION
 
-    def __getattr__(name: str) -> object:
-        home = "store.results" if name in ("open", "Results") else "core.api"
-        return getattr(import_module(f"openeval.{home}"), name)
+__getattr__, _, __all__ = attach_stub(__name__, __file__)
+__version__ = VERSION
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

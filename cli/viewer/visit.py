@@ -16,10 +16,10 @@ from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.model import Recording
 from openeval.core.scoring.scorecard import Scorecard
 from openeval.store.ledger.reader import Head, Reader
-from openeval.store.live.history import HistoryStep
+from openeval.store.live.operations import HistoryStep
 from openeval.store.live.progress import is_running
 from openeval.store.live.score_cache import ScoresAt
-from openeval.store.queries._points import position_of
+from openeval.store.queries._lookup import position_of
 from openeval.store.session import Session
 
 Later = Callable[[], Response]

@@ -28,7 +28,7 @@ from openeval.core.events.secrets import provider_keys
 from openeval.core.extensions.members import member
 from openeval.core.extensions.registry import Registry
 from openeval.core.models.types import ModelConfig
-from openeval.core.recording.file_trees import snapshot
+from openeval.core.recording.file_trees import snapshot_tree
 from openeval.core.text import read_bytes, read_text
 
 DEFAULT_TIMEOUT_S = 2700
@@ -247,7 +247,7 @@ class _Loading:
             if not (found.path / name).is_dir():
                 raise InputError(f"The workspace needs the folder '{name}'.", found.path)
         environment = Environment(
-            {name: snapshot(found.path / name, self._buffer) for name in trees},
+            {name: snapshot_tree(found.path / name, self._buffer) for name in trees},
             own.model_dump(include={"workspace", "prepare"}, exclude_none=True),
             self._settings.container.image if self._settings.container else None,
         )

@@ -83,11 +83,6 @@ def parse_rubric(text: str, path: str | PathLike[str] | None = None) -> Rubric:
     return Rubric(title, tuple(criteria), "".join(kept), "\n".join(essence))
 
 
-def rubric_criteria(text: str) -> tuple[CriterionDefinition, ...]:
-    """Return the criteria that a rubric declares."""
-    return parse_rubric(text).criteria
-
-
 def rename_metric_headings(text: str) -> str:
     """Turn each `## Metric:` heading into `## Criterion:`, and touch nothing else."""
     old = re.compile(r"^(\ufeff?\s*##\s*)metric(?=\s*[:：])", re.IGNORECASE)

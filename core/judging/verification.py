@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from openeval.core.codec import Address, Json, encode_text
 from openeval.core.errors import InputError
-from openeval.core.recording.workspace import FileEntry, FilePath, Workspace, as_text, entry_path
+from openeval.core.recording.workspace import FileEntry, FilePath, Workspace, entry_path, file_text
 
 MAX_FILE_BYTES = 32 << 20
 _TIME_TO_ANSWER_S = 2
@@ -134,7 +134,7 @@ class Verification:
 
     def text(self, result: Receipt | str, path: str) -> str:
         """Return what `read` does as UTF-8 text, with bad bytes replaced."""
-        return as_text(self.read(result, path))
+        return file_text(self.read(result, path))
 
     def stored(self) -> list[Json]:
         """Return the receipts as a judge run keeps them."""

@@ -3,7 +3,7 @@
 import pickle
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, chain, islice
+from itertools import accumulate, chain
 from typing import Any, TypeVar
 
 import zstandard
@@ -46,10 +46,3 @@ class Packed(Sequence[Item]):
 
 def _unpack(data: bytes) -> Any:
     return pickle.loads(zstandard.decompress(data))
-
-
-def batches(items: Iterable[Item], size: int = 2000) -> Iterator[list[Item]]:
-    """Split a stream into lists of at most `size`."""
-    source = iter(items)
-    while batch := list(islice(source, size)):
-        yield batch

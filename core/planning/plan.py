@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import get_args
 
+from openeval.core.batches import batches
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, Purpose
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.planning.estimates import Estimate, Estimator
-from openeval.core.planning.packed import Packed, batches, pack
+from openeval.core.planning.packed import Packed, pack
 from openeval.core.planning.steps import Action, CallKind, Part, Step, WorkItem
 
 

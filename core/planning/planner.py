@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from openeval.core.batches import batches
 from openeval.core.benchmark.evals import Eval
 from openeval.core.codec import Address
 from openeval.core.errors import InputError
@@ -12,7 +13,6 @@ from openeval.core.planning.draft import Draft
 from openeval.core.planning.history import History
 from openeval.core.planning.judgments import plan_judgments, plan_unselected
 from openeval.core.planning.matching import Matcher
-from openeval.core.planning.packed import batches
 from openeval.core.planning.scope import Scope
 from openeval.core.planning.steps import Part
 

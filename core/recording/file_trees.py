@@ -58,7 +58,7 @@ def walk_tree(
             unreadable(error)
 
 
-def snapshot(root: Path, buffer: BlobBuffer) -> Address:
+def snapshot_tree(root: Path, buffer: BlobBuffer) -> Address:
     """Store one of the benchmark's trees, with its modes and links."""
 
     def refuse(error: OSError) -> None:

@@ -47,7 +47,7 @@ def entry_path(path: FilePath) -> str:
     return "." if normal == WORKSPACE else normal.removeprefix(f"{WORKSPACE}/")
 
 
-def as_text(data: bytes) -> str:
+def file_text(data: bytes) -> str:
     """Decode a candidate's file. Bad UTF-8 is replaced, so that it breaks no judge."""
     return data.decode("utf-8-sig", "replace")
 
@@ -139,7 +139,7 @@ class Workspace:
 
     def text(self, path: FilePath, revision: str = "final") -> str:
         """Return what `read` does as UTF-8 text, with bad bytes replaced."""
-        return as_text(self.read(path, revision))
+        return file_text(self.read(path, revision))
 
     def diff(self, path: FilePath) -> FileVersions:
         """Return a file's text before and after the candidate's work."""

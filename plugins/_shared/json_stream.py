@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from openeval.core.api import MAX_RECORD_BYTES, InputError, Json
+from openeval import InputError, Json
+from openeval.unstable import MAX_RECORD_BYTES
 
 _CHUNK = 1 << 20
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from openeval.core.api import Activity, Json, Usage
+from openeval import Json, Usage
+from openeval.unstable import Activity
 
 _REQUESTS = {
     "step.started": "started",

@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
-from openeval.core.api import EvalRunState, Json, Recorder, as_text, content_text
+from openeval import Json, Recorder, as_text
 from openeval.plugins._shared.opencode_events import opencode_usage
+from openeval.unstable import EvalRunState, content_text
 
 # `opencode run` quotes an argument that holds a space, and escapes the quotes inside it.
 _QUOTED = re.compile(r'"((?:\\"|[^"])*+)"')

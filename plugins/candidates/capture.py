@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from openeval.core.api import BlobBuffer, FileEntry, address_of, walk_tree
+from openeval.unstable import BlobBuffer, FileEntry, address_of, walk_tree
 
 MAX_FILES = 200_000
 

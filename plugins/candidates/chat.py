@@ -1,6 +1,7 @@
 """The `chat` agent: one prompt, one answer, no tools."""
 
-from openeval.core.api import Candidate, CandidateTask, Turn, tool_loop
+from openeval import Candidate, CandidateTask, Turn
+from openeval.unstable import tool_loop
 
 
 class Chat(Candidate):

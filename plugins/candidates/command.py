@@ -6,29 +6,15 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from openeval.core.api import (
-    NOT_FOUND,
+from openeval import (
     AgentFailed,
     AgentInputs,
-    Argv,
     CandidateJob,
     CandidateTask,
-    Host,
     InputError,
     Json,
-    Log,
-    ModelRef,
-    SandboxError,
     StopRun,
-    Table,
     Usage,
-    Variable,
-    address_of,
-    check_price,
-    decode_tree,
-    has_program,
-    is_secret,
-    offload,
     suggestion,
 )
 from openeval.plugins._shared.programs import find_program
@@ -41,6 +27,22 @@ from openeval.plugins.candidates.workplace import (
     Workplace,
     isolation_for,
     open_workplace,
+)
+from openeval.unstable import (
+    NOT_FOUND,
+    Argv,
+    Host,
+    Log,
+    ModelRef,
+    SandboxError,
+    Table,
+    Variable,
+    address_of,
+    check_price,
+    decode_tree,
+    has_program,
+    is_secret,
+    offload,
 )
 
 _ANSWER_BYTES, _ERROR_BYTES = 8 << 20, 64 << 10

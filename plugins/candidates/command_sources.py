@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from openeval.core.api import InputError, Json, files_under, private_paths
+from openeval import InputError, Json
 from openeval.plugins._shared.programs import (
     SITE_NAMES,
     installation,
@@ -18,6 +18,7 @@ from openeval.plugins._shared.programs import (
     site_folders,
     with_interpreters,
 )
+from openeval.unstable import files_under, private_paths
 
 BENCHMARK = "{benchmark}"
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".jar")

@@ -9,19 +9,14 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from openeval.core.api import (
-    Activity,
+from openeval import (
     AgentFailed,
     AgentInputs,
     CandidateJob,
     CandidateTask,
-    Host,
     InputError,
     Json,
-    Log,
     Recorder,
-    SandboxError,
-    dumps,
 )
 from openeval.plugins._shared.programs import find_program
 from openeval.plugins.candidates.opencode_config import (
@@ -38,6 +33,7 @@ from openeval.plugins.candidates.workplace import (
     isolation_for,
     open_workplace,
 )
+from openeval.unstable import Activity, Host, Log, SandboxError, dumps
 
 _INSTALL = (
     "Install it with `npm install --global @opencode/cli`, or name it as `program` under "

@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from openeval.core.api import CandidateJob, Host, InputError, Json, ModelConfig, ModelRef
+from openeval import CandidateJob, InputError, Json, ModelConfig
 from openeval.plugins.candidates.gateway.routes import Route, route_to
 from openeval.plugins.candidates.gateway.server import NO_KEY
+from openeval.unstable import Host, ModelRef
 
 _COMPATIBLE = "@ai-sdk/openai-compatible"
 _TABLES = ("options", "settings")

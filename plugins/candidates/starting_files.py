@@ -9,18 +9,17 @@ from itertools import accumulate
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
-from openeval.core.api import (
+from openeval import InputError, Json
+from openeval.plugins.candidates.capture import capture
+from openeval.unstable import (
     Address,
     BlobBuffer,
     Environment,
     FileEntry,
-    InputError,
-    Json,
     ReadBlob,
     decode_tree,
     write_tree,
 )
-from openeval.plugins.candidates.capture import capture
 
 MAX_BYTES = 1 << 30
 _PATIENCE_S = 900

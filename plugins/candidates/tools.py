@@ -2,21 +2,18 @@
 
 import asyncio
 
-from openeval.core.api import (
+from openeval import (
     AgentFailed,
     CandidateTask,
     ContextOverflow,
     Json,
-    Log,
     Recorder,
-    Tool,
     ToolCall,
-    ToolError,
     ToolSpec,
     Turn,
-    tool_loop,
 )
 from openeval.plugins.candidates.workplace import SandboxedAgent, Workplace, open_workplace
+from openeval.unstable import Log, Tool, ToolError, tool_loop
 
 _SYSTEM = (
     "You work on your own in the folder {workspace}, with tools to run commands and to read and "

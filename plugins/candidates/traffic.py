@@ -1,6 +1,6 @@
 """Records what an agent and its model said to each other, as the meter saw it."""
 
-from openeval.core.api import InputError, Json, Message, Recorder, ToolCall, record_messages
+from openeval import InputError, Json, Message, Recorder, ToolCall, record_messages
 from openeval.plugins.candidates.gateway.wire import new_messages
 
 

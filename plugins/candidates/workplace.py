@@ -7,17 +7,15 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from threading import Lock
 from typing import Any
 
-from openeval.core.api import (
+from openeval import Box, Candidate, CandidateJob, CandidateTask, InputError, LimitReached
+from openeval.plugins.candidates.capture import capture
+from openeval.plugins.candidates.gateway.server import Gateway
+from openeval.plugins.candidates.starting_files import MAX_BYTES, StartingFiles, starting_files
+from openeval.unstable import (
     Address,
-    Box,
-    Candidate,
-    CandidateJob,
-    CandidateTask,
     FileEntry,
     Host,
-    InputError,
     Isolation,
-    LimitReached,
     Log,
     ModelRef,
     SandboxError,
@@ -29,9 +27,6 @@ from openeval.core.api import (
     preparing_programs,
     write_tree,
 )
-from openeval.plugins.candidates.capture import capture
-from openeval.plugins.candidates.gateway.server import Gateway
-from openeval.plugins.candidates.starting_files import MAX_BYTES, StartingFiles, starting_files
 
 DEFAULT_OUTPUT_MIB = 64
 MAX_NEW_BYTES = 256 << 20

@@ -1,9 +1,9 @@
 from typing import TYPE_CHECKING
 
-from openeval.core.api import hookimpl
+from openeval import hookimpl
 
 if TYPE_CHECKING:
-    from openeval.core.api import Exporter
+    from openeval import Exporter
 
 
 @hookimpl

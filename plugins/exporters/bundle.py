@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from openeval.core.api import Exporter, ExportSource, InputError
+from openeval import Exporter, ExportSource, InputError
 
 
 class Bundle(Exporter):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from openeval.core.api import Exporter, ExportSource, Json, Outcome, escape_controls
+from openeval import Exporter, ExportSource, Json, Outcome, escape_controls
 
 _COLUMNS = (
     *("eval", "group", "model", "repetition", "criterion", "categories"),

@@ -3,8 +3,9 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from openeval.core.api import CHARTS, EvalRunView, Exporter, ExportSource, as_text, escape_controls
+from openeval import EvalRunView, Exporter, ExportSource, as_text, escape_controls
 from openeval.plugins.exporters import outline
+from openeval.unstable import CHARTS
 
 _MOST_ROWS = 2000
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from openeval.core.api import Exporter, ExportSource, strict_json
+from openeval import Exporter, ExportSource
+from openeval.unstable import strict_json
 
 
 class JsonLines(Exporter):

@@ -12,7 +12,8 @@ from pathlib import Path
 from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile
 
-from openeval.core.api import Exporter, ExportSource, Outcome, escape_controls, one_line
+from openeval import Exporter, ExportSource, Outcome, escape_controls
+from openeval.unstable import one_line
 
 _BUFFER = 1 << 20
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from openeval.core.api import Exporter, ExportSource, escape_controls, one_line
+from openeval import Exporter, ExportSource, escape_controls
 from openeval.plugins.exporters import outline
+from openeval.unstable import one_line
 
 _MOST_ROWS = 30
 _MOST_DIFF_CHARACTERS = 8000

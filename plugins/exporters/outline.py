@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from openeval.core.api import CAUSES, Diff, ExportSource, Scorecard, one_line, signed_points
+from openeval import Diff, ExportSource, Scorecard
+from openeval.unstable import CAUSES, one_line, signed_points
 
 _LONGEST_REASON = 200
 

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from openeval.core.api import CHARTS, Exporter, ExportSource, InputError, suggestion, to_png
+from openeval import Exporter, ExportSource, InputError, suggestion
 from openeval.plugins.exporters.outline import main_scorecard
+from openeval.unstable import CHARTS, to_png
 
 
 class Svg(Exporter):

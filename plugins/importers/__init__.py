@@ -1,4 +1,4 @@
-from openeval.core.api import hookimpl
+from openeval import hookimpl
 
 
 @hookimpl

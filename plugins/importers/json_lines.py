@@ -6,7 +6,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from openeval.core.api import MAX_RECORD_BYTES, InputError, Json, parse_json
+from openeval import InputError, Json, parse_json
+from openeval.unstable import MAX_RECORD_BYTES
 
 _OPENS_AN_OBJECT = re.compile(rb'(?m)^(\xef\xbb\xbf)?[ \t]*\{[ \t]*"')
 _LINES_TO_SNIFF = 20

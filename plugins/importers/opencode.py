@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from openeval.core.api import Imported, ImportedRun, Importer, ImportOptions, Recorder
+from openeval import ImportedRun, Importer, ImportOptions, Recorder
 from openeval.plugins._shared.opencode_session import record_session
 from openeval.plugins.importers.json_head import head_keys
 from openeval.plugins.importers.records import expecting, read_object
+from openeval.unstable import Imported
 
 _SIGNS = (
     {"info.id", "info.projectID"},

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from openeval.core.api import ImportedRun, InputError, Json, as_text, parse_json, read_bytes
+from openeval import ImportedRun, InputError, Json, as_text, parse_json
+from openeval.unstable import read_bytes
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from openeval.core.api import FrozenSource
+from openeval.unstable import FrozenSource
 
 NOT_COPIED = "A judge runs in a copy of its files; add this to [judge] inputs"
 

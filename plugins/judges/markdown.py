@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from openeval.core import api
-from openeval.core.api import FileJudge, Json, JudgeContext, JudgeFile, decode_text, read_text
+from openeval import FileJudge, Json, JudgeContext, JudgeFile, read_text
+from openeval.unstable import decode_text, parse_rubric, rename_metric_headings
 
 
 class MarkdownJudge(FileJudge):
@@ -13,14 +13,14 @@ class MarkdownJudge(FileJudge):
     in_process = True
 
     def read(self, path: Path, root: Path) -> JudgeFile:
-        rubric = api.parse_rubric(read_text(path), path)
+        rubric = parse_rubric(read_text(path), path)
         return JudgeFile(rubric.criteria, uses_model=True, is_code=False, title=rubric.title)
 
     def essence(self, entry: str, files: Mapping[str, bytes]) -> Json:
-        return api.parse_rubric(decode_text(files[entry])).essence
+        return parse_rubric(decode_text(files[entry])).essence
 
     def fix(self, text: str) -> str:
-        return api.rename_metric_headings(text)
+        return rename_metric_headings(text)
 
     async def judge(self, ctx: JudgeContext, options: Mapping[str, Json]) -> Json:
         assert ctx.source is not None

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import date, time
 from pathlib import Path
 
-from openeval.core.api import InputError, Json, Loader, read_text
+from openeval import InputError, Json, Loader, read_text
 
 
 class TomlLoader(Loader):

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from openeval.core.api import InputError, Json, Loader, read_text
+from openeval import InputError, Json, Loader, read_text
 from openeval.plugins._shared.typescript.spelling import camel_case
 
 if TYPE_CHECKING:

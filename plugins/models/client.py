@@ -12,7 +12,7 @@ from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
 
-from openeval.core.api import (
+from openeval import (
     Connection,
     ContextOverflow,
     ModelConfig,
@@ -21,10 +21,9 @@ from openeval.core.api import (
     StopRun,
     ToolSpec,
     Turn,
-    mask_keys,
-    provider_keys,
 )
 from openeval.plugins.models.messages import as_messages, as_parameters, as_reply
+from openeval.unstable import mask_keys, provider_keys
 
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.5, 120
 _REQUEST_TIMEOUT_S = 600

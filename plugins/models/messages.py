@@ -22,7 +22,7 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
-from openeval.core.api import Call, Json, Reply, ToolSpec, Turn, Usage
+from openeval import Call, Json, Reply, ToolSpec, Turn, Usage
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PARTS = {"text": TextPart, "thinking": ThinkingPart, "tool-call": ToolCallPart}

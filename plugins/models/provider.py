@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any
 
-from openeval.core.api import Connection, InputError, ModelConfig, Provider, Usage, suggestion
+from openeval import Connection, InputError, ModelConfig, Provider, Usage, suggestion
 
 
 class AnyProvider(Provider):

@@ -7,19 +7,7 @@ from collections.abc import Callable
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
-from openeval.core.api import (
-    Address,
-    CriterionDefinition,
-    Definition,
-    Destination,
-    Folder,
-    Json,
-    JudgeRef,
-    address_of,
-    clean_id,
-    dumps,
-    encode_text,
-)
+from openeval import Json
 from openeval.plugins._shared.typescript.settings import recorded_image
 from openeval.plugins.openeval_compat.environments import Environments, tree_names
 from openeval.plugins.openeval_compat.judge_specs import (
@@ -30,6 +18,18 @@ from openeval.plugins.openeval_compat.judge_specs import (
     sources_of,
 )
 from openeval.plugins.openeval_compat.source import SourceStore
+from openeval.unstable import (
+    Address,
+    CriterionDefinition,
+    Definition,
+    Destination,
+    Folder,
+    JudgeRef,
+    address_of,
+    clean_id,
+    dumps,
+    encode_text,
+)
 
 AGENT = "opencode"
 _HEADING = re.compile(r"^## Criterion: ([a-z][a-z0-9_]*)[^\r\n]*(?=(\r?\n)?)", re.MULTILINE)

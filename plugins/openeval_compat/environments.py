@@ -5,22 +5,21 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from openeval.core.api import (
+from openeval import InputError, Json
+from openeval.plugins.openeval_compat.hashing import js_fingerprint, locale_order
+from openeval.plugins.openeval_compat.run_folder import RunFolder, inner_path
+from openeval.unstable import (
     Address,
     BlobBuffer,
     Destination,
     Environment,
     FileEntry,
-    InputError,
-    Json,
     compact,
     decode_snapshot,
     dumps,
     encode_snapshot,
     snapshot_tree,
 )
-from openeval.plugins.openeval_compat.hashing import js_fingerprint, locale_order
-from openeval.plugins.openeval_compat.run_folder import RunFolder, inner_path
 
 Tree = list[FileEntry]
 

@@ -2,20 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from openeval.core.api import (
-    Address,
-    Destination,
-    FileEntry,
-    Json,
-    Recording,
-    encode_snapshot,
-    js_json,
-    measure,
-    parse_json,
-)
+from openeval import Json, Recording, parse_json
 from openeval.plugins._shared.opencode_events import opencode_activity
 from openeval.plugins.openeval_compat.integrity import Integrity
 from openeval.plugins.openeval_compat.items import items_of
+from openeval.unstable import Address, Destination, FileEntry, encode_snapshot, js_json, measure
 
 _METRIC_NAMES = {
     "reported_usd": "reportedUSD",

@@ -6,23 +6,7 @@ from dataclasses import replace
 from math import fsum
 from typing import NamedTuple
 
-from openeval.core.api import (
-    Address,
-    Cost,
-    Destination,
-    EvalRun,
-    Evidence,
-    Json,
-    JudgeRun,
-    Recording,
-    clean_id,
-    dumps,
-    encode_text,
-    kept_path,
-    loads,
-    microseconds,
-    parse_json,
-)
+from openeval import EvalRun, Json, JudgeRun, Recording, parse_json
 from openeval.plugins.openeval_compat.definitions import Definitions, limits_of
 from openeval.plugins.openeval_compat.evidence import read_evidence
 from openeval.plugins.openeval_compat.integrity import REPAIRED, Integrity
@@ -30,6 +14,18 @@ from openeval.plugins.openeval_compat.judge_runs import SourceJudgeRun
 from openeval.plugins.openeval_compat.scores import read_scores
 from openeval.plugins.openeval_compat.source import SourceRecord, SourceStore
 from openeval.plugins.openeval_compat.source_scores import SourceJudgment
+from openeval.unstable import (
+    Address,
+    Cost,
+    Destination,
+    Evidence,
+    clean_id,
+    dumps,
+    encode_text,
+    kept_path,
+    loads,
+    microseconds,
+)
 
 FINISHED = ".finished"
 """Ends the id of an execution that was first migrated while it was still running."""

@@ -3,7 +3,8 @@
 import unicodedata
 from functools import lru_cache
 
-from openeval.core.api import Address, Json, address_of, js_json
+from openeval import Json
+from openeval.unstable import Address, address_of, js_json
 
 _PUNCTUATION = "\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
 

@@ -4,9 +4,10 @@ from contextlib import suppress
 from functools import partial
 from hashlib import file_digest
 
-from openeval.core.api import Destination, InputError, IntegrityChecks, OpenEvalError, address_of
+from openeval import InputError, OpenEvalError
 from openeval.plugins.openeval_compat.run_folder import inner_path
 from openeval.plugins.openeval_compat.source import SourceStore
+from openeval.unstable import Destination, IntegrityChecks, address_of
 
 _DAMAGED = "The file does not match its recorded hash."
 REPAIRED = " An intact copy was used."

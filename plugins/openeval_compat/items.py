@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 
-from openeval.core.api import Json, Message, NativeEvent, ToolCall
+from openeval import Json, Message, ToolCall
 from openeval.plugins.openeval_compat.transcripts import user_text
+from openeval.unstable import NativeEvent
 
 Item = Message | ToolCall | NativeEvent
 

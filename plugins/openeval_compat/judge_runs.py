@@ -3,24 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from openeval.core.api import (
-    Address,
-    CriterionScore,
-    Destination,
-    EvalRun,
-    Evidence,
-    Json,
-    JudgeDetail,
-    JudgeRun,
-    JudgeRunState,
-    Judgment,
-    derived_id,
-    microseconds,
-)
+from openeval import CriterionScore, EvalRun, Json, JudgeRun, Judgment
 from openeval.plugins._shared.typescript.spelling import snake_case
 from openeval.plugins.openeval_compat.definitions import Definitions
 from openeval.plugins.openeval_compat.judge_specs import CODE, RUBRIC
 from openeval.plugins.openeval_compat.transcripts import transcript
+from openeval.unstable import (
+    Address,
+    Destination,
+    Evidence,
+    JudgeDetail,
+    JudgeRunState,
+    derived_id,
+    microseconds,
+)
 
 _JUDGES = {"llm": [RUBRIC], "code": [CODE], "hybrid": [RUBRIC, CODE]}
 

@@ -3,17 +3,9 @@
 import posixpath
 from collections.abc import Iterable, Sequence
 
-from openeval.core.api import (
-    Address,
-    Destination,
-    Json,
-    JudgeSpec,
-    compact,
-    dumps,
-    encode_text,
-    parse_json,
-)
+from openeval import Json, parse_json
 from openeval.plugins._shared.typescript.settings import recorded_verification
+from openeval.unstable import Address, Destination, JudgeSpec, compact, dumps, encode_text
 
 RUBRIC, CODE = "judge.md", "judge.ts"
 

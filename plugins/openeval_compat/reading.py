@@ -7,21 +7,7 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 
-from openeval.core.api import (
-    Cost,
-    Destination,
-    FinalMigration,
-    InputError,
-    InvalidJudgment,
-    Json,
-    Migration,
-    SourceContents,
-    SourceMoment,
-    SourceRun,
-    clean_id,
-    kept_path,
-    microseconds,
-)
+from openeval import InputError, Json, Migration
 from openeval.plugins.openeval_compat.definitions import Definitions
 from openeval.plugins.openeval_compat.executions import Executions
 from openeval.plugins.openeval_compat.integrity import Integrity
@@ -30,6 +16,18 @@ from openeval.plugins.openeval_compat.selection import moment_of
 from openeval.plugins.openeval_compat.snapshots import read_snapshots
 from openeval.plugins.openeval_compat.source import DATABASE, SourceStore
 from openeval.plugins.openeval_compat.source_scores import source_scores
+from openeval.unstable import (
+    Cost,
+    Destination,
+    FinalMigration,
+    InvalidJudgment,
+    SourceContents,
+    SourceMoment,
+    SourceRun,
+    clean_id,
+    kept_path,
+    microseconds,
+)
 
 _MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError, RecursionError, InvalidJudgment)
 _COUNTED = {

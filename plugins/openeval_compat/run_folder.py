@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from openeval.core.api import Address, InputError, ReadBlob, read_bytes
+from openeval import InputError
+from openeval.unstable import Address, ReadBlob, read_bytes
 
 PART_BYTES = 4 << 20
 

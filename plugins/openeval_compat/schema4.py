@@ -2,7 +2,7 @@
 
 import re
 
-from openeval.core.api import Json, Migration
+from openeval import Json, Migration
 
 _HEADING = re.compile(r"(^\ufeff?|[\r\n])## Metric:(?=[ \t]*[a-z][a-z0-9_]*[ \t]*[—–-])")
 """A line that only starts like a heading is prose."""

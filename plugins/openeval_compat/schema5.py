@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from openeval.core.api import FinalMigration, Migration, MigrationSource
+from openeval import Migration
+from openeval.unstable import FinalMigration, MigrationSource
 
 
 class Schema5(FinalMigration):

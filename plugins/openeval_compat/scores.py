@@ -2,16 +2,8 @@
 
 from dataclasses import replace
 
-from openeval.core.api import (
-    LEGACY_RENDERING,
-    Citation,
-    CriterionScore,
-    Evidence,
-    InputError,
-    IntegrityChecks,
-    Json,
-    score_value,
-)
+from openeval import CriterionScore, InputError, Json
+from openeval.unstable import LEGACY_RENDERING, Citation, Evidence, IntegrityChecks, score_value
 
 _WRITTEN = ("kind", "id", "path", "revision", "quote", "offset")
 

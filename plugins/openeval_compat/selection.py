@@ -4,19 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from openeval.core.api import (
+from openeval import Json
+from openeval.plugins.openeval_compat.executions import Executions
+from openeval.plugins.openeval_compat.source_scores import code_identity, declared_ids
+from openeval.unstable import (
     CriterionDefinition,
     Definition,
     IntegrityChecks,
-    Json,
     JudgeRef,
     Slot,
     SlotKey,
     SourceMoment,
     clean_id,
 )
-from openeval.plugins.openeval_compat.executions import Executions
-from openeval.plugins.openeval_compat.source_scores import code_identity, declared_ids
 
 _LAPSED = "outdated judge"
 _LAPSE_REASON = "These judgments did not count in OpenEval, because judge.ts had changed since."

@@ -8,10 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from openeval.core.api import InputError, IntegrityChecks, Json
+from openeval import InputError, Json
 from openeval.plugins._shared.json_stream import JsonStream
 from openeval.plugins.openeval_compat.hashing import js_canonical
 from openeval.plugins.openeval_compat.source import SourceStore
+from openeval.unstable import IntegrityChecks
 
 FOLDER = "maintenance/snapshots"
 _RECORDS = ("evaluations", "judgments")

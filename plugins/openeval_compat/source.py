@@ -9,8 +9,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from openeval.core.api import FinalMigration, InputError, Json, Migration, find_chain, parse_json
+from openeval import InputError, Json, Migration, parse_json
 from openeval.plugins.openeval_compat.run_folder import RunFolder
+from openeval.unstable import FinalMigration, find_chain
 
 _APPLICATION_ID = 0x4F455632
 DATABASE = "runner.db"

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import fsum
 from typing import NamedTuple
 
-from openeval.core.api import Bounds, Json, ModelScore, address_of, clean_id, encode_text
+from openeval import Json
+from openeval.unstable import Bounds, ModelScore, address_of, clean_id, encode_text
 
 
 class SourceJudgment(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from openeval.core.api import Json, as_text
+from openeval import Json, as_text
 
 
 def user_text(kind: str, data: Json) -> str | None:

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from openeval.core.api import NOT_FOUND, BoxSpec, Log, SandboxError, Serve, Sink, offload
 from openeval.plugins.sandboxes.scratch import Scratch, write_file
 from openeval.plugins.sandboxes.shell import Shell
+from openeval.unstable import NOT_FOUND, BoxSpec, Log, SandboxError, Serve, Sink, offload
 
 _PATIENCE_S = 3
 _RELAY_PORT = 61417

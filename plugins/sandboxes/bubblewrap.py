@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from openeval.core.api import BoxSpec, Sandbox
+from openeval import Sandbox
 from openeval.plugins._shared.programs import installation, links_from, with_interpreters
 from openeval.plugins.sandboxes.mounts import IsolatedBox
 from openeval.plugins.sandboxes.shell import lifeline
+from openeval.unstable import BoxSpec
 
 _ISOLATION = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
 _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"]

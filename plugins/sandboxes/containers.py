@@ -9,9 +9,10 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from openeval.core.api import BoxSpec, Sandbox, SandboxError
+from openeval import Sandbox
 from openeval.plugins.sandboxes.mounts import IsolatedBox
 from openeval.plugins.sandboxes.shell import lifeline
+from openeval.unstable import BoxSpec, SandboxError
 
 DEFAULT_IMAGE = "openeval-runtime"
 _CPUS, _MEMORY_MIB, _PROCESSES = 2, 4096, 1024

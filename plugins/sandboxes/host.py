@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from openeval.core.api import BoxSpec, Sandbox, Serve, offload
+from openeval import Sandbox
 from openeval.plugins.sandboxes.box import ShellBox
 from openeval.plugins.sandboxes.shell import lifeline
+from openeval.unstable import BoxSpec, Serve, offload
 
 _INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR", "SYSTEMROOT", "TEMP")
 _MARK = "OPENEVAL_BOX"

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from openeval.core.api import INPUTS, WORKSPACE
 from openeval.plugins.sandboxes.box import ShellBox
 from openeval.plugins.sandboxes.scratch import write_file
+from openeval.unstable import INPUTS, WORKSPACE
 
 _OURS = "/run/openeval"
 

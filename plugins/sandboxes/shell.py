@@ -12,7 +12,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from openeval.core.api import Sink
+from openeval.unstable import Sink
 
 _KILLED = 137
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark
-from openeval.core.calibration.comparison import TrialResult
+from openeval.core.calibration.agreement import TrialResult
 from openeval.core.calibration.trials import Question, Subject, Trial
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.blob_buffer import BlobBuffer

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
+from openeval.core.batches import batches
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark
 from openeval.core.calibration.controls import Control, read_controls
@@ -14,7 +15,6 @@ from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden
 from openeval.core.events.slots import IMPORTED, Slot
 from openeval.core.judging.judgment import CriterionScore, JudgeDetail, Judgment
 from openeval.core.planning.scope import Scope
-from openeval.store.db.bulk import batches
 from openeval.store.ledger.reader import Reader
 
 _NOTHING = {

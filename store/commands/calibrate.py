@@ -6,8 +6,7 @@ from math import isnan
 from typing import Unpack
 
 from openeval.core.benchmark.loading import load_benchmark
-from openeval.core.calibration.agreement import Agreement
-from openeval.core.calibration.comparison import compare
+from openeval.core.calibration.agreement import Agreement, compare
 from openeval.core.calibration.trials import CONTROLS, Question
 from openeval.core.errors import InputError, suggestion
 from openeval.core.models.cost import Cost

@@ -15,7 +15,7 @@ from openeval.core.planning.fingerprints import content_digest
 from openeval.core.recording.workspace import FileEntry, decode_snapshot
 from openeval.store.commands.revert import files_on_disk
 from openeval.store.ledger.reader import Reader
-from openeval.store.queries._points import Point, position_of
+from openeval.store.queries._lookup import Point, position_of
 from openeval.store.session import Session, as_list
 
 

@@ -6,7 +6,7 @@ from openeval.core.errors import InputError, InvalidJudgment, suggestion
 from openeval.core.events.payloads import ScoreOverridden
 from openeval.core.judging.judgment import score_value
 from openeval.store.commands._change import Change
-from openeval.store.queries._records import own_record
+from openeval.store.queries._lookup import own_record
 from openeval.store.queries.scores import eval_scores
 from openeval.store.session import Session
 

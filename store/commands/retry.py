@@ -6,7 +6,7 @@ from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.slots import SlotKey
 from openeval.store.ledger.reader import Reader
-from openeval.store.queries._records import own_record
+from openeval.store.queries._lookup import own_record
 from openeval.store.queries._views import ViewBuilder
 from openeval.store.session import Session
 from openeval.store.work.operation import PlanReport, RunReport, locked_run, look_ahead, perform

@@ -8,7 +8,7 @@ from openeval.core.events.payloads import DefinitionAdopted, ModelsChanged, Scor
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.store.commands._change import Change
 from openeval.store.ledger.writer import Writer
-from openeval.store.queries._points import Point, position_of
+from openeval.store.queries._lookup import Point, position_of
 from openeval.store.session import Session
 from openeval.store.work.planning import load_for
 

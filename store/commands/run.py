@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from openeval.store.queries._records import own_record
+from openeval.store.queries._lookup import own_record
 from openeval.store.session import Session, as_list
 from openeval.store.work.operation import PlanReport, RunReport, locked_run, look_ahead, perform
 from openeval.store.work.options import Filters, Options, scope_of

@@ -10,7 +10,7 @@ from openeval.core.planning.history import last_selected
 from openeval.core.planning.matching import Matcher, judge_version
 from openeval.store.commands._change import Change
 from openeval.store.projections.reader import RunHistory
-from openeval.store.queries._records import own_record
+from openeval.store.queries._lookup import own_record
 from openeval.store.session import Session
 
 

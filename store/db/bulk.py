@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Insert, Select, bindparam
+
+from openeval.core.batches import batches
 
 
 def insert_rows(db: Connection, statement: Insert, rows: Sequence[tuple[Any, ...]]) -> None:
@@ -36,13 +37,3 @@ def _narrowed(
 ) -> Select[*tuple[Any, ...]]:
     """Building a statement costs more than a lookup by key, so a constant query is built once."""
     return query.where(column.in_(bindparam("wanted", expanding=True)))
-
-
-Item = TypeVar("Item")
-
-
-def batches(items: Iterable[Item], size: int = 2000) -> Iterator[list[Item]]:
-    """Yield the items in lists of at most `size`."""
-    source = iter(items)
-    while batch := list(islice(source, size)):
-        yield batch

@@ -3,17 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 
+from openeval.core.benchmark.loading import Benchmark, plain
 from openeval.core.codec import strict_json
 from openeval.core.errors import InputError, OpenEvalError, StoreError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import SourceImported
-from openeval.core.importing.records import Imported, ImportedRun, SourceFacts
+from openeval.core.importing.records import Imported, ImportedRun, ImportOptions, SourceFacts
 from openeval.store.importing.intake import SourceWriter
 from openeval.store.importing.reports import ImportReport, SourceReport
-from openeval.store.importing.sources import ImportSource
+from openeval.store.importing.sources import ImportSource, expand, find_sources
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Writer
-from openeval.store.session import ensure_run
+from openeval.store.session import Session, ensure_run
 
 
 def import_sources(
@@ -128,3 +129,23 @@ def _read(source: ImportSource) -> Iterator[Imported]:
             ) from None
         name = source.importer.name
         raise _Refused(f"{source.path}: The '{name}' importer cannot read it: {error!r}") from None
+
+
+def unimported(
+    session: Session, reader: Reader, run: BenchmarkRun, benchmark: Benchmark
+) -> list[ImportSource | OpenEvalError]:
+    """Return the sources under `recordings` that this run has not seen."""
+    found: list[ImportSource | OpenEvalError] = []
+    for entry in benchmark.settings.recordings:
+        table = {"path": entry} if isinstance(entry, str) else plain(entry)
+        pattern = table.pop("path")
+        options = ImportOptions(**table | {"score_fields": tuple(table.get("score_fields", ()))})
+        if not (paths := expand(pattern, session.root)):
+            benchmark.notices.append(f"No file matches '{pattern}' under recordings.")
+        found += (
+            source
+            for source in find_sources(paths, options, session.registry)
+            if not isinstance(source, ImportSource)
+            or not imported_before(reader, run, source.identify())
+        )
+    return found

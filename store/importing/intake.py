@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 
+from openeval.core.batches import batches
 from openeval.core.codec import Address, address_of, encode_text, restore
 from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
@@ -13,10 +14,13 @@ from openeval.core.importing.records import MAX_NAME, ImportedRun, encode_checke
 from openeval.core.importing.scores import Scorers
 from openeval.core.judging.judgment import JudgeDetail
 from openeval.core.recording.model import Recording
-from openeval.store.db.bulk import batches
 from openeval.store.importing.secrets import Secrets, without_words
-from openeval.store.importing.sessions import SESSION, session_repetition
-from openeval.store.importing.slot_conflicts import Claim, SlotConflicts
+from openeval.store.importing.slot_conflicts import (
+    SESSION,
+    Claim,
+    SlotConflicts,
+    session_repetition,
+)
 from openeval.store.ledger.writer import Writer
 
 _BATCH, _BATCH_BYTES = 500, 16 << 20

@@ -9,10 +9,11 @@ from typing import Any
 
 from sqlalchemy import select
 
+from openeval.core.batches import batches
 from openeval.core.errors import InputError, StoreError
 from openeval.core.events.blob_references import named_by
 from openeval.core.events.payloads import TextRedacted
-from openeval.store.db.bulk import batches, insert_rows
+from openeval.store.db.bulk import insert_rows
 from openeval.store.db.schema import blobs, events
 from openeval.store.ledger.chain import checked_rows
 from openeval.store.ledger.ledger import Ledger

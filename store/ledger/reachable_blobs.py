@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from openeval.core.batches import batches
 from openeval.core.codec import Address
 from openeval.core.errors import StoreError
 from openeval.core.events.blob_references import LEAF, Reference, named_in
-from openeval.store.db.bulk import batches
 from openeval.store.ledger.reader import Reader
 
 

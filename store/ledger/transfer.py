@@ -5,12 +5,12 @@ from functools import cached_property
 
 from sqlalchemy import select
 
+from openeval.core.batches import batches
 from openeval.core.codec import Address, address_of
 from openeval.core.errors import InputError, StoreError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.blob_references import Reference, named_by
 from openeval.core.events.payloads import EvalRun, JudgeRun, TextRedacted
-from openeval.store.db.bulk import batches
 from openeval.store.db.schema import eval_runs
 from openeval.store.ledger.chain import checked_rows
 from openeval.store.ledger.reachable_blobs import ReachableBlobs

@@ -7,11 +7,12 @@ from time import time_ns
 
 from sqlalchemy import Connection
 
+from openeval.core.batches import batches
 from openeval.core.codec import Address, Json, address_of, compact, dumps, encode_text
 from openeval.core.events.payloads import Payload, SelectionCause, SelectionChanged, chain_hash
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.store.db.backend import Backend
-from openeval.store.db.bulk import batches, insert_rows
+from openeval.store.db.bulk import insert_rows
 from openeval.store.db.schema import events
 from openeval.store.ledger.reader import Head, Reader
 from openeval.store.projections.entry import ProjectedEvent

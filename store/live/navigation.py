@@ -5,9 +5,9 @@ from itertools import chain
 
 from sqlalchemy import select
 
+from openeval.core.batches import batches
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.slots import SlotKey
-from openeval.store.db.bulk import batches
 from openeval.store.db.schema import eval_runs, judge_runs
 from openeval.store.ledger.reader import Reader
 from openeval.store.live.efforts import Effort

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import NamedTuple
 
 from openeval.core.codec import Address
 from openeval.core.events import payloads as kinds
@@ -141,3 +142,63 @@ class OperationLog:
                 work.ends[record.id] = event.position
             if record.state != "completed":
                 work.failures.append((event.position, record))
+
+
+_MOST_POINTS = 16
+_SIGNS = {
+    kinds.SourceMigrated.TYPE: "migrate",
+    "reverted": "revert",
+    "selected": "select",
+    kinds.RunMerged.TYPE: "merge-runs",
+    kinds.ModelsChanged.TYPE: "change of models",
+    kinds.SourceImported.TYPE: "import",
+    kinds.ScoreOverridden.TYPE: "override",
+    kinds.TextRedacted.TYPE: "redact",
+    kinds.EvalRun.TYPE: "record",
+    kinds.DefinitionAdopted.TYPE: "edit of the benchmark",
+}
+"""Event types and causes of selection, the most telling first."""
+
+
+class HistoryStep(NamedTuple):
+    """An operation, or a snapshot that one named on its way, as a migration does."""
+
+    position: int
+    """Where it left the run."""
+    before: int
+    label: str
+    entry: OperationSummary
+
+    @property
+    def ends_operation(self) -> bool:
+        """Whether its operation appended nothing later."""
+        return self.position == self.entry.last
+
+
+def steps_of(operations: OperationLog, run: str) -> list[HistoryStep]:
+    """List a run's steps, oldest first."""
+    steps = []
+    for entry in operations.entries(run):
+        before = entry.first - 1
+        for position, name in entry.snapshots.items():
+            steps.append(HistoryStep(position, before, f"snapshot {name}", entry))
+            before = position
+        if before < entry.last:
+            steps.append(HistoryStep(entry.last, before, _command(entry), entry))
+    return sorted(steps, key=lambda step: step.position)
+
+
+def _command(entry: OperationSummary) -> str:
+    """Only an operation that announces work names its command. Others show by their events."""
+    if entry.work:
+        return entry.work.plan.command
+    did = entry.counts.keys() | entry.causes
+    return next((command for sign, command in _SIGNS.items() if sign in did), "run")
+
+
+def sampled(steps: list[HistoryStep]) -> list[HistoryStep]:
+    """Pick few enough steps for a chart, with the last. A new step changes little of the pick."""
+    stride = 1
+    while len(steps) > stride * _MOST_POINTS:
+        stride *= 2
+    return steps[:-1:stride] + steps[-1:]

@@ -11,9 +11,8 @@ from openeval.core.planning.fingerprints import fingerprints
 from openeval.store.db.schema import events
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Writer
-from openeval.store.migrating.comparison import compare
 from openeval.store.migrating.destination import LedgerDestination
-from openeval.store.migrating.receipt import MigrationReceipt
+from openeval.store.migrating.receipt import MigrationReceipt, compare
 from openeval.store.migrating.replay import HistoryReplay
 from openeval.store.session import Session
 

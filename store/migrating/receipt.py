@@ -1,9 +1,15 @@
 """What a migration found and did. It is stored with the `source_migrated` event."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from openeval.core.importing.migration import same_score
 from openeval.core.models.cost import Cost
-from openeval.core.scoring.aggregate import ModelScore
+from openeval.core.scoring.aggregate import EvalScores, ModelScore, scorer_of, total
+from openeval.core.scoring.tally import Tally
+from openeval.store.ledger.reader import Reader
+from openeval.store.queries.scores import eval_scores
 
 
 @dataclass(frozen=True)
@@ -59,3 +65,33 @@ class MigrationReport:
     def ok(self) -> bool:
         """Whether every folder came in whole."""
         return not self.problems and all(each.ok for each in self.receipts)
+
+
+def compare(
+    reader: Reader, run: str, theirs: Sequence[ModelScore], at: int | None
+) -> Iterator[ScoreCheck]:
+    """Yield each of the source's scores beside ours at a position."""
+    if reader.overrides(run, at=at):
+        evals = _without_overrides(reader, run, at)
+    else:
+        evals = eval_scores(reader, run, reader.definition(run, at), at)
+    for before in theirs:
+        after = total(before.model, evals)
+        yield ScoreCheck(before.model, before, after, same_score(before, after))
+
+
+def _without_overrides(reader: Reader, run: str, at: int | None) -> list[EvalScores]:
+    """A score that a person has corrected here is no fault of the migration's."""
+    slots = reader.slots(run, at=at)
+    selected = reader.judge_runs(
+        each for slot in slots.values() for each in slot.judgments.values()
+    )
+    values = {name: each.scores for name, each in selected.items()}
+    tallies: defaultdict[str, defaultdict[str, Tally]] = defaultdict(lambda: defaultdict(Tally))
+    for key, slot in slots.items():
+        tallies[key.eval][key.model].add(slot, values, {}, 1)
+    encoded = (
+        (name, {model: tally.encode() for model, tally in by_model.items()})
+        for name, by_model in tallies.items()
+    )
+    return scorer_of(reader.definition(run, at))(encoded)

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from openeval.core.batches import batches
 from openeval.core.benchmark.definition import Definition
 from openeval.core.codec import Address
 from openeval.core.events.payloads import DefinitionAdopted, SnapshotNamed
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.importing.migration import SourceMoment
 from openeval.core.planning.fingerprints import Fingerprints
-from openeval.store.db.bulk import batches
 from openeval.store.ledger.writer import Writer
 
 _KEPT = "Changed here since the last migration, and not at the source."

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Column, select
 
+from openeval.core.batches import batches
 from openeval.core.benchmark.definition import JudgeSpec
 from openeval.core.codec import Address, Json, compact
 from openeval.core.errors import InputError
@@ -18,7 +19,7 @@ from openeval.core.judging.judgment import JudgeDetail
 from openeval.core.recording.model import NativeEvent, Recording, Response
 from openeval.core.reporting.views import EvalRunSummary, EvalRunView, JudgeRunView, OverrideView
 from openeval.core.scoring.effective import CountingRule, EffectiveScore, effective_scores, rule_of
-from openeval.store.db.bulk import batches, rows_with
+from openeval.store.db.bulk import rows_with
 from openeval.store.db.schema import eval_runs, events, judge_runs
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries.scores import override_values, tallies_of

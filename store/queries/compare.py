@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from openeval.core.scoring.statistics.paired import Comparison, compare_models
-from openeval.store.queries._points import Point, position_of
+from openeval.store.queries._lookup import Point, position_of
 from openeval.store.queries.scores import eval_scores, narrowed
 from openeval.store.session import Session, as_list
 

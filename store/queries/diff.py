@@ -14,7 +14,7 @@ from openeval.core.scoring.tally import Values
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._diff_details import DiffPoint, file_changes, read_actions, with_reasons
-from openeval.store.queries._points import Point, position_of
+from openeval.store.queries._lookup import Point, position_of
 from openeval.store.queries.scores import eval_scores, narrowed, override_values, tallies_of
 from openeval.store.session import Session, as_list
 

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, select
 
+from openeval.core.batches import batches
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.slots import SlotKey
 from openeval.core.planning.scope import matches_eval
 from openeval.core.reporting.views import EvalRunSummary, EvalRunView
-from openeval.store.db.bulk import batches
 from openeval.store.db.schema import eval_runs
 from openeval.store.ledger.reader import Reader
-from openeval.store.queries._points import Point, position_of
-from openeval.store.queries._records import find_record, owner
+from openeval.store.queries._lookup import Point, find_record, owner, position_of
 from openeval.store.queries._views import ViewBuilder
 from openeval.store.session import Session, as_list
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.payloads import PAYLOADS, Event
 from openeval.store.db.schema import events
-from openeval.store.queries._points import Point, position_of
+from openeval.store.queries._lookup import Point, position_of
 from openeval.store.session import Session
 
 

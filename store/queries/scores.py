@@ -11,7 +11,7 @@ from openeval.core.scoring.aggregate import EvalScores, EvalTallies, in_categori
 from openeval.core.scoring.scorecard import Scorecard, categories_of, caveats, ranked
 from openeval.core.scoring.tally import Values
 from openeval.store.ledger.reader import Head, Reader
-from openeval.store.queries._points import Point, position_of
+from openeval.store.queries._lookup import Point, position_of
 from openeval.store.session import Session, as_list
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Table, select
 
+from openeval.core.batches import batches
 from openeval.core.codec import Address
 from openeval.core.errors import InputError, OpenEvalError, StoreError
 from openeval.core.events.blob_references import named_by
@@ -15,7 +16,6 @@ from openeval.core.judging.judgment import JudgeDetail
 from openeval.core.recording.citations import Citation, misplaced
 from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.model import Recording
-from openeval.store.db.bulk import batches
 from openeval.store.db.schema import PROJECTIONS, meta
 from openeval.store.ledger.bundles import COPYING, replay, scratch_ledger
 from openeval.store.ledger.chain import BrokenChain, checked_rows

@@ -16,7 +16,7 @@ from openeval.core.reporting.views import EvalRunView, OverrideView
 from openeval.core.scoring.aggregate import Bounds, EvalScores, ModelScore, total
 from openeval.core.scoring.scorecard import ranked
 from openeval.store.ledger.reader import Reader
-from openeval.store.queries._points import Point, position_of
+from openeval.store.queries._lookup import Point, position_of
 from openeval.store.queries._views import ViewBuilder
 from openeval.store.queries.scores import active_slots, eval_scores, narrowed
 from openeval.store.session import Session, as_list

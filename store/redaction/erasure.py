@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sqlalchemy import select
 
+from openeval.core.batches import batches
 from openeval.core.benchmark.definition import Definition
 from openeval.core.codec import Address, address_of
 from openeval.core.errors import InputError, StoreError
@@ -14,7 +15,6 @@ from openeval.core.judging.judgment import JudgeDetail
 from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.model import Recording
 from openeval.core.recording.redaction import Mask
-from openeval.store.db.bulk import batches
 from openeval.store.db.schema import blobs, events
 from openeval.store.ledger.reachable_blobs import ReachableBlobs
 from openeval.store.ledger.replay import log_in_batches

@@ -159,8 +159,7 @@ def _importer(
     """What imports the new sources under `recordings`, if there are any."""
     if not benchmark.settings.recordings:
         return None
-    from openeval.store.importing.import_sources import import_sources
-    from openeval.store.importing.listed import unimported
+    from openeval.store.importing.import_sources import import_sources, unimported
 
     if sources := unimported(session, reader, run, benchmark):
         return lambda write: import_sources(sources, write, lambda _: run, reason)

@@ -4,8 +4,7 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openeval import dumps, loads, strict_json
-from openeval.core.codec import compact, restore
+from openeval.core.codec import compact, dumps, loads, restore, strict_json
 from openeval.core.events.slots import Slot
 
 TEXT = st.text() | st.sampled_from(["\ud800", "a\udfffb", "\0", "\u2028", "\x1b[2J", "\x9b"])

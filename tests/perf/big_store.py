@@ -11,12 +11,12 @@ import time
 from pathlib import Path
 
 import openeval
+from openeval.core.batches import batches
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.benchmark.definition import Definition, Folder, JudgeRef
 from openeval.core.events.ids import new_id, rising_id
 from openeval.core.events.payloads import BenchmarkRunCreated, DefinitionAdopted, EvalRun, JudgeRun
 from openeval.core.events.slots import Slot, SlotKey
-from openeval.store.db.bulk import batches
 from openeval.store.ledger.chain import checked_rows
 
 MODELS = [f"lab/model-{number}" for number in range(10)]

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from openeval import StoreError, strict_json
+from openeval import StoreError
+from openeval.core.codec import strict_json
 from openeval.core.events import payloads as events
 from support.bench import Bench
 

@@ -12,7 +12,7 @@ from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.events.slots import SlotKey
 from openeval.core.reporting.views import EvalRunView, JudgeRunView, OverrideView
 from openeval.store.live.navigation import neighbours
-from openeval.store.queries._records import own_record
+from openeval.store.queries._lookup import own_record
 from openeval.store.queries._views import ViewBuilder
 
 

@@ -7,7 +7,7 @@ from openeval.cli.viewer.paging import Page
 from openeval.cli.viewer.visit import Later, Visit
 from openeval.core.reporting.charts import Moment, history_chart
 from openeval.core.scoring.diff import CAUSES, Diff
-from openeval.store.live.history import sampled
+from openeval.store.live.operations import sampled
 
 
 def history(visit: Visit) -> Response:

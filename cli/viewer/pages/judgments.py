@@ -9,7 +9,7 @@ from openeval.cli.viewer.pages.eval_run import load
 from openeval.cli.viewer.visit import Visit
 from openeval.core.errors import InputError
 from openeval.core.reporting.views import EvalRunView, JudgeRunView
-from openeval.store.queries._records import find_record
+from openeval.store.queries._lookup import find_record
 
 
 class ComparedJudgment(NamedTuple):

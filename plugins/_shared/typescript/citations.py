@@ -8,9 +8,10 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 
-from openeval.core.api import InputError, Json, JudgeContext, NativeEvent, ToolCall
+from openeval import InputError, Json, JudgeContext, ToolCall
 from openeval.plugins._shared.typescript import shapes
 from openeval.plugins._shared.typescript.spelling import snake_case
+from openeval.unstable import NativeEvent
 
 
 def respell_citations(result: Json, ctx: JudgeContext) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from openeval.core.api import InputError, Json, JudgeContext, suggestion
+from openeval import InputError, Json, JudgeContext, suggestion
 from openeval.plugins._shared.typescript import shapes
 from openeval.plugins._shared.typescript.sessions import Sessions
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from openeval.core.api import InputError, Json
+from openeval import InputError, Json
 from openeval.plugins._shared.typescript.tokens import END, Token
 
 _CONSTANTS = {"true": True, "false": False, "null": None}

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from openeval.core.api import InputError, decode_file
+from openeval import InputError
 from openeval.plugins._shared.typescript.exports import exported_names
 from openeval.plugins._shared.typescript.tokens import END, Token, tokenize
+from openeval.unstable import decode_file
 
 _CODE = (".ts", ".mts", ".cts", ".js", ".mjs", ".cjs")
 _SUFFIXES = (".ts", ".tsx", ".mts", ".js", ".jsx", ".mjs", ".cts", ".cjs", ".json")

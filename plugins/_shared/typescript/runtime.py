@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from openeval.core.api import InputError, Json, OpenEvalError, strict_json
+from openeval import InputError, Json, OpenEvalError
+from openeval.unstable import strict_json
 
 _MAIN = str(Path(__file__).with_name("host") / "main.mjs")
 # Neither runtime may download anything. Code has the user's rights, as a judge.py has.

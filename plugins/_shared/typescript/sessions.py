@@ -8,17 +8,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import takewhile
 
-from openeval.core.api import (
-    InputError,
-    Json,
-    JudgeContext,
-    Message,
-    NativeEvent,
-    ToolCall,
-    loads,
-    parse_json,
-)
+from openeval import InputError, Json, JudgeContext, Message, ToolCall, parse_json
 from openeval.plugins._shared.typescript.shapes import is_migrated
+from openeval.unstable import NativeEvent, loads
 
 _TOOL_STATES = {"succeeded": "completed", "failed": "error"}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from openeval.core.api import InputError, Json
+from openeval import InputError, Json
 from openeval.plugins._shared.typescript.spelling import snake_case
 
 _CAMEL_CASE = {

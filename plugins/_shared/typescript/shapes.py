@@ -3,16 +3,9 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
-from openeval.core.api import (
-    FileEntry,
-    Json,
-    JudgeContext,
-    NativeEvent,
-    ToolCall,
-    decode_text,
-    parse_json,
-)
+from openeval import Json, JudgeContext, ToolCall, parse_json
 from openeval.plugins._shared.typescript.spelling import camel_case
+from openeval.unstable import FileEntry, NativeEvent, decode_text
 
 OWN_METRICS = ("cost", "tools", "timing")
 """The metrics whose keys we spell differently. Other names are an imported source's, and stay."""

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from openeval.core.api import InputError
+from openeval import InputError
 
 _TEMPLATE = re.compile(r"[`}](?:\\.|\$(?!\{)|[^\\`$])*+(?:`|\$\{)", re.S)
 _REGEX = re.compile(r"/(?:\\.|\[(?:\\.|[^\\\]\n])*+\]|[^\\/\[\n])++/\w*")

@@ -12,10 +12,11 @@ from time import perf_counter
 
 import httpx2
 
-from openeval.core.api import CandidateTask, Json, ModelError, StopRun, Usage, mask_keys
+from openeval import CandidateTask, Json, ModelError, StopRun, Usage
 from openeval.plugins.candidates.gateway import wire
 from openeval.plugins.candidates.gateway.http import Exchange, Refusal, head, response
 from openeval.plugins.candidates.gateway.routes import Route
+from openeval.unstable import mask_keys
 
 _PASSED_ON = ("accept", "user-agent", "anthropic-version", "anthropic-beta", "openai-beta")
 _PASSING = (408, 409, 425, 429)

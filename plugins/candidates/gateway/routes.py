@@ -4,8 +4,9 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from openeval.core.api import CandidateJob, Host, InputError, Json, ModelConfig, ModelRef, Usage
+from openeval import CandidateJob, InputError, Json, ModelConfig, Usage
 from openeval.plugins.candidates.gateway.wire import MESSAGES
+from openeval.unstable import Host, ModelRef
 
 
 @dataclass(frozen=True)

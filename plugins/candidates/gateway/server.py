@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from openeval.core.api import CandidateTask, Json
+from openeval import CandidateTask, Json
 from openeval.plugins.candidates.gateway.http import Refusal, read_request, refusal
 from openeval.plugins.candidates.gateway.routes import Route
 from openeval.plugins.candidates.gateway.tunnel import tunnel

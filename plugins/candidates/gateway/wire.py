@@ -7,7 +7,7 @@ of documents: the events of a stream, or one body.
 import json
 from collections.abc import Sequence
 
-from openeval.core.api import Json, Usage
+from openeval import Json, Usage
 
 CHAT, RESPONSES, MESSAGES = "chat/completions", "responses", "messages"
 METERED = (CHAT, RESPONSES, MESSAGES, "completions", "embeddings")

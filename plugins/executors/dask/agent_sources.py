@@ -4,7 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from openeval.core.api import Address, CandidateJob, ReadBlob, address_of
+from openeval import CandidateJob
+from openeval.unstable import Address, ReadBlob, address_of
 
 
 class AgentSources:

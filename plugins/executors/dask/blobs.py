@@ -11,7 +11,8 @@ from uuid import uuid4
 
 from zict import LRU
 
-from openeval.core.api import Address, OpenEvalError, ReadBlob, StopRun
+from openeval import OpenEvalError, StopRun
+from openeval.unstable import Address, ReadBlob
 
 TOPIC = "openeval-blobs"
 _CACHE_BYTES = 256 << 20

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from statistics import fmean
 
-from openeval.core.api import JudgeJob, JudgeOutcome
+from openeval.unstable import JudgeJob, JudgeOutcome
 
 LARGEST_CHUNK = 256
 _CHUNK_BYTES = 4 << 20

@@ -2,7 +2,8 @@
 
 from importlib.util import find_spec
 
-from openeval.core.api import Host, PluginError, Pool
+from openeval import PluginError
+from openeval.unstable import Host, Pool
 
 
 class DaskExecutor:

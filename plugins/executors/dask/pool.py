@@ -16,21 +16,11 @@ from uuid import uuid4
 
 from distributed import Client, KilledWorker
 
-from openeval.core.api import (
-    CandidateJob,
-    CandidateOutcome,
-    Host,
-    InputError,
-    JudgeJob,
-    JudgeOutcome,
-    OpenEvalError,
-    Pool,
-    Requirements,
-    StopRun,
-)
+from openeval import CandidateJob, InputError, OpenEvalError, StopRun
 from openeval.plugins.executors.dask import blobs
 from openeval.plugins.executors.dask import worker as remote
 from openeval.plugins.executors.dask.chunks import LARGEST_CHUNK, Chunks
+from openeval.unstable import CandidateOutcome, Host, JudgeJob, JudgeOutcome, Pool, Requirements
 
 CONNECT_S = 10
 NO_WORKERS_S = 60

@@ -11,23 +11,20 @@ from typing import Any
 
 from distributed import Reschedule, get_worker
 
-from openeval.core.api import (
+from openeval import CandidateJob, OpenEvalError, PluginError, Registry
+from openeval.plugins.executors.dask.agent_sources import AgentSources
+from openeval.plugins.executors.dask.blobs import RemoteBlobs
+from openeval.plugins.executors.local.pool import LocalPool
+from openeval.unstable import (
     BlobBuffer,
-    CandidateJob,
     CandidateOutcome,
     Host,
     JudgeDetail,
     JudgeJob,
     JudgeOutcome,
-    OpenEvalError,
-    PluginError,
-    Registry,
     Requirements,
     mask_keys,
 )
-from openeval.plugins.executors.dask.agent_sources import AgentSources
-from openeval.plugins.executors.dask.blobs import RemoteBlobs
-from openeval.plugins.executors.local.pool import LocalPool
 
 _POLL_S = 0.2
 _LINGER_S = 30

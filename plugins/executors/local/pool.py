@@ -6,18 +6,9 @@ from collections import deque
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
-from openeval.core.api import (
-    CandidateJob,
-    CandidateOutcome,
-    Executor,
-    Host,
-    JudgeJob,
-    JudgeOutcome,
-    Pool,
-    judge_in_process,
-    run_candidate,
-)
+from openeval import CandidateJob, Executor, judge_in_process, run_candidate
 from openeval.plugins.executors.local.worker_handle import Answers, Assignment, WorkerHandle
+from openeval.unstable import CandidateOutcome, Host, JudgeJob, JudgeOutcome, Pool
 
 _TICK_S = 0.1
 _QUEUED_AHEAD_S = 0.02

@@ -13,17 +13,9 @@ from functools import cache
 from queue import SimpleQueue
 from typing import Any
 
-from openeval.core.api import (
-    JudgeJob,
-    JudgeOutcome,
-    Judging,
-    OpenEvalError,
-    Registry,
-    Reply,
-    ToolSpec,
-    Turn,
-)
+from openeval import OpenEvalError, Registry, Reply, ToolSpec, Turn
 from openeval.plugins.executors.local.frames import HEADER_BYTES, LOG_NAME, frame, read_log, unframe
+from openeval.unstable import JudgeJob, JudgeOutcome, Judging
 
 _GRACE_S = 10
 

@@ -13,16 +13,9 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any, NamedTuple
 
-from openeval.core.api import (
-    Host,
-    JudgeJob,
-    JudgeOutcome,
-    Judging,
-    Meter,
-    OpenEvalError,
-    PluginError,
-)
+from openeval import OpenEvalError, PluginError
 from openeval.plugins.executors.local.frames import HEADER_BYTES, LOG_NAME, frame, read_log, unframe
+from openeval.unstable import Host, JudgeJob, JudgeOutcome, Judging, Meter
 
 _START = "import gc; gc.disable(); from openeval.plugins.executors.local.worker import main; main()"
 _START_TIMEOUT_S = 120
@@ -180,7 +173,7 @@ class WorkerHandle(asyncio.SubprocessProtocol):
             if kind == "blob":
                 answer = self._host.read_blob(*arguments)
             elif kind == "verify":
-                from openeval.core.api import verify
+                from openeval.unstable import verify
 
                 answer = await verify(arguments[0], asker.job, self._host)
             else:

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from openeval.core.api import MAX_RECORD_BYTES, InputError, Json
+from openeval import InputError, Json
 from openeval.plugins.importers.records import expecting, file_inside, read_object
+from openeval.unstable import MAX_RECORD_BYTES
 
 MOST_FILES = 1000
 

@@ -4,20 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from openeval.core.api import (
-    Imported,
-    ImportedRun,
-    Importer,
-    ImportOptions,
-    Recorder,
-    SourceFacts,
-    address_of,
-    dumps,
-)
+from openeval import ImportedRun, Importer, ImportOptions, Recorder, SourceFacts
 from openeval.plugins.importers.atif.files import Trajectory, trajectory_files
 from openeval.plugins.importers.atif.steps import TrajectoryReader
 from openeval.plugins.importers.json_head import head_keys
 from openeval.plugins.importers.records import expecting, joined
+from openeval.unstable import Imported, address_of, dumps
 
 _VERSION = re.compile(rb'"schema_version"\s*:\s*"ATIF-v')
 # Where keys are sorted, a long list of tools can push the version out of the head.

@@ -1,8 +1,9 @@
 """The steps of an ATIF trajectory as a recording."""
 
-from openeval.core.api import Json, Recorder, ToolCall, Usage, as_text, content_text, microseconds
+from openeval import Json, Recorder, ToolCall, Usage, as_text
 from openeval.plugins.importers.atif.files import Part, Trajectory, subagent_references
 from openeval.plugins.importers.records import expecting
+from openeval.unstable import content_text, microseconds
 
 _ROLES = {"system": "system", "user": "user", "agent": "assistant"}
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from openeval.core.api import (
-    Imported,
+from openeval import (
     ImportedRun,
     Importer,
     ImportOptions,
@@ -20,6 +19,7 @@ from openeval.core.api import (
 from openeval.plugins.importers.chat.line import LineReader, field
 from openeval.plugins.importers.json_lines import first_lines, json_lines
 from openeval.plugins.importers.records import attempt
+from openeval.unstable import Imported
 
 _MESSAGES = re.compile(rb'"messages"\s*:', re.IGNORECASE)
 _OPENING_MESSAGE = re.compile(rb'\A[^[]*"messages"\s*:\s*\[\s*\{\s*"(role|content)"')

@@ -2,7 +2,7 @@
 
 import re
 
-from openeval.core.api import (
+from openeval import (
     ImportedRun,
     ImportedScore,
     ImportOptions,

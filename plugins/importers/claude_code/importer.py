@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from openeval.core.api import Imported, ImportedRun, Importer, ImportOptions, InputError, read_bytes
+from openeval import ImportedRun, Importer, ImportOptions, InputError
 from openeval.plugins.importers.claude_code.session import Transcript
 from openeval.plugins.importers.json_lines import first_lines, json_lines
 from openeval.plugins.importers.records import attempt, expecting
+from openeval.unstable import Imported, read_bytes
 
 _TYPED = re.compile(rb'"(?:sessionId|parentUuid|leafUuid|messageId)"\s*:')
 _BOOKKEEPING = {

@@ -3,17 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from openeval.core.api import (
-    EvalRunState,
-    Json,
-    Message,
-    Recorder,
-    Recording,
-    Usage,
-    as_text,
-    content_text,
-    microseconds,
-)
+from openeval import Json, Message, Recorder, Recording, Usage, as_text
+from openeval.unstable import EvalRunState, content_text, microseconds
 
 _NOT_THE_USER = re.compile(
     r"\s*(<(bash-|command-|local-command-|ide_|system-reminder>|task-notification>)"

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from openeval.core.api import (
-    Imported,
+from openeval import (
     ImportedRun,
     Importer,
     ImportOptions,
@@ -13,11 +12,11 @@ from openeval.core.api import (
     Json,
     SourceFacts,
     SourceTotal,
-    dumps,
 )
 from openeval.plugins.importers.harbor.trial import HarborTrial, find_trials, is_trial, trial_files
 from openeval.plugins.importers.json_head import head_keys
 from openeval.plugins.importers.records import attempt, expecting, read_object
+from openeval.unstable import Imported, dumps
 
 _JOB_FILES = ("result.json", "config.json", "lock.json")
 

@@ -5,21 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from openeval.core.api import (
-    EvalRunState,
-    Imported,
-    ImportedRun,
-    ImportedScore,
-    InputError,
-    Json,
-    Recorder,
-    as_text,
-    microseconds,
-)
+from openeval import ImportedRun, ImportedScore, InputError, Json, Recorder, as_text
 from openeval.plugins.importers.atif.files import Trajectory, trajectory_files
 from openeval.plugins.importers.atif.steps import TrajectoryReader, usage_of
 from openeval.plugins.importers.json_head import head_keys
 from openeval.plugins.importers.records import attempt, file_inside, joined, read_object
+from openeval.unstable import EvalRunState, Imported, microseconds
 
 _RECORDS = ("result.json", "config.json")
 """Harbor writes the second when a trial starts, and the first when it ends."""

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from openeval.core.api import (
-    Imported,
+from openeval import (
     ImportedRun,
     Importer,
     ImportOptions,
@@ -13,8 +12,6 @@ from openeval.core.api import (
     Json,
     SourceFacts,
     SourceTotal,
-    dumps,
-    encode_text,
     parse_json,
 )
 from openeval.plugins._shared.json_stream import members
@@ -22,6 +19,7 @@ from openeval.plugins.importers.inspect.sample import SampleReader
 from openeval.plugins.importers.inspect.zip_members import Archive
 from openeval.plugins.importers.json_head import head_keys
 from openeval.plugins.importers.records import as_name, attempt, expecting
+from openeval.unstable import Imported, dumps, encode_text
 
 MAX_PLANNED_SLOTS = 1_000_000
 _HEADERS = ("header.json", "_journal/start.json")

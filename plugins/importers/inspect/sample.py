@@ -2,20 +2,10 @@
 
 from collections.abc import Iterator
 
-from openeval.core.api import (
-    EvalRunState,
-    HumanEdit,
-    ImportedRun,
-    ImportedScore,
-    ImportOptions,
-    Json,
-    Recorder,
-    as_text,
-    content_text,
-    microseconds,
-)
+from openeval import HumanEdit, ImportedRun, ImportedScore, ImportOptions, Json, Recorder, as_text
 from openeval.plugins.importers.inspect.usage import observe
 from openeval.plugins.importers.records import as_name
+from openeval.unstable import EvalRunState, content_text, microseconds
 
 _WORDS = {"C": 1, "P": 0.5, "I": 0, "N": 0, "yes": 1, "true": 1, "no": 0, "false": 0}
 _LIMITS: dict[str, EvalRunState] = {

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from openeval.core.api import Activity, Json, Usage, microseconds
+from openeval import Json, Usage
+from openeval.unstable import Activity, microseconds
 
 
 def observe(activity: Activity, sample: Json, model: str) -> None:

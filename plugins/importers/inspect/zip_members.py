@@ -8,7 +8,8 @@ from typing import Self
 
 import zstandard
 
-from openeval.core.api import MAX_RECORD_BYTES, InputError
+from openeval import InputError
+from openeval.unstable import MAX_RECORD_BYTES
 
 _ZSTD = 93
 _MOST_EXPANSION, _ALWAYS_FINE = 200, 128 << 20

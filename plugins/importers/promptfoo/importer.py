@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from openeval.core.api import (
-    Imported,
+from openeval import (
     ImportedRun,
     Importer,
     ImportOptions,
@@ -13,15 +12,13 @@ from openeval.core.api import (
     SourceFacts,
     SourceTotal,
     as_text,
-    dumps,
-    encode_text,
-    microseconds,
 )
 from openeval.plugins._shared.json_stream import members
 from openeval.plugins.importers.json_head import head_keys
 from openeval.plugins.importers.promptfoo.names import Grid, Place, slug
 from openeval.plugins.importers.promptfoo.row import read_row
 from openeval.plugins.importers.records import attempt, expecting
+from openeval.unstable import Imported, dumps, encode_text, microseconds
 
 _SIGNS = (
     {"evalId", "results"},

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self, TypeVar
 
-from openeval.core.api import Json, address_of, as_text, encode_text
+from openeval import Json, as_text
+from openeval.unstable import address_of, encode_text
 
 _LONGEST_SLUG = 48
 K = TypeVar("K")

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
-from openeval.core.api import (
+from openeval import (
     ImportedRun,
     ImportedScore,
     InputError,

@@ -2,8 +2,9 @@
 
 import ast
 
-from openeval.core.api import InputError, Json, content_digest, decode_file
+from openeval import InputError, Json
 from openeval.plugins.judges.python.source import assignment, parse
+from openeval.unstable import content_digest, decode_file
 
 _DOCUMENTED = (ast.Module, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 

@@ -7,16 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 
-from openeval.core.api import (
-    FileJudge,
-    FrozenSource,
-    InputError,
-    Json,
-    JudgeContext,
-    JudgeFile,
-    decode_text,
-)
+from openeval import FileJudge, InputError, Json, JudgeContext, JudgeFile
 from openeval.plugins.judges.frozen_copy import NOT_COPIED, FrozenCopy
+from openeval.unstable import FrozenSource, decode_text
 
 
 class PythonJudge(FileJudge):

@@ -4,8 +4,9 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
-from openeval.core.api import InputError, JudgeFile, declared_criteria, files_under, read_text
+from openeval import InputError, JudgeFile, read_text
 from openeval.plugins.judges.frozen_copy import could_be_file
+from openeval.unstable import declared_criteria, files_under
 
 _PATH_CALLS = ("Path", "join", "joinpath", "listdir", "insert", "append")
 

@@ -7,10 +7,11 @@ this also leaves out modules that hold only types, and files that the code has n
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from openeval.core.api import InputError, Json, content_digest, declared_criteria
+from openeval import InputError, Json
 from openeval.plugins._shared.typescript.exports import exported_literal
 from openeval.plugins._shared.typescript.imports import import_graph
 from openeval.plugins._shared.typescript.tokens import END, Token
+from openeval.unstable import content_digest, declared_criteria
 
 _ENDED_BY_A_LINE = {"async", "break", "continue", "return", "throw", "yield"}
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from openeval.core.api import FileJudge, Json, JudgeContext, JudgeFile
+from openeval import FileJudge, Json, JudgeContext, JudgeFile
 
 if TYPE_CHECKING:
     from openeval.plugins.judges.typescript.runner import Runner

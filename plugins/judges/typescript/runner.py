@@ -5,11 +5,12 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from openeval.core.api import FrozenSource, InputError, Json, JudgeContext, StopRun
+from openeval import InputError, Json, JudgeContext, StopRun
 from openeval.plugins._shared.typescript.citations import respell_citations
 from openeval.plugins._shared.typescript.context import ServedContext
 from openeval.plugins._shared.typescript.runtime import Runtime, ScriptError, StrayError
 from openeval.plugins.judges.frozen_copy import NOT_COPIED, FrozenCopy
+from openeval.unstable import FrozenSource
 
 _JUDGMENTS_A_PROCESS = 2000
 """Each judgment evaluates the judge's modules anew, and Deno never frees a module."""

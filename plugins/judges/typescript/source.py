@@ -3,11 +3,12 @@
 import os
 from pathlib import Path
 
-from openeval.core.api import InputError, JudgeFile, declared_criteria, read_bytes, read_text
+from openeval import InputError, JudgeFile, read_text
 from openeval.plugins._shared.typescript.exports import exported_literal, exported_names
 from openeval.plugins._shared.typescript.imports import import_graph
 from openeval.plugins._shared.typescript.tokens import tokenize
 from openeval.plugins.judges.frozen_copy import could_be_file
+from openeval.unstable import declared_criteria, read_bytes
 
 
 def declaration(path: Path, root: Path) -> JudgeFile:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from openeval.core.api import Json, MigrationChain, js_json
+from openeval import Json
 from openeval.plugins.openeval_compat.source import connect, drop_triggers
+from openeval.unstable import MigrationChain, js_json
 
 SCHEMA = 5
 

@@ -5,24 +5,15 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from openeval.core.api import (
-    Address,
+from openeval import (
     EvalRun,
     Exporter,
     ExportSource,
     InputError,
     Json,
     JudgeRun,
-    MigrationChain,
     Recording,
     Registry,
-    Slot,
-    SlotKey,
-    address_of,
-    find_chain,
-    js_json,
-    kept_path,
-    loads,
     parse_json,
 )
 from openeval.plugins.openeval_compat.export.database import SCHEMA, Database, upgraded
@@ -32,6 +23,17 @@ from openeval.plugins.openeval_compat.hashing import js_fingerprint
 from openeval.plugins.openeval_compat.run_folder import RunFolder, write_kept
 from openeval.plugins.openeval_compat.selection import slot_key
 from openeval.plugins.openeval_compat.snapshots import FOLDER
+from openeval.unstable import (
+    Address,
+    MigrationChain,
+    Slot,
+    SlotKey,
+    address_of,
+    find_chain,
+    js_json,
+    kept_path,
+    loads,
+)
 
 
 class OpenEval5Exporter(Exporter):

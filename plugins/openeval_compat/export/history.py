@@ -2,18 +2,15 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from openeval.core.api import (
-    EvalRun,
-    ExportSource,
-    InputError,
-    JudgeRun,
+from openeval import EvalRun, ExportSource, InputError, JudgeRun
+from openeval.plugins.openeval_compat.executions import FINISHED
+from openeval.unstable import (
     ScoreOverridden,
     SelectionChanged,
     SlotKey,
     SnapshotNamed,
     SourceMigrated,
 )
-from openeval.plugins.openeval_compat.executions import FINISHED
 
 _MOST_NAMED = 10
 

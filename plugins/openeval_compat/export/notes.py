@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from openeval.core.api import Json, ModelScore, same_score
+from openeval import Json
 from openeval.plugins.openeval_compat.export.database import Database
 from openeval.plugins.openeval_compat.hashing import js_fingerprint
 from openeval.plugins.openeval_compat.source_scores import SourceJudgment, source_scores
+from openeval.unstable import ModelScore, same_score
 
 _PROTOCOL = 4
 

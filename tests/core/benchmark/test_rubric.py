@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openeval import InputError, parse_rubric, rename_metric_headings
+from openeval import InputError
+from openeval.core.benchmark.rubric import parse_rubric, rename_metric_headings
 
 CLEAN = "# Title\n\n## Criterion: tidy — Is tidy\nCategories: upkeep\n\nCredit a clean tree.\n"
 

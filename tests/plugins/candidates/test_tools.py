@@ -1,6 +1,7 @@
 import pytest
 
 import openeval
+from openeval.unstable import loads
 from support.agents import long_time, plays, processes_with, run_once, write_benchmark
 from support.model_server import fails
 
@@ -61,7 +62,7 @@ def test_links_lead_neither_the_tools_nor_the_snapshot_to_the_host(bench, server
     )
     run = run_once(bench)
     assert (run.tools[1].status, secret.read_text()) == ("failed", "planted")
-    assert openeval.loads(bench.results.ledger.blob(run.workspace["final"])) == [
+    assert loads(bench.results.ledger.blob(run.workspace["final"])) == [
         {"path": "file", "symlink": str(secret)},
         {"path": "folder", "symlink": str(tmp_path)},
     ]

@@ -7,6 +7,7 @@ import pytest
 
 import openeval
 from openeval.plugins.candidates.capture import capture
+from openeval.unstable import BlobBuffer, FileEntry, address_of, write_tree
 from support.agents import busybox_root, long_time, run_once, write_command
 from support.model_server import ModelServer
 from support.needs import program
@@ -165,8 +166,8 @@ def test_a_bad_workspace_is_named_with_its_line(bench, server, table, message):
 def test_past_its_room_a_snapshot_keeps_the_small_files_and_says_so(tmp_path):
     for name, size in {"small": 10, "known": 5000, "large": 3000}.items():
         (tmp_path / name).write_bytes(b"x" * size)
-    known = openeval.FileEntry("elsewhere", 5000, openeval.address_of(b"x" * 5000))
-    buffer, gaps = openeval.BlobBuffer(), []
+    known = FileEntry("elsewhere", 5000, address_of(b"x" * 5000))
+    buffer, gaps = BlobBuffer(), []
     entries = capture(tmp_path, buffer, [known], 1000, gaps.append)
     assert {e.path: bool(e.sha256) for e in entries} == {
         "small": True,
@@ -180,9 +181,9 @@ def test_past_its_room_a_snapshot_keeps_the_small_files_and_says_so(tmp_path):
 def test_restoring_a_snapshot_never_writes_outside(tmp_path, path):
     (folder := tmp_path / "folder").mkdir()
     file = {"symlink": "x"} if path.endswith("inner") else {"sha256": "a"}
-    entries = [openeval.FileEntry("link", symlink=str(tmp_path)), openeval.FileEntry(path, **file)]
+    entries = [FileEntry("link", symlink=str(tmp_path)), FileEntry(path, **file)]
     with pytest.raises((openeval.InputError, FileExistsError)):
-        openeval.write_tree(entries, lambda address: b"data", folder)
+        write_tree(entries, lambda address: b"data", folder)
     assert os.listdir(tmp_path) == ["folder"]
 
 

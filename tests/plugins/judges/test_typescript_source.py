@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openeval import CriterionDefinition, InputError
+from openeval import InputError
+from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.plugins._shared.typescript.tokens import tokenize
 from openeval.plugins.judges.typescript.judge import TypeScriptJudge
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from openeval.core.api import ContextOverflow, ModelConfig, ModelError, StopRun, Turn, Usage
+from openeval import ContextOverflow, ModelConfig, ModelError, StopRun, Turn, Usage
 from openeval.core.judging.llm.prompt import submission_spec
 from openeval.plugins.models.provider import AnyProvider
 from support.model_server import calls, fails, says

@@ -11,6 +11,7 @@ from openeval.core.recording.legacy_rendering import js_json
 from openeval.plugins.openeval_compat import openeval_migrations
 from openeval.plugins.openeval_compat.hashing import js_fingerprint
 from openeval.plugins.openeval_compat.schema4 import Schema4
+from openeval.unstable import address_of
 from support.needs import shared
 from support.openeval_stores import Sample, database, edit, records
 
@@ -126,7 +127,7 @@ def test_a_layered_workspace_with_preparation_is_current(new):
     }
     new.write({"evals/unit-answer/one/B.txt": "b", "evals/unit-answer/one/a.txt": "a"})
     new.write({"evals/unit-answer/eval.ts": f"export default {json.dumps(settings)};"})
-    tree = [[n, 0o666, openeval.address_of(n[0].lower().encode())] for n in ("a.txt", "B.txt")]
+    tree = [[n, 0o666, address_of(n[0].lower().encode())] for n in ("a.txt", "B.txt")]
     source = js_fingerprint({"settings": settings, "source": [js_fingerprint(tree)]})
     changes = {"settings": settings, "sourceHash": source}
     edit_eval(
@@ -195,7 +196,7 @@ def test_quotes_count_utf_16_units_and_may_be_wrong(new):
     manifest.write_text(
         json.dumps(json.loads(manifest.read_text()) | {"response": {"text": "😀😀a a"}})
     )
-    digest = openeval.address_of(manifest.read_bytes())
+    digest = address_of(manifest.read_bytes())
     edit(new.current, "eval_runs", lambda r: r["evidence"].update(hash=digest), slot["evalRunId"])
     quotes = [("a", 4), ("a", 5), ("\ude00a", 0), ("b", 0)]
     cited = [{"kind": "response", "quote": quote, "offset": offset} for quote, offset in quotes]

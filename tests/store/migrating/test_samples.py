@@ -9,6 +9,7 @@ import openeval
 from openeval.core.models.cost import Cost
 from openeval.plugins.openeval_compat.run_folder import write_kept
 from openeval.store.queries.runs import spend
+from openeval.unstable import loads
 from support.docs import follow
 from support.openeval_stores import Sample, contents, records
 
@@ -160,7 +161,7 @@ def test_the_original_files_are_kept_byte_for_byte(sample, tmp_path):
         for each in (*(one for one in executions if hasattr(one, "state")), last):
             write_kept(reader.json(each.files), reader.blob, tmp_path)
         run = records(sample.current, "judge_runs")[0]
-        assert openeval.loads(reader.blob(reader.judge_runs([run["id"]])[run["id"]].native)) == run
+        assert loads(reader.blob(reader.judge_runs([run["id"]])[run["id"]].native)) == run
     assert contents(tmp_path) == contents(sample.current)
 
 

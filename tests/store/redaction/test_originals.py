@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from openeval import BlobBuffer
+from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.recording.redaction import Mask
 from openeval.plugins.openeval_compat import run_folder
 from openeval.store.redaction.originals import masked_originals

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openeval import InputError, dumps, loads
+from openeval import InputError
+from openeval.core.codec import dumps, loads
 from openeval.core.recording.redaction import Mask
 from support.bench import Bench
 from support.model_server import submits

@@ -1,0 +1,60 @@
+from .core.running.executor import Requirements, Pool
+from .core.recording.workspace import write_tree, encode_snapshot, decode_snapshot, FileEntry, decode_tree, WORKSPACE
+from .core.scoring.aggregate import Bounds, ModelScore
+from .core.recording.file_trees import files_under, snapshot_tree, walk_tree
+from .core.events.ids import derived_id, clean_id
+from .core.importing.migration import same_score, SourceContents, Destination, SourceMoment, MigrationChain, SourceRun, find_chain, FinalMigration, kept_path, MigrationSource, IntegrityChecks
+from .core.running.sandbox import Serve, NOT_FOUND, INPUTS, Sink, SandboxError, BoxSpec, has_program, Log, offload
+from .core.events.secrets import is_secret, mask_keys, provider_keys
+from .core.running.sandbox_choice import private_paths, isolation_of, Isolation
+from .core.benchmark.definition import Folder, Environment, JudgeSpec, Definition, JudgeRef
+from .core.events.payloads import ScoreOverridden, SourceMigrated, EvalRunState, SelectionChanged, SnapshotNamed, JudgeRunState
+from .core.codec import address_of, strict_json, loads, Address, ReadBlob, dumps, encode_text, decode_text, compact
+from .core.benchmark.rubric import rename_metric_headings, parse_rubric
+from .core.events.slots import Slot, SlotKey
+from .core.models.types import ModelRef
+from .core.benchmark.settings import Variable, Table, Argv
+from .core.events.blob_buffer import BlobBuffer
+from .core.running.candidate import check_price, preparing_programs, CandidateOutcome
+from .core.recording.legacy_rendering import js_json
+from .core.judging.context import FrozenSource
+from .core.text import read_bytes, decode_file, one_line
+from .core.judging.judgment import JudgeDetail, score_value
+from .core.models.tool_loop import tool_loop, ToolError, Tool
+from .core.recording.model import NativeEvent, MAX_RECORD_BYTES
+from .core.models.meter import Meter
+from .core.recording.evidence import LEGACY_RENDERING, Evidence
+from .core.recording.metrics import measure, Activity
+from .core.scoring.statistics.totals import signed_points
+from .core.models.cost import Cost
+from .core.errors import InvalidJudgment
+from .core.importing.records import Imported, microseconds
+from .core.reporting.charts import to_png, CHARTS
+from .core.recording.citations import Citation
+from .core.benchmark.criteria import declared_criteria, CriterionDefinition
+from .core.judging.run import Judging, JudgeOutcome, JudgeJob
+from .core.scoring.diff import CAUSES
+from .core.running.verify import verify
+from .core.running.host import Host
+from .core.planning.fingerprints import content_digest
+from .core.recording.chat_messages import content_text
+
+__all__ = [
+    "CAUSES", "CHARTS", "INPUTS", "LEGACY_RENDERING", "MAX_RECORD_BYTES", "NOT_FOUND", "WORKSPACE",
+    "Activity", "Address", "Argv", "BlobBuffer", "Bounds", "BoxSpec", "CandidateOutcome",
+    "Citation", "Cost", "CriterionDefinition", "Definition", "Destination", "Environment",
+    "EvalRunState", "Evidence", "FileEntry", "FinalMigration", "Folder", "FrozenSource", "Host",
+    "Imported", "IntegrityChecks", "InvalidJudgment", "Isolation", "JudgeDetail", "JudgeJob",
+    "JudgeOutcome", "JudgeRef", "JudgeRunState", "JudgeSpec", "Judging", "Log", "Meter",
+    "MigrationChain", "MigrationSource", "ModelRef", "ModelScore", "NativeEvent", "Pool",
+    "ReadBlob", "Requirements", "SandboxError", "ScoreOverridden", "SelectionChanged", "Serve",
+    "Sink", "Slot", "SlotKey", "SnapshotNamed", "SourceContents", "SourceMigrated", "SourceMoment",
+    "SourceRun", "Table", "Tool", "ToolError", "Variable", "address_of", "check_price", "clean_id",
+    "compact", "content_digest", "content_text", "declared_criteria", "decode_file",
+    "decode_snapshot", "decode_text", "decode_tree", "derived_id", "dumps", "encode_snapshot",
+    "encode_text", "files_under", "find_chain", "has_program", "is_secret", "isolation_of",
+    "js_json", "kept_path", "loads", "mask_keys", "measure", "microseconds", "offload", "one_line",
+    "parse_rubric", "preparing_programs", "private_paths", "provider_keys", "read_bytes",
+    "rename_metric_headings", "same_score", "score_value", "signed_points", "snapshot_tree",
+    "strict_json", "to_png", "tool_loop", "verify", "walk_tree", "write_tree",
+]  # fmt: skip

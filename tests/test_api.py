@@ -1,0 +1,137 @@
+"""docs/api.md is made from the source's docstrings. Run this file to write it again."""
+
+import ast
+import re
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import openeval
+from openeval import unstable
+
+PROJECT = Path(__file__).resolve().parents[1]
+PAGE = PROJECT / "docs" / "api.md"
+INTRODUCTION = """\
+# The Python API
+
+These are the names of `openeval.__all__`, which stay stable from one release to the next. What only
+sandboxes, executors and migrations need is in `openeval.unstable`, which any release may change.
+[Plugins](plugins.md) shows the protocols in use, and describes `openeval.testing`.
+
+A protocol's member that has a default is optional. The methods of `Results` are the
+[commands](commands.md).
+"""
+
+
+def documented(body):
+    """Each public name that a module or a class defines, with its node and its docstring."""
+    for node, after in zip(body, [*body[1:], None], strict=True):
+        if isinstance(node, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+            name, text = node.name, ast.get_docstring(node)
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            name = ast.unparse(getattr(node, "target", None) or node.targets[0])
+            text = ast.get_docstring(ast.Module([after], [])) if after else None
+        else:
+            continue
+        if not name.startswith("_") or name == "__call__":
+            yield name, node, text
+
+
+def definitions():
+    """The stable names, in the order of the modules that define them."""
+    for line in ast.parse(Path(openeval.__file__).with_suffix(".pyi").read_text()).body:
+        if isinstance(line, ast.ImportFrom):
+            source = Path(import_module(f"openeval.{line.module}").__file__).read_text()
+            wanted = {each.name for each in line.names}
+            yield from (each for each in documented(ast.parse(source).body) if each[0] in wanted)
+
+
+def signature(node):
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        return re.sub(r"field\(default_factory=(\w+)\)", r"\1()", ast.unparse(node))
+    result = f"{ast.unparse(node.returns)}".replace("'", "")
+    if any("property" in ast.unparse(each) for each in node.decorator_list):
+        return f"{node.name}: {result}"
+    arguments = re.sub(r"^(self|cls)(, )?", "", ast.unparse(node.args))
+    return (
+        f"{'async ' * isinstance(node, ast.AsyncFunctionDef)}{node.name}({arguments}) -> {result}"
+    )
+
+
+def members(name, node):
+    own = [each for each in documented(node.body) if each[0] not in ("TYPE", "kind")]
+    if name == "Results":
+        return [
+            f"- `{each}`: {getattr(openeval.Results, each).__doc__.splitlines()[0]}"
+            for each, _, _ in own
+        ]
+    for start in (each for each in node.body if getattr(each, "name", "") == "__init__"):
+        own += (
+            (n, part, text) for n, part, text in documented(start.body) if text and "self." in n
+        )
+    shown = lambda each, part: each[5:] if each.startswith("self.") else signature(part)  # noqa: E731
+    return [
+        f"- `{shown(each, part)}`" + (f": {' '.join(text.split())}" if text else "")
+        for each, part, text in own
+        if not each.startswith("self._")
+    ]
+
+
+def reference():
+    parts = [INTRODUCTION.strip()]
+    for name, node, text in definitions():
+        parts.append(f"## {name}")
+        if isinstance(node, ast.ClassDef):
+            bases = [f"`{ast.unparse(each)}`" for each in node.bases]
+            parts += [
+                text,
+                f"Bases: {', '.join(bases)}." if bases else "",
+                "\n".join(members(name, node)),
+            ]
+        else:
+            parts += [f"`{signature(node)}`" if hasattr(node, "args") else "", text]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def test_the_page_is_current():
+    assert PAGE.read_text() == reference(), "run: python tests/test_api.py"
+
+
+def test_the_stable_api_is_small_and_whole():
+    assert sorted(name for name, _, text in definitions() if text) == sorted(openeval.__all__)
+    assert len(openeval.__all__) <= 70 and not {*openeval.__all__} & {*unstable.__all__}
+    assert all(
+        getattr(module, name) is not None
+        for module in (openeval, unstable)
+        for name in module.__all__
+    )
+    assert {*dir(openeval)} == {*openeval.__all__, "__version__"}
+    assert f'version = "{openeval.__version__}"' in (PROJECT / "pyproject.toml").read_text()
+
+
+def test_importing_the_package_loads_nothing_of_it():
+    code = (
+        "import openeval, sys; print(*sorted(m for m in sys.modules if m.startswith('openeval')))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == [
+        "openeval",
+        "openeval.core",
+    ]
+
+
+def test_all_that_is_public_in_the_core_and_the_store_has_a_docstring():
+    def missing(body):
+        for name, node, text in documented(body):
+            if hasattr(node, "body"):
+                yield from [name] * (not text)
+                yield from missing(node.body) if isinstance(node, ast.ClassDef) else ()
+
+    paths = [path for top in ("core", "store") for path in (PROJECT / top).rglob("*.py")]
+    assert [
+        (path.name, name) for path in paths for name in missing(ast.parse(path.read_text()).body)
+    ] == []
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference())
