@@ -10,7 +10,7 @@ from sqlalchemy import Column, select
 
 from openeval.core.batches import batches
 from openeval.core.benchmark.definition import JudgeSpec
-from openeval.core.codec import Address, Json, compact
+from openeval.core.codec import Address, Json, compact, loads, restore
 from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden, read_payload
@@ -45,6 +45,7 @@ class ViewBuilder:
         self._detail = lru_cache(256)(JudgeDetail.decode)  # Code judges often repeat themselves.
         self.definition = reader.definition(run.id, at)
         self._rule_for, self._rules = rule_of(self.definition), dict[str, CountingRule]()
+        self._slot_states = reader.timeline(run.id, "slot")
         self._override_states = reader.timeline(run.id, "override")
 
     def rules(self, evals: Collection[str]) -> Mapping[str, CountingRule]:
@@ -100,8 +101,9 @@ class ViewBuilder:
         """`known` is not read again."""
         reader, run_id, at = self._reader, self._run.id, self._at
         located = {run.id: (position, run) for position, run in self._located(eval_runs.c.id, ids)}
-        stored = reader.slots(run_id, {run.slot for _, run in located.values()}, at)
-        slots = {s.eval_run: s for s in stored.values() if s.active and s.eval_run in located}
+        stored = self._slot_states.get({run.slot.text for _, run in located.values()}, at)
+        decoded = (restore(Slot, loads(each)) for each in stored.values())
+        slots = {s.eval_run: s for s in decoded if s.active and s.eval_run in located}
         selected = {run for slot in slots.values() for run in slot.judgments.values()}
         judgments = {**known, **reader.judge_runs(selected - known.keys())}
         values = {name: run.scores for name, run in judgments.items()}
@@ -112,13 +114,10 @@ class ViewBuilder:
             scores = {}
             if slot := slots.get(run.id):
                 scores = effective_scores(rules[run.eval], slot, values, overrides.get(run.id, {}))
-            summary = EvalRunSummary(
-                **{name: getattr(run, name) for name in _COPIED},
-                selected=bool(slot),
-                position=position,
-                scores={name: score.value for name, score in scores.items()},
-            )
-            facts.append(_Facts(run, slot or Slot(), scores, summary))
+            summary = {name: getattr(run, name) for name in _COPIED}
+            given = {name: score.value for name, score in scores.items()}
+            summary.update(selected=bool(slot), position=position, scores=given)
+            facts.append(_Facts(run, slot or Slot(), scores, restore(EvalRunSummary, summary)))
         return facts
 
     def _view(
@@ -135,8 +134,8 @@ class ViewBuilder:
         for each in judgments:
             if each.judge == IMPORTED and isinstance(each.output, dict):
                 metrics[IMPORTED] = each.output.get("metrics")
-        return EvalRunView(
-            **vars(facts.summary),
+        members = dict(
+            vars(facts.summary),
             error=self._reader.text(run.error),
             recording=address,
             native=run.native,
@@ -153,6 +152,7 @@ class ViewBuilder:
             overrides=self._overrides(run.id) if run.id in self._overridden else [],
             scored_by={name: s.judge_run for name, s in facts.scores.items() if s.judge_run},
         )
+        return restore(EvalRunView, members)
 
     def _judgment(
         self, position: int, run: JudgeRun, slot: Slot, blobs: dict[Address, bytes], whole: bool
