@@ -11,6 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 import orjson
 
 Json: TypeAlias = Any
+"""A value that JSON can hold: None, a boolean, a number, text, or a list or dict of those."""
 Address: TypeAlias = str
 """The SHA-256 of a blob's uncompressed bytes, in hex."""
 ReadBlob: TypeAlias = Callable[[Address], bytes]

@@ -1,10 +1,12 @@
 """docs/api.md is made from the source's docstrings. Run this file to write it again."""
 
 import ast
+import inspect
 import re
 import subprocess
 import sys
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 
 import openeval
@@ -19,7 +21,7 @@ These are the names of `openeval.__all__`, which stay stable from one release to
 sandboxes, executors and migrations need is in `openeval.unstable`, which any release may change.
 [Plugins](plugins.md) shows the protocols in use, and describes `openeval.testing`.
 
-A protocol's member that has a default is optional. The methods of `Results` are the
+A protocol's member is optional if it has a default, or says what happens without it. The methods of `Results` are the
 [commands](commands.md).
 """
 
@@ -59,23 +61,25 @@ def signature(node):
     )
 
 
-def members(name, node):
-    own = [each for each in documented(node.body) if each[0] not in ("TYPE", "kind")]
-    if name == "Results":
-        return [
-            f"- `{each}`: {getattr(openeval.Results, each).__doc__.splitlines()[0]}"
-            for each, _, _ in own
-        ]
+def own_members(kind):
+    """Fields, methods, and the attributes that `__init__` documents."""
+    (node,) = ast.parse(inspect.getsource(kind)).body
+    for name, part, text in documented(node.body):
+        if inspect.isfunction(value := vars(kind).get(name)) and not hasattr(part, "args"):
+            yield name, f"`{name}`: {value.__doc__.splitlines()[0]}"
+        elif name not in ("TYPE", "VERSION", "kind"):
+            yield name, f"`{signature(part)}`" + (f": {' '.join(text.split())}" if text else "")
     for start in (each for each in node.body if getattr(each, "name", "") == "__init__"):
-        own += (
-            (n, part, text) for n, part, text in documented(start.body) if text and "self." in n
-        )
-    shown = lambda each, part: each[5:] if each.startswith("self.") else signature(part)  # noqa: E731
-    return [
-        f"- `{shown(each, part)}`" + (f": {' '.join(text.split())}" if text else "")
-        for each, part, text in own
-        if not each.startswith("self._")
-    ]
+        for name, _, text in documented(start.body):
+            if text and re.fullmatch(r"self\.[a-z]\w*", name):
+                yield name, f"`{name[5:]}`: {' '.join(text.split())}"
+
+
+def members(kind):
+    """With those of its bases, but for the plumbing that `Results` inherits."""
+    bases = [each for each in kind.__mro__[::-1] if each.__module__.startswith("openeval.")]
+    found = (own_members(each) for each in ([kind] if kind is openeval.Results else bases))
+    return "\n".join(f"- {line}" for line in dict(chain.from_iterable(found)).values())
 
 
 def reference():
@@ -83,12 +87,9 @@ def reference():
     for name, node, text in definitions():
         parts.append(f"## {name}")
         if isinstance(node, ast.ClassDef):
-            bases = [f"`{ast.unparse(each)}`" for each in node.bases]
-            parts += [
-                text,
-                f"Bases: {', '.join(bases)}." if bases else "",
-                "\n".join(members(name, node)),
-            ]
+            kind = getattr(openeval, name)
+            base = f"A kind of `{kind.__base__.__name__}`." * issubclass(kind, Exception)
+            parts += [text, base, members(kind)]
         else:
             parts += [f"`{signature(node)}`" if hasattr(node, "args") else "", text]
     return "\n\n".join(filter(None, parts)) + "\n"

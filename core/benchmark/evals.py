@@ -1,7 +1,7 @@
 """The evals of a definition, with their cases, prompts and judges."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from openeval.core.benchmark.definition import Definition, Folder, JudgeRef
@@ -16,6 +16,8 @@ from openeval.core.codec import (
     encode_text,
     loads,
 )
+
+_EVALS_KEPT = 8192
 
 
 class Eval(NamedTuple):
@@ -39,7 +41,7 @@ class Catalog:
         self._judges = cache(definition.judges)
         self._cases = cache(lambda address: loads(read_blob(address)))
         self._template = cache(lambda address: decode_text(read_blob(address)))
-        self._evals: dict[str, Eval] = {}
+        self._recent = lru_cache(_EVALS_KEPT)(self._resolve)
         self._prompts: dict[str, Address] = {}
         self._derived: dict[Address, Eval] = {}
 
@@ -60,11 +62,7 @@ class Catalog:
 
     def eval(self, eval_id: str) -> Eval:
         """Return the eval with this id, which may be one that was only imported."""
-        if (found := self._evals.get(eval_id)) is None:
-            found = self._evals[eval_id] = self._resolve(eval_id)
-            if found.data:
-                self._derived[found.data] = found
-        return found
+        return self._recent(eval_id)
 
     def _resolve(self, eval_id: str) -> Eval:
         lineage = self.definition.lineage(eval_id)
@@ -74,7 +72,9 @@ class Catalog:
             if folder.cases:
                 if row := self._cases(folder.cases).get(eval_id[len(name) + 1 :]):
                     runs = folder if folder.prompt else None
-                    return Eval(eval_id, name, lineage, judges, runs, row, address_of(dumps(row)))
+                    data = address_of(dumps(row))
+                    self._derived[data] = Eval(eval_id, name, lineage, judges, runs, row, data)
+                    return self._derived[data]
             elif folder.prompt:
                 return Eval(eval_id, eval_id.rpartition("/")[0], lineage, judges, folder)
         return Eval(eval_id, "", lineage, judges)

@@ -50,6 +50,7 @@ class JudgeModel:
         return await self._model.request(history, tools, must_call)
 
     async def __call__(self, prompt: str) -> str:
+        """Send one user message, and return the text of the answer."""
         return (await self.request(prompt)).text
 
 

@@ -15,7 +15,11 @@ _MEDIA = ("image", "audio", "video", "file", "document")
 
 
 def record_messages(recorder: Recorder, messages: Json) -> None:
-    """Add the messages. Keys that are not part of the format, such as rewards, are left out."""
+    """Add a list of chat messages, with their tool calls and results, to a recorder.
+
+    Keys that are not part of the format, such as rewards, are left out. Raises `InputError` for
+    an empty list, or a message without a known role.
+    """
     if not isinstance(messages, list) or not messages:
         raise InputError("'messages' must be a list of chat messages, and not empty.")
     for number, message in enumerate(messages, 1):

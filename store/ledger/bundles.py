@@ -58,9 +58,11 @@ def copy_log(source: Reader, target: Writer, at: int | None = None) -> None:
             insert = target.backend.insert(blobs).on_conflict_do_nothing()
             insert_rows(target.db, insert, list(map(tuple, rows)))
         return
-    for event in source.events(events.c.position > at, events.c.type == TextRedacted.TYPE, limit=1):
+    later = source.events(events.c.position > at, events.c.type == TextRedacted.TYPE, limit=1)
+    if redactions := list(later):
         raise InputError(
-            f"Text was redacted at position {event.position}, so no earlier bundle can verify."
+            f"Text was redacted at position {redactions[0].position}, so no earlier bundle can "
+            "verify."
         )
     closure = ReachableBlobs(source)
     for batch in log_in_batches(target):

@@ -7,7 +7,6 @@ from openeval.core.errors import InputError
 from openeval.core.events.ids import clean_id, derived_id
 from openeval.core.events.payloads import BenchmarkRunCreated, RunMerged, SourceMigrated
 from openeval.core.importing.migration import MigrationSource, SourceContents, SourceRun
-from openeval.core.planning.fingerprints import fingerprints
 from openeval.store.db.schema import events
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Writer
@@ -33,7 +32,7 @@ def migrate_folder(
     earlier, history = writer.keyed(key), None
     if earlier is None:
         last = _last_migration(writer, run.id, found)
-        history = HistoryReplay(writer, run.id, fingerprints(writer.blob, session.registry), last)
+        history = HistoryReplay(writer, run.id, session.registry, last)
         for moment in found.moments[:-1]:
             history.replay(moment)
         history.apply(found.moments[-1])

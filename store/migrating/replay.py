@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from openeval.core.batches import batches
 from openeval.core.benchmark.definition import Definition
+from openeval.core.benchmark.evals import Catalog
 from openeval.core.codec import Address
 from openeval.core.events.payloads import DefinitionAdopted, SnapshotNamed
 from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.extensions.registry import Registry
 from openeval.core.importing.migration import SourceMoment
-from openeval.core.planning.fingerprints import Fingerprints
+from openeval.core.planning.matching import Matcher
 from openeval.store.ledger.writer import Writer
 
 _KEPT = "Changed here since the last migration, and not at the source."
@@ -18,8 +20,8 @@ _KEPT = "Changed here since the last migration, and not at the source."
 class HistoryReplay:
     """Appends a source's history. `last` is the position of the run's previous migration."""
 
-    def __init__(self, writer: Writer, run: str, prints: Fingerprints, last: int | None) -> None:
-        self._writer, self._run, self._prints, self._last = writer, run, prints, last
+    def __init__(self, writer: Writer, run: str, registry: Registry, last: int | None) -> None:
+        self._writer, self._run, self._registry, self._last = writer, run, registry, last
         self._before = writer.head().position
 
     def replay(self, moment: SourceMoment) -> None:
@@ -73,16 +75,14 @@ class HistoryReplay:
     def _with_stale(
         self, definition: Definition, slots: Mapping[SlotKey, Slot]
     ) -> dict[SlotKey, Slot]:
-        marked = dict(slots)
+        marked, blob = dict(slots), self._writer.blob
+        matcher = Matcher(Catalog(definition, blob), blob, self._registry)
         for batch in batches(key for key, slot in slots.items() if slot.active and slot.judgments):
             runs = self._writer.judge_runs(r for k in batch for r in slots[k].judgments.values())
             for key in batch:
-                judges = definition.judges(definition.lineage(key.eval))
+                of, judged = matcher.catalog.eval(key.eval), slots[key].judgments
                 stale = [
-                    judge
-                    for judge, run in slots[key].judgments.items()
-                    if judge not in judges
-                    or self._prints.judge_change(runs[run].version, [judges[judge].spec, None])
+                    j for j, run in judged.items() if matcher.judgment_change(runs[run], of, j)
                 ]
                 marked[key] = replace(slots[key], stale=stale)
         return marked
