@@ -74,8 +74,9 @@ def restore(record: type[Record], stored: dict[str, Json]) -> Record:
     """Rebuild a frozen record that we stored, at a fifth of the cost of `record(**stored)`."""
     restored = object.__new__(record)
     kind: type = record
-    values = vars(restored)
-    values.update(_defaults(kind), **stored)
+    values = restored.__dict__
+    values |= _defaults(kind)
+    values |= stored
     for name, make in _factories(kind):
         if name not in stored:
             values[name] = make()

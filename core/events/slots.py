@@ -1,9 +1,9 @@
 """A slot is an eval, a model and a repetition. It selects what counts."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from openeval.core.codec import Address
+from openeval.core.codec import Address, restore
 
 IMPORTED = "imported"
 """The judge that stands for another tool's scores."""
@@ -58,7 +58,7 @@ class Slot:
             judgments[judge] = judge_run
         stale = [name for name in self.stale if name != judge]
         pins = {name: version for name, version in self.pins.items() if name != judge}
-        return replace(self, judgments=judgments, stale=stale, pins=pins)
+        return restore(Slot, vars(self) | {"judgments": judgments, "stale": stale, "pins": pins})
 
     def recorded(self, eval_run: str | None) -> "Slot":
         """Return this slot with another eval run, and without the old one's judgments."""

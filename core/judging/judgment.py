@@ -87,9 +87,7 @@ class JudgeDetail:
 
 
 def _plain(score: CriterionScore) -> dict[str, Json]:
-    fields = compact(score)
-    fields["evidence"] = [compact(each) for each in score.evidence]
-    return fields
+    return compact(score) | {"evidence": list(map(compact, score.evidence))}
 
 
 def score_value(value: object, criterion: str) -> float | None:

@@ -54,10 +54,12 @@ class JudgeJob:
 
 @dataclass
 class JudgeOutcome:
-    """How a judge job ended, ready to be committed."""
+    """How a judge job ended. Its detail is encoded where the judge ran, and travels as bytes."""
 
     state: JudgeRunState
-    detail: JudgeDetail
+    values: dict[str, float | None]
+    error: str | None
+    encoded: bytes
     started_at: int
     elapsed_ms: float
     cost_usd: float | None = 0
@@ -65,18 +67,27 @@ class JudgeOutcome:
     """Whether the error would hit every other job too."""
     blobs: dict[Address, bytes] = field(default_factory=dict)
 
+    @property
+    def detail(self) -> JudgeDetail:
+        """The reasons, citations and logs."""
+        return JudgeDetail.decode(self.encoded)
+
+    def amend(self, **fields: Json) -> None:
+        """Set fields of the detail."""
+        self.encoded = replace(self.detail, **fields).encode()
+
     def metered(self, meter: Meter | None) -> "JudgeOutcome":
         """Add the cost and the transcript. The meter outlives a worker that crashes."""
         if meter and meter.transcript:
             self.cost_usd = meter.cost_usd
-            tokens = total_tokens(meter.activity.usage)
-            self.detail = replace(self.detail, transcript=meter.transcript, tokens=tokens)
+            self.amend(transcript=meter.transcript, tokens=total_tokens(meter.activity.usage))
         return self
 
-    def store(self, keys: Iterable[str]) -> tuple[Address, dict[Address, bytes]]:
+    def store(self, keys: Iterable[str], has_model: bool) -> tuple[Address, dict[Address, bytes]]:
         """Return the detail's address and every blob to commit. A system prompt is stored once."""
-        buffer, detail = BlobBuffer(keys), self.detail
-        if detail.transcript or self.blobs:
+        buffer, encoded = BlobBuffer(keys), self.encoded
+        if has_model or self.blobs:
+            detail = self.detail
             transcript = [
                 {"role": "system", "blob": buffer.put_text(turn["text"])}
                 if turn["role"] == "system"
@@ -84,8 +95,8 @@ class JudgeOutcome:
                 for turn in detail.transcript
             ]
             buffer.blobs.update(self.blobs)
-            detail = replace(detail, transcript=transcript, attachments=list(buffer.blobs))
-        return buffer.put(detail.encode()), buffer.blobs
+            encoded = replace(detail, transcript=transcript, attachments=[*buffer.blobs]).encode()
+        return buffer.put(encoded), buffer.blobs
 
 
 class Judging:
@@ -178,10 +189,10 @@ class Judging:
 
     def _outcome(self, state: JudgeRunState, detail: JudgeDetail) -> JudgeOutcome:
         elapsed_ms = round(1000 * (perf_counter() - self._start), 1)
-        outcome = JudgeOutcome(state, detail, self._started_at, elapsed_ms)
         if self._context:
             self._context.workspace.close()
         if verification := self._verification:
-            outcome.detail = replace(detail, verifications=verification.stored())
-            outcome.blobs = verification.blobs
-        return outcome
+            detail = replace(detail, verifications=verification.stored())
+        ending = state, detail.judgment.values, detail.error, detail.encode()
+        blobs = verification.blobs if verification else {}
+        return JudgeOutcome(*ending, self._started_at, elapsed_ms, blobs=blobs)

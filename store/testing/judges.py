@@ -101,8 +101,8 @@ class _Loaded:
         job, host = self._job(sample), self._host
         if self._pool:
             outcome = self._loop.run(self._pool.judge(job))
-            if outcome.detail.error:
-                raise InvalidJudgment(outcome.detail.error)
+            if outcome.error:
+                raise InvalidJudgment(outcome.error)
             return outcome.detail.judgment
         judging = Judging(job)
         result = judging.start(

@@ -64,7 +64,7 @@ class Commits:
         """Add a judge's outcome."""
         item, data = task.step.item, None
         assert item.eval_run and item.judge
-        detail, blobs = outcome.store(self._keys)
+        detail, blobs = outcome.store(self._keys, bool(job.model))
         if job.data:
             data = address_of(row := dumps(job.data))
             blobs[data] = row
@@ -73,7 +73,7 @@ class Commits:
             item.eval_run,
             item.judge,
             outcome.state,
-            outcome.detail.judgment.values,
+            outcome.values,
             detail,
             job.spec_address,
             data,
@@ -83,7 +83,7 @@ class Commits:
             outcome.started_at,
             outcome.elapsed_ms,
         )
-        self._add(Finished(task, run, outcome.detail.error), blobs)
+        self._add(Finished(task, run, outcome.error), blobs)
 
     def _add(self, finished: Finished, blobs: dict[Address, bytes]) -> None:
         self._events.append(finished.record)

@@ -167,7 +167,7 @@ class Dispatcher:
             self._commits.judged(task, job, outcome)
             self._commit_soon(lane)
         if outcome.stop:
-            raise StopRun(outcome.detail.error)
+            raise StopRun(outcome.error)
 
     async def _record(self, task: Task, room: Reservation) -> None:
         job, eval_run = self._jobs.candidate(task.step), self._commits.start(task)

@@ -19,7 +19,6 @@ from openeval.unstable import (
     BlobBuffer,
     CandidateOutcome,
     Host,
-    JudgeDetail,
     JudgeJob,
     JudgeOutcome,
     Requirements,
@@ -138,10 +137,9 @@ class RemotePool:
             )
         self._blobs.expect(job.spec.files.values())
         outcome = await self._pool.judge(job)
-        if keys:
-            buffer, encoded = BlobBuffer(keys), outcome.detail.encode()
-            if (masked := buffer.blobs[buffer.put(encoded)]) != encoded:
-                outcome.detail = JudgeDetail.decode(masked)
+        buffer = BlobBuffer(keys)
+        outcome.encoded = buffer.blobs[buffer.put(outcome.encoded)]
+        outcome.error = outcome.error and mask_keys(outcome.error, keys)
         return outcome
 
     async def _record(self, job: CandidateJob, keys: tuple[str, ...]) -> CandidateOutcome:

@@ -8,7 +8,6 @@ import sys
 import tempfile
 import threading
 from collections.abc import Awaitable, Sequence
-from dataclasses import replace
 from functools import cache
 from queue import SimpleQueue
 from typing import Any
@@ -105,7 +104,7 @@ def main() -> None:
         for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
             stream.flush()
         if os.fstat(2).st_size:
-            outcome.detail = replace(outcome.detail, log=read_log(log))
+            outcome.amend(log=read_log(log))
             os.ftruncate(2, 0)
         parent.send("outcome", outcome)
 

@@ -9,7 +9,6 @@ import tempfile
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -203,9 +202,7 @@ class WorkerHandle(asyncio.SubprocessProtocol):
             judging = Judging(self.assignments[0].job)
             crash = OpenEvalError(f"The judge's process {ending}. Its log may say why.")
             outcome = judging.time_out() if self._timed_out else judging.fail(crash)
-            outcome.detail = replace(
-                outcome.detail, log=read_log(log) if os.path.exists(log) else ""
-            )
+            outcome.amend(log=read_log(log) if os.path.exists(log) else "")
             outcome.elapsed_ms = round(1000 * (monotonic() - self._since), 1)
             self._resolve(outcome)
         shutil.rmtree(self._scratch, ignore_errors=True)
