@@ -12,7 +12,7 @@ from openeval.core.errors import InputError, suggestion
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.ids import clean_id, new_id
 from openeval.core.events.payloads import BenchmarkRunCreated
-from openeval.store.ledger.ledger import Ledger
+from openeval.store.ledger.ledger import Ledger, Listener
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Operation, Writer
 
@@ -37,7 +37,7 @@ class Session:
         """`notify` hears notices, such as of a wait or a faulty plugin. Else they are logged."""
         self.root = Path(benchmark).expanduser()
         default = os.environ.get("OPENEVAL_STORE") or self.root / "results" / "openeval.db"
-        self.ledger = Ledger(os.fspath(store or default), lambda: self.registry.listener())
+        self.ledger = Ledger(os.fspath(store or default), self._listener)
         self.run_name, self.notify = run, notify or _LOG.info
         self._warn = notify or _LOG.warning
         self.actor = clean_id(actor or os.environ.get("OPENEVAL_ACTOR") or _login())
@@ -48,6 +48,16 @@ class Session:
         from openeval.core.extensions.registry import Registry
 
         return Registry.discover(self._warn)
+
+    def configured(self, kind: str) -> "Registry":
+        """Return the plugins with the options that the files now give one kind. It runs no file."""
+        from openeval.core.benchmark.extension_tables import read_files, with_tables
+
+        files = read_files(self.root, self.registry, run_code=False)
+        return with_tables(self.registry, files, [kind])
+
+    def _listener(self) -> Listener | None:
+        return self.registry.listener()
 
     def operation(self) -> Operation:
         """Start an operation by this actor, under a new id."""

@@ -1,5 +1,6 @@
 from .store.results import open, Results
 from .core.extensions.hooks import hookimpl
+from .core.extensions.options import Configurable
 from .core.extensions.registry import Registry
 from .core.codec import Json
 from .core.errors import OpenEvalError, InputError, ModelError, ContextOverflow, StopRun, ConfirmationNeeded, PluginError, StoreError, suggestion
@@ -29,6 +30,7 @@ from .core.running.executor import Executor, judge_in_process
 
 __all__ = [
     "AgentFailed", "AgentInputs", "Box", "Call", "Candidate", "CandidateJob", "CandidateTask",
+    "Configurable",
     "ConfirmationNeeded", "Connection", "ContextOverflow", "CriterionScore", "Diff", "EvalRun",
     "EvalRunView", "Event", "Executor", "ExportSource", "Exporter", "FileJudge", "HumanEdit",
     "ImportOptions", "ImportedRun", "ImportedScore", "Importer", "InputError", "Json", "Judge",

@@ -38,6 +38,7 @@ from .core.running.verify import verify
 from .core.running.host import Host
 from .core.planning.fingerprints import content_digest
 from .core.recording.chat_messages import content_text
+from .core.extensions.members import member
 
 __all__ = [
     "CAUSES", "CHARTS", "INPUTS", "LEGACY_RENDERING", "MAX_RECORD_BYTES", "NOT_FOUND", "WORKSPACE",
@@ -53,7 +54,8 @@ __all__ = [
     "compact", "content_digest", "content_text", "declared_criteria", "decode_file",
     "decode_snapshot", "decode_text", "decode_tree", "derived_id", "dumps", "encode_snapshot",
     "encode_text", "files_under", "find_chain", "has_program", "is_secret", "isolation_of",
-    "js_json", "kept_path", "loads", "mask_keys", "measure", "microseconds", "offload", "one_line",
+    "js_json", "kept_path", "loads", "mask_keys", "measure", "member",
+    "microseconds", "offload", "one_line",
     "parse_rubric", "preparing_programs", "private_paths", "provider_keys", "read_bytes",
     "rename_metric_headings", "same_score", "score_value", "signed_points", "snapshot_tree",
     "strict_json", "to_png", "tool_loop", "verify", "walk_tree", "write_tree",

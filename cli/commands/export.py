@@ -37,12 +37,10 @@ def command(
     """Write the results as a report, chart, table or another store."""
     from openeval.cli.output.scorecard import gate
     from openeval.cli.terminal import say_json, tell
-    from openeval.store.queries.export import export
+    from openeval.core.extensions.members import member
+    from openeval.core.reporting.exporter import Exporter
+    from openeval.store.queries.export import export, exporter_for
 
-    # Where stdout is a file that the shell appends to, its path must not be replaced.
-    piped = output in ("-", "/dev/stdout")
-    if piped and getattr(call.session.registry.get("exporters", name.lower()), "binary", False):
-        raise click.UsageError(f"The {name} format is not text. Add --output PATH.")
     chosen = {key: value for key, value in given.items() if value}
     for each in option:
         key, equals, value = each.partition("=")
@@ -50,6 +48,11 @@ def command(
             problem = f"'{each}' is not a format's KEY=VALUE."
             raise click.BadParameter(problem, param_hint="--option")
         chosen[key] = value
+    own = {key: chosen[key] for key in chosen if key not in ("as_of", "category", "since")}
+    # Where stdout is a file that the shell appends to, its path must not be replaced.
+    piped = output in ("-", "/dev/stdout")
+    if piped and member(exporter_for(call.session, name, own)[0], Exporter, "binary"):
+        raise click.UsageError(f"The {name} format is not text. Add --output PATH.")
     done = export(call.session, name, sys.stdout.buffer if piped else output, **chosen)
     tell(*done.notes)
     if done.output and call.as_json:

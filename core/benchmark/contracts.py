@@ -9,10 +9,11 @@ from typing import Protocol, runtime_checkable
 
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.codec import Json
+from openeval.core.extensions.options import Configurable
 from openeval.core.extensions.registry import Registry
 
 
-class Loader(Protocol):
+class Loader(Configurable, Protocol):
     """A reader of `benchmark.<name>` and `eval.<name>`, as in `benchmark.toml`."""
 
     name: str
@@ -113,7 +114,7 @@ class AgentInputs:
     sources: Sequence[Path] = ()
 
 
-class AgentSettings(Protocol):
+class AgentSettings(Configurable, Protocol):
     """The half of a candidate that loading a benchmark asks. Only `name` is required.
 
     `settings` are always the benchmark's, as plain tables.

@@ -1,10 +1,11 @@
 """A benchmark as the ledger keeps it: everything that planning and scoring need from its files."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.codec import Address, Json, ReadBlob, compact, dumps, loads
+from openeval.core.models.types import ModelConfig
 
 INLINE_CHARS = 100_000
 """The default of `[judge] inline_chars`."""
@@ -27,6 +28,13 @@ class JudgeSpec:
     verification: dict[str, Json] = field(default_factory=dict)
     distribution: str | None = None
     """The plugin's distribution and release. Provenance only."""
+    provider_options: dict[str, Json] = field(default_factory=dict)
+
+    def asking(self, model: ModelConfig) -> "JudgeSpec":
+        """Return this judge with a model, and all about the model that could change a score."""
+        return replace(
+            self, model=model.ref, model_settings=model.settings, provider_options=model.options
+        )
 
 
 @dataclass(frozen=True)
@@ -154,6 +162,9 @@ class Setup:
     options: dict[str, Json] = field(default_factory=dict)
     """What else the agent says could change a result, such as a command's argv."""
     sources: dict[str, Address] = field(default_factory=dict)
+    agent_table: dict[str, Json] = field(default_factory=dict)
+    """`[candidates.NAME]`."""
+    provider_options: dict[str, Json] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ class JudgeSpecs:
                     f"{spec.kind} needs a judge model. In benchmark.toml, under [judge], set "
                     'model = "provider/model".'
                 )
-            spec = replace(spec, model=self._model.ref, model_settings=self._model.settings)
+            spec = spec.asking(self._model)
         return JudgeRef(self._buffer.put_json(compact(spec)), spec.kind, criteria, spec.model)
 
     def _name(self, path: Path) -> str:

@@ -9,6 +9,7 @@ from openeval.core.benchmark.agents import default_agent, read_settings, serving
 from openeval.core.benchmark.cases import CASE_FILES, read_cases
 from openeval.core.benchmark.contracts import AgentSettings, Loader
 from openeval.core.benchmark.definition import Definition, Environment, Folder, JudgeRef, Setup
+from openeval.core.benchmark.extension_tables import KINDS, check_table, read_files, with_tables
 from openeval.core.benchmark.judge_specs import SWITCHED_OFF, JudgeSpecs
 from openeval.core.benchmark.layout import (
     CONTROL_FILES,
@@ -44,6 +45,8 @@ class Benchmark:
     definition: Definition
     blobs: dict[Address, bytes]
     """All that the definition names."""
+    registry: Registry
+    """The extensions, each with the options that the settings give it."""
     notices: list[str] = field(default_factory=list)
     switched_off: Collection[JudgeRef] = ()
     """The judges that `[judge] model = false` leaves out."""
@@ -71,16 +74,20 @@ def load_benchmark(
 
 class _Loading:
     def __init__(self, root: Path, registry: Registry, extra_models: Collection[str]) -> None:
-        self._root, self._registry = root, registry
+        self._root, self._files = root, read_files(root, registry, run_code=True)
+        self._registry = registry = with_tables(registry, self._files, KINDS)
         self._loaders = {loader.name: loader for loader in registry.all("loaders")}
-        self._own = known_files(root, [f"benchmark.{suffix}" for suffix in self._loaders])
-        self._files = SettingsFiles(self._load(list(self._own.values())), self._loaders)
+        self._own = sorted(self._files.paths)
         # A benchmark that only judges recordings does not pay for importing the candidates.
         judging_keys = Settings.model_fields.keys() - {"models", "candidate"}
         only_judges = not extra_models and self._files.values.keys() <= judging_keys
         agents = [] if only_judges else registry.all("candidates")
         self._settings = settings = read_settings(self._files, agents)
         self._plain = plain(settings)
+        for name, provider in settings.providers.items():
+            if provider.options is not None:
+                keys = ["providers", name, "options"]
+                check_table(registry, self._files, "models", name, provider.options, keys)
         self._models = dict.fromkeys([*settings.models, *extra_models])
         self._keys = [each.api_key_env for each in settings.providers.values() if each.api_key_env]
         self._buffer = BlobBuffer(provider_keys(self._keys))
@@ -114,7 +121,7 @@ class _Loading:
         for each in found:
             own = {path: loaded[path] for path in each.known.values() if path in loaded}
             folders[each.id] = self._folder(each, SettingsFiles(own, self._loaders))
-        paths = [*self._own.values(), *self._shared.values()]
+        paths = [*self._own, *self._shared.values()]
         paths += [
             p for each in found for name, p in each.known.items() if name not in CONTROL_FILES
         ]
@@ -144,7 +151,16 @@ class _Loading:
         }
         blobs, off = self._buffer.blobs, self._switched_off
         return Benchmark(
-            root, settings, self._files, definition, blobs, notices, off, controls, self._keys
+            root,
+            settings,
+            self._files,
+            definition,
+            blobs,
+            self._registry,
+            notices,
+            off,
+            controls,
+            self._keys,
         )
 
     def _load(self, paths: list[Path]) -> dict[Path, dict[str, Json]]:
@@ -182,8 +198,12 @@ class _Loading:
             Path(os.path.relpath(path, self._root)).as_posix(): self._buffer.put(read_bytes(path))
             for path in sorted(inputs.sources)
         }
-        settings = self._model(ref).settings if member(agent, AgentSettings, "uses_model") else {}
-        return self._buffer.put_json(compact(Setup(ref, name, settings, inputs.options, sources)))
+        table = self._registry.options("candidates", name)
+        setup = Setup(ref, name, {}, inputs.options, sources, table)
+        if member(agent, AgentSettings, "uses_model"):
+            model = self._model(ref)
+            setup = replace(setup, settings=model.settings, provider_options=model.options)
+        return self._buffer.put_json(compact(setup))
 
     def _folder(self, found: EvalFolder, files: SettingsFiles) -> Folder:
         own = files.validate(EvalSettings)

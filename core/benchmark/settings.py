@@ -69,6 +69,8 @@ HostName = Annotated[str, AfterValidator(_host)]
 Ref = Annotated[str, AfterValidator(_ref)]
 Variable = Annotated[str, AfterValidator(_variable)]
 Argv = Annotated[list[str], Field(min_length=1)]
+Options = dict[str, dict[str, Any]]
+"""A table of options for each extension of one kind, by name."""
 
 
 class Table(BaseModel):
@@ -103,6 +105,7 @@ class ProviderTable(ModelTable):
     api_key_env: Variable | None = None
     retries: Annotated[int, Field(ge=0, le=20)] | None = None
     models: dict[str, ModelTable] | None = None
+    options: dict[str, Any] | None = None
 
 
 class ContainerTable(Table):
@@ -194,7 +197,14 @@ class Settings(Table):
     candidate: CandidateTable = Field(default_factory=CandidateTable.model_construct)
     container: ContainerTable | None = None
     providers: dict[str, ProviderTable] = {}
-    judges: dict[str, dict[str, Any]] = {}
+    judges: Options = {}
+    importers: Options = {}
+    exporters: Options = {}
+    migrations: Options = {}
+    candidates: Options = {}
+    sandboxes: Options = {}
+    executors: Options = {}
+    loaders: Options = {}
 
 
 class PrepareStep(Table):
@@ -240,7 +250,7 @@ class EvalSettings(Table):
     name: str | None = None
     candidate: Limits | None = None
     judge: JudgeInputs | None = None
-    judges: dict[str, dict[str, Any]] = {}
+    judges: Options = {}
     prepare: list[PrepareStep] | None = None
     workspace: WorkspaceTable | None = None
     early_stop: bool | dict[str, Any] | None = None

@@ -27,6 +27,7 @@ class SettingsFiles:
         self, files: Mapping[Path, dict[str, Json]], loaders: Mapping[str, Loader] = {}
     ) -> None:
         self._files, self._loaders = files, loaders
+        self.paths = list(files)
         self.values: dict[str, Json] = {}
         """The files' values, joined but not yet validated."""
         for path, values in files.items():

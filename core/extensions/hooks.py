@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pluggy
 
 hookimpl = pluggy.HookimplMarker("openeval")
+"""The decorator that marks a plugin's function as a hook. It takes the options of pluggy's."""
 _hookspec = pluggy.HookspecMarker("openeval")
 
 MEMBERS = {

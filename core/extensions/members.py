@@ -1,6 +1,6 @@
 """Reads the optional members of an extension, whose defaults stand in its protocol."""
 
-from inspect import isfunction
+from types import FunctionType
 from typing import Any
 
 
@@ -9,4 +9,4 @@ def member(extension: object, protocol: type, name: str) -> Any:
     if hasattr(extension, name):
         return getattr(extension, name)
     default = getattr(protocol, name)
-    return default.__get__(extension) if isfunction(default) else default
+    return default.__get__(extension) if isinstance(default, FunctionType | property) else default

@@ -1,14 +1,17 @@
 """Finds extensions by kind and name."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from traceback import walk_tb
 from typing import Any
 
+from openeval.core.codec import Json
 from openeval.core.errors import PluginError, suggestion
 from openeval.core.extensions.hooks import MEMBERS
 from openeval.core.extensions.manager import IMPORT, Manager, Offer, gist
+from openeval.core.extensions.options import configure
 from openeval.core.extensions.plugin import Plugin as Plugin
 from openeval.core.extensions.plugin import check_extensions
 
@@ -27,6 +30,9 @@ class Registry:
         """The plugins, from which another process can build an equal registry."""
         self._notify = cache(notify)
         self._kinds: dict[str, dict[str, list[Offer]]] = {}
+        self._load = cache(lambda: Manager(self.installed))
+        self._tables: dict[str, Mapping[str, Json]] = {}
+        self._configured: dict[tuple[str, str, str], Any] = {}
 
     @classmethod
     def discover(cls, notify: Callable[[str], None] = lambda notice: None) -> "Registry":
@@ -41,12 +47,23 @@ class Registry:
             plugins.append(Plugin(target, name, about["Version"], name == "openeval-ledger"))
         return cls(sorted(plugins, key=lambda each: (not each.built_in, each.module)), notify)
 
+    def with_options(self, kind: str, tables: Mapping[str, Json]) -> "Registry":
+        """Return a view of this registry in which each extension of a kind gets its table."""
+        view = copy(self)
+        view._tables = self._tables | {kind: tables}
+        return view
+
+    def options(self, kind: str, name: str) -> dict[str, Json]:
+        """Return the table that an extension gets here, which is empty if there is none."""
+        return dict(self._tables.get(kind, {}).get(name, {}))
+
     def put(self, kind: str, extension: Any) -> None:
         """Add an object that need not be installed, in place of any other of its name."""
         check_extensions(kind, [extension])
         plugin = Plugin(f"{type(extension).__module__}:{type(extension).__name__}", built_in=True)
         others = {name: each for name, each in self._named(kind).items() if name != extension.name}
         self._kinds[kind] = {extension.name: [Offer(extension, plugin)]} | others
+        self._configured.clear()
 
     def all(self, kind: str) -> list[Any]:
         """Return every extension of a kind, less those whose name two third parties claim."""
@@ -54,7 +71,8 @@ class Registry:
         self._report(kind)
         for rivals in (offers for offers in named if len(offers) > 1):
             self._notify(_clash(kind, rivals))
-        return [first.extension for first, *rest in named if first.plugin.built_in or not rest]
+        usable = (first for first, *rest in named if first.plugin.built_in or not rest)
+        return [self._configure(kind, each.extension) for each in usable]
 
     def find(self, kind: str, name: str) -> Any:
         """Return an extension, or None if no plugin that works provides it."""
@@ -65,7 +83,7 @@ class Registry:
 
     def get(self, kind: str, name: str) -> Any:
         """Return an extension, or raise a `PluginError` that says why there is none."""
-        return self._offer(kind, name).extension
+        return self._configure(kind, self._offer(kind, name).extension)
 
     def origin(self, kind: str, name: str) -> Plugin:
         """Return the plugin that provides an extension."""
@@ -110,9 +128,16 @@ class Registry:
                 return PluginError(f"The plugin {plugin} raised {gist(error)} ({place}).")
         return None
 
-    @cached_property
+    @property
     def _manager(self) -> Manager:
-        return Manager(self.installed)
+        return self._load()
+
+    def _configure(self, kind: str, extension: Any) -> Any:
+        if (options := self._tables.get(kind, {}).get(extension.name)) is None:
+            return extension
+        if (key := (kind, extension.name, repr(options))) not in self._configured:
+            self._configured[key] = configure(kind, extension, options)
+        return self._configured[key]
 
     def _named(self, kind: str) -> dict[str, list[Offer]]:
         """Return the offers for each name of a kind. A built-in's comes first."""

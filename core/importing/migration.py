@@ -13,11 +13,12 @@ from openeval.core.errors import InputError, OpenEvalError, PluginError
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.extensions.members import member
+from openeval.core.extensions.options import Configurable
 from openeval.core.models.cost import Cost
 from openeval.core.scoring.aggregate import ModelScore
 
 
-class Migration(Protocol):
+class Migration(Configurable, Protocol):
     """One step, from the schema `source` to the schema `target`, which may be lower."""
 
     name: str
@@ -137,7 +138,7 @@ class MigrationSource(Protocol):
         """Add the eval runs and judge runs that `into` lacks, and describe the rest."""
 
 
-class FinalMigration(Protocol):
+class FinalMigration(Configurable, Protocol):
     """The last step of a chain, from the schema `source` into the ledger. It opens the source."""
 
     name: str

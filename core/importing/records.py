@@ -10,6 +10,7 @@ from typing import Protocol, TypeAlias
 from openeval.core.codec import Json
 from openeval.core.errors import InputError
 from openeval.core.events.payloads import EvalRunState
+from openeval.core.extensions.options import Configurable
 from openeval.core.recording.model import Recording, check_size
 
 MAX_DEPTH = 256
@@ -101,7 +102,7 @@ class SourceFacts:
 Imported: TypeAlias = ImportedRun | SourceFacts | InputError
 
 
-class Importer(Protocol):
+class Importer(Configurable, Protocol):
     """A reader of another tool's recordings, chosen by a file's content or by `--format`."""
 
     name: str

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from openeval.core.codec import Json
 from openeval.core.errors import InputError, suggestion
+from openeval.core.extensions.options import Configurable
 from openeval.core.recording.metrics import Usage
 
 _REFERENCE = re.compile(r"([\w.-]+)/([^\s/#]+(?:/[^\s/#]+)*)(?:#([\w.-]+))?", re.ASCII)
@@ -53,6 +54,8 @@ class ModelConfig:
     retries: int = 4
     fault: str | None = None
     """Why it cannot be called as it is named. Its earlier results still count."""
+    options: dict[str, Json] = field(default_factory=dict)
+    """`[providers.NAME.options]`, which the provider's `configure` has been given."""
 
     @classmethod
     def resolve(cls, ref: str, providers: Mapping[str, Json]) -> "ModelConfig":
@@ -78,6 +81,7 @@ class ModelConfig:
             own.get("tool_calls", shared.get("tool_calls", True)),
             shared.get("retries", 4),
             fault,
+            shared.get("options", {}),
         )
 
     @property
@@ -181,7 +185,7 @@ class Connection(Model, Protocol):
         """Release what the connection holds. No request follows."""
 
 
-class Provider(Protocol):
+class Provider(Configurable, Protocol):
     """A source of the models `<name>/…`. The one named `*` serves those that no other does."""
 
     name: str

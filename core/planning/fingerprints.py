@@ -95,7 +95,7 @@ class Fingerprints:
             "the judge model": spec.model,
             "the judge model's settings": spec.model_settings,
             "the verification settings": spec.verification,
-        }
+        } | ({"the provider's options": spec.provider_options} if spec.provider_options else {})
 
     def _setup_parts(self, address: Address | None) -> dict[str, Json]:
         if address is None:
@@ -104,7 +104,8 @@ class Fingerprints:
         return {
             "the agent": setup.agent,
             "the model's settings": setup.settings,
-            "the agent's options": setup.options,
+            "the agent's options": [setup.options, setup.agent_table],
+            "the provider's options": setup.provider_options,
             "the agent's source": {path: self._content(a) for path, a in setup.sources.items()},
         }
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from openeval.core.benchmark.definition import Definition
 from openeval.core.codec import Address, Json
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import Event
 from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.extensions.options import ListsOptions
 from openeval.core.models.cost import Cost
 from openeval.core.reporting.outcomes import Outcome
 from openeval.core.reporting.views import EvalRunView
@@ -30,7 +31,7 @@ class ExportSource(Protocol):
     definition: Definition
     categories: Sequence[str]
     options: Mapping[str, Json]
-    """The exporter's own, from `--option KEY=VALUE` or the keywords of `export`."""
+    """The exporter's own: its table, under `--option KEY=VALUE` or the keywords of `export`."""
 
     def scorecard(self, by: str | None = None, evals: int | None = None) -> Scorecard:
         """Return each model's total. `by` adds rows: `group`, `eval`, `criterion` or `category`.
@@ -69,18 +70,23 @@ class ExportSource(Protocol):
     def blob(self, address: Address) -> bytes:
         """Return the stored bytes that an event or a record names."""
 
+    def migrations(self) -> Sequence[Any]:
+        """Return the installed migrations, each with the options that the benchmark gives it."""
+
     def write_bundle(self, path: Path) -> None:
         """Copy the whole store, up to `position`, into one SQLite file."""
 
 
-class Exporter(Protocol):
+class Exporter(ListsOptions, Protocol):
     """Writes results in one format, which `export --format NAME` chooses."""
 
     name: str
     binary: bool = False
     """True says that the output is not one text file, and so cannot go to stdout."""
     options: Sequence[str] = ()
-    """The keys that it reads from `source.options`. Any other is refused."""
+    """The keys that it reads from `source.options`. Any other is refused, unless it has its own
+    `configure`, which then gets them all.
+    """
 
     def export(self, source: ExportSource, path: Path) -> Sequence[str] | None:
         """Create a file or a folder at `path`, and return any notes for the user.

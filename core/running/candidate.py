@@ -16,7 +16,7 @@ from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.payloads import EvalRunState
 from openeval.core.events.slots import SlotKey
 from openeval.core.extensions.members import member
-from openeval.core.models.types import Model, ModelConfig, Reply, ToolSpec, Turn
+from openeval.core.models.types import Connection, Model, ModelConfig, Reply, ToolSpec, Turn
 from openeval.core.recording.metrics import Usage
 from openeval.core.recording.recorder import Recorder
 from openeval.core.running.host import Host
@@ -113,7 +113,7 @@ class _Limited:
             return await self._model.request(turns, tools, must_call)
         except BaseException:
             model, is_late = task.job.model, task.deadline and task.deadline.expired()
-            failing = model and getattr(task.host.connect(model), "failing", None)
+            failing = model and member(task.host.connect(model), Connection, "failing")
             if is_late and failing and not task.is_abandoned:
                 raise ModelError(
                     f"Time ran out while the provider was failing: {failing}"
@@ -197,11 +197,18 @@ def check_price(job: CandidateJob, config: ModelConfig, host: Host) -> None:
         )
 
 
+def _agent(job: CandidateJob, host: Host) -> Candidate:
+    """The options come with the job, since the host may be on a machine without the settings."""
+    registry = host.registry.with_options("candidates", job.settings.get("candidates", {}))
+    agent: Candidate = registry.get("candidates", job.setup.agent)
+    return agent
+
+
 def check_candidate(job: CandidateJob, host: Host) -> None:
     """Raise `InputError` if the job cannot start on this host."""
     if job.model:
         check_price(job, job.model, host)
-    agent = host.registry.get("candidates", job.setup.agent)
+    agent = _agent(job, host)
     member(agent, Candidate, "check")(job, host)
 
 
@@ -216,7 +223,7 @@ async def run_candidate(job: CandidateJob, host: Host) -> CandidateOutcome:
     try:
         async with asyncio.timeout(job.limits.get("timeout_s")) as deadline:
             task.deadline = deadline
-            agent = host.registry.get("candidates", job.setup.agent)
+            agent = _agent(job, host)
             is_free = not (job.model or member(agent, Candidate, "calls_models"))
             await agent.run(task)
     except LimitReached as limit:

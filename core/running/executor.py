@@ -7,6 +7,7 @@ from typing import Protocol
 
 from openeval.core.codec import Address
 from openeval.core.errors import InputError
+from openeval.core.extensions.options import Configurable
 from openeval.core.judging.run import JudgeJob, JudgeOutcome, Judging
 from openeval.core.judging.verification import Receipt, VerificationRequest
 from openeval.core.models.types import ModelConfig
@@ -84,7 +85,7 @@ class Pool(Protocol):
         """Stop every job and process. It is called once, also after an error."""
 
 
-class Executor(Protocol):
+class Executor(Configurable, Protocol):
     """A place to run jobs, chosen by `--executor NAME` or `--executor NAME://ADDRESS`."""
 
     name: str

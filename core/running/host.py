@@ -35,9 +35,9 @@ class Host:
 
     def provider(self, config: ModelConfig) -> Provider:
         """Return the plugin that serves a model."""
-        found: Provider = self.registry.find("models", config.provider) or self.registry.get(
-            "models", "*"
-        )
+        tables = {config.provider: config.options} if config.options else {}
+        registry = self.registry.with_options("models", tables)
+        found: Provider = registry.find("models", config.provider) or registry.get("models", "*")
         return found
 
     def cost(self, config: ModelConfig, usage: Usage) -> float | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 
 from openeval.core.errors import OpenEvalError
+from openeval.core.extensions.options import Configurable
 
 if TYPE_CHECKING:
     from asyncio import StreamReader, StreamWriter
@@ -83,7 +84,7 @@ class Box(Protocol):
         """End every process. The workspace and the home folder stay."""
 
 
-class Sandbox(Protocol):
+class Sandbox(Configurable, Protocol):
     """A maker of boxes, chosen by `[candidate] sandbox`."""
 
     name: str

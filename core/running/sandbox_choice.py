@@ -19,12 +19,16 @@ class Isolation:
     sandbox: str = "auto"
     engine: str | None = None
     box: BoxSpec = field(default_factory=BoxSpec)
+    tables: Mapping[str, Json] = field(default_factory=dict)
+    """The options of each sandbox, by name."""
 
     def choose(self, host: Host) -> Sandbox:
         """Return the sandbox, or raise `InputError` with the fix. The first call may block."""
         key = ("sandbox", self.sandbox, self.engine, self.box.image)
         if key not in host.shared:
-            host.shared[key] = self._first_working(host.registry)
+            host.shared[key] = self._first_working(
+                host.registry.with_options("sandboxes", self.tables)
+            )
         chosen: Sandbox = host.shared[key]
         return chosen
 
@@ -80,7 +84,7 @@ def isolation_of(
         readable,
         hidden=[*hidden, root, os.path.expanduser("~")],
     )
-    return Isolation(table["sandbox"], table.get("engine"), box)
+    return Isolation(table["sandbox"], table.get("engine"), box, settings.get("sandboxes", {}))
 
 
 def private_paths(root: Path, judge_inputs: Iterable[str]) -> list[Path]:

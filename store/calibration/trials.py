@@ -39,9 +39,7 @@ def trials_for(
         if model.ref == ref.model:
             raise InputError(f"{model.ref} is the judge model. --repeats compares it with itself.")
         spec = JudgeSpec(**loads(benchmark.blobs[ref.spec]))
-        address = buffer.put_json(
-            compact(replace(spec, model=model.ref, model_settings=model.settings))
-        )
+        address = buffer.put_json(compact(spec.asking(model)))
         return of._replace(judges={judge: replace(ref, spec=address, model=model.ref)})
 
     other = by_other_model if is_model else None

@@ -41,7 +41,7 @@ def import_recordings(
         return created[0] if new else session.run_to_change(reader)
 
     skipped: list[str] = []
-    sources = find_sources(named, options, session.registry, format, skipped)
+    sources = find_sources(named, options, session.configured("importers"), format, skipped)
     report = import_sources(sources, session.write, target, reason)
     if not report.sources:
         causes = (report.problems or report.skipped)[:_MOST_CAUSES]

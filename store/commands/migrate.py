@@ -26,10 +26,11 @@ def migrate(
     If none can be migrated, raise `InputError`.
     """
     report, runs = MigrationReport(session.ledger.backend.name, dry_run), {}
-    for path in run_folders(Path(source).expanduser(), session.registry):
+    registry = session.configured("migrations")
+    for path in run_folders(Path(source).expanduser(), registry):
         if Path(report.store).resolve().is_relative_to(path):
             raise InputError("The store would be inside this run. Name another with --store.", path)
-        with _reported(report), open_source(path, session.registry) as opened:
+        with _reported(report), open_source(path, registry) as opened:
             runs[path] = opened.identify()
     targets = {path: _merge_targets(path, runs) for path in runs}
     with _appending(session, dry_run) as append:
@@ -38,7 +39,7 @@ def migrate(
             session.notify(f"Reading {path.name}")
             with _reported(report):
                 with (
-                    open_source(path, session.registry, targets[path]) as opened,
+                    open_source(path, registry, targets[path]) as opened,
                     append() as writer,
                 ):
                     receipt = migrate_folder(session, writer, path, opened)

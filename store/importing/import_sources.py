@@ -144,7 +144,7 @@ def unimported(
             benchmark.notices.append(f"No file matches '{pattern}' under recordings.")
         found += (
             source
-            for source in find_sources(paths, options, session.registry)
+            for source in find_sources(paths, options, benchmark.registry)
             if not isinstance(source, ImportSource)
             or not imported_before(reader, run, source.identify())
         )

@@ -1,14 +1,15 @@
 """Finds the sources at a path, and the importer that reads each."""
 
 import glob
+import json
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import file_digest
 from pathlib import Path
 from stat import S_ISREG
 
-from openeval.core.codec import compact
+from openeval.core.codec import Json, compact
 from openeval.core.errors import InputError, OpenEvalError, PluginError
 from openeval.core.events.ids import derived_id
 from openeval.core.extensions.members import member
@@ -27,6 +28,8 @@ class ImportSource:
     importer: Importer
     options: ImportOptions
     files: Sequence[Path]
+    table: Mapping[str, Json]
+    """`[importers.NAME]`."""
 
     def identify(self) -> str:
         """Return an id that is the same for the same content and options, wherever they are."""
@@ -35,6 +38,8 @@ class ImportSource:
             with path.open("rb") as file:
                 digests.append(file_digest(file, "sha256").hexdigest())
         options = repr(sorted(compact(self.options).items()))
+        if self.table:
+            options += json.dumps(self.table, sort_keys=True)
         return derived_id("source", self.importer.name, options, digests)
 
 
@@ -57,7 +62,7 @@ def find_sources(
     In a folder, unrelated files are passed over. Those that might have been logs go in `skipped`.
     """
     importers = [registry.get("importers", format)] if format else registry.all("importers")
-    search = _Search(importers, options, bool(format))
+    search = _Search(registry, importers, options, bool(format))
     found = [each for path in paths for each in search.walk(path, named=True)]
     # A file that a larger source includes, such as a continuation, is no source of its own.
     owners: dict[Path, ImportSource] = {}
@@ -79,7 +84,14 @@ def find_sources(
 
 
 class _Search:
-    def __init__(self, importers: Sequence[Importer], options: ImportOptions, forced: bool) -> None:
+    def __init__(
+        self,
+        registry: Registry,
+        importers: Sequence[Importer],
+        options: ImportOptions,
+        forced: bool,
+    ) -> None:
+        self._registry = registry
         self._importers, self._options, self._forced = importers, options, forced
         self._formats = ", ".join(sorted(importer.name for importer in importers))
         self._suffixes = {s for each in importers for s in member(each, Importer, "suffixes")}
@@ -118,7 +130,7 @@ class _Search:
         if isinstance(claim := self._claim(path, head), ImportSource):
             return [claim]
         if named and self._forced and head:
-            return [ImportSource(path, self._importers[0], self._options, [path])]
+            return [self._source(path, self._importers[0], [path])]
         damage = (member(each, Importer, "is_damaged")(path, head) for each in self._importers)
         if named or (not self._forced and any(damage)):
             return [claim or InputError(self._why_not(head), path, 1)]
@@ -132,10 +144,14 @@ class _Search:
         for importer in self._importers:
             try:
                 if files := importer.claims(path, head):
-                    return ImportSource(path, importer, self._options, files)
+                    return self._source(path, importer, files)
             except Exception as error:
                 fault = PluginError(f"{path}: the importer '{importer.name}' raised {error!r}")
         return fault
+
+    def _source(self, path: Path, importer: Importer, files: Sequence[Path]) -> ImportSource:
+        table = self._registry.options("importers", importer.name)
+        return ImportSource(path, importer, self._options, files, table)
 
     def _why_not(self, head: bytes) -> str:
         if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):

@@ -7,8 +7,9 @@ from functools import cached_property
 from os.path import relpath
 from pathlib import Path
 
-from openeval.core.benchmark.contracts import AgentSettings, FileJudges, Loader
+from openeval.core.benchmark.contracts import AgentSettings, FileJudges
 from openeval.core.benchmark.definition import Setup
+from openeval.core.benchmark.extension_tables import read_files
 from openeval.core.benchmark.layout import EvalFolder, eval_folders
 from openeval.core.codec import Address, Json, compact
 from openeval.core.errors import InputError
@@ -106,9 +107,4 @@ class LedgerDestination:
     @cached_property
     def _providers(self) -> Json:
         """What a model's variant stands for, from the settings files that are not code."""
-        providers: dict[str, Json] = {}
-        for loader in self._registry.all("loaders"):
-            path = self._root / f"benchmark.{loader.name}"
-            if path.is_file() and not member(loader, Loader, "is_code"):
-                providers |= loader.load([path])[0].get("providers", {})
-        return providers
+        return read_files(self._root, self._registry, run_code=False).values.get("providers", {})

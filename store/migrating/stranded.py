@@ -26,7 +26,8 @@ def require_migrated(session: Session, reader: Reader) -> None:
         assert isinstance(event.payload, SourceMigrated)
         known.update([event.payload.id, *reader.json(event.payload.receipt)["merged_from"]])
     others = (each for each in folders if clean_id(each.resolve().name) not in known)
-    stranded = [p for each in others for name in markers(session.registry) for p in each.glob(name)]
+    names = markers(session.configured("migrations"))
+    stranded = [p for each in others for name in names for p in each.glob(name)]
     if stranded:
         where = "" if benchmark == Path() else f" --benchmark {benchmark}"
         raise InputError(

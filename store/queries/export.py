@@ -7,15 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from openeval.core.batches import batches
 from openeval.core.codec import Address, Json
-from openeval.core.errors import InputError, OpenEvalError, PluginError, suggestion
+from openeval.core.errors import InputError, OpenEvalError, PluginError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import Event
 from openeval.core.events.slots import Slot, SlotKey
-from openeval.core.extensions.members import member
 from openeval.core.judging.judgment import Judgment
 from openeval.core.models.cost import Cost
 from openeval.core.reporting.exporter import Exporter, ExportSource
@@ -61,12 +60,9 @@ def export(
 ) -> Export:
     """Write the results to a path or a binary stream. `since` is a point or a bundle.
 
-    Other keywords are the exporter's own options.
+    Other keywords are the exporter's own options, which override `[exporters.NAME]`.
     """
-    exporter: Exporter = session.registry.get("exporters", format.lower())
-    known = member(exporter, Exporter, "options")
-    if key := next((each for each in options if each not in known), None):
-        raise InputError(f"The {format} format has no option '{key}'. {suggestion(key, known)}")
+    exporter, options = exporter_for(session, format, options)
     if isinstance(output, str | os.PathLike):
         name, destination = os.fspath(output), _to_path(session, Path(output).expanduser())
     else:
@@ -76,12 +72,23 @@ def export(
         at = position_of(reader, run.id, as_of)
         moved = None if since is None else _moved(session, since, at, category)
         then = reader.run(run.id, at) or run
-        source = StoredSource(reader, then, at, moved, as_list(category), options)
+        source = StoredSource(session, reader, then, at, moved, as_list(category), options)
         with destination as path:
             notes = _call(session, exporter, source, path)
         if source.diff_unread:
             notes.append(f"The {exporter.name} format has no place for --since, and ignores it.")
         return Export(exporter.name, name, source.position, source.head, notes, source.scorecard())
+
+
+def exporter_for(
+    session: Session, format: str, given: Mapping[str, Json]
+) -> tuple[Exporter, dict[str, Json]]:
+    """Return a format's exporter and its options: those of the settings, under the `given`."""
+    name, registry = format.lower(), session.configured("exporters")
+    options = registry.options("exporters", name) | dict(given)
+    if given:
+        registry = registry.with_options("exporters", {name: options})
+    return registry.get("exporters", name), options
 
 
 def _moved(session: Session, since: Point | Path, at: int, category: str | Sequence[str]) -> Diff:
@@ -160,6 +167,7 @@ class StoredSource:
 
     def __init__(
         self,
+        session: Session,
         reader: Reader,
         run: BenchmarkRun,
         at: int,
@@ -168,7 +176,7 @@ class StoredSource:
         options: Mapping[str, Json],
     ) -> None:
         self._reader, self._diff, self._head = reader, diff, reader.head(at)
-        self.diff_unread = diff is not None
+        self._session, self.diff_unread = session, diff is not None
         self.run, self.categories, self.options = run, categories, options
         self.position, self.head, self.time = self._head
         self._views = ViewBuilder(reader, run, at)
@@ -234,6 +242,10 @@ class StoredSource:
     def blob(self, address: Address) -> bytes:
         """Read a blob."""
         return self._reader.blob(address)
+
+    def migrations(self) -> Sequence[Any]:
+        """Return the installed migrations, with their options."""
+        return self._session.configured("migrations").all("migrations")
 
     def write_bundle(self, path: Path) -> None:
         """Copy the store up to the position."""

@@ -33,12 +33,19 @@ def must_work(doing: str) -> Iterator[None]:
         raise ContractError(f"It failed {doing}: {cause}") from error
 
 
+class _Unheard(Results):
+    """Results of which no listener is told, since its writes are only samples."""
+
+    def _listener(self) -> None:
+        return None
+
+
 @contextmanager
 def scratch_results(kind: str, extension: object) -> Iterator[Results]:
     """Open an empty benchmark and store that can use the extension, installed or not."""
     with (
         TemporaryDirectory(prefix="openeval-") as root,
-        Results(root, store=Path(root, "results", "openeval.db"), actor="test") as results,
+        _Unheard(root, store=Path(root, "results", "openeval.db"), actor="test") as results,
     ):
         with must_work("to register"):
             results.registry.put(kind, extension)

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from openeval.core.codec import Json
+from openeval.core.extensions.members import member
 from openeval.core.reporting.exporter import Exporter
 from openeval.store.results import Results
 from openeval.store.testing.checks import contents, must_work, require, scratch_results
@@ -70,7 +71,7 @@ def check_exporter(
             results.migrate(migrated)
             results.run_name = Path(migrated).resolve().name
         numbers, start = count(), results.scores().position
-        is_text = not getattr(exporter, "binary", False)
+        is_text = not member(exporter, Exporter, "binary")
 
         def output(position: int | None = None) -> dict[Path, bytes]:
             path = results.root / "exports" / str(next(numbers)) / "export"

@@ -39,7 +39,7 @@ def check(session: Session, *, fix: bool = False) -> CheckReport:
         session.notify(f"Fixed {path}")
     benchmark = load_benchmark(session.root, session.registry)
     definition, settings = benchmark.definition, benchmark.settings
-    host = Host(session.registry, benchmark.blobs.__getitem__)
+    host = Host(benchmark.registry, benchmark.blobs.__getitem__)
     models = []
     for ref, setup in definition.models.items():
         agent = host.registry.get("candidates", loads(benchmark.blobs[setup])["agent"])

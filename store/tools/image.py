@@ -23,14 +23,15 @@ class BuiltImage:
 
 def image(session: Session, *, verification: bool = False) -> list[BuiltImage]:
     """Build the candidates' image and the verifications'. `verification` builds only the latter."""
-    settings, root = plain(load_benchmark(session.root, session.registry).settings), session.root
+    benchmark = load_benchmark(session.root, session.registry)
+    settings, root = plain(benchmark.settings), session.root
     own = settings["judge"].get("verification", {})
     candidates = isolation_of(settings, str(root), (), {})
     verifying = isolation_of(settings, str(root), (), own)
     wanted = [(candidates, False)]
     if verifying.box.image != candidates.box.image:
         wanted = [*([] if verification else wanted), (verifying, True)]
-    return [_build(session.registry, isolation, root, verifies) for isolation, verifies in wanted]
+    return [_build(benchmark.registry, isolation, root, verifies) for isolation, verifies in wanted]
 
 
 def _build(registry: Registry, isolation: Isolation, root: Path, verifies: bool) -> BuiltImage:

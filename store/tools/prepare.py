@@ -47,7 +47,7 @@ def prepare(
     with TemporaryDirectory(prefix=".openeval-", dir=target.parent) as temporary:
         made = Path(temporary, "made")
         made.mkdir()
-        host = Host(session.registry, benchmark.blobs.__getitem__)
+        host = Host(benchmark.registry, benchmark.blobs.__getitem__)
         tasks = (_prepared(session, benchmark, name, host) for name in names)
         prepared = [_write(task, made, target) for task in tasks]
         made.replace(target)

@@ -59,7 +59,8 @@ def carry_out(
                 writer.append(run.id, OperationFinished(state))
 
     async def work() -> None:
-        pool = await session.registry.get("executors", name).open(address, jobs.host, concurrency)
+        executor = plan.benchmark.registry.get("executors", name)
+        pool = await executor.open(address, jobs.host, concurrency)
         try:
             await member(pool, Pool, "check")(jobs.requirements(), jobs.host)
             begin()

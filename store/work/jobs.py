@@ -30,7 +30,7 @@ class Jobs:
     def __init__(self, session: Session, plan: Plan) -> None:
         self._session, self._plan, benchmark = session, plan, plan.benchmark
         read = files_first(benchmark, session.ledger.blob)
-        self.host = Host(session.registry, read, read_blobs=self._stored_blobs)
+        self.host = Host(benchmark.registry, read, read_blobs=self._stored_blobs)
         self.keys = self.host.keys(benchmark.key_variables)
         self._settings, self._root = plain(benchmark.settings), str(benchmark.root.resolve())
         self._hidden = hidden_paths(session, benchmark)
@@ -119,7 +119,11 @@ class Jobs:
 
     def _isolation_in(self, environment: Address | None) -> Json:
         settings = self._settings
-        tables = {name: settings[name] for name in ("candidate", "container") if name in settings}
+        tables = {
+            name: settings[name]
+            for name in ("candidate", "container", "sandboxes")
+            if name in settings
+        }
         own = settings["judge"].get("verification", {})
         # What `prepare` made, such as a virtual environment, may link to the program that made it.
         if environment and (used := preparing_programs(self._environment(environment))):

@@ -26,13 +26,13 @@ def estimator_for(
     session: Session, reader: Reader, benchmark: Benchmark, definition: Definition
 ) -> Estimator:
     """Make an estimator, which works while `reader` is open."""
-    host = Host(session.registry, files_first(benchmark, reader.blob))
+    host = Host(benchmark.registry, files_first(benchmark, reader.blob))
     providers = plain(benchmark.settings)["providers"]
 
     def billing(kind: CallKind) -> Billing:
         if kind.role == "candidate":
             setup = loads(host.read_blob(definition.models[kind.model]))
-            agent = session.registry.get("candidates", setup["agent"])
+            agent = benchmark.registry.get("candidates", setup["agent"])
             if not member(agent, Candidate, "uses_model"):
                 return "own" if member(agent, Candidate, "calls_models") else "free"
         return "remote" if ModelConfig.resolve(kind.model, providers).is_remote else "local"

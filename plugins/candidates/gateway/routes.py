@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from openeval import CandidateJob, InputError, Json, ModelConfig, Usage
+from openeval import CandidateJob, Connection, InputError, Json, ModelConfig, Usage
 from openeval.plugins.candidates.gateway.wire import MESSAGES
-from openeval.unstable import Host, ModelRef
+from openeval.unstable import Host, ModelRef, member
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def route_to(model: ModelConfig, host: Host) -> Route:
         if key == "":
             raise InputError(f"'{model.ref}' needs its key in the variable {variable}. Set it.")
         return Route(model, model.base_url, key)
-    base_url, key = getattr(host.connect(model), "endpoint", (None, None))
+    base_url, key = member(host.connect(model), Connection, "endpoint")
     if not base_url or not key:
         raise InputError(
             f"An agent cannot reach '{model.ref}' through the meter. Give its provider an "

@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
-from openeval import CandidateJob, Executor, judge_in_process, run_candidate
+from openeval import CandidateJob, Executor, Judge, judge_in_process, run_candidate
 from openeval.plugins.executors.local.worker_handle import Answers, Assignment, WorkerHandle
-from openeval.unstable import CandidateOutcome, Host, JudgeJob, JudgeOutcome, Pool
+from openeval.unstable import CandidateOutcome, Host, JudgeJob, JudgeOutcome, Pool, member
 
 _TICK_S = 0.1
 _QUEUED_AHEAD_S = 0.02
@@ -60,7 +60,7 @@ class LocalPool(Pool):
             yield await answers.get()
 
     def _runs_in_process(self, job: JudgeJob) -> bool:
-        return getattr(self._host.registry.get("judges", job.spec.kind), "in_process", False)
+        return bool(member(self._host.registry.get("judges", job.spec.kind), Judge, "in_process"))
 
     def _feed(self) -> None:
         for worker in [each for each in self._workers if each.ended]:

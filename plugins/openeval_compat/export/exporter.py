@@ -13,7 +13,6 @@ from openeval import (
     Json,
     JudgeRun,
     Recording,
-    Registry,
     parse_json,
 )
 from openeval.plugins.openeval_compat.export.database import SCHEMA, Database, upgraded
@@ -45,7 +44,7 @@ class OpenEval5Exporter(Exporter):
             raise InputError("An OpenEval run folder holds every category. Leave out --category.")
         history = MigratedHistory(source)
         migration = history.migration
-        chain = find_chain(migration.schema, Registry.discover().all("migrations"))
+        chain = find_chain(migration.schema, source.migrations())
         if chain.last.source != SCHEMA:
             raise InputError(f"No step leads from schema {migration.schema} to schema {SCHEMA}.")
         path.mkdir()
