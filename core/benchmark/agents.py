@@ -9,7 +9,6 @@ from pydantic import create_model
 from openeval.core.benchmark.contracts import AgentSettings
 from openeval.core.benchmark.settings import Settings
 from openeval.core.benchmark.settings_errors import SettingsFiles
-from openeval.core.errors import PluginError
 from openeval.core.extensions.members import member
 from openeval.core.extensions.registry import Registry
 from openeval.core.models.types import ModelRef
@@ -44,11 +43,3 @@ def serving_agent(registry: Registry, model: str) -> str | None:
     name = ModelRef.parse(model).provider
     agent = registry.find("candidates", name)
     return name if agent and member(agent, AgentSettings, "serves_models") else None
-
-
-def default_agent(registry: Registry) -> str:
-    """Return the name of the candidate that runs a model when the benchmark names none."""
-    for agent in registry.all("candidates"):
-        if member(agent, AgentSettings, "is_default"):
-            return str(agent.name)
-    raise PluginError("No candidate is the default. Name one as `agent` under [candidate].")

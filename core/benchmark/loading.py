@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from openeval.core.benchmark.agents import default_agent, read_settings, serving_agent
+from openeval.core.benchmark.agents import read_settings, serving_agent
 from openeval.core.benchmark.cases import CASE_FILES, read_cases
 from openeval.core.benchmark.contracts import AgentSettings, Loader
 from openeval.core.benchmark.definition import Definition, Environment, Folder, JudgeRef, Setup
@@ -184,7 +184,7 @@ class _Loading:
     def _chosen_agent(self) -> str:
         implied = (member(self._files.loader(p), Loader, "default_agent") for p in self._own)
         named = self._settings.candidate.agent or next(filter(None, implied), None)
-        return named or default_agent(self._registry)
+        return named or self._registry.default("candidates")
 
     def _setup(self, ref: str) -> Address:
         server = serving_agent(self._registry, ref)

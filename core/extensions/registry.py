@@ -85,6 +85,13 @@ class Registry:
         """Return an extension, or raise a `PluginError` that says why there is none."""
         return self._configure(kind, self._offer(kind, name).extension)
 
+    def default(self, kind: str) -> str:
+        """Return the name of the first extension of a kind that sets `is_default`."""
+        named = (each.name for each in self.all(kind) if getattr(each, "is_default", False))
+        if (name := next(named, None)) is None:
+            raise PluginError(f"None of the installed {kind} is the default. Name one.")
+        return str(name)
+
     def origin(self, kind: str, name: str) -> Plugin:
         """Return the plugin that provides an extension."""
         return self._offer(kind, name).plugin

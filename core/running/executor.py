@@ -89,6 +89,8 @@ class Executor(Configurable, Protocol):
     """A place to run jobs, chosen by `--executor NAME` or `--executor NAME://ADDRESS`."""
 
     name: str
+    is_default: bool = False
+    """Whether it is used when none is named. A built-in comes first."""
 
     async def open(self, address: str, host: Host, concurrency: int) -> Pool:
         """Return a pool for one operation, which the caller closes.

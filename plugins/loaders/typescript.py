@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from openeval import InputError, Json, Loader, read_text
-from openeval.plugins._shared.typescript.spelling import camel_case
 
 if TYPE_CHECKING:
     from openeval.plugins._shared.typescript.runtime import Runtime
@@ -21,6 +20,8 @@ class TypeScriptLoader(Loader):
     default_agent = "opencode"
 
     def spell(self, key: str) -> str:
+        from openeval.plugins._shared.typescript.spelling import camel_case
+
         return camel_case(re.sub("_s$", "_ms", key))
 
     def load(self, paths: Sequence[Path]) -> list[dict[str, Json]]:

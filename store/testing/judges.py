@@ -95,7 +95,8 @@ class _Loaded:
         self._loop = asyncio.Runner()
         self._pool: Pool | None = None
         if self.spec.entry:
-            self._pool = self._loop.run(registry.get("executors", "local").open("", self._host, 1))
+            executor = registry.get("executors", registry.default("executors"))
+            self._pool = self._loop.run(executor.open("", self._host, 1))
 
     def judge(self, sample: Sample) -> Judgment:
         job, host = self._job(sample), self._host

@@ -34,7 +34,8 @@ def carry_out(
     run, schedule, jobs = plan.run, plan.schedule, Jobs(session, plan)
     tracker = Tracker(schedule, options.get("on_progress"), jobs.keys)
     concurrency = options.get("concurrency") or plan.benchmark.settings.concurrency
-    name, _, address = options.get("executor", "local").partition("://")
+    executor = options.get("executor") or session.registry.default("executors")
+    name, _, address = executor.partition("://")
     jobs.host.wallet.limit = options.get("max_cost")
 
     def begin() -> None:

@@ -18,6 +18,7 @@ _DEEPEST_QUEUE = 128
 
 class LocalExecutor(Executor):
     name = "local"
+    is_default = True
 
     async def open(self, address: str, host: Host, concurrency: int) -> "LocalPool":
         return LocalPool(host, concurrency)
