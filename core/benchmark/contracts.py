@@ -112,6 +112,10 @@ class AgentInputs:
 
     options: dict[str, Json] = field(default_factory=dict)
     sources: Sequence[Path] = ()
+    server: str | None = None
+    """For an agent with no model under test, the `ModelConfig.server` of those that it calls."""
+    access: dict[str, Json] = field(default_factory=dict)
+    """What it may use, such as programs and hosts. A change reruns what did not complete."""
 
 
 class AgentSettings(Configurable, Protocol):

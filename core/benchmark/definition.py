@@ -29,12 +29,15 @@ class JudgeSpec:
     distribution: str | None = None
     """The plugin's distribution and release. Provenance only."""
     provider_options: dict[str, Json] = field(default_factory=dict)
+    server: str | None = None
+    """The model's `ModelConfig.server`. A spec from before it was kept matches any address."""
+    code: dict[str, Address] | None = None
+    """The user's modules that it imports from outside its files, by name. None is unknown."""
 
     def asking(self, model: ModelConfig) -> "JudgeSpec":
         """Return this judge with a model, and all about the model that could change a score."""
-        return replace(
-            self, model=model.ref, model_settings=model.settings, provider_options=model.options
-        )
+        spec = replace(self, model=model.ref, model_settings=model.settings)
+        return replace(spec, provider_options=model.options, server=model.server)
 
 
 @dataclass(frozen=True)
@@ -165,6 +168,11 @@ class Setup:
     agent_table: dict[str, Json] = field(default_factory=dict)
     """`[candidates.NAME]`."""
     provider_options: dict[str, Json] = field(default_factory=dict)
+    server: str | None = None
+    code: dict[str, Address] | None = None
+    """These two are as in `JudgeSpec`."""
+    access: dict[str, Json] | None = None
+    """What the agent may use. It counts only for a run that did not complete. None is unknown."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from openeval.core.benchmark.criteria import CriterionDefinition, declared_crite
 from openeval.core.benchmark.definition import JudgeRef, JudgeSpec
 from openeval.core.benchmark.settings import Settings
 from openeval.core.benchmark.settings_errors import SettingsFiles
+from openeval.core.benchmark.user_code import code_of
 from openeval.core.codec import Json, compact
 from openeval.core.errors import InputError, OpenEvalError
 from openeval.core.events.blob_buffer import BlobBuffer
@@ -93,7 +94,8 @@ class JudgeSpecs:
             name,
             version=str(judge.version),
             options=options,
-            distribution=str(self._registry.origin("judges", name)),
+            distribution=str(origin := self._registry.origin("judges", name)),
+            code=code_of(judge, origin, self._buffer),
         )
         criteria = None if table is None else declared_criteria(table)
         ref = self._finish(spec, criteria, member(judge, JudgeSettings, "uses_model"))

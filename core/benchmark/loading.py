@@ -22,6 +22,7 @@ from openeval.core.benchmark.layout import (
 from openeval.core.benchmark.settings import ContainerTable, EvalSettings, Settings, Table
 from openeval.core.benchmark.settings_errors import SettingsFiles
 from openeval.core.benchmark.templates import fill
+from openeval.core.benchmark.user_code import code_of
 from openeval.core.codec import Address, Json, compact, decode_text
 from openeval.core.errors import InputError, OpenEvalError, suggestion
 from openeval.core.events.blob_buffer import BlobBuffer
@@ -199,10 +200,13 @@ class _Loading:
             for path in sorted(inputs.sources)
         }
         table = self._registry.options("candidates", name)
-        setup = Setup(ref, name, {}, inputs.options, sources, table)
+        setup = Setup(ref, name, {}, inputs.options, sources, table, server=inputs.server)
+        code = code_of(agent, self._registry.origin("candidates", name), self._buffer)
+        setup = replace(setup, code=code, access=inputs.access)
         if member(agent, AgentSettings, "uses_model"):
             model = self._model(ref)
             setup = replace(setup, settings=model.settings, provider_options=model.options)
+            setup = replace(setup, server=model.server)
         return self._buffer.put_json(compact(setup))
 
     def _folder(self, found: EvalFolder, files: SettingsFiles) -> Folder:

@@ -96,6 +96,7 @@ class ModelTable(Table):
     settings: dict[str, Any] | None = None
     variants: dict[str, dict[str, Any]] | None = None
     tool_calls: bool | None = None
+    revision: Annotated[str, Field(min_length=1)] | None = None
 
 
 class ProviderTable(ModelTable):

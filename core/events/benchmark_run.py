@@ -22,6 +22,8 @@ class BenchmarkRun:
     sources: list[str] = field(default_factory=list)
     """Every run whose history it has taken over, directly or not."""
     merged_into: str | None = None
+    faults: Address | None = None
+    """A list of messages about input that could not be read."""
 
     @property
     def family(self) -> list[str]:

@@ -15,7 +15,10 @@ _FIELDS = {
         name: name
         for name in ("definition", "recording", "setup", "environment", "spec", "detail", "files")
     },
-    **dict.fromkeys(("prompt", "data", "error", "native", "reason", "report", "receipt"), LEAF),
+    **dict.fromkeys(
+        ("prompt", "data", "error", "native", "reason", "report", "receipt", "faults", "reads"),
+        LEAF,
+    ),
     "over": "definition",
 }
 
@@ -51,6 +54,7 @@ def named_in(kind: str, blob: bytes) -> Iterator[Reference]:
     elif kind == "files":
         yield from ((LEAF, each) for each in value.values())
     else:
+        yield from ((LEAF, each) for each in value.get("code", {}).values())
         key, inner = {
             "spec": ("files", LEAF),
             "setup": ("sources", LEAF),

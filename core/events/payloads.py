@@ -16,7 +16,12 @@ from openeval.core.events.slots import Slot, SlotKey
 GENESIS = bytes(32)
 
 LimitState = Literal["timed_out", "cost_limited", "output_limited"]
-EvalRunState = Literal["completed", "failed", "stopped", "interrupted", LimitState]
+EvalRunState = Literal[
+    "completed", "crashed", "truncated", LimitState, "stopped", "failed", "blocked", "interrupted"
+]
+"""`crashed` is the candidate's own failure, and `truncated` an answer cut at its token limit.
+`blocked` is a provider's filter. `failed` is anyone else's failure, or one whose owner is unknown.
+"""
 JudgeRunState = Literal["completed", "failed", "timed_out", "interrupted"]
 OperationState = Literal["completed", "stopped"]
 Purpose = Literal["score", "preview", "calibration"]
@@ -117,6 +122,10 @@ class EvalRun(Payload):
     source: str | None = None
     native: Address | None = None
     files: Address | None = None
+    served_by: list[str] = field(default_factory=list)
+    """The model names that its replies reported."""
+    copy_of: str | None = None
+    """The run of a renamed eval that it repeats, at no cost."""
 
     @property
     def slot(self) -> SlotKey:
@@ -153,6 +162,10 @@ class JudgeRun(Payload):
     """The source's JudgeRun, where a migrated hybrid one holds two judgments."""
     native: Address | None = None
     files: Address | None = None
+    reads: Address | None = None
+    """What the judge read beside its spec: files, and keys of the case that were absent."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    """An imported judgment's numbers that are no scores."""
 
     @property
     def version(self) -> list[Address | None]:
@@ -241,6 +254,15 @@ class SourceImported(Payload):
     report: Address
     native: Address | None = None
     reason: Address | None = None
+
+
+@dataclass(frozen=True)
+class InputFaultsNoted(Payload):
+    """The input that a run could not read and cannot place. While there is any, no gate passes."""
+
+    TYPE = "input_faults_noted"
+    faults: Address | None = None
+    """The whole list of messages, or None once all are mended."""
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,9 @@ class ModelConfig:
     options: dict[str, Json] = field(default_factory=dict)
     """`[providers.NAME.options]`, which the provider's `configure` has been given."""
 
+    revision: str | None = None
+    """Names the model in fingerprints, in place of its server's address."""
+
     @classmethod
     def resolve(cls, ref: str, providers: Mapping[str, Json]) -> "ModelConfig":
         """Look `ref` up in `[providers]`. Raises `InputError` if it is malformed."""
@@ -82,7 +85,15 @@ class ModelConfig:
             shared.get("retries", 4),
             fault,
             shared.get("options", {}),
+            revision=own.get("revision", shared.get("revision")),
         )
+
+    @property
+    def server(self) -> str:
+        """What tells it from another model of its name: its revision, or else its address."""
+        if self.revision:
+            return f"revision {self.revision}"
+        return (self.base_url or "").rstrip("/").replace("://localhost", "://127.0.0.1")
 
     @property
     def is_remote(self) -> bool:

@@ -19,7 +19,8 @@ def plan_candidates(draft: Draft) -> set[SlotKey]:
         usable = [
             run
             for run in earlier
-            if run.setup and run.has_evidence and not matcher.recording_change(run, of)
+            if run.setup and not matcher.recording_change(run, of)
+            if run.has_evidence or run.state == "blocked"
         ]
         if usable and key not in draft.scope.retry:
             slots[key] = slots[key].recorded(last_selected(draft.history, key, usable).id)
@@ -44,7 +45,7 @@ def _need(draft: Draft, key: SlotKey) -> tuple[str, bool] | None:
         return f"{change} changed", True
     if key in draft.scope.retry:
         return "retry", False
-    if run.has_evidence or is_pinned:
+    if run.has_evidence or is_pinned or run.state == "blocked":
         return None
     is_lost = run.state in ("completed", "stopped")
     return "its evidence is lost" if is_lost else "the last attempt failed", False

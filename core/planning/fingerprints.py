@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 from openeval.core.benchmark.contracts import JudgeFileReader
 from openeval.core.benchmark.definition import Environment, JudgeSpec, Setup
+from openeval.core.benchmark.user_code import code_essence
 from openeval.core.codec import Address, Json, ReadBlob, address_of, loads
 from openeval.core.errors import InputError
 from openeval.core.events.payloads import Version
@@ -20,6 +21,9 @@ from openeval.core.recording.workspace import decode_snapshot
 
 Essence: TypeAlias = Callable[[str, str, Mapping[str, bytes]], Json]
 """(judge kind, entry, files) → what in those files could change a result."""
+
+
+_SERVER, _CODE = "the model's server or revision", "the code that it imports"
 
 
 def _digest(value: Json) -> str:
@@ -41,6 +45,7 @@ class Fingerprints:
         self._judge = cache(self._judge_parts)
         self._setup = cache(self._setup_parts)
         self._environment = cache(self._environment_parts)
+        self._module = cache(lambda address: code_essence(read_blob(address)))
         self._content = cache(lambda address: content_digest(read_blob(address)))
 
     def judge(self, spec: Address) -> str:
@@ -72,12 +77,17 @@ class Fingerprints:
                 return change
         return None
 
+    def access_change(self, old: Address | None, new: Address | None) -> str | None:
+        """Name a change in what two setups let an agent use, or return None."""
+        was, now = (loads(self._read(at)).get("access") if at else None for at in (old, new))
+        return None if was is None or was == now else "what the agent may use"
+
     def _prompt_parts(self, address: Address | None) -> dict[str, Json]:
         """Editors add and drop a file's last line end unasked, which must not cost a recording."""
         return {"the prompt": address and content_digest(self._read(address).rstrip())}
 
-    def _row(self, address: Address) -> dict[str, Json]:
-        return {key.lower(): value for key, value in loads(self._read(address)).items()}
+    def _row(self, address: Address) -> str:
+        return _digest({key.lower(): value for key, value in loads(self._read(address)).items()})
 
     def _judge_parts(self, address: Address) -> dict[str, Json]:
         spec = JudgeSpec(**loads(self._read(address)))
@@ -95,7 +105,12 @@ class Fingerprints:
             "the judge model": spec.model,
             "the judge model's settings": spec.model_settings,
             "the verification settings": spec.verification,
+            _SERVER: spec.server,
+            _CODE: self._code(spec.code),
         } | ({"the provider's options": spec.provider_options} if spec.provider_options else {})
+
+    def _code(self, modules: Mapping[str, Address] | None) -> Json:
+        return modules and {name: self._module(address) for name, address in modules.items()}
 
     def _setup_parts(self, address: Address | None) -> dict[str, Json]:
         if address is None:
@@ -107,6 +122,8 @@ class Fingerprints:
             "the agent's options": [setup.options, setup.agent_table],
             "the provider's options": setup.provider_options,
             "the agent's source": {path: self._content(a) for path, a in setup.sources.items()},
+            _SERVER: setup.server,
+            _CODE: self._code(setup.code),
         }
 
     def _environment_parts(self, address: Address | None) -> dict[str, Json]:
@@ -124,7 +141,16 @@ class Fingerprints:
 
 
 def _difference(old: Mapping[str, Json], new: Mapping[str, Json]) -> str | None:
-    return next((part for part in {**new, **old} if old.get(part) != new.get(part)), None)
+    """What one side was stored without matches anything, but for a revision that a person names."""
+    for part in {**new, **old}:
+        was, now = old.get(part), new.get(part)
+        is_unknown = part in (_SERVER, _CODE) and None in (was, now)
+        if is_unknown and not (part == _SERVER and str(now).startswith("revision ")):
+            continue
+        # Python finds 1, 1.0 and True equal, and a judge may not.
+        if was != now or (part == "the judge's options" and _digest(was) != _digest(now)):
+            return part
+    return None
 
 
 def fingerprints(read_blob: ReadBlob, registry: Registry | None = None) -> Fingerprints:

@@ -11,6 +11,11 @@ from openeval.core.planning.steps import Action, Step, WorkItem
 
 MAX_FAILURES = 3
 REDACTED = "the recording is redacted, so it needs --force"
+_NO_RECORDING = "the source holds no recording to judge"
+_NOT_JUDGED = {
+    "blocked": "blocked by the provider's filter; `openeval retry` asks again",
+    "failed": "the run ended in an error that is not known to be the candidate's",
+}
 
 
 def plan_judgments(draft: Draft, keys: Sequence[SlotKey]) -> None:
@@ -66,7 +71,7 @@ def _review(
     run = draft.eval_runs.get(slots[key].eval_run or "")
     if run is None or not run.has_evidence:
         if of.judges:
-            reason = "the source holds no recording to judge"
+            reason = _NOT_JUDGED.get(run.state if run else "", _NO_RECORDING)
             item = WorkItem(*key, "deferred", reason, eval_run=slots[key].eval_run)
             draft.steps.append(Step(item))
         return

@@ -52,6 +52,8 @@ class Matcher:
         if not run.setup or not version[0] or of.folder is None:
             return None
         change = self._prints.candidate_change(run.version, version)
+        if not change and run.state != "completed":
+            change = self._prints.access_change(run.setup, version[0])
         return change or _limit_change(run, of.folder.limits)
 
     def keeps_recording(self, pin: Version | None, of: Eval, model: str) -> bool:

@@ -65,10 +65,13 @@ class Scorecard:
     by: str | None = None
     rows: list[ScoreRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    """Why these scores may not be those of the files. While there is one, no gate passes."""
 
     def passes(self, percent: float) -> bool:
         """Tell whether every model is sure to reach `percent`. Unresolved earns nothing."""
-        return bool(self.models) and all(m.bounds.lower + 1e-9 >= percent for m in self.models)
+        reached = all(each.bounds.lower + 1e-9 >= percent for each in self.models)
+        return bool(self.models) and reached and not self.faults
 
     @property
     def title(self) -> str:

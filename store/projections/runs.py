@@ -8,6 +8,7 @@ from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import (
     BenchmarkRunCreated,
     DefinitionAdopted,
+    InputFaultsNoted,
     ModelsChanged,
     RunMerged,
     SnapshotNamed,
@@ -41,6 +42,8 @@ def project_run(reader: ProjectionReader, backend: Backend, event: ProjectedEven
             save(replace(load(), definition=definition, over=over))
         case ModelsChanged(added=added, removed=removed):
             save(replace(load(), added_models=added, removed_models=removed))
+        case InputFaultsNoted(faults=faults):
+            save(replace(load(), faults=faults))
         case RunMerged(source=source_id):
             target, source = load(), load(source_id)
             sources = [

@@ -104,7 +104,11 @@ class Commits:
 
     def _select(self, writer: Writer, run: str) -> None:
         """Select each result, unless someone has changed its slot since it was planned."""
-        sound = [(t.step.item.slot, t.step, r) for t, r, error in self._finished if not error]
+        sound = [
+            (t.step.item.slot, t.step, r)
+            for t, r, error in self._finished
+            if not error or r.state == "blocked"
+        ]
         slots = writer.slots(run, {key for key, _, _ in sound})
         recorded: dict[SlotKey, Slot] = {}
         judged: dict[SlotKey, Slot] = {}

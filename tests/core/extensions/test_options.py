@@ -146,7 +146,8 @@ def test_a_judge_model_runs_again_when_its_provider_s_options_change(acme):
 def test_no_options_add_nothing_to_what_is_stored(acme, tables):
     results = settle(acme, RUNS + tables)
     loaded = load_benchmark(acme.root, results.registry)
-    assert loaded.blobs[loaded.definition.models["acme/a"]] == b'{"model":"acme/a","agent":"acme"}'
+    setup = json.loads(loaded.blobs[loaded.definition.models["acme/a"]])
+    assert setup.keys() == {"model", "agent", "server", "code", "access"}
 
 
 def test_an_importer_s_options_are_in_a_source_s_identity(acme):
