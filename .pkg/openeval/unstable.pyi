@@ -18,7 +18,7 @@ from .core.events.blob_buffer import BlobBuffer
 from .core.running.candidate import check_price, preparing_programs, CandidateOutcome
 from .core.recording.legacy_rendering import js_json
 from .core.judging.context import FrozenSource
-from .core.text import read_bytes, decode_file, one_line
+from .core.text import read_bytes, decode_file, one_line, head_of, open_text, open_utf8, read_utf8
 from .core.judging.judgment import JudgeDetail, score_value
 from .core.models.tool_loop import tool_loop, ToolError, Tool
 from .core.recording.model import NativeEvent, MAX_RECORD_BYTES
@@ -37,7 +37,7 @@ from .core.scoring.diff import CAUSES
 from .core.running.verify import verify
 from .core.running.host import Host
 from .core.planning.fingerprints import content_digest
-from .core.recording.chat_messages import content_text
+from .core.recording.chat_messages import content_text, split_reasoning
 from .core.extensions.members import member
 
 __all__ = [
@@ -55,6 +55,8 @@ __all__ = [
     "decode_snapshot", "decode_text", "decode_tree", "derived_id", "dumps", "encode_snapshot",
     "encode_text", "files_under", "find_chain", "has_program", "is_secret", "isolation_of",
     "js_json", "kept_path", "loads", "mask_keys", "measure", "member",
+    "head_of", "open_text", "open_utf8", "read_utf8",
+    "split_reasoning",
     "microseconds", "offload", "one_line",
     "parse_rubric", "preparing_programs", "private_paths", "provider_keys", "read_bytes",
     "rename_metric_headings", "same_score", "score_value", "signed_points", "snapshot_tree",

@@ -11,6 +11,8 @@ from openeval.core.text import as_text
 
 _ROLES = {"developer": "system", "human": "user", "ai": "assistant", "model": "assistant"}
 _THINKING = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
+_CLOSING_TAG = "</think>"
+_IN_A_SENTENCE = re.compile(r"[\w,:] </think> +[a-z(]|</think>[.,;:!?)]+(\s|\Z)")
 _MEDIA = ("image", "audio", "video", "file", "document")
 
 
@@ -42,6 +44,31 @@ def record_messages(recorder: Recorder, messages: Json) -> None:
             raise InputError(
                 f"Message {number} has the role '{role}'. Use system, user, assistant or tool."
             )
+
+
+def split_reasoning(text: str) -> tuple[str, str]:
+    """Split a reply into its leading reasoning and its answer.
+
+    Reasoning is a `<think>` block at the start, or all before a first `</think>` that nothing
+    opened, since some chat templates put the opening tag in the prompt. Other tags stay.
+    """
+    if block := _THINKING.match(text):
+        return block[1].strip(), text[block.end() :]
+    before, _, after = text.partition(_CLOSING_TAG)
+    if not after or "<think>" in before or _is_mentioned(before, after):
+        return "", text
+    return before.strip(), after.lstrip()
+
+
+def _is_mentioned(before: str, after: str) -> bool:
+    """Tell whether the closing tag between two texts is in code, in quotes or in a sentence."""
+    line, rest = before.rpartition("\n")[2], after.partition("\n")[0]
+    is_fenced = before.count("```") % 2 == 1 and "```" in after
+    is_quoted = any(line.count(mark) % 2 and mark in rest for mark in '`"')
+    is_wrapped = line[-1:] + rest[:1] in ("''", "“”", "‘’", "**", "()", "``")
+    around = line[-2:].rjust(2) + _CLOSING_TAG + rest
+    in_sentence = _IN_A_SENTENCE.match(around) or _IN_A_SENTENCE.match(around, 2)
+    return is_fenced or is_quoted or is_wrapped or bool(in_sentence)
 
 
 def content_text(recorder: Recorder, content: Json) -> str:
@@ -80,10 +107,11 @@ def record_call(recorder: Recorder, name: str, arguments: Json, call_id: str | N
 def _assistant(recorder: Recorder, message: Json) -> None:
     text = content_text(recorder, message.get("content") or message.get("refusal"))
     thought = message.get("reasoning_content") or message.get("reasoning")
-    if inline := _THINKING.match(text):
-        thought, text = inline[1].strip(), text[inline.end() :]
-    if thought:
+    inline, text = split_reasoning(text)
+    if thought and as_text(thought).strip() != inline:
         recorder.say("reasoning", as_text(thought))
+    if inline:
+        recorder.say("reasoning", inline)
     recorder.say("assistant", text)
     legacy = [message["function_call"]] if message.get("function_call") else []
     for call in message.get("tool_calls") or legacy:

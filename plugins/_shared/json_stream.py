@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from openeval import InputError, Json
-from openeval.unstable import MAX_RECORD_BYTES
+from openeval.unstable import MAX_RECORD_BYTES, open_text
 
 _CHUNK = 1 << 20
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
@@ -25,7 +25,7 @@ def members(path: Path, array: str) -> Iterator[Member]:
 
     If that key holds an object, its members count as top-level ones.
     """
-    with path.open(encoding="utf-8-sig", newline="") as file:
+    with open_text(path) as file:
         stream = JsonStream(file, path)
         yield from _members(stream, array, top=True)
         stream.end()

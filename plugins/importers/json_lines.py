@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from openeval import InputError, Json, parse_json
-from openeval.unstable import MAX_RECORD_BYTES
+from openeval.unstable import MAX_RECORD_BYTES, open_utf8
 
 _OPENS_AN_OBJECT = re.compile(rb'(?m)^(\xef\xbb\xbf)?[ \t]*\{[ \t]*"')
 _LINES_TO_SNIFF = 20
@@ -20,7 +21,7 @@ class Line(NamedTuple):
 
 
 def json_lines(path: Path) -> Iterator[Line | InputError]:
-    with path.open("rb") as file:
+    with open_utf8(path) as file:
         for number, raw in enumerate(iter(lambda: file.readline(MAX_RECORD_BYTES), b""), 1):
             if len(raw) == MAX_RECORD_BYTES:
                 raise InputError(
@@ -41,5 +42,6 @@ def json_lines(path: Path) -> Iterator[Line | InputError]:
 def first_lines(path: Path, head: bytes) -> Iterator[dict[str, Json]]:
     """The objects on a file's first few lines, which tell its format."""
     if _OPENS_AN_OBJECT.search(head):
-        lines = islice(json_lines(path), _LINES_TO_SNIFF)
-        yield from (line.value for line in lines if isinstance(line, Line))
+        with suppress(InputError):  # Damage is for reading to report.
+            lines = islice(json_lines(path), _LINES_TO_SNIFF)
+            yield from (line.value for line in lines if isinstance(line, Line))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from openeval import ImportedRun, InputError, Json, as_text, parse_json
-from openeval.unstable import read_bytes
+from openeval.unstable import read_utf8
 
 T = TypeVar("T")
 
@@ -49,7 +49,7 @@ def as_name(value: Json) -> str:
 
 def read_object(path: Path) -> tuple[dict[str, Json], bytes]:
     """A file that is one record, with its bytes."""
-    raw = read_bytes(path)
+    raw = read_utf8(path)
     if not isinstance(value := parse_json(raw, path), dict):
         raise InputError("The file must hold a JSON object.", path, 1)
     return value, raw

@@ -8,7 +8,7 @@ from openeval import ImportedRun, Importer, ImportOptions, InputError
 from openeval.plugins.importers.claude_code.session import Transcript
 from openeval.plugins.importers.json_lines import first_lines, json_lines
 from openeval.plugins.importers.records import attempt, expecting
-from openeval.unstable import Imported, read_bytes
+from openeval.unstable import Imported, read_utf8
 
 _TYPED = re.compile(rb'"(?:sessionId|parentUuid|leafUuid|messageId)"\s*:')
 _BOOKKEEPING = {
@@ -34,7 +34,7 @@ class ClaudeCodeImporter(Importer):
         return []
 
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
-        raw, transcript = read_bytes(path), Transcript()
+        raw, transcript = read_utf8(path), Transcript()
         for line in json_lines(path):
             problem = (
                 line
