@@ -181,6 +181,7 @@ class Recordings(Table):
     task_field: str | None = None
     trial_field: str | None = None
     score_fields: list[str] | None = None
+    scale: str | list[str] | dict[str, str | list[float]] | None = None
 
 
 class Settings(Table):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from openeval.core.codec import Address, loads
-from openeval.core.events.payloads import Payload, TextRedacted
+from openeval.core.events.payloads import LogNoted, Payload, TextRedacted
 
 Reference: TypeAlias = tuple[str, Address]
 """A kind of blob, and an address."""
@@ -28,6 +28,8 @@ def named_by(payload: Payload) -> Iterator[Reference]:
     for name, value in vars(payload).items():
         if value and name in _FIELDS:
             yield _FIELDS[name], value
+    if isinstance(payload, LogNoted):
+        yield from ((LEAF, part) for part in payload.claims)
     if isinstance(payload, TextRedacted):
         yield from ((LEAF, new) for new in payload.replaced.values())
 

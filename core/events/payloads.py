@@ -257,6 +257,19 @@ class SourceImported(Payload):
 
 
 @dataclass(frozen=True)
+class LogNoted(Payload):
+    """What a benchmark run now holds from one of another tool's logs, across its versions."""
+
+    TYPE = "log_noted"
+    id: str
+    report: Address | None = None
+    """Its path, version and problems, or None once the run holds nothing from it."""
+    claims: list[Address] = field(default_factory=list)
+    """Its claims to slots, in parts, which the versions of a growing log share."""
+    reason: Address | None = None
+
+
+@dataclass(frozen=True)
 class InputFaultsNoted(Payload):
     """The input that a run could not read and cannot place. While there is any, no gate passes."""
 

@@ -64,12 +64,12 @@ class ImportedRun:
     """From 1. None counts the source's runs of this eval and model in order."""
     group: str = ""
     state: EvalRunState = "completed"
-    """`failed` makes every imported criterion unresolved."""
+    """A `failed` or `blocked` run is judged by nobody, and its imported scores are unresolved."""
     error: str | None = None
     scores: dict[str, ImportedScore] = field(default_factory=dict)
     native: bytes | None = None
     started_at: int | None = None
-    """In microseconds since 1970. It decides which of two sources gets a slot."""
+    """In microseconds since 1970. Of two sources, the one that began later gets a slot."""
     session: str | None = None
     """Names a conversation that may grow. In its slot, the longest recording of it is selected.
 
@@ -77,6 +77,11 @@ class ImportedRun:
     """
     place: tuple[str, int | None] | None = None
     """Its file and line, for an error's message."""
+    numbered: bool = True
+    """False if the importer counted `repetition` itself, and the source does not state it.
+
+    Such runs of two sources without start times are further repetitions. Numbered ones clash.
+    """
 
 
 @dataclass(frozen=True)
@@ -113,15 +118,16 @@ class Importer(Configurable, Protocol):
     def claims(self, path: Path, head: bytes) -> Sequence[Path]:
         """Return the files that make up the source at `path`, or none if it has another format.
 
-        `head` is the first 64 KiB of a file, and empty for a folder. An exception is reported
-        only if no other importer takes the path.
+        `head` is the first 64 KiB of a file, unzipped and as UTF-8, and empty for a folder. An
+        exception is reported only if no other importer takes the path.
         """
 
     @abstractmethod
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
         """Yield the runs of the source at `path`, and at most one `SourceFacts`.
 
-        Yield an `InputError` for one bad record. Raise it to refuse the whole source.
+        Yield an `InputError` for one bad record. If the record names its slot, yield a run without
+        a recording next to it, or else every gate fails. Raise it to refuse the whole source.
         """
 
     def is_damaged(self, path: Path, head: bytes) -> bool:
