@@ -1,24 +1,42 @@
 """The files of one ATIF trajectory: its continuations and its subagents'."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from openeval import InputError, Json
+from openeval.plugins.importers.json_head import head_keys
 from openeval.plugins.importers.records import expecting, file_inside, read_object
 from openeval.unstable import MAX_RECORD_BYTES
 
 MOST_FILES = 1000
+_VERSION = re.compile(rb'"schema_version"\s*:\s*"ATIF-v')
+# Where keys are sorted, a long list of tools can push the version out of the head.
+_LONG_OPENING = {"agent.name", "agent.tool_definitions"}
+
+
+def opens_trajectory(head: bytes) -> bool:
+    """Return whether a file that starts with `head` is an ATIF trajectory."""
+    keys = head_keys(head)
+    if "schema_version" in keys:
+        return bool(_VERSION.search(head))
+    return keys >= _LONG_OPENING or "steps.step_id" in keys
 
 
 class Part(NamedTuple):
+    """One ATIF document, and the file that holds it."""
+
     path: Path
     value: dict[str, Json]
 
 
 @dataclass
 class Trajectory:
-    """References are untrusted: each is followed once, and only within the first file's folder."""
+    """A trajectory with all the files that it names.
+
+    References are untrusted: each is followed once, and only within the first file's folder.
+    """
 
     folder: Path
     parts: list[Part] = field(default_factory=list)
@@ -33,6 +51,7 @@ class Trajectory:
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """Read the file at `path`, and follow its references."""
         trajectory = cls(path.parent)
         trajectory.parts = trajectory._chain(trajectory._read(path))
         waiting = list(trajectory.parts)
@@ -48,9 +67,7 @@ class Trajectory:
             raise InputError(f"A trajectory has at most {MOST_FILES} files.", path)
         if sum(map(len, self.natives)) + path.stat().st_size > MAX_RECORD_BYTES:
             raise InputError(f"A trajectory holds at most {MAX_RECORD_BYTES >> 20} MiB.", path)
-        value, raw = read_object(path)
-        if not str(version := value.get("schema_version")).startswith("ATIF-v1."):
-            raise InputError(f"Its schema_version is {version!r}. Only ATIF-v1 can be read.", path)
+        value, raw = read_version_1(path)
         self.natives.append(raw)
         return Part(path, value)
 
@@ -90,10 +107,24 @@ class Trajectory:
                     child = self._follow(part, reference["trajectory_path"])
                 self.subagents[name] = self._chain(child) if child else []
                 found += self.subagents[name]
+        for each in embedded:
+            name = str(each.get("trajectory_id") or f"subagent-{len(self.subagents) + 1}")
+            if name not in self.subagents:
+                self.subagents[name] = self._chain(Part(part.path, each))
+                found += self.subagents[name]
         return found
 
 
+def read_version_1(path: Path) -> tuple[dict[str, Json], bytes]:
+    """Read one ATIF file, with its bytes. Another major version is refused."""
+    value, raw = read_object(path)
+    if not str(version := value.get("schema_version")).startswith("ATIF-v1."):
+        raise InputError(f"Its schema_version is {version!r}. Only ATIF-v1 can be read.", path)
+    return value, raw
+
+
 def subagent_references(step: Json) -> list[tuple[str, Json]]:
+    """Return the name and the reference of each subagent that a step ran."""
     return [
         (str(ref.get("trajectory_id") or ref.get("trajectory_path") or ref.get("session_id")), ref)
         for result in (step.get("observation") or {}).get("results") or ()
@@ -102,7 +133,7 @@ def subagent_references(step: Json) -> list[tuple[str, Json]]:
 
 
 def trajectory_files(path: Path) -> list[Path]:
-    """If the first file is damaged, that is for reading to report."""
+    """Return a trajectory's files. If the first is damaged, that is for reading to report."""
     try:
         return list(Trajectory.load(path).files.values())
     except InputError:

@@ -2,49 +2,105 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from openeval import ImportedRun, Importer, ImportOptions, Recorder, SourceFacts
-from openeval.plugins.importers.atif.files import Trajectory, trajectory_files
+from openeval import ImportedRun, Importer, ImportOptions, InputError, Json, Recorder, SourceFacts
+from openeval.plugins.importers.atif.files import (
+    Part,
+    Trajectory,
+    opens_trajectory,
+    read_version_1,
+    trajectory_files,
+)
 from openeval.plugins.importers.atif.steps import TrajectoryReader
-from openeval.plugins.importers.json_head import head_keys
-from openeval.plugins.importers.records import expecting, joined
+from openeval.plugins.importers.records import attempt, expecting, joined
 from openeval.unstable import Imported, address_of, dumps
 
-_VERSION = re.compile(rb'"schema_version"\s*:\s*"ATIF-v')
-# Where keys are sorted, a long list of tools can push the version out of the head.
-_LONG_OPENING = {"agent.name", "agent.tool_definitions"}
+_WHAT = "an ATIF trajectory"
+_STOCK_NAME = re.compile(
+    r"(?i)([._ -]?(trajectory|traj|atif|agent|trace|transcript|session|conversation|history"
+    r"|messages|rollout|episode|run|log|output|results?))+"
+)
+"""A name that a harness gives to the file of every task."""
+_OPENING_KEYS = ("source", "message", "model_name", "timestamp")
 
 
 class AtifImporter(Importer):
+    """The importer of one trajectory."""
+
     name = "atif"
     suffixes = (".json",)
 
     def claims(self, path: Path, head: bytes) -> Sequence[Path]:
-        keys = head_keys(head)
-        if "schema_version" in keys:
-            return trajectory_files(path) if _VERSION.search(head) else []
-        return trajectory_files(path) if keys >= _LONG_OPENING or "steps.step_id" in keys else []
+        return trajectory_files(path) if opens_trajectory(head) else []
 
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
-        trajectory, recorder = Trajectory.load(path), Recorder()
-        reader = TrajectoryReader(recorder)
-        reader.read(trajectory)
-        yield from trajectory.problems
-        with expecting("an ATIF trajectory", path):
-            recording, first = recorder.finish(), trajectory.parts[0].value
-        group = options.task or self.name
-        model = options.model or reader.model
-        if not model:
-            model = f"unknown/{recorder.origin['agent'] or 'atif'}"
-            yield SourceFacts(notes=[f"The file names no model, so it is {model}. Use --model."])
-        # The format names no task, and its ids are not unique. What was asked stands in.
-        yield ImportedRun(
-            f"{group}/{address_of(dumps(reader.request or path.stem))[:12]}",
-            model,
-            recording,
-            group=group,
-            native=joined(trajectory.natives),
-            started_at=min(reader.times, default=None),
-            session=str(first.get("trajectory_id") or first.get("session_id") or self.name),
-        )
+        try:
+            with expecting(_WHAT, path):
+                trajectory = Trajectory.load(path)
+                run, notes = _run(trajectory, options)
+        except InputError as error:
+            slot = attempt(_WHAT, path, None, _slot_of_broken, path, options)
+            if isinstance(slot, InputError):
+                raise
+            yield from (error, slot)
+        else:
+            yield from trajectory.problems
+            yield SourceFacts(notes=notes)
+            yield run
+
+
+def _run(trajectory: Trajectory, options: ImportOptions) -> tuple[ImportedRun, list[str]]:
+    """Return a trajectory's run, and what the user should know of its names."""
+    recorder, first = Recorder(), trajectory.parts[0]
+    reader = TrajectoryReader(recorder)
+    reader.read(trajectory)
+    group, model, notes = options.task or AtifImporter.name, options.model or reader.model, []
+    if not model:
+        model = f"unknown/{recorder.origin['agent'] or 'atif'}"
+        notes.append(f"The file names no model, so it is {model}. Use --model.")
+    # The format names no task, and its ids are not unique. What was asked stands in.
+    task = reader.request if any(map(str.strip, reader.request)) else _unasked_task(first)
+    run = ImportedRun(
+        f"{group}/{address_of(dumps(task))[:12]}",
+        model,
+        recorder.finish(),
+        group=group,
+        native=joined(trajectory.natives),
+        started_at=min(reader.times, default=None),
+        session=_session(first),
+    )
+    return run, notes
+
+
+def _session(first: Part) -> str:
+    named = first.value.get("trajectory_id") or first.value.get("session_id")
+    return str(named or AtifImporter.name)
+
+
+def _unasked_task(first: Part) -> Json:
+    """Return what tells apart a trajectory with no request, and stays the same as it grows."""
+    if not _STOCK_NAME.fullmatch(first.path.stem):
+        return first.path.stem
+    folders = (each.name for each in first.path.resolve().parents)
+    folder = next((name for name in folders if not _STOCK_NAME.fullmatch(name)), "")
+    return [folder, _session(first), _opening(first.value)]
+
+
+def _opening(value: Json) -> list[Json]:
+    """Return what was said up to the agent's first step, and in it."""
+    steps = []
+    for step in value["steps"]:
+        steps.append({key: step.get(key) for key in _OPENING_KEYS})
+        if step["source"] == "agent":
+            break
+    return steps
+
+
+def _slot_of_broken(path: Path, options: ImportOptions) -> ImportedRun:
+    """Return the unresolved slot of a trajectory that is broken after its opening."""
+    value = read_version_1(path)[0]
+    opening = Part(path, value | {"steps": _opening(value), "final_metrics": None})
+    run, _ = _run(Trajectory(path.parent, [opening]), options)
+    return replace(run, recording=None, native=None)

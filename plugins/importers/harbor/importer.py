@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from math import inf
 from pathlib import Path
 
 from openeval import (
@@ -13,15 +14,19 @@ from openeval import (
     SourceFacts,
     SourceTotal,
 )
+from openeval.plugins.importers.harbor.names import Cell, Names
 from openeval.plugins.importers.harbor.trial import HarborTrial, find_trials, is_trial, trial_files
 from openeval.plugins.importers.json_head import head_keys
 from openeval.plugins.importers.records import attempt, expecting, read_object
-from openeval.unstable import Imported, dumps
+from openeval.unstable import Imported, dumps, head_of, microseconds
 
 _JOB_FILES = ("result.json", "config.json", "lock.json")
+_JOB_KEYS = {"n_total_trials", "n_concurrent_trials", "job_name"}
 
 
 class HarborImporter(Importer):
+    """The importer of a Harbor job, or of one trial."""
+
     name = "harbor"
     suffixes = (".json",)
 
@@ -44,8 +49,11 @@ class HarborImporter(Importer):
             trial = attempt("a Harbor trial", peer / "result.json", None, HarborTrial.load, peer)
             if isinstance(trial, HarborTrial):
                 trials.append(trial)
-            elif not alone or peer.samefile(folder):
+                continue
+            if not alone or peer.samefile(folder):
                 yield trial
+            if salvaged := HarborTrial.salvage(peer):
+                trials.append(salvaged)
         job: dict[str, Json] = {}
         for file in () if alone else _job_files(folder):
             try:
@@ -53,49 +61,42 @@ class HarborImporter(Importer):
             except InputError as error:
                 yield error
         with expecting("a Harbor job", folder):
-            planned = [
-                HarborTrial.planned(folder, each)
-                for each in job.get("lock.json", {}).get("trials") or ()
-            ]
-        names, counted = _Names([*trials, *planned], options), Counter[tuple[str, str, str]]()
-        for trial in sorted(trials, key=lambda each: (each.started_at, each.folder.name)):
-            group, eval_id, model = slot = names.of(trial)
-            counted[slot] += 1
+            lock, result = job.get("lock.json", {}), job.get("result.json", {})
+            planned = [HarborTrial.planned(folder, each) for each in lock.get("trials") or ()]
+            starts = filter(None, (trial.started_at for trial in trials))
+            # A slot without a result has no time of its own, so it is as recent as its job.
+            job_start = min(starts, default=microseconds(lock.get("created_at")))
+            unlisted = 0 if planned else (result.get("n_total_trials") or 0) - len(peers)
+        names, counted = Names([*trials, *planned], options), Counter[Cell]()
+        # Harbor deletes an attempt that it retries, so each folder is a repetition.
+        for trial in sorted(trials, key=lambda each: (each.started_at or inf, each.folder.name)):
+            cell = names.of(trial)
+            counted[cell] += 1
             if not alone or trial.folder.samefile(folder):
-                yield from trial.read(ImportedRun(eval_id, model, None, counted[slot], group))
-        for slot, number in Counter(map(names.of, planned)).items():
-            for repetition in range(counted[slot] + 1, number + 1):
-                yield ImportedRun(slot[1], slot[2], None, repetition, slot[0])
+                yield from trial.read(_slot(cell, counted[cell], trial.started_at or job_start))
+        for cell, number in Counter(map(names.of, planned)).items():
+            for repetition in range(counted[cell] + 1, number + 1):
+                yield _slot(cell, repetition, job_start)
+        if unlisted > 0:
+            yield InputError(
+                f"This job lacks {unlisted} of its trials, and has no lock.json to name them. "
+                "Finish the job, or import its trial folders by name.",
+                folder / "result.json",
+            )
         with expecting("a Harbor job", folder / "result.json"):
-            totals = list(_totals(job.get("result.json", {}), trials, names))
+            totals = list(_totals(result, trials, names))
         yield SourceFacts(totals, native=dumps(job) if job else None)
 
 
-class _Names:
-    def __init__(self, trials: list[HarborTrial], options: ImportOptions) -> None:
-        self._options = options
-        self._agents = Counter(model for model, _ in {(t.model, t.agent) for t in trials})
-
-    def of(self, trial: HarborTrial) -> tuple[str, str, str]:
-        """Its group, eval and model. Agents that share a model are variants of it."""
-        group = self._options.task or trial.dataset or "harbor"
-        variant = f"#{trial.agent}" if self._agents[trial.model] > 1 else ""
-        return group, f"{group}/{trial.task}", self._options.model or trial.model + variant
+def _slot(cell: Cell, repetition: int, started_at: int | None) -> ImportedRun:
+    return ImportedRun(cell.eval, cell.model, None, repetition, cell.group, started_at=started_at)
 
 
 def _job_files(folder: Path) -> list[Path]:
     """A folder that merely holds trials may have other files of these names."""
     found = [path for name in _JOB_FILES if not (path := folder / name).is_symlink()]
     found = [path for path in found if path.is_file()]
-    for path in found:
-        with path.open("rb") as file:
-            if head_keys(file.read(1 << 16)) & {
-                "n_total_trials",
-                "n_concurrent_trials",
-                "job_name",
-            }:
-                return found
-    return []
+    return found if any(head_keys(head_of(path)) & _JOB_KEYS for path in found) else []
 
 
 def _peers(trial: Path) -> list[Path]:
@@ -105,7 +106,7 @@ def _peers(trial: Path) -> list[Path]:
     return sorted({trial, *(each for each in beside if task and is_trial(each))})
 
 
-def _totals(result: Json, trials: list[HarborTrial], names: _Names) -> Iterator[SourceTotal]:
+def _totals(result: Json, trials: list[HarborTrial], names: Names) -> Iterator[SourceTotal]:
     """Harbor has totals for each agent, model and dataset. They list the trials that they cover."""
     by_name = {trial.name: trial for trial in trials}
     evals = (result.get("stats") or {}).get("evals") or {}
@@ -114,7 +115,7 @@ def _totals(result: Json, trials: list[HarborTrial], names: _Names) -> Iterator[
         listed = (name for values in rewards.values() for each in values.values() for name in each)
         if (trial := next(filter(None, map(by_name.get, listed)), None)) is None:
             continue
-        model, suffix = names.of(trial)[2], f" ({key})" if len(evals) > 1 else ""
+        model, suffix = names.of(trial).model, f" ({key})" if len(evals) > 1 else ""
         for metrics in stats.get("metrics") or ():
             for label, value in metrics.items():
                 if label in rewards:

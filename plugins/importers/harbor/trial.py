@@ -1,35 +1,44 @@
 """One Harbor trial as a recording with its rewards."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from openeval import ImportedRun, ImportedScore, InputError, Json, Recorder, as_text
-from openeval.plugins.importers.atif.files import Trajectory, trajectory_files
-from openeval.plugins.importers.atif.steps import TrajectoryReader, usage_of
+from openeval.plugins.importers.atif.files import trajectory_files
+from openeval.plugins.importers.atif.steps import usage_of
+from openeval.plugins.importers.harbor.outcome import outcome
+from openeval.plugins.importers.harbor.trajectories import record_trajectories
 from openeval.plugins.importers.json_head import head_keys
-from openeval.plugins.importers.records import attempt, file_inside, joined, read_object
-from openeval.unstable import EvalRunState, Imported, microseconds
+from openeval.plugins.importers.records import attempt, expecting, joined, read_object
+from openeval.unstable import Imported, head_of, microseconds
 
 _RECORDS = ("result.json", "config.json")
 """Harbor writes the second when a trial starts, and the first when it ends."""
 _TRAJECTORIES = ("agent/trajectory.json", "steps/*/agent/trajectory.json")
+_WITHOUT_MODEL = {
+    "oracle": "oracle",
+    "harbor.agents.oracle:OracleAgent": "oracle",
+    "nop": "nop",
+    "harbor.agents.nop:NopAgent": "nop",
+}
+"""The agents that run the reference solution, or nothing, whatever model the job names."""
 
 
 def is_trial(folder: Path) -> bool:
-    for path in _records(folder):
-        with path.open("rb") as file:
-            if "trial_name" in head_keys(file.read(1 << 16)):
-                return True
-    return False
+    """Return whether a folder holds a trial's result or config."""
+    return any("trial_name" in head_keys(head_of(path)) for path in _records(folder))
 
 
 def find_trials(job: Path) -> list[Path]:
+    """Return the trial folders of a job."""
     return [each for each in sorted(job.iterdir()) if not each.is_symlink() and is_trial(each)]
 
 
 def trial_files(folder: Path) -> list[Path]:
+    """Return the files that belong to a trial."""
     found = (path for pattern in _TRAJECTORIES for path in sorted(folder.glob(pattern)))
     inside = (path for path in found if path.resolve().is_relative_to(folder.resolve()))
     files = _records(folder) + [file for path in inside for file in trajectory_files(path)]
@@ -44,52 +53,84 @@ def _records(folder: Path) -> list[Path]:
     ]
 
 
+class TrialConfig(NamedTuple):
+    """What a job asked of a trial, as its lock and the trial's own files all give it."""
+
+    task: str
+    task_path: str
+    dataset: str
+    agent: str
+    model: str
+
+    @classmethod
+    def of(cls, config: Json) -> Self:
+        """Read a trial's config, or its entry in the job's lock."""
+        task, agent = config.get("task") or {}, config.get("agent") or {}
+        path = as_text(task.get("path") or "")
+        return cls(
+            as_text(task.get("name") or Path(path).name),
+            path,
+            as_text(task.get("source") or ""),
+            as_text(agent.get("name") or agent.get("import_path") or "agent"),
+            as_text(agent.get("model_name") or ""),
+        )
+
+
 @dataclass(frozen=True)
 class HarborTrial:
     """What places a trial in its job. The rest is read later, one trial at a time."""
 
     folder: Path
+    config: TrialConfig
     task: str
     dataset: str
-    agent: str
     model: str
     name: str = ""
-    started_at: int = 0
+    started_at: int | None = None
     finished: bool = False
 
     @classmethod
-    def planned(cls, folder: Path, config: Json) -> Self:
-        task, agent = config.get("task") or {}, config.get("agent") or {}
-        name = as_text(agent.get("name") or agent.get("import_path") or "agent")
-        return cls(
-            folder,
-            as_text(task.get("name") or Path(task.get("path") or "").name),
-            as_text(task.get("source") or ""),
-            name,
-            as_text(agent.get("model_name") or name),
-        )
+    def planned(cls, folder: Path, record: Json) -> Self:
+        """Return the trial that a config describes, which has no result."""
+        config = TrialConfig.of(record)
+        model = _WITHOUT_MODEL.get(config.agent) or config.model or config.agent
+        return cls(folder, config, config.task, config.dataset, model)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Place the trial in a folder, by its result or else by its config."""
         path = _records(folder)[0]
-        record, written = read_object(path)[0], path.stat().st_mtime_ns // 1000
+        record = read_object(path)[0]
         if path.name != "result.json":
-            return replace(cls.planned(folder, record), started_at=written)
+            return cls.planned(folder, record)
         config, info = record.get("config") or {}, record.get("agent_info") or {}
-        agent, used = dict(config.get("agent") or {}), info.get("model_info") or {}
-        if not agent:
-            agent["name"] = info.get("name")
-        if not agent.get("model_name"):
-            agent["model_name"] = "/".join(filter(None, map(used.get, ("provider", "name"))))
-        trial = cls.planned(folder, config | {"agent": agent})
+        agent, used = (
+            config.get("agent") or {"name": info.get("name")},
+            info.get("model_info") or {},
+        )
+        trial = cls.planned(folder, {"task": record.get("task_id")} | config | {"agent": agent})
+        reported = "/".join(filter(None, map(used.get, ("provider", "name"))))
+        alone = _WITHOUT_MODEL.get(trial.config.agent) or _WITHOUT_MODEL.get(info.get("name", ""))
         return replace(
             trial,
             task=as_text(record["task_name"]),
             dataset=as_text(record.get("source") or trial.dataset),
+            model=alone or trial.config.model or reported or trial.model,
             name=as_text(record["trial_name"]),
-            started_at=microseconds(record.get("started_at")) or written,
+            started_at=microseconds(record.get("started_at")),
             finished=True,
         )
+
+    @classmethod
+    def salvage(cls, folder: Path) -> Self | None:
+        """Place a trial whose result is broken, if any config in its folder still names it."""
+        for path in _records(folder):
+            with suppress(InputError), expecting("a Harbor trial", path):
+                record = read_object(path)[0]
+                trial = cls.planned(folder, record.get("config", record))
+                if trial.task:
+                    return replace(trial, task=as_text(record.get("task_name") or trial.task))
+        return None
 
     def read(self, slot: ImportedRun) -> Iterator[Imported]:
         """Fill the slot. One that cannot be filled still counts, as unresolved."""
@@ -105,7 +146,7 @@ class HarborTrial:
         result, raw = read_object(self.folder / "result.json")
         recorder, natives = Recorder(), [raw]
         try:
-            natives += self._record(result, recorder, problems)
+            natives += record_trajectories(self.folder, result, recorder, problems)
         except InputError as error:
             problems.append(InputError(error.message, error.path or self.folder, error.line))
             recorder = Recorder()
@@ -113,14 +154,8 @@ class HarborTrial:
             recorder.gap("The trial has no trajectory, so what the agent did is unknown.")
             recorder.activity.complete = False
         _account(recorder, result)
-        recorder.origin |= {"trial": self.name, "agent": self.agent}
-        state: EvalRunState = "completed"
-        message = None
-        if failure := result.get("exception_info"):
-            kind = failure.get("exception_type")
-            # An agent that runs out of time has met a limit, and Harbor still verifies its work.
-            state = "timed_out" if kind == "AgentTimeoutError" else "failed"
-            message = f"{kind}: {failure.get('exception_message')}"
+        recorder.origin |= {"trial": self.name, "agent": self.config.agent}
+        ended = outcome(result, recorder)
         rewards = (result.get("verifier_result") or {}).get("rewards") or {}
         valid = result.get("reward_valid") is not False
         scores = {
@@ -130,23 +165,12 @@ class HarborTrial:
         return replace(
             slot,
             recording=recorder.finish(data={"task_name": self.task}),
-            state=state,
-            error=message,
+            state=ended.state,
+            error=ended.error,
             scores=scores,
             native=joined(natives),
-            started_at=microseconds(result.get("started_at")),
+            started_at=self.started_at,
         )
-
-    def _record(self, result: Json, recorder: Recorder, problems: list[InputError]) -> list[bytes]:
-        steps = [Path("steps", each["step_name"]) for each in result.get("step_results") or ()]
-        natives = []
-        for step in (Path(), *steps):
-            if path := file_inside(self.folder, step / "agent" / "trajectory.json"):
-                trajectory = Trajectory.load(path)
-                TrajectoryReader(recorder).read(trajectory)
-                natives += trajectory.natives
-                problems += trajectory.problems
-        return natives
 
 
 def _account(recorder: Recorder, result: Json) -> None:

@@ -111,3 +111,64 @@ def test_a_cycle_is_read_once(bench):
     }
     (problem,) = imported(bench, files).problems
     assert "a second time" in problem and said(shown(bench)[0], "assistant") == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ["trajectory.json", "agent/trajectory.json", "m/output.json"])
+def test_files_with_no_request_and_one_name_are_an_eval_each(bench, name):
+    def unasked(*texts):
+        return trajectory(steps=[{"source": "user", "message": ""}, *map(step, texts)])
+
+    imported(bench, {f"{task}/{name}": unasked(f"On {task}.") for task in "abc"})
+    imported(bench, {f"a/{name}": unasked("On a.", "Done.")})
+    selected = shown(bench, selected=True)
+    assert sorted(run.response.text for run in selected) == ["Done.", "On b.", "On c."]
+    assert len({run.eval for run in selected}) == 3
+
+
+def test_a_file_with_no_request_is_otherwise_named_by_its_stem(bench):
+    imported(bench, {f"{run}/sort.json": trajectory(steps=[step(run)]) for run in "ab"})
+    assert [run.repetition for run in shown(bench)] == [1, 2]
+
+
+ERROR = {"extra": {"tool_result_is_error": True}}
+
+
+@pytest.mark.parametrize(
+    ("on_step", "on_call", "on_result"),
+    [
+        ({}, {}, ERROR),
+        (ERROR, {}, {}),
+        ({}, ERROR, {}),
+        ({}, {}, {"extra": {"status": "error"}}),
+        ({}, {}, ERROR | {"source_call_id": None}),
+    ],
+)
+def test_a_failed_call_is_failed_wherever_it_is_marked(bench, on_step, on_call, on_result):
+    call = {"tool_call_id": "a", "function_name": "ls", "arguments": {}} | on_call
+    result = {"source_call_id": "a", "content": "Denied."} | on_result
+    acted = step("", tool_calls=[call], observation={"results": [result]}, **on_step)
+    imported(bench, {"a.json": trajectory(acted)})
+    ((made,),) = (run.tools for run in shown(bench))
+    assert (made.status, made.error) == ("failed", "Denied.")
+
+
+def test_a_subagent_that_no_step_names_is_still_recorded(bench):
+    child = trajectory(step("Helping."), trajectory_id="t")
+    imported(bench, {"a.json": trajectory(step("Done."), subagent_trajectories=[child])})
+    (run,) = shown(bench)
+    assert (run.response.text, said(run, "assistant")) == ("Done.", ["Done.", "Helping."])
+
+
+@pytest.mark.parametrize("broken", [{"source": "oracle"}, "oops", step("", tool_calls=[{}])])
+def test_a_broken_step_is_an_error_and_leaves_its_slot_unfinished(bench, broken):
+    report = imported(bench, {"a.json": trajectory(step("One."), broken)})
+    assert (len(report.problems), report.sources[0].unfinished, report.added) == (1, 1, 0)
+    imported(bench, {"a.json": trajectory(step("One."))})
+    assert [model.evals for model in bench.results.scores().models] == [1]
+
+
+def test_leading_reasoning_is_not_the_answer(bench):
+    imported(bench, {"a.json": trajectory(step("<think>Hmm.</think>Done."))})
+    assert [(said(run, "reasoning"), run.response.text) for run in shown(bench)] == [
+        (["Hmm."], "Done.")
+    ]
