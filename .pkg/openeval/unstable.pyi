@@ -37,7 +37,7 @@ from .core.scoring.diff import CAUSES
 from .core.running.verify import verify
 from .core.running.host import Host
 from .core.planning.fingerprints import content_digest
-from .core.recording.chat_messages import content_text, split_reasoning
+from .core.recording.chat_messages import content_text, record_call, split_reasoning
 from .core.extensions.members import member
 
 __all__ = [
@@ -56,7 +56,7 @@ __all__ = [
     "encode_text", "files_under", "find_chain", "has_program", "is_secret", "isolation_of",
     "js_json", "kept_path", "loads", "mask_keys", "measure", "member",
     "head_of", "open_text", "open_utf8", "read_utf8",
-    "split_reasoning",
+    "record_call", "split_reasoning",
     "microseconds", "offload", "one_line",
     "parse_rubric", "preparing_programs", "private_paths", "provider_keys", "read_bytes",
     "rename_metric_headings", "same_score", "score_value", "signed_points", "snapshot_tree",

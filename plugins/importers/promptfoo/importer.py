@@ -1,6 +1,7 @@
 """promptfoo's JSON results, versions 2 and 3."""
 
 from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
 from openeval import (
@@ -34,6 +35,8 @@ _ROW = "a promptfoo result"
 
 
 class PromptfooImporter(Importer):
+    """The importer of one file of results."""
+
     name = "promptfoo"
     suffixes = (".json",)
 
@@ -43,22 +46,17 @@ class PromptfooImporter(Importer):
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
         """Rows are unordered, and a name depends on the other rows, so this takes two passes."""
         header: dict[str, Json] = {}
-        places: list[Place | InputError] = []
-        for key, value, _, line in members(path, "results"):
-            if key == "results":
-                places.append(attempt(_ROW, path, line, Place.of, value))
-            else:
-                header[key] = value
+        places, errors = _places(path, header)
+        yield from errors.values()
         with expecting("promptfoo's results", path):
             described = slug(as_text((header.get("config") or {}).get("description") or ""))
             group = options.task or described or self.name
-            grid = Grid([place for place in places if isinstance(place, Place)])
+            grid = Grid(list(places.values()))
             started_at = microseconds(header.get("timestamp"))
         pooled = options.model and len(grid.candidates) > 1
         rows = (member for member in members(path, "results") if member.key == "results")
-        for place, row in zip(places, rows, strict=True):
-            if isinstance(place, InputError):
-                yield place
+        for index, row in enumerate(rows):
+            if (place := places.get(index)) is None:
                 continue
             slot = ImportedRun(
                 f"{group}/{grid.tests[place.test]}",
@@ -69,11 +67,37 @@ class PromptfooImporter(Importer):
                 native=encode_text(row.text),
                 started_at=started_at,
             )
-            run = attempt(_ROW, path, row.line, read_row, row.value, slot)
+            run = (
+                slot
+                if index in errors
+                else attempt(_ROW, path, row.line, read_row, row.value, slot)
+            )
             yield from (run, slot) if isinstance(run, InputError) else (run,)
         with expecting("promptfoo's results", path):
             totals = [] if pooled else list(_totals(header, grid, options.model))
         yield SourceFacts(totals, native=dumps(header))
+
+
+def _places(path: Path, header: dict[str, Json]) -> tuple[dict[int, Place], dict[int, InputError]]:
+    """Return the rows' places and errors, by index, and put the other members in `header`.
+
+    A broken row has a place as well as an error if it still names its test and column.
+    """
+    places, errors, broken, indexes = {}, {}, {}, count()
+    for key, value, _, line in members(path, "results"):
+        if key != "results":
+            header[key] = value
+            continue
+        index, place = next(indexes), attempt(_ROW, path, line, Place.of, value)
+        if isinstance(place, Place):
+            places[index] = place
+        else:
+            errors[index], broken[index] = place, value
+    columns = {place.column for place in places.values()}
+    for index, row in broken.items():
+        if isinstance(place := attempt(_ROW, path, None, Place.of_broken, row, columns), Place):
+            places[index] = place
+    return places, errors
 
 
 def _totals(header: Json, grid: Grid, renamed: str | None) -> Iterator[SourceTotal]:

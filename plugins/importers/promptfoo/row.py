@@ -1,12 +1,10 @@
 """One promptfoo result as a recording with its scores."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import replace
 
 from openeval import (
     ImportedRun,
-    ImportedScore,
     InputError,
     Json,
     Message,
@@ -16,35 +14,78 @@ from openeval import (
     record_messages,
 )
 from openeval.plugins.importers.promptfoo.names import variables
+from openeval.plugins.importers.promptfoo.scores import row_scores
+from openeval.plugins.importers.promptfoo.tool_calls import record_tool_calls
+from openeval.unstable import EvalRunState
 
-_EXECUTION_ERROR = 2
-_BLOCKS = ("text", "thinking", "tool_use")
+_NOT_AN_ERROR = (None, 0, 1)
+"""The values of `failureReason` for a pass and for a failed assertion."""
+_BLOCKS = {"text": "text", "thinking": "thinking", "tool_use": "input"}
+"""Each type of content block, with a key that it always has."""
+_FINISHES: dict[str, EvalRunState] = {
+    "stop": "completed",
+    "tool_calls": "completed",
+    "pause_turn": "completed",
+    "length": "truncated",
+    "content_filter": "blocked",
+    "content_filtered": "blocked",
+    "guardrail_intervened": "blocked",
+    "safety": "blocked",
+    "recitation": "blocked",
+    "blocklist": "blocked",
+    "prohibited_content": "blocked",
+    "error": "failed",
+}
 
 
 def read_row(row: Json, slot: ImportedRun) -> ImportedRun:
+    """Fill a slot with a row's recording, state and scores."""
     recorder, response = _asked(as_text(row["prompt"].get("raw") or "")), row.get("response") or {}
     asked = [item for item in recorder.items if isinstance(item, Message)]
     prompt = next((each.text for each in reversed(asked) if each.role == "user"), "")
     output, before = response.get("output"), len(recorder.items)
-    if output is not None:
-        record_messages(recorder, [_reply(output)])
+    reply = None if output is None else _reply(output)
+    record_tool_calls(recorder, row, reply)
+    if reply:
+        record_messages(recorder, [reply])
     # The prompt may hold example answers, which are not the response.
     said = (item for item in recorder.items[before:] if isinstance(item, Message))
     answer = next((each.text for each in said if each.role == "assistant"), "")
-    # A failed assertion sets `error` too. Version 2 gives no reason, but then nothing was graded.
-    failed = row.get("failureReason") == _EXECUTION_ERROR or bool(
-        response.get("error")
-        or (row.get("error") and not row.get("gradingResult") and not row.get("failureReason"))
-    )
-    _account(recorder, row, response, failed)
+    _note_gaps(recorder, response)
+    state, error = _outcome(recorder, row, response)
+    _account(recorder, row, response, state == "failed")
     metadata = (row.get("testCase") or {}).get("metadata") or {}
     return replace(
         slot,
         recording=recorder.finish(prompt=prompt, response=answer, data=metadata | variables(row)),
-        state="failed" if failed else "completed",
-        error=as_text(row.get("error") or response.get("error") or "") if failed else None,
-        scores=_scores(row),
+        state=state,
+        error=error,
+        scores=row_scores(row),
     )
+
+
+def _outcome(recorder: Recorder, row: Json, response: Json) -> tuple[EvalRunState, str | None]:
+    """Return how a row ended, and the error if its provider or promptfoo was at fault."""
+    # A failed assertion sets `error` too. Version 2 gives no reason, but then nothing was graded.
+    ungraded = row.get("error") and not row.get("gradingResult") and not row.get("failureReason")
+    if row.get("failureReason") not in _NOT_AN_ERROR or response.get("error") or ungraded:
+        return "failed", as_text(row.get("error") or response.get("error") or "")
+    if response.get("isRefusal") and (response.get("guardrails") or {}).get("flaggedInput"):
+        return "blocked", "The provider's filter refused the prompt."
+    finish = as_text(response.get("finishReason") or "stop").lower()
+    if finish not in _FINISHES:
+        recorder.gap(f"The answer ended for the unknown reason '{finish}', and may be incomplete.")
+    state = _FINISHES.get(finish, "completed")
+    ended_early = state in ("failed", "blocked")
+    return state, f"The provider ended the answer with '{finish}'." if ended_early else None
+
+
+def _note_gaps(recorder: Recorder, response: Json) -> None:
+    for medium in ("images", "audio", "video"):
+        if response.get(medium):
+            recorder.gap(f"The answer has {medium} that only the source holds.")
+    if len((response.get("metadata") or {}).get("redteamHistory") or ()) > 1:
+        recorder.gap("The attack took several turns, and only the source holds the others.")
 
 
 def _asked(raw: str) -> Recorder:
@@ -65,7 +106,9 @@ def _reply(output: Json) -> Json:
     if isinstance(output, list) and output and all(isinstance(each, dict) for each in output):
         if all(isinstance(each.get("function"), dict) for each in output):
             return {"role": "assistant", "tool_calls": output}
-        if all(each.get("type") in _BLOCKS for each in output):
+        kinds = [as_text(each.get("type", "")) for each in output]
+        blocks = [_BLOCKS.get(kind) in each for kind, each in zip(kinds, output, strict=True)]
+        if set(kinds) <= set(_BLOCKS) or (all(kinds) and any(blocks)):
             return {"role": "assistant", "content": output}
     return {"role": "assistant", "content": as_text(output)}
 
@@ -94,36 +137,3 @@ def _account(recorder: Recorder, row: Json, response: Json, failed: bool) -> Non
     activity.usage.append(
         Usage(int(sent) - read - write, int(output) - reasoning, reasoning, read, write, cost)
     )
-
-
-def _scores(row: Json) -> dict[str, ImportedScore]:
-    """promptfoo has already combined the assertions, so they give reasons and are not counted."""
-    grading = row.get("gradingResult") or {}
-    components = list(_components(grading))
-    if not grading or (not components and grading.get("reason") == "No assertions"):
-        return {}
-    reasons: dict[str, list[str]] = {}
-    for each in components:
-        rule = each.get("assertion") or (each.get("metadata") or {}).get("assertionSet") or {}
-        reasons.setdefault(rule.get("metric", ""), []).append(as_text(each.get("reason") or ""))
-    reason = as_text(grading.get("reason") or "")
-    scores = {
-        "success": ImportedScore(row.get("success"), reason),
-        "score": ImportedScore(row.get("score"), reason),
-    }
-    for name, value in (row.get("namedScores") or {}).items():
-        why = "\n".join(dict.fromkeys(reasons.get(name, ())))
-        scores[f"metric {name}" if name in ("success", "score") else name] = ImportedScore(
-            value, why
-        )
-    for each in (grading, *components):
-        if (each.get("metadata") or {}).get("graderError"):
-            unresolved = ImportedScore(None, f"promptfoo's grader failed: {each.get('reason')}")
-            return dict.fromkeys(scores, unresolved)
-    return scores
-
-
-def _components(result: Json) -> Iterator[Json]:
-    for component in filter(None, result.get("componentResults") or ()):
-        yield component
-        yield from _components(component)
