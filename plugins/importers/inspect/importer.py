@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 from pathlib import Path
+from typing import NamedTuple
 
 from openeval import (
     ImportedRun,
@@ -15,15 +17,18 @@ from openeval import (
     parse_json,
 )
 from openeval.plugins._shared.json_stream import members
+from openeval.plugins.importers.inspect.chunks import assemble, sample_members
 from openeval.plugins.importers.inspect.sample import SampleReader
 from openeval.plugins.importers.inspect.zip_members import Archive
 from openeval.plugins.importers.json_head import head_keys
-from openeval.plugins.importers.records import as_name, attempt, expecting
-from openeval.unstable import Imported, dumps, encode_text
+from openeval.plugins.importers.records import attempt, expecting
+from openeval.unstable import MAX_RECORD_BYTES, Imported, dumps, encode_text
 
 MAX_PLANNED_SLOTS = 1_000_000
 _HEADERS = ("header.json", "_journal/start.json")
 _FIRST_MEMBER = re.compile(rb"(?s).{30}(_journal/|header\.json|samples/)")
+_MEMBER = re.compile(r"(?s)!samples/(.*)_epoch_(\d+)(?:\.json)?$")
+_SAMPLE = "an Inspect sample"
 _BULK = ("samples", "reductions")
 _SIGNS = (
     {"eval.created", "eval.dataset"},
@@ -35,6 +40,8 @@ _SIGNS = (
 
 
 class InspectImporter(Importer):
+    """The importer of one log."""
+
     name = "inspect"
     suffixes = (".eval", ".json")
 
@@ -53,21 +60,29 @@ class InspectImporter(Importer):
         header: dict[str, Json] = {}
         reader, seen = None, set()
         for sample in _from_zip(path, header) if is_zip else _from_json(path, header):
-            if isinstance(sample, InputError):
-                yield sample
-                continue
-            value, raw, place, line = sample
             reader = reader or _reader(path, header, options)
-            run = attempt("an Inspect sample", place, line, reader.read, value, raw)
+            run = sample.value
+            if not isinstance(run, InputError):
+                run = attempt(_SAMPLE, sample.place, sample.line, reader.read, run, sample.raw)
+            if isinstance(run, InputError):
+                yield run
+                run = attempt(_SAMPLE, sample.place, sample.line, _slot_of_broken, reader, sample)
             if isinstance(run, ImportedRun):
                 seen.add((run.eval, run.repetition))
-            yield run
+                yield run
         reader = reader or _reader(path, header, options)
         with expecting("an Inspect log", path):
             planned, totals = _planned(header["eval"]), list(_totals(header, reader))
-        for sample_id, epoch in planned:
-            if (eval_id := f"{reader.task}/{as_name(sample_id)}", epoch) not in seen:
-                yield ImportedRun(eval_id, reader.model, None, epoch, reader.task)
+            unnamed = _planned_without_ids(header) - len(seen)
+        for slot in starmap(reader.slot, planned):
+            if (slot.eval, slot.repetition) not in seen:
+                yield slot
+        if unnamed > 0:
+            yield InputError(
+                f"This log lacks {unnamed} of its samples, and does not name them. "
+                "Finish it with `inspect eval-retry`.",
+                path,
+            )
         status = header.get("status", "started")
         notes = [] if status == "success" else [f"The log's status is '{status}'."]
         if (header["eval"].get("config") or {}).get("log_samples") is False:
@@ -75,23 +90,45 @@ class InspectImporter(Importer):
         yield SourceFacts(totals, notes, dumps(header))
 
 
-_Sample = tuple[Json, bytes, str, int | None]
+class _Sample(NamedTuple):
+    value: Json
+    """An `InputError` if it could not be read."""
+    raw: bytes
+    place: str
+    line: int | None = None
 
 
-def _from_zip(path: Path, header: dict[str, Json]) -> Iterator[_Sample | InputError]:
+def _slot_of_broken(reader: SampleReader, sample: _Sample) -> ImportedRun:
+    """Return the slot that a broken sample names, in its body or else in its member's name."""
+    if isinstance(sample.value, dict) and "id" in sample.value:
+        return reader.slot(sample.value["id"], sample.value.get("epoch", 1))
+    if named := _MEMBER.search(sample.place):
+        return reader.slot(named[1], named[2])
+    raise InputError("This sample names no slot.")
+
+
+def _from_zip(path: Path, header: dict[str, Json]) -> Iterator[_Sample]:
     with Archive(path) as archive:
         name = next((name for name in _HEADERS if name in archive.names), None)
         if name is None:
             raise InputError("This archive has no header.json, so it is not an Inspect log.", path)
         with expecting("an Inspect log", path):
             header.update(parse_json(archive.read(name), f"{path}!{name}"))
-        for name in archive.names:
-            if name.startswith("samples/") and name.endswith(".json"):
-                try:
-                    raw = archive.read(name)
-                    yield parse_json(raw, f"{path}!{name}"), raw, f"{path}!{name}", None
-                except InputError as error:
-                    yield error
+        for name, parts in sample_members(archive.names).items():
+            place = f"{path}!{name}"
+            sample = attempt(_SAMPLE, place, None, _unpack, archive, name, parts, place)
+            yield _Sample(sample, b"", place) if isinstance(sample, InputError) else sample
+
+
+def _unpack(archive: Archive, name: str, parts: list[str], place: str) -> _Sample:
+    if parts == [name]:
+        raw = archive.read(name)
+        return _Sample(parse_json(raw, place), raw, place)
+    if sum(archive.names[part].file_size for part in parts) > MAX_RECORD_BYTES:
+        raise InputError(f"This sample is larger than {MAX_RECORD_BYTES >> 20} MiB.")
+    raws = {part.removeprefix(f"{name}/"): archive.read(part) for part in parts}
+    values = {part: parse_json(raw, f"{place}/{part}") for part, raw in raws.items()}
+    return _Sample(assemble(values), dumps(values), place)
 
 
 def _from_json(path: Path, header: dict[str, Json]) -> Iterator[_Sample]:
@@ -101,7 +138,7 @@ def _from_json(path: Path, header: dict[str, Json]) -> Iterator[_Sample]:
                 # Inspect writes the header first, but a program that rewrites the log may not.
                 rest = (each for each in members(path, "samples") if each.key not in _BULK)
                 header.update({"eval": None} | {each.key: each.value for each in rest})
-            yield value, encode_text(text), str(path), line
+            yield _Sample(value, encode_text(text), str(path), line)
         elif key not in _BULK:
             header[key] = value
 
@@ -117,6 +154,16 @@ def _planned(spec: Json) -> Iterator[tuple[Json, int]]:
     if len(ids) * len(epochs) > MAX_PLANNED_SLOTS:
         raise InputError(f"A log may plan at most {MAX_PLANNED_SLOTS:,} samples.")
     return ((sample_id, epoch) for sample_id in ids for epoch in epochs)
+
+
+def _planned_without_ids(header: Json) -> int:
+    """Return how many samples an unfinished log planned, if it is too old to list their ids."""
+    dataset, config = (header["eval"].get(key) or {} for key in ("dataset", "config"))
+    if header.get("status") == "success" or dataset.get("sample_ids") or config.get("sample_id"):
+        return 0
+    limit = config.get("limit")
+    chosen = slice(*limit) if isinstance(limit, list) else slice(limit)
+    return len(range(dataset.get("samples") or 0)[chosen]) * int(config.get("epochs") or 1)
 
 
 def _totals(header: Json, reader: SampleReader) -> Iterator[SourceTotal]:

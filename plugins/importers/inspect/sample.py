@@ -1,22 +1,23 @@
 """One Inspect sample as a recording with its scores."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from openeval import HumanEdit, ImportedRun, ImportedScore, ImportOptions, Json, Recorder, as_text
+from openeval.plugins.importers.inspect.conversation import record_conversation, resolved
+from openeval.plugins.importers.inspect.outcome import outcome
 from openeval.plugins.importers.inspect.usage import observe
 from openeval.plugins.importers.records import as_name
-from openeval.unstable import EvalRunState, content_text, microseconds
+from openeval.unstable import content_text, microseconds, split_reasoning
 
 _WORDS = {"C": 1, "P": 0.5, "I": 0, "N": 0, "yes": 1, "true": 1, "no": 0, "false": 0}
-_LIMITS: dict[str, EvalRunState] = {
-    "time": "timed_out",
-    "working": "timed_out",
-    "cost": "cost_limited",
-}
-_ATTACHMENT = "attachment://"
+_SAME = "UNCHANGED"
+_NO_VERDICT = ("grader_failed", "scoring_failed")
 
 
 class SampleReader:
+    """Reads the samples of one log, whose header names their task, model and scorers."""
+
     def __init__(self, header: Json, options: ImportOptions) -> None:
         spec = header["eval"]
         self._candidate = spec["model"]
@@ -42,65 +43,64 @@ class SampleReader:
             self._names[scorer, key] = f"{scorer}_{key}" if key in self._names.values() else key
         return self._names[scorer, key]
 
+    def slot(self, sample_id: Json, epoch: Json) -> ImportedRun:
+        """Return the slot of a sample, with no recording."""
+        name = f"{self.task}/{as_name(sample_id)}"
+        return ImportedRun(
+            name, self.model, None, int(epoch), self.task, started_at=self._started_at
+        )
+
     def read(self, sample: Json, raw: bytes) -> ImportedRun:
-        recorder = Recorder()
-        attachments = sample.get("attachments") or {}
-        said = ""
-        for message in sample.get("messages") or ():
-            text = _message(recorder, _resolved(message, attachments) if attachments else message)
-            # The input may hold example answers, which are not the candidate's.
-            if message["role"] == "assistant" and message.get("source") != "input" and text.strip():
-                said = text
+        """Return a sample's run. `raw` is kept as its native record."""
+        recorder, attachments = Recorder(), sample.get("attachments") or {}
+        said = record_conversation(recorder, sample)
+        state, error = outcome(sample, self._candidate, recorder)
         observe(recorder.activity, sample, self._candidate)
         metadata = sample.get("metadata") or {}
         data = {**metadata, "metadata": metadata, "target": sample.get("target", "")}
         if sample.get("choices"):
             data["choices"] = sample["choices"]
-        completion = (sample.get("output") or {}).get("completion")
+        completion = resolved((sample.get("output") or {}).get("completion"), attachments)
         recording = recorder.finish(
-            prompt=_prompt(recorder, _resolved(sample.get("input"), attachments)),
+            prompt=_prompt(recorder, resolved(sample.get("input"), attachments)),
             # What Inspect scored. An agent's submit tool sets it without adding a message.
-            response=as_text(_resolved(completion, attachments) or said),
+            response=split_reasoning(as_text(completion))[1] if completion else said,
             data=data,
         )
-        error, limit = sample.get("error"), sample.get("limit")
-        state = _LIMITS.get(limit.get("type"), "stopped") if limit else "completed"
-        return ImportedRun(
-            f"{self.task}/{as_name(sample['id'])}",
-            self.model,
-            recording,
-            int(sample.get("epoch", 1)),
-            self.task,
-            "failed" if error else state,
-            as_text(error.get("message", error) if isinstance(error, dict) else error)
-            if error
-            else None,
-            {} if sample.get("invalidation") else dict(self._scores(sample.get("scores") or {})),
-            raw,
-            self._started_at,
+        return replace(
+            self.slot(sample["id"], sample.get("epoch", 1)),
+            recording=recording,
+            state=state,
+            error=error,
+            scores={} if sample.get("invalidation") else dict(self._scores(sample)),
+            native=raw,
         )
 
-    def _scores(self, scores: Json) -> Iterator[tuple[str, ImportedScore]]:
-        for scorer, score in scores.items():
+    def _scores(self, sample: Json) -> Iterator[tuple[str, ImportedScore]]:
+        for scorer, score in (sample.get("scores") or {}).items():
             history = score.get("history") or ()
             first, last = history[0] if history else score, score["value"]
-            reason = as_text(first.get("explanation") or "")
-            value = None if reason.startswith("Grade not found in model output") else first["value"]
+            reason, value = as_text(first.get("explanation") or ""), first["value"]
             if isinstance(value, dict) or isinstance(last, dict):
                 self._several.add(scorer)
             elif scorer in self._several and last != last:
                 continue  # One NaN stands for all the keys, which are then unresolved.
-            was, now = (
-                each if isinstance(each, dict) else {scorer: each} for each in (value, last)
-            )
+            was = value if isinstance(value, dict) else {scorer: value}
+            # An excluded sample has one NaN in place of all its keys.
+            now = last if isinstance(last, dict) else dict.fromkeys(was, last)
+            if first.get("reason") in _NO_VERDICT or reason.startswith("Grade not found in model"):
+                was = {}
+            edits = [each for each in history[1:] if each.get("value", _SAME) != _SAME]
             for key in now:
-                edit = None
-                if history and _number(now[key]) != _number(was.get(key)) and now[key] == now[key]:
-                    edit = HumanEdit(_number(now[key]), _provenance(history))
-                yield (
-                    self.score_name(scorer, key),
-                    ImportedScore(_number(was.get(key)), reason, edit),
-                )
+                given, edited = _number(was.get(key)), _number(now[key])
+                changed = edits and _known(edited) != _known(given)
+                edit = HumanEdit(_known(edited), _provenance(edits[-1])) if changed else None
+                yield self.score_name(scorer, key), ImportedScore(given, reason, edit)
+
+
+def _known(value: Json) -> Json:
+    """Return a value, or None for NaN."""
+    return value if value == value else None
 
 
 def _number(value: Json) -> Json:
@@ -114,9 +114,8 @@ def _number(value: Json) -> Json:
         return value
 
 
-def _provenance(history: Json) -> str:
-    edits = [each for each in history[1:] if each.get("value") != "UNCHANGED"]
-    who = (edits[-1].get("provenance") if edits else None) or {}
+def _provenance(edit: Json) -> str:
+    who = edit.get("provenance") or {}
     when = f" on {who['timestamp']}" if who.get("timestamp") else ""
     author, reason = who.get("author") or "unknown", who.get("reason") or "No reason given"
     return f"{reason} (edited in Inspect by {author}{when})"
@@ -128,30 +127,3 @@ def _prompt(recorder: Recorder, given: Json) -> str | None:
         return None if given is None else as_text(given)
     asked = [message for message in given if message["role"] == "user"]
     return content_text(recorder, asked[-1].get("content")) if asked else None
-
-
-def _message(recorder: Recorder, message: Json) -> str:
-    role, text = message["role"], content_text(recorder, message.get("content"))
-    if role == "tool":
-        error = message.get("error") or message.get("tool_error")
-        said = (error.get("message") or error.get("type")) if isinstance(error, dict) else error
-        recorder.answer(message.get("tool_call_id"), text, said or None)
-        return text
-    if isinstance(message.get("reasoning"), str):
-        recorder.say("reasoning", message["reasoning"])
-    recorder.say(as_text(role), text)
-    for call in message.get("tool_calls") or ():
-        recorder.call(as_text(call["function"]), call.get("arguments"), call.get("id"))
-    return text
-
-
-def _resolved(value: Json, attachments: Json) -> Json:
-    if isinstance(value, str):
-        return (
-            attachments.get(value[len(_ATTACHMENT) :], value)
-            if value.startswith(_ATTACHMENT)
-            else value
-        )
-    if isinstance(value, dict):
-        return {key: _resolved(each, attachments) for key, each in value.items()}
-    return [_resolved(each, attachments) for each in value] if isinstance(value, list) else value

@@ -1,14 +1,14 @@
 """The candidate's share of an Inspect sample's tokens and time. Inspect counts graders in."""
 
-from collections.abc import Iterator
-
 from openeval import Json, Usage
+from openeval.plugins.importers.inspect.events import events_of
 from openeval.unstable import Activity, microseconds
 
 
 def observe(activity: Activity, sample: Json, model: str) -> None:
+    """Put a sample's requests, times and tokens in `activity`."""
     graders = []
-    for event, grading in _model_events(sample):
+    for event, grading in events_of(sample, "model"):
         if grading:
             graders.append((event.get("output") or {}).get("usage") or {})
             continue
@@ -54,19 +54,3 @@ def _counts(usage: Json, sign: int) -> list[int]:
     if usage.get("total_tokens") == sent + output + read + write and output >= reasoning:
         output -= reasoning
     return [sign * count for count in (sent, output, reasoning, read, write)]
-
-
-def _model_events(sample: Json) -> Iterator[tuple[Json, bool]]:
-    """Each model call, with whether a scorer made it. Older logs have steps in place of spans."""
-    scoring: set[str] = set()
-    in_step = False
-    for event in sample.get("events") or (sample.get("transcript") or {}).get("events") or ():
-        kind = event.get("event")
-        if kind == "span_begin" and (
-            event.get("type") in ("scorer", "scorers") or event.get("parent_id") in scoring
-        ):
-            scoring.add(event["id"])
-        elif kind == "step" and event.get("type") == "scorer":
-            in_step = event.get("action") == "begin"
-        elif kind == "model":
-            yield event, in_step or event.get("span_id") in scoring
