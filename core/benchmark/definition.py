@@ -82,6 +82,8 @@ class Definition:
     folders: dict[str, Folder] = field(default_factory=dict)
     files: dict[str, Address] = field(default_factory=dict)
     """The benchmark's own files, so that any earlier version can be written back."""
+    listed_models: list[str] = field(default_factory=list)
+    """The models that the settings name. Others were added, merged or migrated."""
 
     def lineage(self, eval_id: str) -> tuple[str, ...]:
         """Return the folders whose judges grade an eval, innermost first."""

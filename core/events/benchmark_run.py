@@ -24,6 +24,8 @@ class BenchmarkRun:
     merged_into: str | None = None
     faults: Address | None = None
     """A list of messages about input that could not be read."""
+    home: list[str] = field(default_factory=list)
+    """Digests that tell its folder from others."""
 
     @property
     def family(self) -> list[str]:

@@ -48,6 +48,16 @@ class BenchmarkRunCreated(Payload):
     created_at: int | None = None
     files: Address | None = None
     """A map from names to the addresses of a source's original files."""
+    home: list[str] = field(default_factory=list)
+    """Digests that tell the folder it was started in from others."""
+
+
+@dataclass(frozen=True)
+class HomeChanged(Payload):
+    """The benchmark run's folder moved, or became known."""
+
+    TYPE = "home_changed"
+    home: list[str]
 
 
 @dataclass(frozen=True)
@@ -213,6 +223,8 @@ class ScoreOverridden(Payload):
     value: float | None = None
     lifted: bool = False
     reason: Address | None = None
+    actor: str | None = None
+    """Who decided it, where a merge copied the decision."""
 
 
 @dataclass(frozen=True)
@@ -297,6 +309,17 @@ class TextRedacted(Payload):
     replaced: dict[Address, Address]
     """Old → new. Earlier events keep naming the old address, so the chain stands."""
     eval_runs: list[str] = field(default_factory=list)
+    reason: Address | None = None
+
+
+@dataclass(frozen=True)
+class StoreRepaired(Payload):
+    """A person accepted that part of the store is lost, as `report` describes."""
+
+    TYPE = "store_repaired"
+    report: Address
+    """A list of messages."""
+    lost_blobs: list[Address] = field(default_factory=list)
     reason: Address | None = None
 
 

@@ -8,6 +8,7 @@ from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import (
     BenchmarkRunCreated,
     DefinitionAdopted,
+    HomeChanged,
     InputFaultsNoted,
     ModelsChanged,
     RunMerged,
@@ -36,8 +37,10 @@ def project_run(reader: ProjectionReader, backend: Backend, event: ProjectedEven
         return run
 
     match event.payload:
-        case BenchmarkRunCreated(alias=alias, created_at=created_at):
-            save(BenchmarkRun(event.run, event.position, created_at or event.time, alias))
+        case BenchmarkRunCreated(alias=alias, created_at=created_at, home=home):
+            save(BenchmarkRun(event.run, event.position, created_at or event.time, alias, home=home))
+        case HomeChanged(home=home):
+            save(replace(load(), home=home))
         case DefinitionAdopted(definition=definition, over=over):
             save(replace(load(), definition=definition, over=over))
         case ModelsChanged(added=added, removed=removed):

@@ -204,7 +204,7 @@ class ViewBuilder:
                 lifted=change.lifted,
                 in_force=in_force.get(change.criterion) == (change.value, event.position),
                 reason=reader.text(change.reason),
-                actor=event.actor,
+                actor=change.actor or event.actor,
                 position=event.position,
                 time=event.time,
             )
