@@ -109,3 +109,10 @@ def decode_text(data: bytes) -> str:
 def address_of(data: bytes) -> Address:
     """Return the address under which these bytes are stored."""
     return sha256(data).hexdigest()
+
+
+def content_digest(data: bytes) -> str:
+    """Hash a file. A text file has one hash whatever its line ends and BOM."""
+    if b"\0" not in data:
+        data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+    return address_of(data)

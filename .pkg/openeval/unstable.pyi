@@ -1,3 +1,9 @@
+from .core.codec import content_digest
+from .core.benchmark.live_files import digest_of
+from .core.benchmark.live_files import outside_digest
+from .core.benchmark.user_code import is_user_file
+from .core.benchmark.user_code import tree_essence
+from .core.benchmark.templates import fill
 from .core.running.executor import Requirements, Pool
 from .core.recording.workspace import write_tree, encode_snapshot, decode_snapshot, FileEntry, decode_tree, WORKSPACE
 from .core.scoring.aggregate import Bounds, ModelScore
@@ -38,6 +44,7 @@ from .core.running.verify import verify
 from .core.running.host import Host
 from .core.planning.fingerprints import content_digest
 from .core.recording.chat_messages import content_text, record_call, split_reasoning
+from .core.recording.chat_messages import content_text, split_reasoning
 from .core.extensions.members import member
 
 __all__ = [
@@ -52,13 +59,12 @@ __all__ = [
     "Sink", "Slot", "SlotKey", "SnapshotNamed", "SourceContents", "SourceMigrated", "SourceMoment",
     "SourceRun", "Table", "Tool", "ToolError", "Variable", "address_of", "check_price", "clean_id",
     "compact", "content_digest", "content_text", "declared_criteria", "decode_file",
-    "decode_snapshot", "decode_text", "decode_tree", "derived_id", "dumps", "encode_snapshot",
-    "encode_text", "files_under", "find_chain", "has_program", "is_secret", "isolation_of",
-    "js_json", "kept_path", "loads", "mask_keys", "measure", "member",
-    "head_of", "open_text", "open_utf8", "read_utf8",
-    "record_call", "split_reasoning",
-    "microseconds", "offload", "one_line",
-    "parse_rubric", "preparing_programs", "private_paths", "provider_keys", "read_bytes",
-    "rename_metric_headings", "same_score", "score_value", "signed_points", "snapshot_tree",
-    "strict_json", "to_png", "tool_loop", "verify", "walk_tree", "write_tree",
+    "decode_snapshot", "decode_text", "decode_tree", "derived_id", "digest_of", "dumps",
+    "encode_snapshot", "encode_text", "files_under", "fill", "find_chain", "has_program", "head_of",
+    "is_secret", "is_user_file", "isolation_of", "js_json", "kept_path", "loads", "mask_keys",
+    "measure", "member", "microseconds", "offload", "one_line", "open_text", "open_utf8",
+    "outside_digest", "parse_rubric", "preparing_programs", "private_paths", "provider_keys",
+    "read_bytes", "read_utf8", "record_call", "rename_metric_headings", "same_score", "score_value",
+    "signed_points", "snapshot_tree", "split_reasoning", "strict_json", "to_png", "tool_loop",
+    "tree_essence", "verify", "walk_tree", "write_tree",
 ]  # fmt: skip

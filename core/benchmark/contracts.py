@@ -67,6 +67,8 @@ class JudgeFile:
     needs: Sequence[Path] = ()
     """Other files that it is known to read, such as local imports."""
     title: str | None = None
+    imports: Sequence[str] = ()
+    """The Python modules that it imports from elsewhere. The user's own join its fingerprint."""
 
 
 @runtime_checkable
@@ -87,6 +89,13 @@ class JudgeFileReader(Protocol):
         Paths count from the folder of `entry`, the judge's own file. After an `InputError`, the
         files' bytes are used instead.
         """
+
+    def data_essence(self, source: bytes, row: Mapping[str, Json]) -> Json:
+        """Return all that the judge's own file, `source`, can take from a case's row.
+
+        Rows that give the same value cost no rejudging. By default it returns None: unknown.
+        """
+        return None
 
 
 class FileJudges:

@@ -40,6 +40,19 @@ class JudgeSpec:
         return replace(spec, provider_options=model.options, server=model.server)
 
 
+@dataclass
+class Reads:
+    """What one judgment depended on, beside its spec and the values in its case's row."""
+
+    files: dict[str, str] = field(default_factory=dict)
+    """Each probe of `LiveFiles`, with the digest of its answer."""
+    absent_keys: list[str] = field(default_factory=list)
+    """The keys that it looked for in the row in vain, in lower case."""
+    whole_row: bool = False
+    eval: str | None = None
+    """The eval's id, if a judge that costs money could have read it."""
+
+
 @dataclass(frozen=True)
 class JudgeRef:
     """One judge of a folder: the address of its spec, and what scoring needs of it."""

@@ -11,7 +11,7 @@ from openeval.core.benchmark.criteria import CriterionDefinition, declared_crite
 from openeval.core.benchmark.definition import JudgeRef, JudgeSpec
 from openeval.core.benchmark.settings import Settings
 from openeval.core.benchmark.settings_errors import SettingsFiles
-from openeval.core.benchmark.user_code import code_of
+from openeval.core.benchmark.user_code import code_of, stored_modules
 from openeval.core.codec import Json, compact
 from openeval.core.errors import InputError, OpenEvalError
 from openeval.core.events.blob_buffer import BlobBuffer
@@ -41,6 +41,7 @@ class JudgeSpecs:
         self._registry, self._buffer = registry, buffer
         self.kinds = FileJudges(registry)
         self.read = cache(self._read)
+        self._modules = cache(lambda names: stored_modules(names, buffer))
         self._frozen = cache(lambda path: buffer.put(read_bytes(path)))
 
     def _read(self, kind: str, path: Path) -> JudgeFile:
@@ -65,6 +66,7 @@ class JudgeSpecs:
             files,
             verification=verification.model_dump(exclude_none=True) if verification else {},
             distribution=str(self._registry.origin("judges", kind)),
+            code=self._modules(tuple(declared.imports)),
         )
         try:
             return self._finish(spec, declared.criteria, declared.uses_model)

@@ -1,17 +1,18 @@
 """What a judge is given."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from openeval.core.benchmark.definition import INLINE_CHARS
+from openeval.core.benchmark.definition import INLINE_CHARS, Reads
 from openeval.core.benchmark.templates import CaseData, Fields, fill
-from openeval.core.codec import Address, Json, ReadBlob
+from openeval.core.codec import Address, Json, ReadBlob, content_digest
 from openeval.core.errors import InputError
 from openeval.core.events.payloads import EvalRun
 from openeval.core.judging.judgment import as_written
+from openeval.core.judging.watched_data import WatchedData
 from openeval.core.models.types import Model, Reply, ToolSpec, Turn
 from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.model import Response
@@ -30,10 +31,16 @@ class FrozenSource:
     read_blob: ReadBlob
     root: str | None = None
     """Where the benchmark is, for what is installed there and not frozen, such as node_modules."""
+    code: Mapping[str, Address] = field(default_factory=dict)
+    """The user's modules from elsewhere that are in its fingerprint."""
 
     def read(self, path: str) -> bytes:
         """Return the bytes of one of `files`, or raise `KeyError`."""
         return self.read_blob(self.files[path])
+
+    def code_digests(self) -> set[str]:
+        """Return the content digests of `code`."""
+        return {content_digest(self.read_blob(address)) for address in self.code.values()}
 
 
 class JudgeModel:
@@ -59,8 +66,8 @@ class JudgeContext:
 
     `prompt` is what the candidate was asked, `response.text` its final answer, and `data` the
     case's row. `recording` has every message and tool call, `workspace` the files, and `evidence`
-    the texts that citations quote. `run` is the eval run, or None for a constructed recording, and
-    `source` the judge's own files, if it has any.
+    the texts that citations quote. `source` has the judge's own files, if it has any. `reads` notes
+    what else the judgment depends on, so that a change to that rejudges.
     """
 
     def __init__(
@@ -80,11 +87,19 @@ class JudgeContext:
         self.workspace = evidence.workspace
         self.prompt = self.recording.prompt
         self.response = Response(self.recording.response)
-        self.data = CaseData(self.recording.data if data is None else data)
-        self.run = run
+        self.reads = Reads()
+        self.data = CaseData(self.recording.data) if data is None else WatchedData(data, self.reads)
+        self._run = run
         self.source = source
         self._model, self._inline_chars = model, inline_chars
         self._verify, self._deadline = verify, monotonic() + timeout_s
+
+    @property
+    def run(self) -> EvalRun | None:
+        """The eval run, or None for a constructed recording."""
+        if self._run and self._model:
+            self.reads.eval = self._run.eval
+        return self._run
 
     @cached_property
     def verification(self) -> "Verification":
@@ -119,10 +134,10 @@ class JudgeContext:
         parsed = parse_rubric(rubric)
         judgment = await grade(
             self.model,
-            fill(parsed.judge_text, self.data if template else None),
+            fill(parsed.judge_text, dict(dict.items(self.data)) if template else None),
             [criterion.id for criterion in parsed.criteria],
             self.evidence,
-            self.run.state if self.run else "completed",
+            self._run.state if self._run else "completed",
             self._inline_chars,
         )
         return {"scores": as_written(judgment)}

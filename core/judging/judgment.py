@@ -110,6 +110,11 @@ def code_judgment(
 ) -> Judgment:
     """Validate what a code judge or a plugin returned."""
     output = _strict(result, "The result", 0, [MAX_RESULT_SIZE])
+    if isinstance(output, int | float):
+        raise InvalidJudgment(
+            f"It returned a bare {output!r}, which names no criterion. Return "
+            f'{{"scores": {{"{declared[0] if declared else "correct"}": {output!r}}}}}.'
+        )
     written = output.pop("scores", {}) if isinstance(output, dict) else {}
     _check_ids(written, declared)
     scores = {}

@@ -7,7 +7,7 @@ from time import perf_counter, time_ns
 from typing import TYPE_CHECKING
 
 from openeval.core.benchmark.definition import INLINE_CHARS, JudgeSpec
-from openeval.core.codec import Address, Json, ReadBlob
+from openeval.core.codec import Address, Json, ReadBlob, compact, dumps
 from openeval.core.errors import (
     BudgetSpent,
     InputError,
@@ -66,6 +66,8 @@ class JudgeOutcome:
     stop: bool = False
     """Whether the error would hit every other job too."""
     blobs: dict[Address, bytes] = field(default_factory=dict)
+    reads: bytes | None = None
+    """The encoded `Reads`, unless there were none."""
 
     @property
     def detail(self) -> JudgeDetail:
@@ -119,7 +121,7 @@ class Judging:
         self._evidence = Evidence(Recording.decode(job.recording), job.recording_address, read_blob)
         if spec.entry:
             self._source = FrozenSource(
-                job.spec_address, spec.entry, spec.files, read_blob, job.root
+                job.spec_address, spec.entry, spec.files, read_blob, job.root, spec.code or {}
             )
         self._context = JudgeContext(
             self._evidence,
@@ -189,10 +191,12 @@ class Judging:
 
     def _outcome(self, state: JudgeRunState, detail: JudgeDetail) -> JudgeOutcome:
         elapsed_ms = round(1000 * (perf_counter() - self._start), 1)
+        reads = None
         if self._context:
             self._context.workspace.close()
+            reads = dumps(noted) if (noted := compact(self._context.reads)) else None
         if verification := self._verification:
             detail = replace(detail, verifications=verification.stored())
         ending = state, detail.judgment.values, detail.error, detail.encode()
         blobs = verification.blobs if verification else {}
-        return JudgeOutcome(*ending, self._started_at, elapsed_ms, blobs=blobs)
+        return JudgeOutcome(*ending, self._started_at, elapsed_ms, blobs=blobs, reads=reads)

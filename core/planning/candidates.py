@@ -25,6 +25,10 @@ def plan_candidates(draft: Draft) -> set[SlotKey]:
         if usable and key not in draft.scope.retry:
             slots[key] = slots[key].recorded(last_selected(draft.history, key, usable).id)
             continue
+        if key not in draft.scope.retry and (copy := draft.renames.recording(key, of)):
+            draft.copies.append(copy)
+            draft.eval_runs[copy.id], slots[key] = copy, slots[key].recorded(copy.id)
+            continue
         if is_outdated:
             slots[key] = slots[key].recorded(None)
         elif earlier and not earlier[-1].has_evidence and slots[key].eval_run is None:

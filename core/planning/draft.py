@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from openeval.core.codec import Address
-from openeval.core.events.payloads import EvalRun
+from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.planning.history import History
 from openeval.core.planning.matching import Matcher
+from openeval.core.planning.renames import Renames
 from openeval.core.planning.scope import Scope
 from openeval.core.planning.steps import Step
 
@@ -22,9 +23,11 @@ class Draft:
     history: History
     scope: Scope
     held: Collection[Address]
+    renames: Renames
     slots: dict[SlotKey, Slot]
     steps: list[Step] = field(default_factory=list)
     current: int = 0
+    copies: list[EvalRun | JudgeRun] = field(default_factory=list)
     eval_runs: dict[str, EvalRun] = field(default_factory=dict)
 
     def load(self, ids: Iterable[str | None]) -> None:

@@ -13,7 +13,7 @@ from typing import TypeAlias
 from openeval.core.benchmark.contracts import JudgeFileReader
 from openeval.core.benchmark.definition import Environment, JudgeSpec, Setup
 from openeval.core.benchmark.user_code import code_essence
-from openeval.core.codec import Address, Json, ReadBlob, address_of, loads
+from openeval.core.codec import Address, Json, ReadBlob, address_of, content_digest, loads
 from openeval.core.errors import InputError
 from openeval.core.events.payloads import Version
 from openeval.core.extensions.registry import Registry
@@ -28,13 +28,6 @@ _SERVER, _CODE = "the model's server or revision", "the code that it imports"
 
 def _digest(value: Json) -> str:
     return address_of(json.dumps(value, sort_keys=True, separators=(",", ":")).encode())
-
-
-def content_digest(data: bytes) -> str:
-    """Hash a file. A text file has one hash whatever its line ends and BOM."""
-    if b"\0" not in data:
-        data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
-    return address_of(data)
 
 
 class Fingerprints:

@@ -7,6 +7,7 @@ from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import IMPORTED, Slot, SlotKey
 from openeval.core.planning.draft import HELD, Draft
 from openeval.core.planning.history import last_selected
+from openeval.core.planning.matching import UPGRADED
 from openeval.core.planning.steps import Action, Step, WorkItem
 
 MAX_FAILURES = 3
@@ -34,7 +35,12 @@ def plan_judgments(draft: Draft, keys: Sequence[SlotKey]) -> None:
     for key, judge, run, reason in missing:
         scoring = (each for each in earlier.get(run.id, ()) if each.purpose != "calibration")
         same = matcher.current_judgments(scoring, evals[key], judge)
-        if done := [each for each in same if each.state == "completed"]:
+        done = [each for each in same if each.state == "completed"]
+        is_paid = evals[key].judges[judge].model
+        if not done and is_paid and (copy := draft.renames.judgment(run, evals[key], judge)):
+            draft.copies.append(copy)
+            done = [copy]
+        if done:
             slots[key] = slots[key].judged(judge, last_selected(draft.history, key, done).id)
         if scope.forces(run, evals[key].judges[judge]):
             _add_step(draft, evals[key], judge, run, "forced")
@@ -82,6 +88,8 @@ def _review(
             yield key, judge, run, "not judged yet"
             continue
         change, pin = change_of(judgment, of, judge), slot.pins.get(judge)
+        if change == UPGRADED and run.id in draft.history.redacted():
+            change = None  # Judging the masked text would be no better.
         if change and (not pin or change_of(judgment, of, judge, pin)):
             # A migrated judgment under an older rubric counts until a new one replaces it.
             if pin or judge not in slot.stale:

@@ -1,14 +1,24 @@
 """The one rule for whether a stored result is current, which is to say that it can be reused."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cache, lru_cache
+from pathlib import Path
 
+from openeval.core.benchmark.contracts import JudgeFileReader
+from openeval.core.benchmark.definition import JudgeSpec, Reads
 from openeval.core.benchmark.evals import Catalog, Eval
-from openeval.core.codec import ReadBlob
+from openeval.core.benchmark.live_files import LiveFiles
+from openeval.core.codec import Address, ReadBlob, address_of, dumps, loads
+from openeval.core.errors import InputError
 from openeval.core.events.payloads import EvalRun, JudgeRun, Version
 from openeval.core.events.slots import IMPORTED
+from openeval.core.extensions.members import member
 from openeval.core.extensions.registry import Registry
 from openeval.core.planning.fingerprints import fingerprints
 
+UPGRADED = "how a judge sees its files"
+"""The change behind a free judgment that the first release may have got wrong."""
 _LIMITS = {
     "timed_out": "timeout_s",
     "cost_limited": "max_cost_usd",
@@ -22,9 +32,21 @@ class Matcher:
     A `pin` is the version that stood when a person chose the result. It holds until an edit.
     """
 
-    def __init__(self, catalog: Catalog, read_blob: ReadBlob, registry: Registry | None) -> None:
-        self.catalog = catalog
-        self._prints = fingerprints(lambda at: catalog.derived(at) or read_blob(at), registry)
+    def __init__(
+        self,
+        catalog: Catalog,
+        read_blob: ReadBlob,
+        registry: Registry | None,
+        root: Path | None = None,
+    ) -> None:
+        """Without the benchmark's `root`, the files that judges read count as unchanged."""
+        self.catalog, self._files = catalog, LiveFiles(root) if root else None
+        self._read: ReadBlob = lambda at: catalog.derived(at) or read_blob(at)
+        self._prints, self._registry = fingerprints(self._read, registry), registry
+        self._spec = cache(lambda at: JudgeSpec(**loads(self._read(at))))
+        self._reads = lru_cache(1024)(lambda at: Reads(**loads(self._read(at))) if at else Reads())
+        self._source = cache(self._read)
+        self._changed_files = lru_cache(1024)(self._changed_files_of)
 
     def judgment_change(
         self, run: JudgeRun, of: Eval, judge: str, pin: Version | None = None
@@ -34,10 +56,54 @@ class Matcher:
             return None if run.judge == IMPORTED else "the judge"
         if judge not in of.judges:
             return "the judge"
-        version = judge_version(of, judge)
-        if pin and not self._prints.judge_change(pin, version):
-            return None
-        return self._prints.judge_change(run.version, version)
+        if pin:
+            now = self.pin_for(run, of, judge)
+            if not self._prints.judge_change(pin[:2], now[:2]) and pin[2:] == now[2:]:
+                return None
+        spec = of.judges[judge].spec
+        if run.spec != spec:
+            if change := self._prints.judge_change([run.spec, None], [spec, None]):
+                return change
+            if self._saw_too_little(self._spec(run.spec), self._spec(spec)):
+                return UPGRADED
+        if run.data != of.data and not self._same_data(run, of, self._spec(spec)):
+            return "the case's data"
+        if run.reads and self._reads(run.reads).eval not in (None, of.id):
+            return "the eval's name"
+        return run.reads and next(iter(self._changed_files(run.reads)), None)
+
+    def pin_for(self, run: JudgeRun, of: Eval, judge: str) -> list[str | None]:
+        """Return the pin under which a judgment counts until the next edit."""
+        changed = self._changed_files(run.reads)
+        return judge_version(of, judge) + ([address_of(dumps(changed))] if changed else [])
+
+    def _changed_files_of(self, reads: Address | None) -> dict[str, str]:
+        """The files that a judgment read and that have changed since, with their digests now."""
+        probes = self._reads(reads).files if self._files else {}
+        now = {probe: self._files.digest(probe) for probe in probes if self._files}
+        return {_described(probe): now[probe] for probe in probes if now[probe] != probes[probe]}
+
+    def _saw_too_little(self, old: JudgeSpec, new: JudgeSpec) -> bool:
+        """The first release hid files from code, and missed its edits. What is free is redone."""
+        is_ours = old.distribution and old.code is None and new.code is not None
+        return bool(is_ours and not old.model and (old.entry or new.code))
+
+    def _same_data(self, run: JudgeRun, of: Eval, spec: JudgeSpec) -> bool:
+        """Code may have read any value, but not a new column that it never looked for."""
+        if not run.data or of.row is None:
+            return False
+        row = loads(self._read(run.data))
+        old, new = ({k.lower(): dumps(v) for k, v in each.items()} for each in (row, of.row))
+        judge = self._registry and spec.entry and self._registry.find("judges", spec.kind)
+        essence = member(judge, JudgeFileReader, "data_essence") if judge else None
+        with suppress(InputError):
+            source = self._source(spec.files[spec.entry]) if spec.entry else b""
+            if essence and (seen := essence(source, row)) is not None:
+                return bool(seen == essence(source, of.row))
+        reads, added = self._reads(run.reads), new.keys() - old.keys()
+        is_watched = self._spec(run.spec).code is not None and not reads.whole_row
+        unseen = not added or (is_watched and added.isdisjoint(reads.absent_keys))
+        return unseen and old.items() <= new.items()
 
     def current_judgments(self, runs: Iterable[JudgeRun], of: Eval, judge: str) -> list[JudgeRun]:
         """Keep the judge runs that today's version of a judge made, failed ones too."""
@@ -65,6 +131,11 @@ class Matcher:
 def judge_version(of: Eval, judge: str) -> list[str | None]:
     """Return the inputs of the fingerprint of a judge's work on an eval."""
     return [of.judges[judge].spec, of.data] if judge in of.judges else [None, None]
+
+
+def _described(probe: str) -> str:
+    kind, _, path = probe.partition(":")
+    return f"the {'file' if kind == 'file' else 'folder'} {path}"
 
 
 def _limit_change(run: EvalRun, limits: Mapping[str, float]) -> str | None:

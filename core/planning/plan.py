@@ -9,7 +9,7 @@ from openeval.core.batches import batches
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark
 from openeval.core.events.benchmark_run import BenchmarkRun
-from openeval.core.events.payloads import EvalRun, Purpose
+from openeval.core.events.payloads import EvalRun, JudgeRun, Purpose
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.planning.estimates import Estimate, Estimator
 from openeval.core.planning.packed import Packed, pack
@@ -23,6 +23,7 @@ class Schedule:
     steps: Packed[Step]
     changes: Packed[tuple[SlotKey, Slot]]
     """The slots that adopting the definition changes."""
+    copies: Packed[EvalRun | JudgeRun]
     counts: Mapping[Action, int]
     judgments: int
     """How many are due, with those that will follow the candidates."""
@@ -80,7 +81,7 @@ class Plan:
 
 def schedule_of(parts: Iterable[Part], catalog: Catalog, estimator: Estimator) -> Schedule:
     """Price and pack the parts of a plan as they come."""
-    steps, changes, judgments = [], [], 0
+    steps, changes, copies, judgments = [], [], [], 0
     counts: dict[Action, int] = dict.fromkeys(get_args(Action), 0)
     calls = Counter[tuple[CallKind, float | None]]()
     samples: dict[object, Step] = {}
@@ -100,10 +101,12 @@ def schedule_of(parts: Iterable[Part], catalog: Catalog, estimator: Estimator) -
                 priced[index] = step._replace(item=replace(item, estimate_usd=usd))
         steps.append(pack(priced))
         changes.append(pack(part.changes))
+        copies.append(pack(part.copies))
     unpriced = {k.model for k, cost in calls if cost is None and estimator.billing(k) != "own"}
     return Schedule(
         steps=Packed(steps),
         changes=Packed(changes),
+        copies=Packed(copies),
         counts=counts,
         judgments=judgments,
         samples=tuple(samples.values()),

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import partial
 
 from openeval.core.batches import batches
 from openeval.core.benchmark.evals import Eval
@@ -13,6 +14,7 @@ from openeval.core.planning.draft import Draft
 from openeval.core.planning.history import History
 from openeval.core.planning.judgments import plan_judgments, plan_unselected
 from openeval.core.planning.matching import Matcher
+from openeval.core.planning.renames import Renames
 from openeval.core.planning.scope import Scope
 from openeval.core.planning.steps import Part
 
@@ -45,9 +47,11 @@ class Planner:
                 f"most {MAX_SLOTS:,}."
             )
         self._scope.check(self._active)
+        renames = Renames(self._matcher, self._history, self._is_wanted)
+        new_draft = partial(Draft, self._matcher, self._history, self._scope, self._held, renames)
         named = set(self._scope.eval_runs)
         for stored, slots, are_wanted in self._slots():
-            draft = Draft(self._matcher, self._history, self._scope, self._held, slots)
+            draft = new_draft(slots)
             waiting = plan_candidates(draft) if are_wanted else ()
             keys = [key for key, slot in slots.items() if slot.active and key not in waiting]
             if definition.categories:
@@ -55,8 +59,8 @@ class Planner:
             plan_judgments(draft, keys)
             named -= {slot.eval_run for slot in slots.values() if named}
             changes = [(key, slot) for key, slot in slots.items() if slot != stored.get(key)]
-            yield Part(draft.steps, changes, draft.current)
-        draft = Draft(self._matcher, self._history, self._scope, self._held, {})
+            yield Part(draft.steps, changes, draft.current, draft.copies)
+        draft = new_draft({})
         plan_unselected(draft, sorted(named))
         yield Part(draft.steps)
 

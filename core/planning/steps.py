@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from openeval.core.benchmark.definition import JudgeRef
-from openeval.core.events.payloads import EvalRun, EvalRunState
+from openeval.core.events.payloads import EvalRun, EvalRunState, JudgeRun
 from openeval.core.events.slots import Slot, SlotKey
 
 Action = Literal["candidate", "judge", "reuse", "failed", "deferred"]
@@ -79,3 +79,5 @@ class Part(NamedTuple):
     """The slots that adopting the definition changes, as they then stand."""
     current: int = 0
     """How many results stay selected, and so need no step."""
+    copies: Sequence[EvalRun | JudgeRun] = ()
+    """The results of renamed evals that `changes` select, which the store does not have yet."""

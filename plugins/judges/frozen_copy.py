@@ -1,26 +1,96 @@
-"""A code judge runs in a copy of its files as they were when it was planned."""
+"""Code judges run in a copy of the benchmark, so that none can change what the next one sees."""
 
 import os
+import shutil
 import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from openeval.unstable import FrozenSource
 
-NOT_COPIED = "A judge runs in a copy of its files; add this to [judge] inputs"
+_UNTOUCHED_NS = 10**18
+"""The time of all that we write. Any later write then shows, however coarse the clock."""
 
 
 class FrozenCopy:
-    """`root` stands for the benchmark. At least `room` folders above it are inside `top` too."""
+    """A sparse copy of the file system, which one worker's judges share.
 
-    def __init__(self, source: FrozenSource, room: int = 0) -> None:
-        self.top = Path(tempfile.mkdtemp()).resolve()
-        climbs = max(room, *(path.split("/").count("..") for path in source.files))
-        self.root = self.top.joinpath(*["benchmark"] * climbs)
-        self.file = self.root / source.entry
-        for name in source.files:
-            path = Path(os.path.normpath(self.root / name))
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(source.read(name))
+    `root` stands for the benchmark, and has the same folders above it.
+    """
+
+    def __init__(self, benchmark: str | None) -> None:
+        self.top = os.path.realpath(tempfile.mkdtemp())
+        self.root = os.path.join(self.top, *Path(benchmark or "/benchmark").parts[1:])
+        self.files: dict[str, object] = {}
+        """What is in place, each with a label of its content."""
+        self.folders: set[str] = set()
+        self.add_folder(self.root)
+
+    def path(self, name: str) -> str:
+        """Return where a path from the benchmark lies in the copy."""
+        return os.path.normpath(os.path.join(self.root, name))
+
+    def add_source(self, source: FrozenSource) -> None:
+        """Put a judge's frozen files in place, unless they are."""
+        for name, address in source.files.items():
+            if self.files.get(path := self.path(name)) != address:
+                self.add_file(path, source.read(name), address)
+
+    def add_folder(self, path: str) -> None:
+        if path not in self.folders:
+            if path != self.top:
+                self.add_folder(os.path.dirname(path))
+            os.makedirs(path, exist_ok=True)
+            self.folders.add(path)
+            self._mark(path)
+
+    def add_file(self, path: str, data: bytes | None, label: object, mode: int = 0o644) -> None:
+        """Without `data`, it is only a name: a link that leads nowhere, so reading it fails."""
+        self.add_folder(os.path.dirname(path))
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+        if data is None:
+            os.symlink(os.path.join(self.top, "not copied", "yet"), path)
+        else:
+            Path(path).write_bytes(data)
+            os.chmod(path, mode)
+        self.files[path] = label
+        self._mark(path)
+
+    def changes(self, files: Iterable[str], folders: Iterable[str]) -> list[str]:
+        """List those of the files that a judge has changed, and what it left in the folders."""
+        changed = [path for path in files if path in self.files and _is_touched(path)]
+        for folder in (each for each in folders if each in self.folders and _is_touched(each)):
+            if os.path.isdir(folder):
+                inside = (os.path.join(folder, name) for name in os.listdir(folder))
+                changed += (p for p in inside if p not in self.files and p not in self.folders)
+                self._mark(folder)
+            else:
+                changed.append(folder)
+        return changed
+
+    def discard(self, paths: Iterable[str]) -> None:
+        """Remove files and folders. Ours come back when they are next needed."""
+        for path in paths:
+            shutil.rmtree(path, ignore_errors=True)
+            with suppress(OSError):
+                os.unlink(path)
+            self.files.pop(path, None)
+            if path in self.folders:
+                inner = os.path.join(path, "")
+                self.files = {p: v for p, v in self.files.items() if not p.startswith(inner)}
+                self.folders = {p for p in self.folders - {path} if not p.startswith(inner)}
+
+    def _mark(self, path: str) -> None:
+        os.utime(path, ns=(_UNTOUCHED_NS, _UNTOUCHED_NS), follow_symlinks=False)
+
+
+def _is_touched(path: str) -> bool:
+    try:
+        return os.lstat(path).st_mtime_ns != _UNTOUCHED_NS
+    except OSError:
+        return True
 
 
 def could_be_file(text: object) -> bool:

@@ -7,11 +7,10 @@ from pathlib import Path, PurePosixPath
 
 from openeval.core.benchmark.contracts import Loader
 from openeval.core.benchmark.definition import Definition, source_files
-from openeval.core.codec import address_of
+from openeval.core.codec import address_of, content_digest
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.payloads import DefinitionAdopted
 from openeval.core.extensions.members import member
-from openeval.core.planning.fingerprints import content_digest
 from openeval.core.recording.workspace import FileEntry, decode_snapshot
 from openeval.store.commands.revert import files_on_disk
 from openeval.store.ledger.reader import Reader

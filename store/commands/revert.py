@@ -1,11 +1,16 @@
 """Restore an earlier point's definition, selections and overrides. Nothing is deleted."""
 
+from dataclasses import replace
+
+from openeval.core.batches import batches
 from openeval.core.benchmark.definition import Definition
+from openeval.core.benchmark.evals import Catalog
 from openeval.core.codec import Address
 from openeval.core.errors import InputError, OpenEvalError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import DefinitionAdopted, ModelsChanged, ScoreOverridden
 from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.planning.matching import Matcher
 from openeval.store.commands._change import Change
 from openeval.store.ledger.writer import Writer
 from openeval.store.queries._lookup import Point, position_of
@@ -41,6 +46,7 @@ def revert(session: Session, point: Point, *, reason: str | None = None) -> Chan
         restoring = {
             key: was.get(key, Slot(group=slot.group, active=False)) for key, slot in now.items()
         }
+        restoring |= _pinned(session, writer, run.id, restoring)
         writer.select(
             run.id, "reverted", ((k, s) for k, s in restoring.items() if s != now[k]), reason
         )
@@ -56,6 +62,24 @@ def files_on_disk(session: Session, writer: Writer, run: BenchmarkRun) -> Addres
         return run.over or run.definition
     writer.put_all(benchmark.blobs)
     return writer.put(benchmark.definition.encode())
+
+
+def _pinned(
+    session: Session, writer: Writer, run: str, slots: dict[SlotKey, Slot]
+) -> dict[SlotKey, Slot]:
+    """No definition holds the files that judges read as they ran, so a pin sets those aside."""
+    catalog = Catalog(writer.definition(run), writer.blob)
+    matcher, pinned = Matcher(catalog, writer.blob, session.registry, session.root), {}
+    for batch in batches(slots.items()):
+        runs = writer.judge_runs(name for _, slot in batch for name in slot.judgments.values())
+        for key, slot in batch:
+            read = {judge: runs[name] for judge, name in slot.judgments.items() if runs[name].reads}
+            pins = {j: matcher.pin_for(each, catalog.eval(key.eval), j) for j, each in read.items()}
+            if pins := {judge: pin for judge, pin in pins.items() if pin[2:]}:
+                pinned[key] = replace(slot, pins=slot.pins | pins)
+                if row := catalog.eval(key.eval).row:
+                    writer.put_json(row)
+    return pinned
 
 
 def _restore_overrides(writer: Writer, run: str, at: int, why: Address | None) -> None:

@@ -7,7 +7,7 @@ from openeval.core.errors import InputError
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import IMPORTED, RECORDING, Slot
 from openeval.core.planning.history import last_selected
-from openeval.core.planning.matching import Matcher, judge_version
+from openeval.core.planning.matching import Matcher
 from openeval.store.commands._change import Change
 from openeval.store.projections.reader import RunHistory
 from openeval.store.queries._lookup import own_record
@@ -26,7 +26,7 @@ def select(session: Session, id: str, *, reason: str | None = None) -> Change:
         if key.model in run.removed_models or (old and old.planned and not old.active):
             raise InputError(f"The slot of {record.id} ({key}) is no longer part of the benchmark.")
         catalog = Catalog(writer.definition(run.id), writer.blob)
-        matcher = Matcher(catalog, writer.blob, session.registry)
+        matcher = Matcher(catalog, writer.blob, session.registry, session.root)
         history, slot = RunHistory(writer, run), replace(old or Slot(), active=True)
         if slot.eval_run != record.id or judge_run is None:
             slot = _with_recording(slot, record, matcher, history)
@@ -61,5 +61,5 @@ def _with_judgment(slot: Slot, record: EvalRun, run: JudgeRun, matcher: Matcher)
         raise InputError(f"{run.id} is by {run.judge}, which is no judge of {record.eval} now.")
     slot = slot.judged(run.judge, run.id)
     stale = [run.judge] if matcher.judgment_change(run, of, run.judge) else []
-    pin = {run.judge: judge_version(of, run.judge)}
+    pin = {run.judge: matcher.pin_for(run, of, run.judge)}
     return replace(slot, stale=slot.stale + stale, pins=slot.pins | pin)

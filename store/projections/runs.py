@@ -38,7 +38,9 @@ def project_run(reader: ProjectionReader, backend: Backend, event: ProjectedEven
 
     match event.payload:
         case BenchmarkRunCreated(alias=alias, created_at=created_at, home=home):
-            save(BenchmarkRun(event.run, event.position, created_at or event.time, alias, home=home))
+            save(
+                BenchmarkRun(event.run, event.position, created_at or event.time, alias, home=home)
+            )
         case HomeChanged(home=home):
             save(replace(load(), home=home))
         case DefinitionAdopted(definition=definition, over=over):

@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from openeval.core.benchmark.definition import JudgeSpec
 from openeval.core.benchmark.judge_specs import JudgeSpecs
+from openeval.core.benchmark.live_files import with_live_files
 from openeval.core.benchmark.loading import plain
 from openeval.core.benchmark.settings import Settings
 from openeval.core.benchmark.settings_errors import SettingsFiles
@@ -83,8 +84,8 @@ class _Loaded:
     def __init__(self, judge: JudgeOrFile, options: Options | None, model: ScriptedModel | None):
         registry, self._buffer = Registry.discover(), BlobBuffer()
         registry.put("models", model or ScriptedModel())
-        self._host = Host(registry, self._buffer.blobs.__getitem__)
         self._root = Path(judge).resolve().parent if isinstance(judge, str | PathLike) else Path()
+        self._host = Host(registry, with_live_files(self._root, self._buffer.blobs.__getitem__))
         specs = JudgeSpecs(self._root, Settings(), _MODEL, registry, self._buffer)
         if isinstance(judge, str | PathLike):
             ref = specs.from_file(Path(judge).name.lower(), Path(judge).resolve(), ())

@@ -11,6 +11,7 @@ from openeval.core.running.executor import Pool
 from openeval.store.ledger.writer import Operation
 from openeval.store.session import Session, ensure_run
 from openeval.store.work.commits import Commits
+from openeval.store.work.copies import append_copies
 from openeval.store.work.dispatch import Dispatcher
 from openeval.store.work.event_loop import run_to_end
 from openeval.store.work.jobs import Jobs
@@ -40,6 +41,7 @@ def carry_out(
 
     def begin() -> None:
         with session.ledger.write(operation) as writer:
+            append_copies(writer, plan)
             if plan.purpose == "score":
                 adopt(session, writer, plan, options.get("reason"), added_models)
             else:

@@ -82,7 +82,10 @@ class Commits:
             outcome.cost_usd,
             outcome.started_at,
             outcome.elapsed_ms,
+            reads=address_of(outcome.reads) if outcome.reads else None,
         )
+        if run.reads and outcome.reads:
+            blobs[run.reads] = outcome.reads
         self._add(Finished(task, run, outcome.error), blobs)
 
     def _add(self, finished: Finished, blobs: dict[Address, bytes]) -> None:

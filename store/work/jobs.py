@@ -7,6 +7,7 @@ from functools import cache
 from itertools import islice
 
 from openeval.core.benchmark.definition import Environment, JudgeSpec, Setup
+from openeval.core.benchmark.live_files import with_live_files
 from openeval.core.benchmark.loading import Benchmark, plain
 from openeval.core.codec import Address, Json, ReadBlob, loads
 from openeval.core.extensions.members import member
@@ -30,7 +31,9 @@ class Jobs:
     def __init__(self, session: Session, plan: Plan) -> None:
         self._session, self._plan, benchmark = session, plan, plan.benchmark
         read = files_first(benchmark, session.ledger.blob)
-        self.host = Host(benchmark.registry, read, read_blobs=self._stored_blobs)
+        self.host = Host(
+            benchmark.registry, with_live_files(benchmark.root, read), read_blobs=self._stored_blobs
+        )
         self.keys = self.host.keys(benchmark.key_variables)
         self._settings, self._root = plain(benchmark.settings), str(benchmark.root.resolve())
         self._hidden = hidden_paths(session, benchmark)

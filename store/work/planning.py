@@ -20,6 +20,7 @@ from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Writer
 from openeval.store.projections.reader import RunHistory
 from openeval.store.session import Session, ensure_run
+from openeval.store.work.copies import append_copies
 from openeval.store.work.jobs import files_first
 from openeval.store.work.pricing import estimator_for
 
@@ -65,7 +66,7 @@ def make_plan(
         merged = merge_revert(restored, set_aside, benchmark.definition, prints)
     # The catalog outlives the reader.
     catalog = Catalog(merged.definition, files_first(benchmark, session.ledger.blob))
-    matcher = Matcher(catalog, read_blob, session.registry)
+    matcher = Matcher(catalog, read_blob, session.registry, benchmark.root)
     parts = Planner(matcher, RunHistory(reader, run), scope, merged.held).parts()
     estimator = estimator_for(session, reader, benchmark, merged.definition)
     return Plan(
@@ -91,6 +92,7 @@ def adopt(
         plan = make_plan(session, writer, plan.run, plan.benchmark, Scope(candidates=False))
     run = plan.run
     ensure_run(writer, run)
+    append_copies(writer, plan)
     added = list(dict.fromkeys([*run.added_models, *added_models]))
     if added != run.added_models:
         removed = [model for model in run.removed_models if model not in added_models]

@@ -48,7 +48,11 @@ def test_format_1_opens_whole(frozen):
 
 def test_format_1_takes_new_work_and_costs_no_call(frozen, server):
     frozen.results.checkout()
-    assert frozen.results.plan().counts["candidate"] + frozen.results.plan().counts["judge"] == 0
+    before, plan = frozen.percentages(), frozen.results.plan()
+    due = {(item.judge, item.reason) for item in plan.work if item.is_due}
+    assert (plan.estimate.calls, due) == (0, {("judge.py", "how a judge sees its files changed")})
+    assert frozen.results.run().ok and frozen.percentages() == before
+    assert not any(item.is_due for item in frozen.results.plan().work)
     frozen.record("One more", eval="ask")
     assert frozen.results.verify().ok
 

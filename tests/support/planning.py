@@ -53,6 +53,7 @@ class World:
     def run(self, state="completed", elapsed_ms=1000, **scope):
         """Adopts and does a plan. Judges end in `state`. Returns how many jobs there were."""
         schedule, catalog, jobs = self.plan(**scope), self.matcher().catalog, 0
+        self.runs |= {each.id: each for each in schedule.copies}
         for key, slot in schedule.changes:
             self.select(key, slot)
         for step in (each for each in schedule.steps if each.item.is_due):
@@ -60,7 +61,13 @@ class World:
             if step.item.judge is None:
                 setup, environment, prompt = catalog.version(of, key.model)
                 self.buffer.put_text(catalog.prompt(of))
-                made = EvalRun(self._id(), *key, limits=self.limits, elapsed_ms=elapsed_ms)
+                made = EvalRun(
+                    self._id(),
+                    *key,
+                    recording=self._id(),
+                    limits=self.limits,
+                    elapsed_ms=elapsed_ms,
+                )
                 run = self._add(replace(made, setup=setup, environment=environment, prompt=prompt))
                 self.select(key, self.selected[key].recorded(run))
                 jobs += 1

@@ -4,9 +4,7 @@ import ast
 
 from openeval import InputError, Json
 from openeval.plugins.judges.python.source import assignment, parse
-from openeval.unstable import content_digest, decode_file
-
-_DOCUMENTED = (ast.Module, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+from openeval.unstable import content_digest, decode_file, tree_essence
 
 
 def essence(path: str, data: bytes, is_entry: bool) -> Json:
@@ -18,11 +16,7 @@ def essence(path: str, data: bytes, is_entry: bool) -> Json:
         return content_digest(data)
     if is_entry:
         _drop_labels(module)
-    if b"__doc__" not in data and b"getdoc" not in data:
-        for node in ast.walk(module):
-            if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
-                del node.body[0]
-    return _tree(module)
+    return tree_essence(module, data)
 
 
 def _drop_labels(module: ast.Module) -> None:
@@ -36,13 +30,3 @@ def _drop_labels(module: ast.Module) -> None:
     )
     names = {name: labels.get("name") for name, labels in ast.literal_eval(node.value).items()}
     node.value = ast.Constant(ascii(names if is_read else sorted(names)))
-
-
-def _tree(node: object) -> Json:
-    """Unlike `ast.dump`, this leaves out empty fields, which differ between Python versions."""
-    if isinstance(node, ast.Constant):
-        return ascii(node.value)
-    if isinstance(node, ast.AST):
-        fields = {name: _tree(value) for name, value in ast.iter_fields(node) if value}
-        return [type(node).__name__, fields]
-    return [_tree(each) for each in node] if isinstance(node, list) else node

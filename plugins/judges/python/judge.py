@@ -1,14 +1,16 @@
-"""`judge.py`: a function of the recording, run from a frozen copy of its files."""
+"""`judge.py`: a function of the recording, run in a copy of the benchmark."""
 
+import gc
 import linecache
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Awaitable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
 from openeval import FileJudge, InputError, Json, JudgeContext, JudgeFile
-from openeval.plugins.judges.frozen_copy import NOT_COPIED, FrozenCopy
+from openeval.plugins.judges.frozen_copy import FrozenCopy
 from openeval.unstable import FrozenSource, decode_text
 
 
@@ -17,8 +19,9 @@ class PythonJudge(FileJudge):
     version = "1"
 
     def __init__(self) -> None:
-        self._copies: dict[str, _Copy] = {}
-        self._active: _Copy | None = None
+        self._copy: FrozenCopy | None = None
+        self._programs: dict[str, _Program] = {}
+        self._active: _Program | None = None
 
     def read(self, path: Path, root: Path) -> JudgeFile:
         from openeval.plugins.judges.python.source import declaration
@@ -32,34 +35,44 @@ class PythonJudge(FileJudge):
 
     def judge(self, ctx: JudgeContext, options: Mapping[str, Json]) -> Json:
         assert ctx.source is not None
-        if (copy := self._copies.get(ctx.source.address)) is None:
-            copy = self._copies[ctx.source.address] = _Copy(ctx.source)
-        if copy is not self._active:
+        program = self._activate(ctx.source)
+        with program.watched(ctx):
+            result = program.module().judge(ctx)
+        return program.awaited(result, ctx) if isinstance(result, Awaitable) else result
+
+    def _activate(self, source: FrozenSource) -> "_Program":
+        copy = self._copy = self._copy or FrozenCopy(source.root)
+        if self._active and (changed := self._active.view.changes()):
+            # A module may hold a changed file open, so all start again, once they have let go.
+            self._active.leave()
+            self._programs, self._active = {}, None
+            gc.collect()
+            copy.discard(changed)
+        if (program := self._programs.get(source.address)) is None:
+            program = self._programs[source.address] = _Program(copy, source)
+        if program is not self._active:
             if self._active:
                 self._active.leave()
-            copy.enter()
-            self._active = copy
-        os.chdir(copy.file.parent)
-        try:
-            return copy.module().judge(ctx)
-        except FileNotFoundError as error:
-            if error.filename:
-                error.filename = str(error.filename).removeprefix(f"{copy.root}{os.sep}")
-                error.strerror = NOT_COPIED
-            raise
+            program.enter()
+            self._active = program
+        os.chdir(os.path.dirname(program.view.entry))
+        return program
 
 
-class _Copy(FrozenCopy):
-    """One judge's files and imports. Two judges may each have their own `helpers.py`."""
+class _Program:
+    """One judge's modules. Two judges may each have their own `helpers.py`."""
 
-    def __init__(self, source: FrozenSource) -> None:
-        super().__init__(source)
-        self._source = source
-        self._path = [str(self.file.parent), str(self.root), *sys.path]
+    def __init__(self, copy: FrozenCopy, source: FrozenSource) -> None:
+        from openeval.plugins.judges.python.view import View
+        from openeval.plugins.judges.python.watching import watch
+
+        self._copy, self._source, self.view, self._watch = copy, source, View(copy, source), watch
+        self._path = [os.path.dirname(self.view.entry), copy.root, *sys.path]
         self._modules: dict[str, ModuleType] = {}
         self._module: ModuleType | None = None
 
     def enter(self) -> None:
+        self._copy.add_source(self._source)
         self._outer_path, sys.path = sys.path, self._path
         sys.modules.update(self._modules)
 
@@ -68,14 +81,31 @@ class _Copy(FrozenCopy):
         self._modules = {
             name: sys.modules.pop(name)
             for name, module in list(sys.modules.items())
-            if str(self.top) in str(getattr(module, "__spec__", "")) or module is self._module
+            if self._copy.top in str(getattr(module, "__spec__", "")) or module is self._module
         }
+
+    @contextmanager
+    def watched(self, ctx: JudgeContext) -> Iterator[None]:
+        self._watch(self.view)
+        try:
+            yield
+        except OSError as error:
+            if error.filename:
+                error.filename = str(error.filename).removeprefix(f"{self._copy.root}{os.sep}")
+            raise
+        finally:
+            self._watch(None)
+            ctx.reads.files = self.view.probes
+
+    async def awaited(self, result: Awaitable[Json], ctx: JudgeContext) -> Json:
+        with self.watched(ctx):
+            return await result
 
     def module(self) -> ModuleType:
         if self._module is None:
-            entry, text = self._source.entry, decode_text(self.file.read_bytes())
+            entry, text = self._source.entry, decode_text(self._source.read(self._source.entry))
             module = sys.modules["judge"] = ModuleType("judge")
-            module.__file__ = str(self.file)
+            module.__file__ = self.view.entry
             # Tracebacks then name the file as the user knows it, and still show its lines.
             linecache.cache[entry] = (len(text), None, text.splitlines(keepends=True), entry)
             exec(compile(text, entry, "exec", dont_inherit=True), vars(module))

@@ -40,7 +40,8 @@ def declaration(path: Path, root: Path) -> JudgeFile:
     except InputError as error:
         raise InputError(error.message, path, line) from None
     uses_model = bool(_literal(module, "uses_model", path)[0])
-    return JudgeFile(criteria, uses_model, needs=_needs(path, module, root))
+    needs, imports = _needs(path, module, root)
+    return JudgeFile(criteria, uses_model, needs=needs, imports=imports)
 
 
 def _binds_judge(node: ast.AST) -> bool:
@@ -62,23 +63,26 @@ def _literal(module: ast.Module, name: str, path: Path) -> tuple[object, int | N
         raise InputError(message, path, node.lineno) from None
 
 
-def _needs(entry: Path, module: ast.Module, root: Path) -> list[Path]:
-    """Local imports, however indirect, and the files and folders that the code names."""
-    found, waiting = {entry}, [(entry, module)]
+def _needs(entry: Path, module: ast.Module, root: Path) -> tuple[list[Path], list[str]]:
+    """Local imports, however indirect, and the files that the code names; then other imports."""
+    found, waiting, others = {entry}, [(entry, module)], set[str]()
     while waiting:
         path, module = waiting.pop()
         homes = list(dict.fromkeys([path.parent, entry.parent, root]))
-        for file in sorted({*_named_files(module, homes), *_imports(module, path, homes)} - found):
+        for file in sorted(
+            {*_named_files(module, homes), *_imports(module, path, homes, others)} - found
+        ):
             found.add(file)
             if file.suffix == ".py":
                 try:
                     waiting.append((file, parse(read_text(file), file)))
                 except InputError:
                     continue  # It may be data, such as a broken program to compare with.
-    return sorted(found - {entry})
+    return sorted(found - {entry}), sorted(others)
 
 
-def _imports(module: ast.Module, path: Path, homes: list[Path]) -> Iterator[Path]:
+def _imports(module: ast.Module, path: Path, homes: list[Path], others: set[str]) -> Iterator[Path]:
+    """Yields the local files. The names of modules that lie elsewhere go into `others`."""
     for node in ast.walk(module):
         if isinstance(node, ast.Import):
             names, bases = [alias.name for alias in node.names], homes
@@ -88,10 +92,16 @@ def _imports(module: ast.Module, path: Path, homes: list[Path]) -> Iterator[Path
         else:
             continue
         for name in names:
-            for place in bases:
-                for part in filter(None, name.split(".")):
-                    files = (place / f"{part}.py", (place := place / part) / "__init__.py")
-                    yield from (file for file in files if file.is_file())
+            local = [file for base in bases for file in _module_files(base, name)]
+            if not local and bases is homes:
+                others.update([name, name.rpartition(".")[0] or name])
+            yield from local
+
+
+def _module_files(place: Path, name: str) -> Iterator[Path]:
+    for part in filter(None, name.split(".")):
+        files = (place / f"{part}.py", (place := place / part) / "__init__.py")
+        yield from (file for file in files if file.is_file())
 
 
 def _named_files(module: ast.Module, homes: list[Path]) -> Iterator[Path]:

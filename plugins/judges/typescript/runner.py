@@ -9,39 +9,49 @@ from openeval import InputError, Json, JudgeContext, StopRun
 from openeval.plugins._shared.typescript.citations import respell_citations
 from openeval.plugins._shared.typescript.context import ServedContext
 from openeval.plugins._shared.typescript.runtime import Runtime, ScriptError, StrayError
-from openeval.plugins.judges.frozen_copy import NOT_COPIED, FrozenCopy
+from openeval.plugins.judges.frozen_copy import FrozenCopy
 from openeval.unstable import FrozenSource
 
 _JUDGMENTS_A_PROCESS = 2000
 """Each judgment evaluates the judge's modules anew, and Deno never frees a module."""
+_NOT_COPIED = "A judge runs in a copy of its files; add this to [judge] inputs"
 
 
 class Runner:
     def __init__(self) -> None:
         self._runtime: Runtime | None = None
-        self._copies: dict[str, _Copy] = {}
+        self._copy: FrozenCopy | None = None
+        self._links: dict[str, list[tuple[str, str]]] = {}
 
     def judge(self, ctx: JudgeContext) -> Json:
         source = ctx.source
         assert source is not None
         runtime = self._running(source.entry)
-        if (copy := self._copies.get(source.address)) is None:
-            copy = self._copies[source.address] = _Copy(source)
+        copy = self._copy = self._copy or FrozenCopy(source.root)
+        files = {copy.path(name) for name in source.files}
+        # What it reads cannot be watched, so it must not see another judge's files.
+        copy.discard(copy.files.keys() - files)
+        copy.add_source(source)
+        if source.address not in self._links:
+            self._links[source.address] = _node_modules(copy, source)
         with closing(ServedContext(ctx)) as context:
             task = {
                 "kind": "judge",
-                "file": str(copy.file),
-                "folder": str(copy.top),
-                "links": copy.links,
+                "file": copy.path(source.entry),
+                "folder": copy.top,
+                "links": self._links[source.address],
                 "context": context.values(),
             }
             try:
                 result = runtime.run(task, context.serve)
             except ScriptError as error:
                 if not isinstance(error, StrayError) or runtime.tasks == 1:
-                    raise copy.located(error) from None
+                    raise _located(error, copy, source) from None
                 print("An earlier judgment may have caused that. Trying again.", file=sys.stderr)
                 return self.judge(ctx)
+            finally:
+                changed = copy.changes(files, {os.path.dirname(path) for path in files})
+                copy.discard(path for path in changed if not path.endswith("node_modules"))
         respell_citations(result, ctx)
         return result
 
@@ -58,29 +68,19 @@ class Runner:
         return self._runtime
 
 
-class _Copy(FrozenCopy):
+def _located(error: ScriptError, copy: FrozenCopy, source: FrozenSource) -> InputError:
+    """The error, with paths as the user knows them."""
+    found = error.at(Path(copy.path(source.entry)), Path(copy.root))
+    message = found.message.replace(f"{copy.root}{os.sep}", "")
+    if "no such file" in message.lower() and not message.startswith("Error: workspace."):
+        message += f". {_NOT_COPIED}."
+    return InputError(message, line=found.line)
+
+
+def _node_modules(copy: FrozenCopy, source: FrozenSource) -> list[tuple[str, str]]:
     """Packages are not frozen. Each `node_modules` that an import could reach is linked instead."""
-
-    def __init__(self, source: FrozenSource) -> None:
-        installed = _node_modules(source)
-        super().__init__(source, max((name.parts.count("..") for name in installed), default=0))
-        self.links = [
-            (os.path.normpath(self.root / name), str(folder)) for name, folder in installed.items()
-        ]
-
-    def located(self, error: ScriptError) -> InputError:
-        """The error, with paths as the user knows them."""
-        found = error.at(self.file, self.root)
-        message = found.message.replace(f"{self.root}{os.sep}", "")
-        if "no such file" in message.lower() and not message.startswith("Error: workspace."):
-            message += f". {NOT_COPIED}."
-        return InputError(message, line=found.line)
-
-
-def _node_modules(source: FrozenSource) -> dict[Path, Path]:
-    """Those beside or above any of the judge's files, by their path from the benchmark."""
     if source.root is None:
-        return {}
+        return []
     files = (Path(os.path.normpath(Path(source.root, name))) for name in source.files)
     places = {folder / "node_modules" for file in files for folder in file.parents}
-    return {Path(os.path.relpath(each, source.root)): each for each in places if each.is_dir()}
+    return [(copy.path(os.path.relpath(p, source.root)), str(p)) for p in places if p.is_dir()]

@@ -137,7 +137,7 @@ def test_too_many_slots_are_refused_before_any_is_made():
 def test_parts_of_any_size_give_one_plan_and_no_job_is_done_twice(seed, monkeypatch):
     chance, world = random.Random(seed), World()
     for _ in range(12):
-        world.prompts = {name: chance.choice("xy") for name in chance.sample("abcd", 3)}
+        world.prompts = {name: name + chance.choice("xy") for name in chance.sample("abcd", 3)}
         world.judges = {
             name: chance.choice("12") for name in chance.sample("st", chance.randint(1, 2))
         }

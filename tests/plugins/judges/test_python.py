@@ -58,14 +58,6 @@ def test_each_judge_has_its_own_imports_and_files(bench):
     assert bench.results.rejudge().models[0].percentage == 0
 
 
-def test_an_undeclared_input_names_the_setting(bench):
-    code = "def judge(ctx):\n    return {'scores': {'a': int(open(f'data/{ctx.run.eval}.txt').read())}}"
-    bench.write({"judge.py": code, "data/task.txt": "1"})
-    assert "[judge] inputs" in judged(bench).error
-    bench.write({"benchmark.toml": '[judge]\ninputs = ["data/*.txt"]'})
-    assert bench.results.rejudge().models[0].percentage == 100
-
-
 def test_the_context(bench):
     code = """def judge(ctx):
     (call,) = ctx.recording.tools()
@@ -91,7 +83,14 @@ def test_the_context(bench):
 
 @pytest.mark.parametrize(
     "result",
-    ["{'scores': {'a': 'yes'}}", "{'x': float('nan')}", "{'x': {1}}", "{'scores': {'A': 1}}"],
+    [
+        "{'scores': {'a': 'yes'}}",
+        "{'x': float('nan')}",
+        "{'x': {1}}",
+        "{'scores': {'A': 1}}",
+        "False",
+        "0.5",
+    ],
 )
 def test_a_bad_result_is_a_failure_and_no_score(bench, result):
     judgment = judged(bench.write({"judge.py": f"def judge(ctx):\n    return {result}"}))

@@ -1,0 +1,83 @@
+"""Finds the paid results of evals that have since been renamed, so that none is bought again."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from openeval.core.batches import batches
+from openeval.core.benchmark.evals import Eval
+from openeval.core.events.ids import derived_id
+from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.events.slots import SlotKey
+from openeval.core.planning.history import History, last_selected
+from openeval.core.planning.matching import Matcher
+
+
+class Renames:
+    """Makes copies, for a slot, of results that their own slots have no more use for."""
+
+    def __init__(
+        self, matcher: Matcher, history: History, is_wanted: Callable[[SlotKey], bool]
+    ) -> None:
+        self._matcher, self._history, self._is_wanted = matcher, history, is_wanted
+        self._taken: set[str | None] = set()
+
+    def recording(self, key: SlotKey, of: Eval) -> EvalRun | None:
+        """Copy a spare recording of the same model, repetition and inputs, if there is one."""
+        prompt = self._matcher.catalog.version(of, key.model)[2] if self._by_prompt else None
+        if not (ids := self._by_prompt.get((key.model, key.repetition, prompt))):
+            return None
+        # Evals with equal prompts are separate samples, so each recording serves one.
+        fitting = [
+            run
+            for run in self._history.eval_runs(ids).values()
+            if run.recording not in self._taken and not self._matcher.recording_change(run, of)
+        ]
+        if not fitting:
+            return None
+        case = key.eval.rpartition("/")[2]
+        home = max(fitting, key=lambda run: run.eval.rpartition("/")[2] == case).slot
+        run = last_selected(self._history, home, [each for each in fitting if each.slot == home])
+        self._taken.add(run.recording)
+        name = derived_id("eval", run.id, key.eval)
+        return replace(run, id=name, eval=key.eval, cost_usd=0, replaces=None, copy_of=run.id)
+
+    def judgment(self, run: EvalRun, of: Eval, judge: str) -> JudgeRun | None:
+        """Copy a current judgment that the same recording got under another name, if any."""
+        twins = self._by_recording.get(run.recording, []) if run.setup else []
+        ids = [each for each in dict.fromkeys([*twins, run.copy_of]) if each and each != run.id]
+        for twin in self._history.eval_runs(ids[::-1]).values() if ids else ():
+            made = self._history.judgments([twin.id]).get(twin.id, ())
+            if done := self._matcher.current_judgments(
+                (j for j in made if j.selectable), of, judge
+            ):
+                chosen = last_selected(self._history, twin.slot, done)
+                name = derived_id("judge", chosen.id, run.id)
+                return replace(chosen, id=name, eval_run=run.id, judge=judge, cost_usd=0)
+        return None
+
+    @cached_property
+    def _by_prompt(self) -> dict[tuple[str, int, str | None], list[str]]:
+        spare, catalog = defaultdict(list), self._matcher.catalog
+        for run in self._recorded(lambda key: True):
+            is_retired = not self._is_wanted(run.slot)
+            if is_retired or self._matcher.recording_change(run, catalog.eval(run.eval)):
+                spare[run.model, run.repetition, run.prompt].append(run.id)
+            else:
+                self._taken.add(run.recording)
+        return spare
+
+    @cached_property
+    def _by_recording(self) -> dict[str | None, list[str]]:
+        retired = defaultdict(list)
+        for run in self._recorded(lambda key: not self._is_wanted(key)):
+            retired[run.recording].append(run.id)
+        return retired
+
+    def _recorded(self, keep: Callable[[SlotKey], bool]) -> Iterator[EvalRun]:
+        keys = (key for key, slot in self._history.all_slots() if slot.planned and keep(key))
+        for batch in batches(keys):
+            for runs in self._history.attempts(batch).values():
+                sound = (run for run in runs if run.setup and run.has_evidence)
+                yield from (run for run in sound if run.id not in self._history.redacted())

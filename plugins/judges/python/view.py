@@ -1,0 +1,167 @@
+"""Shows a judge the benchmark's folder as plain Python would, and notes what it reads there."""
+
+import os
+import sys
+import tempfile
+from functools import cache
+from importlib.util import source_from_cache
+
+from openeval.plugins.judges.frozen_copy import FrozenCopy
+from openeval.plugins.judges.python.watching import Use
+from openeval.unstable import FrozenSource, digest_of, is_user_file, loads, outside_digest
+
+_MOST_PROBES = 200
+_CHECKED_ALWAYS = 200
+_LARGEST_LISTED = 1 << 20
+_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/usr/share/", "/usr/lib/", "/lib/")
+_LISTED = "listed"
+
+
+class View:
+    """One judge's view of a copy. A file is fetched into the copy just before it is first used.
+
+    `probes` only grows, because a module may keep what an earlier judgment read.
+    """
+
+    def __init__(self, copy: FrozenCopy, source: FrozenSource) -> None:
+        self._copy, self._source, self._inside = copy, source, os.path.join(copy.top, "")
+        self._frozen = {copy.path(name) for name in source.files}
+        self.entry = copy.path(source.entry)
+        self.probes: dict[str, str] = {}
+        self._answered: dict[str, str] = {}
+        self._written: set[str] = set()
+        self._code = cache(source.code_digests)
+        # What to look at for changes: after every judgment, and after this one.
+        self._always = set(self._frozen if len(self._frozen) <= _CHECKED_ALWAYS else [self.entry])
+        self._used: set[str] = set()
+        self._has_run_programs = False
+
+    def hear(self, use: Use, path: str) -> None:
+        if not path.startswith(self._inside):
+            self._outside(use, path)
+        elif use == "list":
+            self._list(path)
+        elif use == "create":
+            self._fetch(os.path.dirname(path), note=False)
+            self._used.add(path)
+        elif use == "run":
+            self._has_run_programs = True
+            self._fetch_all(path)
+        elif use == "import":
+            self._fetch(path, note=False)
+            sys.path_importer_cache.pop(os.path.dirname(path), None)
+        elif "__pycache__" not in path:
+            self._fetch(path)
+            (self._always if use == "change" else self._used).add(path)
+
+    def changes(self) -> list[str]:
+        """List what the last judgment changed or left in the copy."""
+        copy, files = self._copy, self._always | self._used
+        folders = {os.path.dirname(path) for path in files}
+        found = (copy.files, copy.folders) if self._has_run_programs else (files, folders)
+        self._used, self._has_run_programs = set(), False
+        return copy.changes(*found)
+
+    def _name(self, path: str) -> str:
+        return os.path.relpath(path, self._copy.root).replace(os.sep, "/")
+
+    def _fetch(self, path: str, note: bool = True) -> str:
+        """Returns the digest of what is there: nothing, a folder or a file."""
+        copy, probe = self._copy, f"file:{self._name(path)}"
+        if path in self._frozen or self.entry.startswith(os.path.join(path, "")):
+            return "d" if path in copy.folders else "frozen"
+        is_ours = path in copy.files or path in copy.folders
+        if not is_ours and os.path.lexists(path):
+            return "the judge's own"
+        digest = self._answered.get(probe)
+        if digest is None or (digest and (not is_ours or copy.files.get(path) == _LISTED)):
+            answer = self._source.read_blob(probe)
+            digest = self._answered[probe] = digest_of(probe, answer)
+            if digest == "d":
+                copy.add_folder(path)
+            elif digest and copy.files.get(path, _LISTED) == _LISTED:
+                copy.add_file(path, answer[1:], digest, 0o755 if answer[:1] == b"x" else 0o644)
+        # A key may be rotated without changing a score.
+        if note and not os.path.basename(path).startswith(".env"):
+            self._note(probe, digest)
+        return digest
+
+    def _list(self, folder: str) -> list[str]:
+        """Large and hidden files are only named, until they are used."""
+        probe = f"list:{self._name(folder)}"
+        if self._fetch(folder) != "d":
+            return []
+        if probe not in self._answered:
+            self._answered[probe] = self._source.read_blob(probe).decode()
+        answer, paths = self._answered[probe].encode(), []
+        self._note(probe, digest_of(probe, answer))
+        for name, size in loads(answer).items():
+            paths.append(path := os.path.join(folder, name))
+            if size < 0:
+                self._copy.add_folder(path)
+            elif size <= _LARGEST_LISTED and not name.startswith("."):
+                self._fetch(path, note=False)
+            elif path not in self._copy.files:
+                self._copy.add_file(path, None, _LISTED)
+        return paths
+
+    def _fetch_all(self, path: str) -> None:
+        """Another program reads unseen, so it gets the files and folders that its command names."""
+        if self._fetch(path, note=False) and not self.entry.startswith(os.path.join(path, "")):
+            self._fetch(path)
+            for inner in self._list(path):
+                if not os.path.basename(inner).startswith((".", "node_modules", "__pycache__")):
+                    self._fetch_all(inner)
+
+    def _outside(self, use: Use, path: str) -> None:
+        """A file of the user's that is read by its absolute path counts too."""
+        if use in ("change", "create"):
+            self._written.add(path)
+            self.probes.pop(f"file:{path}", None)
+        if use != "read" or path in self._written or f"{os.sep}." in path or not is_user_file(path):
+            return
+        if path.endswith(".pyc") and "__pycache__" in path:
+            path = source_from_cache(path)
+        is_ours = path.startswith((*_SYSTEM, os.path.join(tempfile.gettempdir(), "")))
+        if is_ours or f"file:{path}" in self.probes or os.path.isdir(path):
+            return
+        if (digest := outside_digest(path)) not in self._code():
+            self._note(f"file:{path}", digest)
+
+    def _note(self, probe: str, digest: str) -> None:
+        """Many probes in one folder become one of the folder, so that their record stays small."""
+        if probe in self.probes or self._is_covered(probe):
+            return
+        self.probes[probe] = digest
+        if len(self.probes) > _MOST_PROBES:
+            groups: dict[str, list[str]] = {}
+            for each in (each for each in self.probes if not each.startswith("tree:")):
+                groups.setdefault(_area(each[5:]), []).append(each)
+            if len(largest := max(groups.values(), key=len, default=[])) > 1:
+                folders = (os.path.dirname(each[5:]) for each in largest)
+                tree = f"tree:{os.path.commonpath(list(folders)) or '.'}"
+                self.probes[tree] = self._source.read_blob(tree).decode()
+                self.probes = {p: d for p, d in self.probes.items() if not self._is_covered(p)}
+
+    def _is_covered(self, probe: str) -> bool:
+        """Whether a `tree:` probe stands for it."""
+        if probe.startswith("tree:") or "/." in f"/{probe[5:]}".replace("/..", ""):
+            return False
+        place = os.path.dirname(probe[5:])
+        if f"tree:{place or '.'}" in self.probes:
+            return probe.startswith("file:")
+        while (above := os.path.dirname(place)) != place and os.path.basename(above) not in (
+            "",
+            "..",
+        ):
+            if f"tree:{(place := above)}" in self.probes:
+                return True
+        return False
+
+
+def _area(path: str) -> str:
+    """The folder of the benchmark that a path lies in; for an absolute one, its own folder."""
+    if os.path.isabs(path):
+        return os.path.dirname(path)
+    parts = path.split("/")[:-1]
+    return "/".join(parts[: parts.count("..") + 1])

@@ -1,0 +1,120 @@
+"""Tells a listener of each path that Python code is about to use."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache, partial, wraps
+from typing import Any, Literal, Protocol
+
+Use = Literal["look", "read", "change", "create", "list", "run", "import", "import failed"]
+
+_USES: dict[str, Use] = {
+    **dict.fromkeys(("os.listdir", "os.scandir"), "list"),
+    **dict.fromkeys(("os.chdir", "ctypes.dlopen"), "look"),
+    **dict.fromkeys(("os.remove", "os.rename", "os.rmdir", "os.truncate", "os.chmod"), "change"),
+    **dict.fromkeys(("os.system", "os.exec", "os.posix_spawn", "subprocess.Popen"), "run"),
+    "sqlite3.connect": "change",
+    "os.mkdir": "create",
+    "open": "read",
+}
+
+
+class Listener(Protocol):
+    def hear(self, use: Use, path: str) -> None:
+        """Prepare for a use of an absolute path. What it does itself is not told."""
+
+
+class _State(threading.local):
+    is_telling = False
+
+
+_state, _lock = _State(), threading.Lock()
+_listener: Listener | None = None
+
+
+def watch(listener: Listener | None) -> None:
+    """Tell `listener` from now on, or nobody."""
+    global _listener
+    _install()
+    _listener = listener
+
+
+@cache
+def _install() -> None:
+    """Audit events cover opening and listing. Asking about a path raises none."""
+    sys.addaudithook(_audited)
+    for name in ("stat", "lstat", "access"):
+        plain = getattr(os, name)
+        setattr(os, name, watched := _looking_first(plain))
+        for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+            if plain in able:
+                able.add(watched)
+    sys.meta_path.insert(0, _Imports("import"))
+    sys.meta_path.append(_Imports("import failed"))
+    # A forked child cannot reach the pool.
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=partial(watch, None))
+
+
+def _looking_first(plain: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(plain)
+    def watched(path: Any, *arguments: Any, **options: Any) -> Any:
+        if _listener:
+            _tell("look", path)
+        return plain(path, *arguments, **options)
+
+    return watched
+
+
+def _audited(event: str, arguments: tuple[Any, ...]) -> None:
+    if _listener is None or (use := _USES.get(event)) is None or _state.is_telling:
+        return
+    if use == "run":
+        folder = arguments[2] if event == "subprocess.Popen" else None
+        for word in (".", *_words(arguments[:2])):
+            _tell("run", os.path.join(os.fsdecode(folder or "."), word))
+    elif event == "open" and (flags := arguments[2]) & (os.O_WRONLY | os.O_RDWR):
+        _tell("create" if flags & (os.O_TRUNC | os.O_EXCL) else "change", arguments[0])
+    elif event == "sqlite3.connect":
+        _tell(use, os.fsdecode(arguments[0]).removeprefix("file:").partition("?")[0])
+    # The import system lists every folder on its path, and `_Imports` knows what it is after.
+    elif use != "list" or "importlib" not in sys._getframe(1).f_globals.get("__name__", ""):
+        _tell(use, "." if arguments[0] is None else arguments[0])
+        if event == "os.rename":
+            _tell("create", arguments[1])
+
+
+def _words(command: object) -> list[str]:
+    """What in a command may name a file."""
+    if isinstance(command, list | tuple):
+        return [word for each in command for word in _words(each)]
+    text = os.fsdecode(command) if isinstance(command, str | bytes | os.PathLike) else ""
+    words = [text, *text.replace("=", " ").split()[:50]]
+    return [word.strip("'\"<>;|&") for word in words if 0 < len(word) < 250 and word.isprintable()]
+
+
+def _tell(use: Use, path: object) -> None:
+    listener = _listener
+    if listener and not _state.is_telling and isinstance(path, str | bytes | os.PathLike):
+        _state.is_telling = True
+        try:
+            with _lock:
+                if (name := os.fsdecode(path)) and "\0" not in name:
+                    listener.hear(use, os.path.abspath(name))
+        finally:
+            _state.is_telling = False
+
+
+class _Imports:
+    """A finder that finds nothing. It tells where a module is about to be, or was, looked for."""
+
+    def __init__(self, use: Use) -> None:
+        self._use = use
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
+        if _listener and name.partition(".")[0] not in sys.stdlib_module_names:
+            for folder in [each for each in path or sys.path if isinstance(each, str)]:
+                place = os.path.join(folder, name.rpartition(".")[2])
+                for each in (f"{place}.py", place, os.path.join(place, "__init__.py")):
+                    _tell(self._use, each)

@@ -1,0 +1,23 @@
+"""Appends the results that a plan takes over from renamed evals."""
+
+from dataclasses import replace
+
+from openeval.core.batches import batches
+from openeval.core.events.payloads import EvalRun, ScoreOverridden
+from openeval.core.planning.plan import Plan
+from openeval.store.ledger.writer import Writer
+
+
+def append_copies(writer: Writer, plan: Plan) -> None:
+    """Append a plan's copies, each recording with the overrides that its original has."""
+    run = plan.run.id
+    for batch in batches(plan.schedule.copies):
+        ids = [each.id for each in batch]
+        known = writer.eval_runs(ids).keys() | writer.judge_runs(ids).keys()
+        new = [each for each in batch if each.id not in known]
+        writer.append(run, *new)
+        copies = {e.copy_of: e.id for e in new if isinstance(e, EvalRun) and e.copy_of}
+        for original, scores in writer.overrides(run, copies).items():
+            for _, position in scores.values():
+                if isinstance(override := writer.event(position).payload, ScoreOverridden):
+                    writer.append(run, replace(override, eval_run=copies[original]))
