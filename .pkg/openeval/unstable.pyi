@@ -42,7 +42,6 @@ from .core.judging.run import Judging, JudgeOutcome, JudgeJob
 from .core.scoring.diff import CAUSES
 from .core.running.verify import verify
 from .core.running.host import Host
-from .core.planning.fingerprints import content_digest
 from .core.recording.chat_messages import content_text, record_call, split_reasoning
 from .core.recording.chat_messages import content_text, split_reasoning
 from .core.extensions.members import member

@@ -37,7 +37,14 @@ class Schedule:
     def over(self, max_cost: float) -> dict[int, WorkItem]:
         """Return the items that a budget is likely to defer, by the number of their step."""
         deferred = {}
-        for number, item in enumerate(step.item for step in self.steps):
+        # As in a run, the judging that waits comes before any new recording.
+        items = (
+            (n, s.item)
+            for first in (True, False)
+            for n, s in enumerate(self.steps)
+            if bool(s.item.judge) == first
+        )
+        for number, item in items:
             if (item.estimate_usd or 0) > max_cost + 1e-12:
                 reason = f"{item.reason}; over --max-cost"
                 deferred[number] = replace(item, action="deferred", reason=reason)

@@ -119,6 +119,8 @@ async def judge_in_process(job: JudgeJob, host: Host) -> JudgeOutcome:
             judge = host.registry.get("judges", job.spec.kind)
             result = judging.start(judge, host.read_blob, meter, verify_now)
             outcome = judging.finish(await result if isawaitable(result) else result)
-    except Exception as error:
+    except (Exception, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
         outcome = judging.time_out() if deadline.expired() else judging.fail(error)
     return outcome.metered(meter)

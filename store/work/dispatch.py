@@ -6,9 +6,9 @@ from collections.abc import Coroutine
 from contextlib import aclosing
 from itertools import islice
 from time import monotonic
-from typing import Literal
+from typing import Literal, TypeVar
 
-from openeval.core.errors import StopRun
+from openeval.core.errors import PluginError, StopRun
 from openeval.core.events.payloads import EvalRun
 from openeval.core.extensions.members import member
 from openeval.core.judging.run import JudgeJob, JudgeOutcome
@@ -16,14 +16,17 @@ from openeval.core.planning.budget import Budget, Reservation
 from openeval.core.planning.plan import Schedule
 from openeval.core.planning.planner import PART_SLOTS
 from openeval.core.planning.steps import CallKind
+from openeval.core.running.candidate import CandidateOutcome
 from openeval.core.running.executor import Pool
 from openeval.store.work.commits import Commits
 from openeval.store.work.jobs import Jobs
 from openeval.store.work.tracker import Task, Tracker
 
+Outcome = TypeVar("Outcome")
 Lane = Literal["paid", "free"]
 
 _COMMIT_EVERY_S = {"paid": 0.05, "free": 0.25}
+_CANCELLED = "A plugin cancelled its job. Finished results are kept; the same command resumes."
 _CHUNK, _BYTES_IN_FLIGHT = 128, 64 << 20
 
 
@@ -43,7 +46,7 @@ class Dispatcher:
         concurrency: int,
     ) -> None:
         self._jobs, self._pool, self._commits, self._tracker = jobs, pool, commits, tracker
-        self._concurrency = concurrency
+        self._concurrency, self._capacity = concurrency, max(pool.capacity, 1)
         self._budget = Budget(jobs.host.wallet.limit, schedule.usual_usd)
         self._unread = (Task(*each) for each in enumerate(schedule.steps) if each[1].item.is_due)
         self._free = deque[Task]()
@@ -52,6 +55,7 @@ class Dispatcher:
         self._running, self._bytes = Counter[Lane](), 0
         self._wake, self._commit_at = asyncio.Event(), float("inf")
         self._stop: BaseException | None = None
+        self._is_ending = False
 
     async def run(self) -> None:
         """Work until every step is done or deferred, or until a job stops the run."""
@@ -68,6 +72,7 @@ class Dispatcher:
                 elif not self._defer_paid():
                     break
         finally:
+            self._is_ending = True
             for each in self._active:
                 each.cancel()
             # Before any waiting, so that a second Ctrl-C cannot lose what has finished.
@@ -85,7 +90,7 @@ class Dispatcher:
         alarm.cancel()
 
     def _read_steps(self) -> None:
-        if len(self._free) + sum(map(len, self._paid.values())) < PART_SLOTS + self._pool.capacity:
+        if len(self._free) + sum(map(len, self._paid.values())) < PART_SLOTS + self._capacity:
             self._enqueue(list(islice(self._unread, PART_SLOTS)))
 
     def _enqueue(self, tasks: list[Task]) -> None:
@@ -123,10 +128,10 @@ class Dispatcher:
                 return
 
     def _start_free(self) -> None:
-        size = min(_CHUNK, (self._pool.capacity + 1) // 2)
+        size = min(_CHUNK, (self._capacity + 1) // 2)
         while (
             self._free
-            and self._running["free"] + size <= self._pool.capacity
+            and self._running["free"] + size <= self._capacity
             and self._bytes < _BYTES_IN_FLIGHT
         ):
             chunk = self._jobs.chunk(self._free, size)
@@ -136,7 +141,8 @@ class Dispatcher:
     def _spawn(self, lane: Lane, jobs: int, work: Coroutine[None, None, None]) -> None:
         def done(ended: asyncio.Task[None]) -> None:
             self._active.discard(ended)
-            if not ended.cancelled() and (error := ended.exception()):
+            if not self._is_ending:
+                error = PluginError(_CANCELLED) if ended.cancelled() else ended.exception()
                 self._stop = self._stop or error
             self._wake.set()
 
@@ -154,10 +160,10 @@ class Dispatcher:
             async for index, outcome in outcomes:
                 task, job = chunk[index]
                 self._bytes -= len(job.recording)
-                self._judged("free", task, job, outcome)
+                self._judged("free", task, job, _checked(outcome, JudgeOutcome))
 
     async def _judge(self, task: Task, job: JudgeJob, room: Reservation) -> None:
-        outcome = await self._pool.judge(job)
+        outcome = _checked(await self._pool.judge(job), JudgeOutcome)
         self._budget.settle(room, outcome.cost_usd, outcome.state == "completed")
         self._judged("paid", task, job, outcome)
 
@@ -172,7 +178,7 @@ class Dispatcher:
     async def _record(self, task: Task, room: Reservation) -> None:
         job, eval_run = self._jobs.candidate(task.step), self._commits.start(task)
         self._commit_soon("free")
-        outcome = await self._pool.record(job)
+        outcome = _checked(await self._pool.record(job), CandidateOutcome)
         self._running["paid"] -= 1
         cost = outcome.fields["cost_usd"]
         self._jobs.host.wallet.spent += cost or 0
@@ -193,3 +199,9 @@ class Dispatcher:
             ]
         )
         self._tracker.count(finished)
+
+
+def _checked(outcome: Outcome, kind: type[Outcome]) -> Outcome:
+    if not isinstance(outcome, kind):
+        raise PluginError(f"The executor gave {type(outcome).__name__} for a {kind.__name__}.")
+    return outcome
