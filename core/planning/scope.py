@@ -13,11 +13,13 @@ from openeval.core.events.slots import SlotKey
 
 
 def matches_eval(eval_id: str, pattern: str) -> bool:
-    """Tell whether an eval is the one named, lies below it, or fits it as a glob."""
+    """Tell whether `pattern` names an eval or a folder above it, as plain text or as a glob."""
+    folder = pattern.rstrip("/") + "/"
     return (
         eval_id == pattern
-        or eval_id.startswith(pattern.rstrip("/") + "/")
-        or ("*" in pattern and fnmatchcase(eval_id, pattern))
+        or eval_id.startswith(folder)
+        or fnmatchcase(eval_id, pattern)
+        or fnmatchcase(eval_id, folder + "*")
     )
 
 
