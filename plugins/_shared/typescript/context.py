@@ -3,12 +3,12 @@
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from openeval import InputError, Json, JudgeContext, suggestion
 from openeval.plugins._shared.typescript import shapes
+from openeval.plugins._shared.typescript.parents import session_of
 from openeval.plugins._shared.typescript.sessions import Sessions
 
 _REQUEST_KEYS = ("commands", "revision", "cwd", "files", "artifacts", "timeoutMs")
@@ -51,7 +51,7 @@ class ServedContext:
             "metrics": metrics,
             "recording": {
                 "evidence": shapes.evidence(ctx),
-                "sessionID": ctx.recording.session_id,
+                "sessionID": session_of(ctx.recording),
                 "coverage": ctx.recording.coverage,
                 "gaps": ctx.recording.gaps,
             },
@@ -82,8 +82,12 @@ class ServedContext:
         ]
 
     def _tools(self, wanted: Mapping[str, str] = {}) -> list[Json]:
-        found = self._ctx.recording.tools(wanted.get("name"), wanted.get("sessionID"))
-        return list(map(partial(shapes.tool_call, self._ctx), found))
+        recording = self._ctx.recording
+        return [
+            shapes.tool_call(self._ctx, call)
+            for call in recording.tools(wanted.get("name"))
+            if wanted.get("sessionID") in (None, session_of(recording, call))
+        ]
 
     def _verify(self, request: dict[str, Json]) -> Json:
         if unknown := [key for key in request if key not in _REQUEST_KEYS]:

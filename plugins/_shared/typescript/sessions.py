@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from openeval import InputError, Json, JudgeContext, Message, ToolCall, parse_json
+from openeval.plugins._shared.typescript.parents import parents_of, session_of
 from openeval.plugins._shared.typescript.shapes import is_migrated
 from openeval.unstable import NativeEvent, loads
 
@@ -51,9 +52,11 @@ class Sessions:
         if self._archive is not None:
             return list(parse_json(self._archive, "session.json"))
         recording = self._ctx.recording
-        ids = dict.fromkeys([recording.session_id, *recording.sessions()])
-        found = [{"info": {"id": each}, "messages": _messages(self._items(each))} for each in ids]
-        return [each for each in found if each["messages"]] or found
+        ids = dict.fromkeys([session_of(recording), *recording.sessions()])
+        infos = {each: {"id": each} for each in ids}
+        for child, parent in parents_of(recording).items():
+            infos[child]["parentID"] = parent
+        return [{"info": infos[each], "messages": _messages(self._items(each))} for each in ids]
 
     def _archived(self, name: str) -> bytes | None:
         run, read_blob = self._ctx.run, self._ctx.evidence.read_blob
@@ -70,8 +73,7 @@ class Sessions:
         return [
             item
             for item in recording.items
-            if not isinstance(item, NativeEvent)
-            and (item.session_id or recording.session_id) == session_id
+            if not isinstance(item, NativeEvent) and session_of(recording, item) == session_id
         ]
 
     def _before_compaction(self, session: Json) -> list[Json]:

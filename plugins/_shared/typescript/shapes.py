@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
 from openeval import Json, JudgeContext, ToolCall, parse_json
+from openeval.plugins._shared.typescript.parents import session_of
 from openeval.plugins._shared.typescript.spelling import camel_case
 from openeval.unstable import FileEntry, NativeEvent, decode_text
 
@@ -75,7 +76,7 @@ def run(ctx: JudgeContext, measured: Json) -> Json:
         "elapsedMs": elapsed,
         "input": _known(given),
         "evidence": evidence(ctx),
-        "session": {"sessionId": ctx.recording.session_id},
+        "session": {"sessionId": session_of(ctx.recording)},
         "metrics": measured,
         "error": own.error and decode_text(ctx.evidence.read_blob(own.error)),
         "replaces": own.replaces,
@@ -87,7 +88,7 @@ def tool_call(ctx: JudgeContext, call: ToolCall) -> Json:
     """`id` is what a citation names: OpenEval's own id for a migrated call, else ours."""
     fields = {
         "id": (call.call_id or call.id) if is_migrated(ctx) else call.id,
-        "sessionID": call.session_id,
+        "sessionID": session_of(ctx.recording, call),
         "name": call.name,
         "assistantMessageId": call.assistant_message_id,
         "status": call.status,
