@@ -15,16 +15,7 @@ from openeval.cli.invocation import Invocation, subcommand
 @options.as_of
 def command(call: Invocation, **given: Any) -> None:
     """List eval runs, selected or not."""
-    from openeval.cli.terminal import credit, say, say_json, table
+    from openeval.cli.output.eval_runs import eval_runs_lines
     from openeval.store.queries.eval_runs import list_eval_runs
 
-    runs = list_eval_runs(call.session, **given)
-    if call.as_json:
-        say_json(runs)
-        return
-    rows = [["Eval run", "Eval", "Model", "Rep", "State", "Scores"]]
-    for run in runs:
-        scores = " ".join(f"{name}={credit(value)}" for name, value in run.scores.items())
-        shown = scores if run.selected else "(not selected)"
-        rows.append([run.id, run.eval, run.model, str(run.repetition), run.state, shown])
-    say(*table(rows, right=(3,)) if runs else ["No eval runs."])
+    call.show(list_eval_runs(call.session, **given), eval_runs_lines)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from openeval.cli.output.eval_run import cited
-from openeval.cli.terminal import count, credit, indented, moment
+from openeval.cli.terminal import count, credit, indented, moment, wrapped
+from openeval.core.scoring.selection import STATE_MEANINGS
 from openeval.store.queries.why import Explanation, ScoreTrace
 
 _CAUSES = {
@@ -22,6 +23,8 @@ def why_lines(found: Explanation) -> Iterator[str]:
         yield f"{model.model}: {model.score}, the mean of {count(model.score.evals, 'eval')}"
         for each in model.evals:
             yield f"  {each.eval}: {each.score}, which adds {each.points.lower:.4g} points"
+            if each.score.unscored_evals:
+                yield "    Its criteria are not all known yet, so it is wholly unresolved."
             for criterion in each.criteria:
                 yield f"    {criterion.criterion} ({criterion.name}): {credit(criterion.value)}"
                 yield from (
@@ -30,12 +33,16 @@ def why_lines(found: Explanation) -> Iterator[str]:
         if model.omitted_evals:
             yield f"  … and {model.omitted_evals:,} no worse; name the model, with --limit"
         yield ""
+    if found.notes:
+        yield from (*map(wrapped, found.notes), "")
     yield f"Position {found.position}, head {found.head[:32]}"
 
 
 def _score(score: ScoreTrace) -> Iterator[str]:
     yield f"repetition {score.repetition} = {credit(score.value)}  {score.eval_run or ''}".rstrip()
     details = []
+    if score.state in STATE_MEANINGS:
+        details.append(f"{score.state}: {STATE_MEANINGS[score.state]}")
     if override := score.override:
         when = moment(override.time)
         details.append(f"overridden by {override.actor} at {when}: {override.reason}")

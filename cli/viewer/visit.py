@@ -15,11 +15,13 @@ from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.model import Recording
 from openeval.core.scoring.scorecard import Scorecard
+from openeval.core.scoring.selection import SelectionSummary
 from openeval.store.ledger.reader import Head, Reader
 from openeval.store.live.operations import HistoryStep
 from openeval.store.live.progress import is_running
 from openeval.store.live.score_cache import ScoresAt
 from openeval.store.queries._lookup import position_of
+from openeval.store.queries.scores import selections_of
 from openeval.store.session import Session
 
 Later = Callable[[], Response]
@@ -36,8 +38,8 @@ class Visit:
         self.past = url.get("as_of") not in ("", "now")
         self.categories = list(dict.fromkeys(map(category_key, url.all("category"))))
 
-    def position(self, point: str | None) -> int:
-        return position_of(self.reader, self.run.id, point)
+    def position(self, point: str | None, since: bool = False) -> int:
+        return position_of(self.reader, self.run.id, point, since)
 
     @cached_property
     def head(self) -> Head:
@@ -67,8 +69,19 @@ class Visit:
         if by == "group":
             rows = [replace(row, name=self.url.name(row.name, "group")) for row in card.rows]
             card = replace(card, rows=rows)
+        card = card.with_selections(self._selections)
         run, (position, head, _) = self.run.id or None, self.head
         return replace(card, run=run, position=position, head=head, categories=self.categories)
+
+    @cached_property
+    def _selections(self) -> dict[str, SelectionSummary]:
+        """A judge's name may hold that of a group, which the privacy switch hides."""
+        return {
+            model: replace(
+                each, without_scores={self.url.judge(j): n for j, n in each.without_scores.items()}
+            )
+            for model, each in selections_of(self.reader, self.run.id, self.at).items()
+        }
 
     def recording(self, address: str | None) -> Recording:
         return self.cache.recording(self.reader, address)

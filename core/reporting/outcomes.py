@@ -38,6 +38,8 @@ class Outcome:
     run: EvalRunView | None
     scores: list[CountedScore]
     """Never empty."""
+    criteria_known: bool = True
+    """False while the eval is wholly unresolved for this model, whatever `scores` holds."""
 
 
 def outcome(key: SlotKey, of: EvalScores, run: EvalRunView | None, rule: CountingRule) -> Outcome:
@@ -47,7 +49,8 @@ def outcome(key: SlotKey, of: EvalScores, run: EvalRunView | None, rule: Countin
     looks_whole = all(each.value is not None for each in scores)
     if not scores or (looks_whole and not answered.issuperset(rule.undeclared)):
         scores.append(CountedScore(UNKNOWN_CRITERIA, None, _why_unresolved(run)))
-    return Outcome(key.eval, of.group, key.model, key.repetition, run, scores)
+    known = not of.cells[key.model].unscored
+    return Outcome(key.eval, of.group, key.model, key.repetition, run, scores, known)
 
 
 def _counted(criterion: CriterionDefinition, run: EvalRunView | None) -> CountedScore:

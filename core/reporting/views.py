@@ -86,6 +86,7 @@ class EvalRunView(EvalRunSummary):
     trace: list[str]
     """The ids of messages and tool calls, in recorded order."""
     data: dict[str, Json]
+    """The case's row as its judges saw it, or an imported sample's target and metadata."""
     gaps: list[str]
     workspace: dict[str, Address]
     metrics: dict[str, Json]

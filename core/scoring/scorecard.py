@@ -1,7 +1,7 @@
 """The scorecard: a total for each model, and rows that break it down."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from openeval.core.benchmark.criteria import category_key
@@ -16,6 +16,7 @@ from openeval.core.scoring.aggregate import (
     leaders,
     only,
 )
+from openeval.core.scoring.selection import SelectionSummary, selection_notes
 from openeval.core.scoring.statistics.intervals import FEWEST_EVALS
 from openeval.core.scoring.statistics.totals import ModelTotal, model_total, percent
 
@@ -67,6 +68,8 @@ class Scorecard:
     notes: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     """Why these scores may not be those of the files. While there is one, no gate passes."""
+    selections: dict[str, SelectionSummary] = field(default_factory=dict)
+    """By model, what its selected runs hold beside their scores. `notes` puts it in words."""
 
     def passes(self, percent: float) -> bool:
         """Tell whether every model is sure to reach `percent`. Unresolved earns nothing."""
@@ -125,6 +128,11 @@ class Scorecard:
     def broken_down(self, evals: list[EvalScores], by: str) -> "Scorecard":
         """Return it with a row for each `group`, `eval`, `criterion` or `category` of `evals`."""
         return replace(self, by=by, rows=breakdown(evals, by, [m.model for m in self.models]))
+
+    def with_selections(self, summaries: Mapping[str, SelectionSummary]) -> "Scorecard":
+        """Return it with the summaries of its own models, and the notes that they call for."""
+        own = {each.model: summaries[each.model] for each in self.models}
+        return replace(self, selections=own, notes=[*self.notes, *selection_notes(own)])
 
     def sorted_by(self, row: str) -> "Scorecard":
         """Return it with the models in the order of one row. An unknown row changes nothing."""

@@ -72,10 +72,16 @@ class ScoresAt:
 
     @cached_property
     def resolved(self) -> tuple[int, int]:
-        """How many criterion scores are resolved, and how many there are to be."""
-        cells = chain.from_iterable(each.items() for each in self._counts.values())
-        parts = [(part, count) for cell, count in cells for part in cell.components]
-        return sum(p.scored * n for p, n in parts), sum(p.expected * n for p, n in parts)
+        """How many criterion scores are resolved, and how many there are to be.
+
+        As in the totals, none is resolved in an eval whose criteria are not all known.
+        """
+        resolved = expected = 0
+        for cell, count in chain.from_iterable(each.items() for each in self._counts.values()):
+            expected += count * (sum(part.expected for part in cell.components) or 1)
+            if not cell.unscored:
+                resolved += count * sum(part.scored for part in cell.components)
+        return resolved, expected
 
     @cached_property
     def contest(self) -> Comparison | None:

@@ -18,7 +18,7 @@ from openeval.store.projections.reader import ProjectionReader
 from openeval.store.projections.runs import project_run
 from openeval.store.projections.slots import SlotProjector
 
-PROJECTION_VERSION = 1
+PROJECTION_VERSION = 2
 """Raise it with any change to a projection. A store then rebuilds itself when it is opened."""
 _INDEX_BUFFER = 50_000
 
@@ -46,6 +46,7 @@ class Projector:
                 self._eval_runs.append(
                     (position, payload.id, run, payload.slot.text, payload.cost_usd)
                 )
+                self._selection.remember(payload)
             elif isinstance(payload, SelectionChanged):
                 self._selection.change(entry, payload)
             elif isinstance(payload, ScoreOverridden):

@@ -5,12 +5,13 @@ from typing import TypeAlias
 
 from openeval.core.codec import dumps, loads, restore
 from openeval.core.errors import StoreError
-from openeval.core.events.payloads import JudgeRun, ScoreOverridden, SelectionChanged
+from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden, SelectionChanged
 from openeval.core.events.slots import Slot
 from openeval.core.scoring.tally import Tally, Values
 from openeval.store.db.backend import Backend
 from openeval.store.projections.entry import ProjectedEvent
 from openeval.store.projections.reader import ProjectionReader
+from openeval.store.projections.selections import SelectionProjector
 
 _REMEMBERED = 100_000
 
@@ -27,16 +28,20 @@ class SlotProjector:
         """`write_indexes` makes the eval runs and judge runs seen so far readable."""
         self._reader, self._backend, self._write_indexes = reader, backend, write_indexes
         self._values: dict[str, Values] = {}
+        self._selections = SelectionProjector(reader, backend, write_indexes)
 
-    def remember(self, run: JudgeRun) -> None:
-        """Keep a judge run's scores, since it is usually selected just after it is recorded."""
-        if len(self._values) > _REMEMBERED:
+    def remember(self, run: EvalRun | JudgeRun) -> None:
+        """Keep what is counted of a run, since it is usually selected just after it is recorded."""
+        if max(len(self._values), self._selections.kept) > _REMEMBERED:
             self.forget()
-        self._values[run.id] = run.scores
+        if isinstance(run, JudgeRun):
+            self._values[run.id] = run.scores
+        self._selections.remember(run)
 
     def forget(self) -> None:
-        """Drop the scores that were kept."""
+        """Drop what was kept."""
         self._values.clear()
+        self._selections.forget()
 
     def change(self, event: ProjectedEvent, change: SelectionChanged) -> None:
         """Set the slots that an event lists, and count each out and in again."""
@@ -53,6 +58,8 @@ class SlotProjector:
             found = self._reader.overrides(event.run, {s.eval_run or "" for _, s, _ in slots})
             overrides = {run: _values(scores) for run, scores in found.items()}
         self._tally(event, [(k, slot, overrides.get(slot.eval_run, {}), n) for k, slot, n in slots])
+        changes = [(key.split("\t")[1], slot, sign) for key, slot, sign in slots]
+        self._selections.change(event, changes, self._values)
 
     def override(self, event: ProjectedEvent, override: ScoreOverridden) -> None:
         """Set or lift an override, and count its slot again if that selects the run."""

@@ -14,7 +14,7 @@ STORE_WIDE = ""
 """Stands for the benchmark run of a state that belongs to none."""
 
 
-StateKind = Literal["run", "slot", "cell", "override", "snapshot", "redaction", "redacted"]
+StateKind = Literal["run", "slot", "cell", "model", "override", "snapshot", "redaction", "redacted"]
 
 
 class State(NamedTuple):

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime, time
 from typing import TypeAlias
 
 from sqlalchemy import Table, select
@@ -16,11 +16,32 @@ from openeval.store.db.schema import eval_runs, judge_runs
 from openeval.store.ledger.reader import Reader
 from openeval.store.session import Session
 
-Point: TypeAlias = int | str | datetime
+Point: TypeAlias = int | str | date
 
 
-def position_of(reader: Reader, run: str, point: Point | None) -> int:
-    """Resolve a point. None is now, a time with no zone is local, and a date is its start."""
+def results_position(reader: Reader, run: str, point: Point | None) -> int:
+    """Resolve a point whose results are asked for, and refuse one that comes before any."""
+    at = position_of(reader, run, point)
+    if point not in (None, "now") and not _has_results(reader, run, at):
+        raise InputError(
+            f"There were no results yet at '{point}'. `openeval log` lists positions and times."
+        )
+    return at
+
+
+def _has_results(reader: Reader, run: str, at: int) -> bool:
+    """Tell whether a benchmark run had any slot or eval run at a position."""
+    recorded = select(eval_runs.c.id).where(eval_runs.c.run == run, eval_runs.c.position <= at)
+    return bool(
+        list(reader.timeline(run, "model").items(at)) or reader.db.scalar(recorded.limit(1))
+    )
+
+
+def position_of(reader: Reader, run: str, point: Point | None, since: bool = False) -> int:
+    """Resolve a point. None is now, a time with no zone is local, and a date is that day's end.
+
+    With `since`, the point opens a span, and a date is the day's start, so that the span has it.
+    """
     last = reader.head().position
     if point is None or point == "now":
         return last
@@ -37,17 +58,26 @@ def position_of(reader: Reader, run: str, point: Point | None) -> int:
             if reader.timeline(other.id, "snapshot").get([point]):
                 raise InputError(f"The snapshot '{point}' is of another run. Add --run {other.id}.")
         try:
-            point = datetime.fromisoformat(point)
+            point = _day_or_time(point)
         except ValueError:
             hint = f" {suggestion(str(point), snapshots)}" if snapshots else ""
             raise InputError(
                 f"'{point}' is not a position, a time like 2027-01-31T14:00, or a snapshot.{hint}"
             ) from None
+    if not isinstance(point, datetime):
+        point = datetime.combine(point, time.min if since else time.max)
     try:
-        time = round(point.timestamp() * 1e6)
+        moment = round(point.timestamp() * 1e6)
     except (ValueError, OverflowError, OSError):
         raise InputError(f"The time {point.isoformat()} is out of range.") from None
-    return bisect_right(range(1, last + 1), time, key=lambda position: reader.head(position).time)
+    return bisect_right(range(1, last + 1), moment, key=lambda at: reader.head(at).time)
+
+
+def _day_or_time(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        return datetime.fromisoformat(text)
 
 
 def find_record(reader: Reader, name: str) -> tuple[EvalRun, str | None]:

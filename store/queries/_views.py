@@ -10,6 +10,7 @@ from sqlalchemy import Column, select
 
 from openeval.core.batches import batches
 from openeval.core.benchmark.definition import JudgeSpec
+from openeval.core.benchmark.evals import Catalog
 from openeval.core.codec import Address, Json, compact, loads, restore
 from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
@@ -36,6 +37,13 @@ class _Facts(NamedTuple):
     summary: EvalRunSummary
 
 
+def _case_seen(judged: Sequence[tuple[int, JudgeRun]], slot: Slot) -> Address | None:
+    """Return the row that the newest selected judgment saw, else the one that the newest saw."""
+    newest = [run for _, run in reversed(judged) if run.data]
+    selected = [run for run in newest if run.id in slot.judgments.values()]
+    return next((run.data for run in selected or newest), None)
+
+
 class ViewBuilder:
     """Builds the views of one benchmark run at one position."""
 
@@ -44,6 +52,7 @@ class ViewBuilder:
         self._spec = cache(lambda address: JudgeSpec(**reader.json(address)))
         self._detail = lru_cache(256)(JudgeDetail.decode)  # Code judges often repeat themselves.
         self.definition = reader.definition(run.id, at)
+        self._catalog = Catalog(self.definition, reader.blob)
         self._rule_for, self._rules = rule_of(self.definition), dict[str, CountingRule]()
         self._slot_states = reader.timeline(run.id, "slot")
         self._override_states = reader.timeline(run.id, "override")
@@ -71,7 +80,8 @@ class ViewBuilder:
     ) -> Iterator[EvalRunView]:
         """Stream some eval runs in full. `whole` adds judges' logs, transcripts and sources.
 
-        Unless `traced`, no recording is read, and what comes from one is empty.
+        Unless `traced`, no recording is read, and what comes from one is empty. So is `data`,
+        unless the view is `whole`.
         """
         for batch in batches(ids, 200):
             located = self._located(judge_runs.c.eval_run, batch)
@@ -82,13 +92,23 @@ class ViewBuilder:
             wanted = {run.detail for _, run in located if run.detail}
             if traced and sum(each.run.size for each in facts) < _RECORDING_BUFFER:
                 wanted.update(each.run.recording for each in facts if each.run.recording)
-            blobs = self._reader.blobs.many(wanted)
+            seen = {
+                each.run.id: _case_seen(judged.get(each.run.id, ()), each.slot)
+                for each in (facts if traced or whole else ())
+            }
+            blobs = self._reader.blobs.many(wanted.union(filter(None, seen.values())))
             for each in facts:
                 judgments = [
                     self._judgment(position, run, each.slot, blobs, whole)
                     for position, run in judged.get(each.run.id, ())
                 ]
-                yield self._view(each, judgments, each.run.recording if traced else None, blobs)
+                case = None
+                if address := seen.get(each.run.id):
+                    case = loads(blobs[address])
+                elif each.run.id in seen and each.summary.selected:
+                    case = self._catalog.eval(each.run.eval).row
+                recording = each.run.recording if traced else None
+                yield self._view(each, judgments, recording, case, blobs)
 
     def _located(self, column: Column[Any], values: Sequence[str]) -> list[tuple[int, Any]]:
         index = column.table
@@ -125,6 +145,7 @@ class ViewBuilder:
         facts: _Facts,
         judgments: list[JudgeRunView],
         address: Address | None,
+        case: Mapping[str, Json] | None,
         blobs: dict[Address, bytes],
     ) -> EvalRunView:
         run, recording = facts.run, Recording()
@@ -144,7 +165,7 @@ class ViewBuilder:
             messages=[{"text": ""} | compact(message) for message in recording.messages()],
             tools=recording.tools(),
             trace=[item.id for item in recording.items if not isinstance(item, NativeEvent)],
-            data=recording.data,
+            data=case or recording.data,
             gaps=recording.gaps,
             workspace=recording.workspace,
             metrics=metrics,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from openeval.core.scoring.statistics.paired import Comparison, compare_models
-from openeval.store.queries._lookup import Point, position_of
+from openeval.store.queries._lookup import Point, results_position
 from openeval.store.queries.scores import eval_scores, narrowed
 from openeval.store.session import Session, as_list
 
@@ -29,7 +29,7 @@ def compare(
     """Compare two models on the evals that both have."""
     with session.ledger.read() as reader:
         run = session.require_run(reader)
-        head = reader.head(position_of(reader, run.id, as_of))
+        head = reader.head(results_position(reader, run.id, as_of))
         definition = reader.definition(run.id, head.position)
         evals = narrowed(eval_scores(reader, run.id, definition, head.position), as_list(category))
     found = compare_models(evals, first, second)

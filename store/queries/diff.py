@@ -14,7 +14,7 @@ from openeval.core.scoring.tally import Values
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._diff_details import DiffPoint, file_changes, read_actions, with_reasons
-from openeval.store.queries._lookup import Point, position_of
+from openeval.store.queries._lookup import Point, position_of, results_position
 from openeval.store.queries.scores import eval_scores, narrowed, override_values, tallies_of
 from openeval.store.session import Session, as_list
 
@@ -29,7 +29,8 @@ def diff(
     """Explain what moved, by cause. A side may be a bundle's path; `after` defaults to now."""
     with ExitStack() as opened:
         reader = opened.enter_context(session.ledger.read())
-        first, second = (_place(session, reader, each, opened) for each in (before, after))
+        first = _place(session, reader, before, opened, since=True)
+        second = _place(session, reader, after, opened, since=False)
         return _diff(first, second, as_list(category))
 
 
@@ -41,13 +42,16 @@ def diff_between(
 
 
 def _place(
-    session: Session, reader: Reader, point: Point | Path | None, opened: ExitStack
+    session: Session, reader: Reader, point: Point | Path | None, opened: ExitStack, since: bool
 ) -> DiffPoint:
     is_url = "://" in str(point)
     if not isinstance(point, Path) and not is_url:
         try:
             run = session.require_run(reader).id
-            return DiffPoint(reader, run, position_of(reader, run, point))
+            # A position may say "from nothing". A time before any result is a mistake.
+            if not str(point).isdigit():
+                results_position(reader, run, point)
+            return DiffPoint(reader, run, position_of(reader, run, point, since))
         except InputError as error:
             if not isinstance(point, str) or not (Path(point).suffix or Path(point).is_file()):
                 raise

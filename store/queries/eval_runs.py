@@ -11,7 +11,7 @@ from openeval.core.planning.scope import matches_eval
 from openeval.core.reporting.views import EvalRunSummary, EvalRunView
 from openeval.store.db.schema import eval_runs
 from openeval.store.ledger.reader import Reader
-from openeval.store.queries._lookup import Point, find_record, owner, position_of
+from openeval.store.queries._lookup import Point, find_record, owner, position_of, results_position
 from openeval.store.queries._views import ViewBuilder
 from openeval.store.session import Session, as_list
 
@@ -27,8 +27,9 @@ def list_eval_runs(
     """List every eval run, selected or not, by slot. `selected` keeps only those that count."""
     with session.ledger.read() as reader:
         if (run := session.find_run(reader)) is None:
+            results_position(reader, "", as_of)
             return []
-        at = position_of(reader, run.id, as_of)
+        at = results_position(reader, run.id, as_of)
         views, evals, models = ViewBuilder(reader, run, at), as_list(eval), as_list(model)
         found = (
             eval_run

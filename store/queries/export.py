@@ -26,12 +26,18 @@ from openeval.core.scoring.scorecard import Scorecard, ranked
 from openeval.core.scoring.statistics.paired import Comparison, contest
 from openeval.store.db.schema import events
 from openeval.store.ledger.reader import Reader
-from openeval.store.queries._lookup import Point, position_of
+from openeval.store.queries._lookup import Point, results_position
 from openeval.store.queries._views import ViewBuilder
 from openeval.store.queries.diff import diff
 from openeval.store.queries.eval_runs import recorded
 from openeval.store.queries.runs import spend
-from openeval.store.queries.scores import active_slots, eval_scores, narrowed, scorecard_of
+from openeval.store.queries.scores import (
+    active_slots,
+    eval_scores,
+    narrowed,
+    scorecard_of,
+    selections_of,
+)
 from openeval.store.session import Session, as_list
 
 
@@ -69,7 +75,7 @@ def export(
         name, destination = None, _to_stream(output)
     with session.ledger.read() as reader:
         run = session.require_run(reader)
-        at = position_of(reader, run.id, as_of)
+        at = results_position(reader, run.id, as_of)
         moved = None if since is None else _moved(session, since, at, category)
         then = reader.run(run.id, at) or run
         source = StoredSource(session, reader, then, at, moved, as_list(category), options)
@@ -187,9 +193,10 @@ class StoredSource:
         """Total and break down the narrowed evals."""
         if by and evals is not None:
             return self.scorecard().broken_down(self._evals[:evals], by)
-        return scorecard_of(
+        card = scorecard_of(
             self.run.id, self._head, self.definition, self._evals, by, self.categories
         )
+        return card.with_selections(selections_of(self._reader, self.run.id, self.position))
 
     def eval_scores(self) -> Sequence[EvalScores]:
         """Return the narrowed evals."""

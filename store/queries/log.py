@@ -29,7 +29,8 @@ def log(
         raise InputError(f"There is no event type '{type}'. {suggestion(type, PAYLOADS)}")
     with session.ledger.read() as reader:
         run = session.find_run(reader)
-        first, last = (position_of(reader, run.id if run else "", p) for p in (since or 0, as_of))
+        first = position_of(reader, run.id if run else "", since or 0, since=True)
+        last = position_of(reader, run.id if run else "", as_of)
         where = [events.c.position > first, events.c.position <= last]
         if type:
             where.append(events.c.type == type)

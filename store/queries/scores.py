@@ -9,9 +9,10 @@ from openeval.core.errors import InputError, suggestion
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.scoring.aggregate import EvalScores, EvalTallies, in_categories, scorer_of
 from openeval.core.scoring.scorecard import Scorecard, categories_of, caveats, ranked
+from openeval.core.scoring.selection import SelectionCounts, SelectionSummary
 from openeval.core.scoring.tally import Values
 from openeval.store.ledger.reader import Head, Reader
-from openeval.store.queries._lookup import Point, position_of
+from openeval.store.queries._lookup import Point, results_position
 from openeval.store.session import Session, as_list
 
 
@@ -26,7 +27,7 @@ def scores(
     with session.ledger.read() as reader:
         if (run := session.find_run(reader)) is None and not session.ledger.exists():
             session.notify(f"There is no store at {session.ledger.backend.name}.")
-        at = None if as_of is None else position_of(reader, run.id if run else "", as_of)
+        at = None if as_of is None else results_position(reader, run.id if run else "", as_of)
         return scorecard(reader, run.id if run else None, at, by, as_list(category))
 
 
@@ -40,7 +41,8 @@ def scorecard(
     """Read a run's scorecard at a position, or now."""
     definition = reader.definition(run or "", at)
     evals = narrowed(eval_scores(reader, run or "", definition, at), categories)
-    return scorecard_of(run, reader.head(at), definition, evals, by, categories)
+    card = scorecard_of(run, reader.head(at), definition, evals, by, categories)
+    return card.with_selections(selections_of(reader, run or "", at))
 
 
 def scorecard_of(
@@ -66,6 +68,12 @@ def scorecard_of(
         notes=caveats(evals, models),
     )
     return card.broken_down(evals, by) if by else card
+
+
+def selections_of(reader: Reader, run: str, at: int | None) -> dict[str, SelectionSummary]:
+    """Return, by model, what its selected runs hold beside their scores."""
+    stored = reader.timeline(run, "model").items(at)
+    return {model: SelectionCounts.decode(counts).summary() for model, counts in stored}
 
 
 def eval_scores(

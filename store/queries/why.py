@@ -7,7 +7,7 @@ from functools import cache
 from openeval.core.codec import loads
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.benchmark_run import BenchmarkRun
-from openeval.core.events.payloads import SelectionCause
+from openeval.core.events.payloads import EvalRunState, SelectionCause
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.planning.fingerprints import fingerprints
 from openeval.core.planning.scope import matches_eval
@@ -15,10 +15,11 @@ from openeval.core.recording.citations import Citation
 from openeval.core.reporting.views import EvalRunView, OverrideView
 from openeval.core.scoring.aggregate import Bounds, EvalScores, ModelScore, total
 from openeval.core.scoring.scorecard import ranked
+from openeval.core.scoring.selection import selection_notes
 from openeval.store.ledger.reader import Reader
-from openeval.store.queries._lookup import Point, position_of
+from openeval.store.queries._lookup import Point, results_position
 from openeval.store.queries._views import ViewBuilder
-from openeval.store.queries.scores import active_slots, eval_scores, narrowed
+from openeval.store.queries.scores import active_slots, eval_scores, narrowed, selections_of
 from openeval.store.session import Session, as_list
 
 _MOST_TRACES = 200
@@ -44,6 +45,8 @@ class ScoreTrace:
     value: float | None
     """The one that counts: the override's, if there is one."""
     eval_run: str | None = None
+    state: EvalRunState | None = None
+    """Of the eval run."""
     unresolved: str | None = None
     """Why there is no judgment."""
     judge_run: str | None = None
@@ -100,6 +103,8 @@ class Explanation:
     position: int
     head: str
     models: list[ModelTrace]
+    notes: list[str]
+    """What the scorecard says of these models' selected runs, such as how many were truncated."""
 
 
 def why(
@@ -115,7 +120,7 @@ def why(
     """Trace each model's score, or one model's, for at most `limit` evals of each."""
     with session.ledger.read() as reader:
         run = session.require_run(reader)
-        at = position_of(reader, run.id, as_of)
+        at = results_position(reader, run.id, as_of)
         definition = reader.definition(run.id, at)
         evals = narrowed(eval_scores(reader, run.id, definition, at), as_list(category))
         totals = {each.model: each for each in ranked(evals)}
@@ -133,7 +138,9 @@ def why(
             limit = min(limit, max(1, _MOST_TRACES // max(len(totals), 1)))
         tracer = _Tracer(session, reader, run, at, criterion)
         traces = [tracer.model(totals[m], shown, limit) for m in totals if model in (None, m)]
-        return Explanation(run.id, at, reader.head(at).hash, traces)
+        selections = selections_of(reader, run.id, at)
+        notes = selection_notes({each.model: selections[each.model] for each in traces})
+        return Explanation(run.id, at, reader.head(at).hash, traces, list(notes))
 
 
 def _unknown(lack: str, name: str, known: Iterable[str]) -> InputError:
@@ -178,6 +185,7 @@ class _Tracer:
             repetition=key.repetition,
             value=run.scores.get(name),
             eval_run=run.id,
+            state=run.state,
             override=run.override_of(name),
         )
         if (judgment := run.judgment_of(name)) is None:

@@ -47,7 +47,7 @@ def render_tab(visit: Visit, run: EvalRunView, template: str, **values: object) 
 
 
 def metrics(visit: Visit) -> Response:
-    return render_tab(visit, load(visit, visit.url.get("id")), "metrics.html")
+    return render_tab(visit, load(visit, visit.url.get("id"), whole=True), "metrics.html")
 
 
 def judgments(visit: Visit) -> Response:

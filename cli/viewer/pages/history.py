@@ -63,5 +63,5 @@ def _points(visit: Visit) -> tuple[int, int]:
     url = visit.url
     after = visit.position(url.get("to")) if url.get("to") else visit.at
     if url.get("from"):
-        return visit.position(url.get("from")), after
+        return visit.position(url.get("from"), since=True), after
     return max((step.before for step in visit.steps if step.before < after), default=0), after

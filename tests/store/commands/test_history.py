@@ -36,7 +36,6 @@ def test_a_point_has_the_definition_and_categories_of_its_time(edited):
     assert ([row.name for row in then.rows], then.models[0].percentage) == (["talk", "style"], 100)
     event = edited.results.log(as_of="first")[-1]
     assert (then.position, then.head) == (event.position, event.hash)
-    assert edited.percentages(as_of="2000-01-01") == {}
     assert edited.percentages(as_of="2999-01-01T00:00Z") == {"local/small": 75}
     with pytest.raises(InputError, match="already names"):
         edited.results.snapshot("first")

@@ -6,6 +6,7 @@ from importlib import import_module
 import pytest
 
 import openeval
+from openeval.core.events.slots import Slot
 from openeval.core.extensions.registry import Plugin, Registry
 from support.recordings import imported
 
@@ -104,10 +105,11 @@ def test_bad_input_is_named_and_writes_nothing(scored, tmp_path, format, options
 
 
 @pytest.mark.parametrize("format", ["jsonl", "csv", "markdown", "junit", "svg", "html"])
-def test_a_point_before_any_result_can_be_exported(scored, format):
-    stream = io.BytesIO()
-    assert not scored.results.export(format, stream, as_of=0).scorecard.passes(0)
-    assert b"my/agent" not in stream.getvalue()
+def test_a_run_with_nothing_left_in_it_can_be_exported(bench, format):
+    recorded = bench.record("Done.")
+    with bench.results.change() as (writer, run):
+        writer.select(run.id, "reverted", [(recorded.slot, Slot(active=False))])
+    assert not bench.results.export(format, io.BytesIO()).scorecard.passes(0)
 
 
 def test_text_goes_to_stdout_and_a_picture_needs_a_path(scored):

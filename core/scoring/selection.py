@@ -1,0 +1,138 @@
+"""What one model's selected runs and judgments hold beside their scores, and how to say it."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from openeval.core.codec import dumps, loads
+from openeval.core.events.payloads import EvalRunState
+
+_MOST_NAMED = 8
+
+STATE_MEANINGS: dict[EvalRunState, str] = {
+    "truncated": "cut at max_tokens, and judged as cut",
+    "blocked": "refused by a provider's filter",
+    "crashed": "ended by the candidate's own failure",
+    "timed_out": "stopped at the time limit",
+    "cost_limited": "stopped at the cost limit",
+    "output_limited": "stopped at the output limit",
+    "stopped": "ended before a final answer",
+    "failed": "ended by an error",
+    "interrupted": "cut off by the end of an operation",
+}
+"""Every state but `completed`, with what became of the runs that are in it."""
+
+
+@dataclass(frozen=True)
+class MetricMean:
+    """The mean of an imported metric, over the selected runs that have it."""
+
+    mean: float
+    runs: int
+
+
+@dataclass(frozen=True)
+class SelectionSummary:
+    """What one model's selected runs and judgments hold beside their scores, in any category."""
+
+    states: dict[EvalRunState, int] = field(default_factory=dict)
+    """How many runs are in each state but `completed`."""
+    served_by: dict[str, int] = field(default_factory=dict)
+    """How many runs had replies under each model name."""
+    without_scores: dict[str, int] = field(default_factory=dict)
+    """By judge, how many of its judgments hold no score."""
+    metrics: dict[str, MetricMean] = field(default_factory=dict)
+    """By name, the imported scorers that were kept as metrics."""
+
+
+@dataclass
+class SelectionCounts:
+    """The sums behind a `SelectionSummary`. They are exact, so taking a run out leaves no trace."""
+
+    states: Counter[EvalRunState] = field(default_factory=Counter)
+    served_by: Counter[str] = field(default_factory=Counter)
+    without_scores: Counter[str] = field(default_factory=Counter)
+    metric_runs: Counter[str] = field(default_factory=Counter)
+    metric_sums: dict[str, Fraction] = field(default_factory=dict)
+
+    def add_run(self, state: EvalRunState, served_by: Iterable[str], sign: int) -> None:
+        """Count an eval run in, or with `sign` -1 out."""
+        if state != "completed":
+            self.states[state] += sign
+        for name in set(served_by):
+            self.served_by[name] += sign
+
+    def add_metrics(self, metrics: Mapping[str, float], sign: int) -> None:
+        """Count an imported judgment's finite metrics in, or with `sign` -1 out."""
+        for name, value in metrics.items():
+            if abs(value) <= sys.float_info.max:
+                self.metric_runs[name] += sign
+                self.metric_sums[name] = self.metric_sums.get(name, 0) + Fraction(sign * value)
+
+    def summary(self) -> SelectionSummary:
+        """Return the counts, with each metric's mean."""
+        means = {
+            name: MetricMean(float(self.metric_sums[name] / runs), runs)
+            for name, runs in self.metric_runs.items()
+        }
+        return SelectionSummary(
+            dict(self.states), dict(self.served_by), dict(self.without_scores), means
+        )
+
+    def encode(self) -> bytes:
+        """Return the stored form. The same counts always have the same bytes."""
+        counters = (self.states, self.served_by, self.without_scores, self.metric_runs)
+        counts = [sorted([name, n] for name, n in each.items() if n) for each in counters]
+        sums = [[name, str(self.metric_sums[name])] for name in sorted(+self.metric_runs)]
+        return dumps([*counts, sums])
+
+    @classmethod
+    def decode(cls, data: bytes) -> "SelectionCounts":
+        """Read the stored form."""
+        states, served_by, without_scores, metric_runs, sums = map(dict, loads(data))
+        return cls(
+            Counter(states),
+            Counter(served_by),
+            Counter(without_scores),
+            Counter(metric_runs),
+            {name: Fraction(text) for name, text in sums.items()},
+        )
+
+
+def selection_notes(summaries: Mapping[str, SelectionSummary]) -> Iterator[str]:
+    """Yield the sentences that a reader of these models' scores needs."""
+    yield from state_notes({model: each.states for model, each in summaries.items()})
+    for model, each in summaries.items():
+        if len(each.served_by) > 1:
+            names = _listed(f"{name} in {_runs(n)}" for name, n in each.served_by.items())
+            yield f"The score of {model} spans replies from several models: {names}."
+    unscored = sum((Counter(each.without_scores) for each in summaries.values()), Counter[str]())
+    for judge, count in sorted(unscored.items()):
+        yield f"The judge {judge} gave no scores for {_runs(count)}, and adds nothing there."
+    for metric in sorted({name for each in summaries.values() for name in each.metrics}):
+        means = _listed(
+            f"{model} {found.mean:,.6g}"
+            for model, each in summaries.items()
+            if (found := each.metrics.get(metric))
+        )
+        yield f"The imported scorer {metric} is kept as a metric, and earns nothing. Mean: {means}."
+
+
+def state_notes(by_model: Mapping[str, Mapping[EvalRunState, int]]) -> Iterator[str]:
+    """Yield a sentence for each unusual state: how many selected runs are in it, and whose."""
+    for state, meaning in STATE_MEANINGS.items():
+        if counts := {model: n for model, each in by_model.items() if (n := each.get(state))}:
+            whose = _listed(f"{model} {n:,}" for model, n in counts.items())
+            yield f"{_runs(sum(counts.values()))} {state} ({meaning}): {whose}."
+
+
+def _runs(count: int) -> str:
+    return f"{count:,} run{'' if count == 1 else 's'}"
+
+
+def _listed(parts: Iterable[str]) -> str:
+    every = list(parts)
+    more = len(every) - _MOST_NAMED
+    return ", ".join(every[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")

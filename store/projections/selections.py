@@ -1,0 +1,88 @@
+"""For each model, the counts of what its slots select: run states, model names and metrics."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias
+
+from openeval.core.events.payloads import EvalRun, EvalRunState, JudgeRun
+from openeval.core.events.slots import IMPORTED, Slot
+from openeval.core.scoring.selection import SelectionCounts
+from openeval.core.scoring.tally import Values
+from openeval.store.db.backend import Backend
+from openeval.store.projections.entry import ProjectedEvent
+from openeval.store.projections.reader import ProjectionReader
+
+SlotChange: TypeAlias = tuple[str, Slot, int]
+"""A slot's model, the slot, and whether it is counted in (1) or out (-1)."""
+
+
+class SelectionProjector:
+    """Projects changes of slots onto each model's `SelectionCounts`."""
+
+    def __init__(
+        self, reader: ProjectionReader, backend: Backend, write_indexes: Callable[[], None]
+    ) -> None:
+        """`write_indexes` makes the eval runs and judge runs seen so far readable."""
+        self._reader, self._backend, self._write_indexes = reader, backend, write_indexes
+        self._runs: dict[str, tuple[EvalRunState, list[str]]] = {}
+        self._metrics: dict[str, Mapping[str, float]] = {}
+
+    @property
+    def kept(self) -> int:
+        """How many eval runs it remembers."""
+        return len(self._runs)
+
+    def remember(self, record: EvalRun | JudgeRun) -> None:
+        """Keep what is counted of a record, which is usually selected just after it is made."""
+        if isinstance(record, EvalRun):
+            self._runs[record.id] = record.state, record.served_by
+        elif record.judge == IMPORTED:
+            self._metrics[record.id] = record.metrics
+
+    def forget(self) -> None:
+        """Drop what was kept."""
+        self._runs.clear()
+        self._metrics.clear()
+
+    def change(
+        self, event: ProjectedEvent, changes: Sequence[SlotChange], values: Mapping[str, Values]
+    ) -> None:
+        """Count slots out and in. `values` holds the scores of their judge runs, by id."""
+        timeline = self._reader.timeline(event.run, "model")
+        models = {model for model, _, _ in changes}
+        old = timeline.now(models)
+        counts = {
+            model: SelectionCounts.decode(old[model].value) if model in old else SelectionCounts()
+            for model in models
+        }
+        # What a slot keeps cancels out, so a rejudge reads no eval run.
+        runs: dict[tuple[str, str], int] = {}
+        imports: dict[tuple[str, str], int] = {}
+        for model, slot, sign in changes:
+            if not slot.active or not slot.eval_run:
+                continue
+            runs[model, slot.eval_run] = runs.get((model, slot.eval_run), 0) + sign
+            for judge, judge_run in slot.judgments.items():
+                if judge == IMPORTED:
+                    imports[model, judge_run] = imports.get((model, judge_run), 0) + sign
+                elif not values[judge_run]:
+                    counts[model].without_scores[judge] += sign
+        self._read(
+            [run for (_, run), net in runs.items() if net and run not in self._runs],
+            [run for (_, run), net in imports.items() if net and run not in self._metrics],
+        )
+        for (model, run), net in runs.items():
+            if net and run in self._runs:
+                counts[model].add_run(*self._runs[run], net)
+        for (model, run), net in imports.items():
+            if net and run in self._metrics:
+                counts[model].add_metrics(self._metrics[run], net)
+        encoded = {model: each.encode() for model, each in counts.items()}
+        timeline.set(self._backend, event.position, encoded, old)
+
+    def _read(self, eval_runs: Sequence[str], judge_runs: Sequence[str]) -> None:
+        if eval_runs or judge_runs:
+            self._write_indexes()
+            for run in self._reader.eval_runs(eval_runs).values():
+                self.remember(run)
+            for judgment in self._reader.judge_runs(judge_runs).values():
+                self.remember(judgment)
