@@ -24,7 +24,7 @@ from .core.events.blob_buffer import BlobBuffer
 from .core.running.candidate import check_price, preparing_programs, CandidateOutcome
 from .core.recording.legacy_rendering import js_json
 from .core.judging.context import FrozenSource
-from .core.text import read_bytes, decode_file, one_line, head_of, open_text, open_utf8, read_utf8
+from .core.text import HEAD_BYTES, read_bytes, decode_file, one_line, head_of, open_text, open_utf8, read_utf8
 from .core.judging.judgment import JudgeDetail, score_value
 from .core.models.tool_loop import tool_loop, ToolError, Tool
 from .core.recording.model import NativeEvent, MAX_RECORD_BYTES
@@ -42,8 +42,7 @@ from .core.judging.run import Judging, JudgeOutcome, JudgeJob
 from .core.scoring.diff import CAUSES
 from .core.running.verify import verify
 from .core.running.host import Host
-from .core.recording.chat_messages import content_text, record_call, split_reasoning
-from .core.recording.chat_messages import content_text, split_reasoning
+from .core.recording.chat_messages import content_text, record_call, result_text, split_reasoning
 from .core.extensions.members import member
 
 __all__ = [
@@ -66,4 +65,5 @@ __all__ = [
     "read_bytes", "read_utf8", "record_call", "rename_metric_headings", "same_score", "score_value",
     "signed_points", "snapshot_tree", "split_reasoning", "strict_json", "to_png", "tool_loop",
     "tree_essence", "verify", "walk_tree", "write_tree",
+    "HEAD_BYTES", "result_text",
 ]  # fmt: skip

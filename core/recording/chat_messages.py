@@ -5,6 +5,17 @@ import re
 
 from openeval.core.codec import Json
 from openeval.core.errors import InputError
+from openeval.core.recording.content_parts import (
+    CallPart,
+    MediaPart,
+    Part,
+    ReasoningPart,
+    ResultPart,
+    TextPart,
+    UnknownPart,
+    first_of,
+    parts_of,
+)
 from openeval.core.recording.model import check_size
 from openeval.core.recording.recorder import Recorder
 from openeval.core.text import as_text
@@ -13,7 +24,9 @@ _ROLES = {"developer": "system", "human": "user", "ai": "assistant", "model": "a
 _THINKING = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
 _CLOSING_TAG = "</think>"
 _IN_A_SENTENCE = re.compile(r"[\w,:] </think> +[a-z(]|</think>[.,;:!?)]+(\s|\Z)")
-_MEDIA = ("image", "audio", "video", "file", "document")
+_CONTENT = ("content", "parts", "refusal", "text", "value")
+_THOUGHTS = ("reasoning_content", "reasoning", "thinking")
+_CALLS = ("tool_calls", "toolCalls", "function_call")
 
 
 def record_messages(recorder: Recorder, messages: Json) -> None:
@@ -29,17 +42,18 @@ def record_messages(recorder: Recorder, messages: Json) -> None:
             raise InputError(f"Message {number} needs a 'role'.")
         role = message["role"].strip().lower()
         role = _ROLES.get(role, role)
-        content = message.get("content")
+        if not message.keys() & {*_CONTENT, *_THOUGHTS, *_CALLS} and len(message) > 1:
+            recorder.gap("A message has no content of a known shape, and is left out.")
+        content = next(filter(None, map(message.get, _CONTENT)), message.get("content"))
         if role in ("tool", "function"):
-            text = content_text(recorder, content)
-            failed = message.get("is_error") or message.get("status") == "error"
-            recorder.answer(message.get("tool_call_id"), text, text if failed else None)
+            _tool(recorder, message, content)
         elif role == "assistant":
-            _assistant(recorder, message)
+            _assistant(recorder, message, list(parts_of(content)))
         elif role in ("system", "user"):
-            if text := content_text(recorder, content):
+            parts = list(parts_of(content))
+            if text := _text(recorder, parts):
                 recorder.say(role, text)
-            _tool_blocks(recorder, content)
+            _tool_parts(recorder, parts)
         else:
             raise InputError(
                 f"Message {number} has the role '{role}'. Use system, user, assistant or tool."
@@ -72,23 +86,47 @@ def _is_mentioned(before: str, after: str) -> bool:
 
 
 def content_text(recorder: Recorder, content: Json) -> str:
-    """Return the text of a string or a list of parts. Reasoning becomes its own message."""
+    """Return the text of a message's content. Reasoning becomes its own message.
+
+    Tool calls and results among the parts are the caller's to record. A part of an unknown shape
+    leaves a gap.
+    """
+    return _text(recorder, list(parts_of(content)))
+
+
+def result_text(recorder: Recorder, content: Json) -> str:
+    """Return the text of a tool's result. A tool may return any data, which is kept as JSON."""
     if not isinstance(content, list):
         return "" if content is None else as_text(content)
+    parts: list[Part] = []
+    for each in content:
+        is_data = isinstance(each, dict) and not each.get("type") and len(each) > 1
+        for part in [UnknownPart(each)] if is_data else parts_of([each]):
+            is_read = isinstance(part, TextPart | ReasoningPart | MediaPart)
+            parts.append(part if is_read else TextPart(as_text(each)))
+    return _text(recorder, parts)
+
+
+def _text(recorder: Recorder, parts: list[Part]) -> str:
     texts = []
-    for part in content:
-        kind = str(part.get("type", "")) if isinstance(part, dict) else ""
-        if kind in ("reasoning", "thinking", "redacted_thinking"):
-            thought = part.get("summary") if part.get("redacted") else part.get(kind)
-            if thought := thought or part.get("text"):
-                recorder.say("reasoning", as_text(thought))
-        elif medium := next((name for name in _MEDIA if name in kind), None):
-            recorder.gap(f"The text '[{medium}]' stands for content that only the source holds.")
-            texts.append(f"[{medium}]")
-        elif kind and "text" in part:
-            texts.append(as_text(part["text"]))
-        elif kind not in ("tool_use", "tool_result"):
-            texts.append(as_text(part))
+    # Beside parts that are understood, an unknown one would only spoil the answer.
+    is_data = all(isinstance(part, UnknownPart) for part in parts)
+    for part in parts:
+        match part:
+            case TextPart(text):
+                texts.append(text)
+            case ReasoningPart(text):
+                recorder.say("reasoning", text)
+            case MediaPart(medium):
+                gap = f"The text '[{medium}]' stands for content that only the source holds."
+                recorder.gap(gap)
+                texts.append(f"[{medium}]")
+            case UnknownPart(value):
+                name = as_text(value.get("type") or ", ".join(value))[:80]
+                fate = "is shown as JSON" if is_data else "is left out"
+                recorder.gap(f"Content of an unknown shape ({name}) {fate}.")
+                if is_data:
+                    texts.append(as_text(value))
     check_size(texts)
     return "\n".join(texts)
 
@@ -104,30 +142,41 @@ def record_call(recorder: Recorder, name: str, arguments: Json, call_id: str | N
             call.input = None
 
 
-def _assistant(recorder: Recorder, message: Json) -> None:
-    text = content_text(recorder, message.get("content") or message.get("refusal"))
-    thought = message.get("reasoning_content") or message.get("reasoning")
+def _assistant(recorder: Recorder, message: Json, parts: list[Part]) -> None:
+    text = _text(recorder, parts)
+    thought = next(filter(None, map(message.get, _THOUGHTS)), None)
     inline, text = split_reasoning(text)
     if thought and as_text(thought).strip() != inline:
         recorder.say("reasoning", as_text(thought))
     if inline:
         recorder.say("reasoning", inline)
     recorder.say("assistant", text)
-    legacy = [message["function_call"]] if message.get("function_call") else []
-    for call in message.get("tool_calls") or legacy:
-        function = call.get("function", call) if isinstance(call, dict) else None
+    if message.get("audio"):
+        recorder.gap("A reply's sound is only in the source.")
+    calls: Json = next(filter(None, map(message.get, _CALLS)), [])
+    for call in calls if isinstance(calls, list) else [calls]:
+        function = first_of(call, "function", "custom") or call if isinstance(call, dict) else None
         if not isinstance(function, dict) or "name" not in function:
             raise InputError("A tool call needs a 'function' with a 'name'.")
-        arguments = function.get("arguments", function.get("args"))
+        arguments = first_of(function, "arguments", "args", "input")
         record_call(recorder, str(function["name"]), arguments, call.get("id"))
-    _tool_blocks(recorder, message.get("content"))
+    _tool_parts(recorder, parts)
 
 
-def _tool_blocks(recorder: Recorder, content: Json) -> None:
-    for part in content if isinstance(content, list) else ():
-        kind = part.get("type") if isinstance(part, dict) else None
-        if kind == "tool_use":
-            recorder.call(str(part.get("name")), part.get("input"), part.get("id"))
-        elif kind == "tool_result":
-            text = content_text(recorder, part.get("content"))
-            recorder.answer(part.get("tool_use_id"), text, text if part.get("is_error") else None)
+def _tool(recorder: Recorder, message: Json, content: Json) -> None:
+    parts = list(parts_of(content)) if isinstance(content, list) else []
+    if parts and all(isinstance(part, ResultPart) for part in parts):
+        _tool_parts(recorder, parts)
+    else:
+        failed = message.get("is_error") or message.get("status") == "error"
+        call_id = first_of(message, "tool_call_id", "toolCallId")
+        _tool_parts(recorder, [ResultPart(call_id, content, bool(failed))])
+
+
+def _tool_parts(recorder: Recorder, parts: list[Part]) -> None:
+    for part in parts:
+        if isinstance(part, CallPart):
+            record_call(recorder, part.name, part.arguments, part.id)
+        elif isinstance(part, ResultPart):
+            text = result_text(recorder, part.content)
+            recorder.answer(part.id, text, text if part.failed else None)

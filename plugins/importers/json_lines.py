@@ -1,4 +1,4 @@
-"""Reads JSONL a line at a time, so that one bad line spoils no other."""
+"""Reads JSONL, or a JSON array, a record at a time, so that one bad record spoils no other."""
 
 import re
 from collections.abc import Iterator
@@ -8,19 +8,40 @@ from pathlib import Path
 from typing import NamedTuple
 
 from openeval import InputError, Json, parse_json
-from openeval.unstable import MAX_RECORD_BYTES, open_utf8
+from openeval.plugins._shared.json_stream import JsonStream
+from openeval.unstable import MAX_RECORD_BYTES, head_of, open_text, open_utf8
 
 _OPENS_AN_OBJECT = re.compile(rb'(?m)^(\xef\xbb\xbf)?[ \t]*\{[ \t]*"')
+_OPENS_AN_ARRAY = re.compile(rb'(\xef\xbb\xbf)?\s*\[\s*\{\s*"')
 _LINES_TO_SNIFF = 20
 
 
 class Line(NamedTuple):
+    """One record, with the line that it starts on and its own bytes."""
+
     number: int
     raw: bytes
     value: dict[str, Json]
 
 
 def json_lines(path: Path) -> Iterator[Line | InputError]:
+    """Yield each object of a file, or the error of a record that is none."""
+    return _elements(path) if _OPENS_AN_ARRAY.match(head_of(path)) else _lines(path)
+
+
+def _elements(path: Path) -> Iterator[Line | InputError]:
+    with open_text(path) as file:
+        stream = JsonStream(file, path)
+        for _ in stream.elements("[", "]"):
+            each = stream.value("")
+            if isinstance(each.value, dict):
+                yield Line(each.line, each.text.encode(), each.value)
+            else:
+                yield InputError("Each element must be a JSON object.", path, each.line)
+        stream.end()
+
+
+def _lines(path: Path) -> Iterator[Line | InputError]:
     with open_utf8(path) as file:
         for number, raw in enumerate(iter(lambda: file.readline(MAX_RECORD_BYTES), b""), 1):
             if len(raw) == MAX_RECORD_BYTES:
@@ -40,8 +61,8 @@ def json_lines(path: Path) -> Iterator[Line | InputError]:
 
 
 def first_lines(path: Path, head: bytes) -> Iterator[dict[str, Json]]:
-    """The objects on a file's first few lines, which tell its format."""
-    if _OPENS_AN_OBJECT.search(head):
+    """Yield a file's first few objects, which tell its format."""
+    if _OPENS_AN_OBJECT.search(head) or _OPENS_AN_ARRAY.match(head):
         with suppress(InputError):  # Damage is for reading to report.
             lines = islice(json_lines(path), _LINES_TO_SNIFF)
             yield from (line.value for line in lines if isinstance(line, Line))

@@ -6,7 +6,7 @@ from pathlib import Path
 from openeval import ImportedRun, Importer, ImportOptions, Recorder
 from openeval.plugins._shared.opencode_session import record_session
 from openeval.plugins.importers.json_head import head_keys
-from openeval.plugins.importers.records import expecting, read_object
+from openeval.plugins.importers.records import expecting, read_object, unpacked_name
 from openeval.unstable import Imported
 
 _SIGNS = (
@@ -27,14 +27,17 @@ class OpenCodeImporter(Importer):
         (export, raw), recorder = read_object(path), Recorder()
         with expecting("an OpenCode export", path):
             info, outcome = export["info"], record_session(recorder, export)
-            if not recorder.activity.requests:
+            if not recorder.activity.requests and outcome.state != "failed":
                 return
             recorder.gap("OpenCode does not export its system prompt.")
             if outcome.children:
                 recorder.gap("A subagent's messages and tokens are not in this export.")
                 recorder.activity.complete = False
             recorder.origin |= {"version": info.get("version"), "models": outcome.models}
-            group, session = options.task or self.name, str(info.get("id") or path.stem)
+            group, session = (
+                options.task or self.name,
+                str(info.get("id") or unpacked_name(path).stem),
+            )
             created = (info.get("time") or {}).get("created")
             yield ImportedRun(
                 f"{group}/{session}",

@@ -47,6 +47,11 @@ def as_name(value: Json) -> str:
     return as_text(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def unpacked_name(path: Path) -> Path:
+    """Return a file's path without `.gz`, so that packing a log renames nothing in it."""
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
 def read_object(path: Path) -> tuple[dict[str, Json], bytes]:
     """A file that is one record, with its bytes."""
     raw = read_utf8(path)

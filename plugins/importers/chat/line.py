@@ -1,6 +1,7 @@
 """One line of chat JSONL as a recording with its scores."""
 
 import re
+from dataclasses import replace
 
 from openeval import (
     ImportedRun,
@@ -12,14 +13,17 @@ from openeval import (
     as_text,
     record_messages,
 )
+from openeval.plugins.importers.chat.ending import ending, error_of
+from openeval.plugins.importers.chat.fields import MISSING, field, given
 from openeval.plugins.importers.json_lines import Line
 from openeval.plugins.importers.records import as_name
 
-_MISSING = object()
 _VERDICT = re.compile(r"reward|^(scores?|grades?)$", re.IGNORECASE)
 
 
 class LineReader:
+    """Reads the lines of one file."""
+
     def __init__(self, stem: str, options: ImportOptions) -> None:
         """The file's `stem` names what its lines do not."""
         self._stem, self._options = stem, options
@@ -30,29 +34,51 @@ class LineReader:
         self.notes: set[str] = set()
 
     def read(self, line: Line, count: int) -> ImportedRun:
-        """`count` is its place among the lines that are not blank."""
+        """Return a line's run. `count` is its place among the lines that are not blank."""
         row, recorder = line.value, Recorder()
+        if error_of(row) and not given(row, "messages") and self.is_attempt(row):
+            return self.slot(line, count)
         record_messages(recorder, field(row, "messages"))
-        group, eval_id = self._eval(row, count)
         data = {key: value for key, value in row.items() if key.lower() not in self._hidden}
         recording = recorder.finish(data=_without_verdicts(data))
-        # Beside an answer, `error` may be the case's own data, such as a message to debug.
-        error = None if recording.shows_work else _named(row, None, "error")
+        state, error = ending(row, recording)
+        slot, scores = self.slot(line, count), self._scores(row)
+        if not slot.model:
+            slot = replace(slot, model=self.unknown_model())
+        return replace(slot, recording=recording, state=state, error=error, scores=scores)
+
+    def slot(self, line: Line, count: int) -> ImportedRun:
+        """Return a line's slot, unresolved. Its model is empty if the line names none."""
+        row, options = line.value, self._options
+        group, eval_id = self._eval(row, count)
+        model = options.model or given(row, "model", options.model_field)
         return ImportedRun(
             eval_id,
-            self._model(row),
-            recording,
-            _repetition(_named(row, self._options.trial_field, "trial")),
+            as_text(model or ""),
+            None,
+            _repetition(given(row, "trial", options.trial_field)),
             group,
-            "failed" if error else "completed",
-            as_text(error) if error else None,
-            self._scores(row),
-            line.raw,
+            "failed",
+            as_text(error_of(row) or "The line could not be read."),
+            native=line.raw,
         )
+
+    def is_attempt(self, row: Json) -> bool:
+        """Tell whether a line is meant as a run, and is no header or summary."""
+        names = ("messages", self._options.task_field or "task_id")
+        return any(field(row, name) is not MISSING for name in names)
+
+    def unknown_model(self) -> str:
+        """Return the model of lines that name none, and note that."""
+        model = f"unknown/{self._stem}"
+        self.notes.add(
+            f"The file names no model, so it is {model}. --model or --model-field names it."
+        )
+        return model
 
     def _eval(self, row: Json, count: int) -> tuple[str, str]:
         """Its group and id."""
-        group, task = self._options.task, _named(row, self._options.task_field, "task_id")
+        group, task = self._options.task, given(row, "task_id", self._options.task_field)
         if task is None:
             group, task = group or self._stem, count
             self.notes.add(
@@ -61,41 +87,14 @@ class LineReader:
         name = as_name(task)
         return (group, f"{group}/{name}") if group else (name.rpartition("/")[0], name)
 
-    def _model(self, row: Json) -> str:
-        if model := self._options.model or _named(row, self._options.model_field, "model"):
-            return as_text(model)
-        model = f"unknown/{self._stem}"
-        self.notes.add(
-            f"The file names no model, so it is {model}. --model or --model-field names it."
-        )
-        return model
-
     def _scores(self, row: Json) -> dict[str, ImportedScore]:
         scores: dict[str, ImportedScore] = {}
         for name in self._score_fields:
             if isinstance(value := field(row, name), dict):
                 scores |= {key: _score(each) for key, each in value.items()} or {name: _score(None)}
-            elif value is not _MISSING:
+            elif value is not MISSING:
                 scores[name] = _score(value)
         return scores
-
-
-def field(row: Json, name: str) -> Json:
-    """A key in any letter case, or a dotted path."""
-    if not isinstance(row, dict):
-        return _MISSING
-    for key in (name, *(key for key in row if key.lower() == name.lower())):
-        if key in row:
-            return row[key]
-    first, dot, rest = name.partition(".")
-    return field(field(row, first), rest) if dot else _MISSING
-
-
-def _named(row: Json, option: str | None, default: str) -> Json:
-    value = field(row, option or default)
-    if value is _MISSING and option:
-        raise InputError(f"This line has no field '{option}'.")
-    return None if value is _MISSING else value
 
 
 def _repetition(trial: Json) -> int | None:

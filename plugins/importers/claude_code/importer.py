@@ -7,7 +7,7 @@ from pathlib import Path
 from openeval import ImportedRun, Importer, ImportOptions, InputError
 from openeval.plugins.importers.claude_code.session import Transcript
 from openeval.plugins.importers.json_lines import first_lines, json_lines
-from openeval.plugins.importers.records import attempt, expecting
+from openeval.plugins.importers.records import attempt, expecting, unpacked_name
 from openeval.unstable import Imported, read_utf8
 
 _TYPED = re.compile(rb'"(?:sessionId|parentUuid|leafUuid|messageId)"\s*:')
@@ -47,7 +47,7 @@ class ClaudeCodeImporter(Importer):
         if not transcript.replied:
             return
         group = options.task or self.name
-        session = transcript.session or path.stem
+        session = transcript.session or unpacked_name(path).stem
         if transcript.agent is not None:
             session += f"/agent-{transcript.agent}"
         with expecting("a Claude Code session", path):

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, field
 
 from openeval import Json, Message, Recorder, Recording, Usage, as_text
-from openeval.unstable import EvalRunState, content_text, microseconds
+from openeval.plugins.importers.claude_code.kinds import STOP_REASONS, is_bookkeeping, kind_of
+from openeval.unstable import EvalRunState, content_text, microseconds, result_text, split_reasoning
 
 _NOT_THE_USER = re.compile(
     r"\s*(<(bash-|command-|local-command-|ide_|system-reminder>|task-notification>)"
@@ -31,6 +32,8 @@ class _Reply:
 
 
 class Transcript:
+    """A session, read a line at a time."""
+
     def __init__(self) -> None:
         self.recorder = Recorder()
         self.session: str | None = None
@@ -46,30 +49,30 @@ class Transcript:
         self._started = False
         self._prompt: str | None = None
         self._command = ""
+        self._awaits_reply = False
 
     def read(self, line: Json) -> None:
-        kind = line.get("type")
-        if kind == "system" and line.get("subtype") == "compact_boundary":
+        """Add one line to the recording."""
+        kind = kind_of(line)
+        if kind == "system/compact_boundary":
             self.recorder.activity.compactions.update(["started", "completed"])
-        if kind not in ("user", "assistant") or line.get("uuid") in self._seen:
+        elif is_bookkeeping(kind) or line.get("uuid") in self._seen:
             return
-        message = line["message"]
-        blocks = message["content"]
-        if not isinstance(blocks, list):
-            blocks = [{"type": "text", "text": blocks or ""}]
-        side = self._locate(line)
-        if kind == "user":
-            self._request(line, blocks, side)
-        elif message.get("model") == "<synthetic>" or line.get("isApiErrorMessage"):
-            notice = self.recorder.say("system", content_text(self.recorder, blocks), side)
-            if line.get("isApiErrorMessage"):
-                self.recorder.activity.requests.update(["started", "failed"])
-                if side is None:
-                    self.state, self.error, self.replied = "failed", notice.text, True
+        elif kind == "user":
+            self._request(line, _blocks(line["message"]["content"]), self._locate(line))
+        elif kind == "assistant":
+            self._assistant(line, _blocks(line["message"]["content"]), self._locate(line))
+        elif kind == "attachment/queued_command":
+            self._queued(line["attachment"], self._locate(line))
+        elif kind == "system/api_error":
+            # The request is tried again, and a reply that follows undoes this.
+            if self._awaits_reply and bool(line.get("isSidechain")) == (self.agent is not None):
+                self._end("failed", as_text(line.get("error") or "The request failed."))
         else:
-            self._reply(message, blocks, side)
+            self.recorder.gap(f"Lines of the type '{kind[:80]}' are left out.")
 
     def finish(self) -> Recording:
+        """Return the recording of the lines read."""
         recorder, activity = self.recorder, self.recorder.activity
         for reply in self._replies.values():
             activity.usage.append(reply.usage)
@@ -80,7 +83,7 @@ class Transcript:
         if self.times:
             activity.elapsed.append((min(self.times) // 1000, max(self.times) // 1000))
         recorder.gap("Claude Code does not record its system prompt.")
-        if self.state != "completed":
+        if self.state not in ("completed", "truncated"):
             recorder.gap("The session ended before its final answer. Its last text is not one.")
         recorder.origin["models"] = list(self.models)
         recording = recorder.finish(prompt=self._prompt)
@@ -101,11 +104,38 @@ class Transcript:
         self.recorder.origin["version"] = line.get("version")
         return None if agent == self.agent else agent
 
+    def _end(self, state: EvalRunState, error: str | None = None) -> None:
+        """Say how the session ends, unless more follows."""
+        self.state, self.error, self.replied = state, error, True
+
+    def _assistant(self, line: Json, blocks: list[Json], side: str | None) -> None:
+        message, is_error = line["message"], line.get("isApiErrorMessage") or line.get("error")
+        if message.get("model") != "<synthetic>" and not is_error:
+            self._reply(message, blocks, side)
+            return
+        notice = self.recorder.say("system", content_text(self.recorder, blocks), side).text
+        if is_error or notice.startswith("API Error"):
+            self.recorder.activity.requests.update(["started", "failed"])
+            if side is None and line.get("error") == "max_output_tokens":
+                self._end("truncated")
+            elif side is None:
+                self._end(
+                    "blocked" if message.get("stop_reason") == "refusal" else "failed", notice
+                )
+
+    def _queued(self, command: Json, side: str | None) -> None:
+        """Add what arrived while the agent worked: the user's words, or a notice."""
+        sender = (command.get("origin") or {}).get("kind", "human")
+        is_notice = sender != "human" or command.get("commandMode") == "task-notification"
+        marks = {"isMeta": is_notice or command.get("isMeta")}
+        self._request(marks, _blocks(command["prompt"]), side)
+
     def _request(self, line: Json, blocks: list[Json], side: str | None) -> None:
         recorder, own = self.recorder, []
+        self._awaits_reply |= side is None
         for block in blocks:
             if block.get("type") == "tool_result":
-                text = content_text(recorder, block.get("content"))
+                text = result_text(recorder, block.get("content"))
                 recorder.answer(
                     block.get("tool_use_id"), text, text if block.get("is_error") else None
                 )
@@ -129,7 +159,10 @@ class Transcript:
             counts = (sent, output, 0, read or 0, write or 0)
             reply.usage = Usage(*(each if type(each) is int else None for each in counts))
         if side is None:
-            self.state, self.error, self.replied = "completed", None, True
+            reason, self._awaits_reply = message.get("stop_reason"), False
+            state = STOP_REASONS.get(reason, "failed")
+            is_judged = state in ("completed", "truncated")
+            self._end(state, None if is_judged else f"The reply ended with '{reason}'.")
             if message.get("model"):
                 self.models[as_text(message["model"])] = None
             if self._prompt is None and self._command:
@@ -140,21 +173,31 @@ class Transcript:
                 if block.get("thinking"):
                     recorder.say("reasoning", as_text(block["thinking"]), side)
                 continue
+            text = ""
+            if kind == "text":
+                thought, text = split_reasoning(content_text(recorder, [block]))
+                if thought:
+                    recorder.say("reasoning", thought, side)
             said = reply.message = reply.message or recorder.say("assistant", "", side)
-            if kind in ("tool_use", "server_tool_use"):
+            if kind in ("tool_use", "server_tool_use", "mcp_tool_use"):
                 self._call(block, side)
                 reply.characters += len(as_text(block.get("input")))
             elif "tool_use_id" in block:
                 recorder.answer(block["tool_use_id"], block.get("content"))
-            else:
-                text = content_text(recorder, [block])
+            elif kind == "text":
                 said.text += f"\n{text}" if said.text else text
                 reply.characters += len(text)
+            else:
+                recorder.gap(f"Blocks of the type '{str(kind)[:80]}' are left out.")
 
     def _call(self, block: Json, side: str | None) -> None:
         self.recorder.call(as_text(block["name"]), block.get("input"), block.get("id"), side)
-        if side is None:
+        if side is None and self.state == "completed":
             self.state = "stopped"  # Until a reply follows the call.
         if block["name"] in _SUBAGENT_TOOLS:
             self.recorder.activity.complete = False
             self.recorder.gap("A subagent's messages and tokens may be in a file of its own.")
+
+
+def _blocks(content: Json) -> list[Json]:
+    return content if isinstance(content, list) else [{"type": "text", "text": content or ""}]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from openeval import Recorder, record_messages
 from openeval.unstable import split_reasoning
 
 
@@ -37,3 +38,63 @@ def test_leading_reasoning_is_set_apart(reply, reasoning, answer):
 )
 def test_an_answer_that_speaks_of_the_tags_is_whole(reply):
     assert split_reasoning(reply) == ("", reply)
+
+
+def recorded(*messages):
+    record_messages(recorder := Recorder(), [{"role": "user", "content": "Q"}, *messages])
+    return recorder.finish()
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"content": {"answer": "4"}},
+        {"content": {"type": "text", "text": "4"}},
+        {"content": {"content_type": "text", "parts": ["4"]}},
+        {"content": [{"type": "text", "value": "4"}]},
+        {"content": [{"type": "refusal", "refusal": "4"}]},
+        {"content": [{"reasoningContent": {"reasoningText": {"text": "Hm"}}}, {"text": "4"}]},
+        {"parts": [{"text": "Hm", "thought": True}, {"text": "4"}]},
+        {"content": "Hm\n</think>\n4"},
+    ],
+)
+def test_an_answer_is_read_from_any_wrapper(reply):
+    recording = recorded({"role": "assistant", **reply})
+    assert (recording.response, recording.gaps) == ("4", [])
+
+
+@pytest.mark.parametrize(
+    ("call", "result"),
+    [
+        ({"type": "tool_call", "value": '{"name": "add", "arguments": {"a": 2}}'}, {"role": "tool", "content": [{"type": "text", "value": "4"}]}),
+        ({"functionCall": {"name": "add", "args": {"a": 2}}}, {"role": "user", "parts": [{"functionResponse": {"name": "add", "response": 4}}]}),
+        ({"toolUse": {"toolUseId": "c", "name": "add", "input": {"a": 2}}}, {"role": "user", "content": [{"toolResult": {"toolUseId": "c", "content": [{"text": "4"}]}}]}),
+        ({"type": "tool-call", "toolCallId": "c", "toolName": "add", "input": {"a": 2}}, {"role": "tool", "content": [{"type": "tool-result", "toolCallId": "c", "output": "4"}]}),
+    ],
+)  # fmt: skip
+def test_a_call_is_paired_with_its_result_in_any_spelling(call, result):
+    recording = recorded({"role": "assistant", "content": [call]}, result)
+    (tool,) = recording.tools()
+    assert (tool.name, tool.input, tool.content, recording.gaps) == ("add", {"a": 2}, "4", [])
+
+
+@pytest.mark.parametrize(
+    ("reply", "response"),
+    [
+        ({"content": [{"type": "hologram"}, {"type": "text", "text": "4"}]}, "4"),
+        ({"content": [{"type": "hologram", "text": "4"}]}, '{"type": "hologram", "text": "4"}'),
+        ({"content": {"city": "Oslo"}}, '{"city": "Oslo"}'),
+        ({"body": "4"}, ""),
+    ],
+)
+def test_an_unknown_shape_leaves_a_gap(reply, response):
+    recording = recorded({"role": "assistant", **reply})
+    assert (recording.response, len(recording.gaps)) == (response, 1)
+
+
+def test_a_tools_data_stays_json():
+    call = {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "find"}}]}
+    rows = [{"id": 1, "text": "a"}, {"type": "flight"}]
+    recording = recorded(call, {"role": "tool", "tool_call_id": "c", "content": rows})
+    assert recording.tools()[0].content == '{"id": 1, "text": "a"}\n{"type": "flight"}'
+    assert not recording.gaps

@@ -1,7 +1,11 @@
+import gzip
 import json
 
 import pytest
 
+from openeval import ImportOptions
+from openeval.plugins.importers.chat.importer import ChatImporter
+from openeval.unstable import head_of
 from support.bench import Bench
 from support.needs import shared
 from support.recordings import imported
@@ -96,3 +100,67 @@ def test_other_scores_for_the_same_recording_are_reported(bench):
     report = imported(bench, {"a.jsonl": PASSED, "b.jsonl": PASSED | {"reward": 0}})
     assert [source.rescored for source in report.sources] == [0, 1]
     assert bench.percentages() == {"a/b": 0}
+
+
+def jsonl(*rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl.gz", gzip.compress(jsonl(PASSED).encode(), mtime=0)),
+        ("a.jsonl", jsonl(PASSED).encode("utf-16")),
+        ("a.json", json.dumps([PASSED])),
+        ("a.json", json.dumps([PASSED], indent=1)),
+    ],
+)
+def test_a_log_is_read_however_it_was_saved(bench, name, content):
+    path, importer = bench.write({name: content}).root / name, ChatImporter()
+    assert importer.claims(path, head_of(path)) == [path]
+    run, _ = importer.read(path, ImportOptions())
+    assert (run.eval, run.recording.response, json.loads(run.native)) == ("t", "x", PASSED)
+
+
+@pytest.mark.parametrize(
+    ("rest", "problems"),
+    [
+        ({"model": "a/b", "messages": [], "error": "crashed"}, 0),
+        ({"error": "crashed"}, 0),
+        ({"model": "a/b", "messages": []}, 8),
+        ({"model": "a/b", "messages": [{"role": "narrator"}], "reward": 1}, 8),
+    ],
+)
+def test_a_line_without_a_conversation_is_an_unresolved_slot(bench, rest, problems):
+    rows = [(PASSED if n > 7 else rest) | {"task_id": n} for n in range(10)]
+    assert len(imported(bench, {"a.jsonl": jsonl(*rows)}).problems) == problems
+    assert [str(each) for each in bench.results.scores().models] == ["20.0–100.0%"]
+
+
+CALLED = [
+    *ASKED,
+    {
+        "role": "assistant",
+        "content": "Wait.",
+        "tool_calls": [{"id": "c", "function": {"name": "f"}}],
+    },
+    {"role": "tool", "tool_call_id": "c", "content": "x"},
+]
+
+
+@pytest.mark.parametrize(
+    ("more", "state"),
+    [
+        ({"messages": CALLED, "error": "Error code: 429"}, "failed"),
+        ({"messages": CALLED, "error": "Something new"}, "failed"),
+        ({"error": "529 overloaded_error"}, "failed"),
+        ({"error": {"type": "something_new"}}, "failed"),
+        ({"error": "HTTP 429", "messages": [{"role": "user", "content": "Explain HTTP 429"}, *LINE["messages"]]}, "completed"),
+        ({"finish_reason": "length"}, "truncated"),
+        ({"messages": [{"role": "assistant", "content": "", "stop_reason": "max_tokens"}]}, "truncated"),
+        ({"finish_reason": "content_filter"}, "blocked"),
+    ],
+)  # fmt: skip
+def test_a_line_says_how_its_run_ended(bench, more, state):
+    imported(bench, {"a.jsonl": PASSED | more})
+    assert [run.state for run in bench.results.list()] == [state]

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from support.bench import Bench
 from support.recordings import expected, imported, said, sample, shown, tokens
 
@@ -81,3 +83,53 @@ def test_commands_sidechains_and_api_errors(bench):
     assert (run.prompt, run.response.text, run.model) == ("/review a.py", "Looking.", "m")
     assert (run.state, run.error, run.metrics["tokens"]) == ("failed", "API Error: 529", None)
     assert report.problems == [] and "title.jsonl: It holds no recording" in report.skipped[0]
+
+
+def other(kind, **more):
+    return json.dumps({"type": kind, "sessionId": "s", "uuid": json.dumps(more)} | more) + "\n"
+
+
+CALLED = (
+    line("user", "Go.")
+    + line("assistant", [{"type": "tool_use", "id": "c", "name": "Bash"}], message={"model": "m"})
+    + line("user", [{"type": "tool_result", "tool_use_id": "c", "content": "x"}])
+)
+RETRY = other("system", subtype="api_error", error={"status": 529})
+
+
+@pytest.mark.parametrize(
+    ("rest", "state"),
+    [
+        (RETRY, "failed"),
+        (RETRY + line("assistant", "Done."), "completed"),
+        (line("assistant", "API Error: 429", message={"model": "<synthetic>"}), "failed"),
+        (line("assistant", "Hm", isApiErrorMessage=True, error="something_new"), "failed"),
+        (line("assistant", "Hm", isApiErrorMessage=True, error="max_output_tokens"), "truncated"),
+        (line("assistant", "Do", message={"stop_reason": "max_tokens"}), "truncated"),
+        (line("assistant", "", message={"stop_reason": "refusal"}), "blocked"),
+    ],
+)
+def test_a_session_says_how_it_ended(bench, rest, state):
+    imported(bench, {"s.jsonl": CALLED + rest})
+    assert [run.state for run in shown(bench)] == [state]
+
+
+def test_queued_commands_are_recorded_and_unknown_types_are_gaps(bench):
+    queued = {"type": "queued_command", "prompt": "Also test it."}
+    rest = [
+        other("attachment", attachment=queued),
+        other("attachment", attachment=queued | {"prompt": "Built.", "origin": {"kind": "peer"}}),
+        other("attachment", attachment={"type": "new_attachment"}),
+        other("new_line"),
+        other("custom-title"),
+        line("assistant", [{"type": "new_block"}, {"type": "text", "text": "Done."}]),
+    ]
+    imported(bench, {"s.jsonl": CALLED + "".join(rest)})
+    (run,) = shown(bench)
+    assert (said(run, "user"), said(run, "system")) == (["Go.", "Also test it."], ["Built."])
+    assert [gap.split("'")[1] for gap in run.gaps if "left out" in gap] == [
+        "attachment/new_attachment",
+        "new_line",
+        "new_block",
+    ]
+    assert run.response.text == "Done."

@@ -64,3 +64,32 @@ def test_a_session_that_grew_into_an_error_replaces_its_earlier_self(bench, orde
     (run,) = shown(bench, selected=True)
     assert (run.state, run.error) == ("failed", "scripted provider failure")
     assert any("final answer" in gap for gap in run.gaps) and len(bench.results.list()) == 2
+
+
+@pytest.mark.parametrize(
+    ("last", "state"),
+    [
+        ({"error": {"name": "APIError", "data": {"message": "Busy", "statusCode": 529}}}, "failed"),
+        ({"error": {"name": "SomethingNew"}}, "failed"),
+        ({"error": {"type": "provider.content-filter", "message": "No"}}, "blocked"),
+        (
+            {"finish": None, "time": {"created": 1}, "retry": {"error": {"message": "429"}}},
+            "failed",
+        ),
+        ({"finish": "length"}, "truncated"),
+    ],
+)
+def test_a_session_says_how_it_ended(bench, last, state):
+    session = export("v1")
+    session["messages"][-1]["info"] |= last
+    imported(bench, {"a.json": session})
+    assert [run.state for run in shown(bench)] == [state]
+
+
+def test_unknown_types_are_gaps(bench):
+    session = export("v2")
+    session["messages"][1]["content"].append({"type": "new-part"})
+    session["messages"].append({"type": "new-message"})
+    imported(bench, {"a.json": session})
+    gaps = shown(bench)[0].gaps
+    assert [gap.split("'")[1] for gap in gaps if "left out" in gap] == ["new-part", "new-message"]

@@ -1,0 +1,48 @@
+"""How the conversation on a line of chat JSONL ended."""
+
+import re
+
+from openeval import Json, Message, Recording, as_text
+from openeval.plugins.importers.chat.fields import given
+from openeval.unstable import EvalRunState
+
+_ERRORS = ("error", "exception", "info.error")
+_REASONS = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")
+_STATES: dict[str, EvalRunState] = {
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), "truncated"),
+    **dict.fromkeys(("content_filter", "content_filtered", "safety", "refusal"), "blocked"),
+    **dict.fromkeys(("guardrail_intervened", "prohibited_content"), "blocked"),
+    "error": "failed",
+}
+_OUTAGE = re.compile(
+    r"\b(429|50[0234]|529)\b|rate.?limit|overloaded|quota|too many requests|service.?unavailable"
+    r"|api\w*.?error|connection.?(error|reset|refused)",
+    re.IGNORECASE,
+)
+
+
+def error_of(row: Json) -> Json:
+    """Return what a line gives as its error, if anything."""
+    return next(filter(None, (given(row, name) for name in _ERRORS)), None)
+
+
+def ending(row: Json, recording: Recording) -> tuple[EvalRunState, str | None]:
+    """Return the state of a line's run, and its error."""
+    if (error := error_of(row)) and not _is_case_data(error, recording):
+        return "failed", as_text(error)
+    last = given(row, "messages")[-1]
+    reasons = (str(given(each, name)).lower() for each in (last, row) for name in _REASONS)
+    reason = next((each for each in reasons if each in _STATES), "")
+    state = _STATES.get(reason, "completed")
+    return state, f"The reply ended with '{reason}'." if state in ("failed", "blocked") else None
+
+
+def _is_case_data(error: Json, recording: Recording) -> bool:
+    """Tell whether `error` is part of the task, such as a message to debug."""
+    if not recording.shows_work:
+        return False
+    if isinstance(error, str) and error in recording.prompt:
+        return True
+    last = recording.items[-1]
+    is_answered = isinstance(last, Message) and last.role == "assistant" and last.text.strip()
+    return bool(is_answered) and isinstance(error, str) and not _OUTAGE.search(error)
