@@ -1,7 +1,9 @@
-"""`cases.csv` and `cases.jsonl`: one eval a row. A CSV's text is never retyped."""
+"""Reads a cases file, which has one eval a row. A table's text is never retyped."""
 
 import csv
 import io
+import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,10 +12,14 @@ from openeval.core.errors import InputError
 from openeval.core.events.ids import clean_id
 from openeval.core.text import MAX_FILE_BYTES, parse_json, read_text
 
-CASE_FILES = ("cases.csv", "cases.jsonl")
+ROW_SUFFIXES = tuple(
+    f"{kind}{gz}" for gz in ("", ".gz") for kind in ("csv", "jsonl", "tsv", "json")
+)
+CASE_FILES = tuple(f"cases.{suffix}" for suffix in ROW_SUFFIXES)
 CaseRow = dict[str, Json]
 
 _TITLE_ROWS = 20
+_BETWEEN_ELEMENTS = re.compile(r"[\s,]*")
 
 
 def read_cases(path: Path) -> dict[str, tuple[int, CaseRow]]:
@@ -33,26 +39,42 @@ def read_cases(path: Path) -> dict[str, tuple[int, CaseRow]]:
 
 
 def read_rows(path: Path, column: str) -> Iterator[tuple[int, CaseRow]]:
-    """Yield the rows of a JSONL file, or of a table whose header is the first row with `column`."""
-    text = read_text(path)
-    return (
-        _csv_rows(text, path, column) if path.suffix.lower() == ".csv" else _json_rows(text, path)
-    )
+    """Yield the rows of JSONL, a JSON array, or a table whose header is the row with `column`."""
+    text, name = read_text(path), path.name.lower().removesuffix(".gz")
+    if name.endswith((".csv", ".tsv")):
+        return _csv_rows(text, path, column, "\t" if name.endswith(".tsv") else ",;\t|")
+    if re.match(r"\s*\{\s*\n", text):
+        raise InputError("The file must be a JSON array of objects, or an object a line.", path, 1)
+    return _array_rows(text, path) if re.match(r"\s*\[", text) else _json_rows(text, path)
+
+
+def _array_rows(text: str, path: Path) -> Iterator[tuple[int, CaseRow]]:
+    line, counted, end, decoder = 1, 0, text.index("[") + 1, json.JSONDecoder()
+    for row in parse_json(text, path):
+        gap = _BETWEEN_ELEMENTS.match(text, end)
+        start = gap.end() if gap else end
+        line, counted = line + text.count("\n", counted, start), start
+        end = decoder.raw_decode(text, start)[1]
+        yield line, _checked(row, "element", path, line)
+
+
+def _checked(row: Json, what: str, path: Path, line: int) -> CaseRow:
+    if not isinstance(row, dict):
+        raise InputError(f"Each {what} must be a JSON object.", path, line)
+    _check_keys(list(row), path, line)
+    return row
 
 
 def _json_rows(text: str, path: Path) -> Iterator[tuple[int, CaseRow]]:
     for line, source in enumerate(text.split("\n"), 1):
         if source.strip():
             row = parse_json(source.removeprefix("\ufeff"), path, line)
-            if not isinstance(row, dict):
-                raise InputError("Each line must be a JSON object.", path, line)
-            _check_keys(list(row), path, line)
-            yield line, row
+            yield line, _checked(row, "line", path, line)
 
 
-def _csv_rows(text: str, path: Path, column: str) -> Iterator[tuple[int, CaseRow]]:
+def _csv_rows(text: str, path: Path, column: str, delimiters: str) -> Iterator[tuple[int, CaseRow]]:
     lines = io.StringIO(text).readlines()
-    line, delimiter, header = _header(lines, path, column)
+    line, delimiter, header = _header(lines, path, column, delimiters)
     _check_keys([name for name in header if name], path, line)
     csv.field_size_limit(MAX_FILE_BYTES)
     # Spaces belong to a value, unless the header shows that they follow every separator.
@@ -84,7 +106,9 @@ def _csv_rows(text: str, path: Path, column: str) -> Iterator[tuple[int, CaseRow
         ) from None
 
 
-def _header(lines: list[str], path: Path, column: str) -> tuple[int, str, list[str]]:
+def _header(
+    lines: list[str], path: Path, column: str, delimiters: str
+) -> tuple[int, str, list[str]]:
     for line, text in enumerate(lines[:_TITLE_ROWS], 1):
         splits = [
             (
@@ -94,7 +118,7 @@ def _header(lines: list[str], path: Path, column: str) -> tuple[int, str, list[s
                     for name in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
                 ],
             )
-            for delimiter in ",;\t|"
+            for delimiter in delimiters
         ]
         fitting = [split for split in splits if column in map(str.lower, split[1])]
         if fitting:

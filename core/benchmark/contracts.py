@@ -140,6 +140,8 @@ class AgentSettings(Configurable, Protocol):
     """Whether it runs the models `<name>/…`, whichever agent the benchmark names."""
     uses_model: bool = True
     """False says that the model reference is not a provider's, so `task.model` is absent."""
+    uses_workspace: bool = True
+    """False says that it sees no files, so an eval with a workspace is refused."""
 
     def tables(self) -> Mapping[str, type]:
         """Return the `Table` that checks `[<key>.NAME]`, for each key that it adds to settings."""

@@ -6,12 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
-from openeval.core.benchmark.cases import CASE_FILES
+from openeval.core.benchmark.cases import CASE_FILES, ROW_SUFFIXES
+from openeval.core.benchmark.misnamed import is_named_in, refuse_misnamed
+from openeval.core.benchmark.templates import placeholders
 from openeval.core.errors import InputError
 from openeval.core.events.ids import clean_id
 from openeval.core.recording.file_trees import files_under, is_litter
+from openeval.core.text import read_text
 
-CONTROL_FILES = ("controls.csv", "controls.jsonl")
+CONTROL_FILES = tuple(f"controls.{suffix}" for suffix in ROW_SUFFIXES)
+_MAY_BE_DATA = {*CASE_FILES[2:], *CONTROL_FILES[2:]}
+"""Names that a judge's own data often has too, such as `cases.json` for the tests that it runs."""
+_CODE = (".py", ".ts", ".js", ".mjs")
 NO_BENCHMARK = (
     "This is no folder with a benchmark.toml, a judge or evals/. `openeval init` writes one, and "
     "--benchmark names another."
@@ -62,8 +68,25 @@ def eval_folders(
     if home.is_dir() and (stray := known_files(home, names, judge_files)):
         path = next(iter(stray.values()))
         raise InputError("Move this into an eval's folder, or beside benchmark.toml.", path)
-    found = (each for folder in _folders(home) for each in _walk(folder, home, names, judge_files))
+    shared = list(known_files(root, judge_files).values())
+    found = (e for inner in _folders(home) for e in _walk(inner, home, shared, names, judge_files))
     return sorted(found, key=lambda each: (each.id.lower(), each.id))
+
+
+def _is_judges(name: str, known: dict[str, Path], code: list[Path]) -> bool:
+    """Tell whether a file that may hold cases or controls is only a judge's data."""
+    prompt = known.get("prompt.md")
+    if not prompt or name not in CASE_FILES or known.keys() & CASE_FILES[:2]:
+        return is_named_in(known[name], code)
+    if placeholders(read_text(prompt)):
+        return False
+    if is_named_in(known[name], code):
+        return True
+    raise InputError(
+        "The prompt reads no {{key}}, so these may not be its cases. Add a placeholder to the "
+        "prompt, or give this file another name.",
+        known[name],
+    )
 
 
 def _folders(parent: Path) -> list[Path]:
@@ -71,18 +94,26 @@ def _folders(parent: Path) -> list[Path]:
     return [Path(entry) for entry in entries if entry.is_dir() and not is_litter(entry.name)]
 
 
-def _walk(folder: Path, home: Path, *names: Container[str]) -> Iterator[EvalFolder]:
+def _walk(
+    folder: Path, home: Path, above: list[Path], *names: Container[str]
+) -> Iterator[EvalFolder]:
+    """Yield the evals at and under a folder. `above` are the known files of those around it."""
     known = known_files(folder, *names, CONTROL_FILES)
-    others = [
-        path
-        for entry in os.scandir(folder)
-        if entry.is_file()
-        and not is_litter(entry.name)
-        and (path := Path(entry)) not in known.values()
-    ]
+    code = [path for path in (*above, *known.values()) if path.name.lower().startswith("judge.")]
+    files = [Path(e) for e in os.scandir(folder) if e.is_file() and not is_litter(e.name)]
+    code += (path for path in files if path.suffix in _CODE)
+    is_data = known.keys() <= _MAY_BE_DATA and any(p.name.lower() == "prompt.md" for p in above)
+    for name in sorted(known.keys() & _MAY_BE_DATA):
+        if is_data or _is_judges(name, known, code):
+            del known[name]
+    others = [path for path in files if path not in known.values()]
+    if not is_data:
+        refuse_misnamed(others, known, code)
     for inner in _folders(folder):
+        if known and inner.name.lower() == "workspace" and not (folder / "workspace").is_dir():
+            raise InputError("A candidate gets only a folder named 'workspace'. Rename it.", inner)
         if inner.name != "workspace" or not known:
-            nested = list(_walk(inner, home, *names))
+            nested = list(_walk(inner, home, [*above, *known.values()], *names))
             yield from nested
             if known and not nested:
                 others += files_under(inner)

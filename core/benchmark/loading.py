@@ -19,9 +19,10 @@ from openeval.core.benchmark.layout import (
     known_files,
     require_benchmark,
 )
+from openeval.core.benchmark.misnamed import refuse_misnamed
 from openeval.core.benchmark.settings import ContainerTable, EvalSettings, Settings, Table
 from openeval.core.benchmark.settings_errors import SettingsFiles
-from openeval.core.benchmark.templates import fill
+from openeval.core.benchmark.templates import fill, placeholders
 from openeval.core.benchmark.user_code import code_of
 from openeval.core.codec import Address, Json, compact, decode_text
 from openeval.core.errors import InputError, OpenEvalError, suggestion
@@ -106,12 +107,14 @@ class _Loading:
         self._ignored = {name for name, value in idle.items() if value}
         judge_model = self._model(settings.judge.model) if settings.judge.model else None
         self._judges = JudgeSpecs(root, settings, judge_model, registry, self._buffer)
+        self._with_workspace: set[str] = set()
         self._switched_off: list[JudgeRef] = []
         self._shared = known_files(root, self._judges.kinds)
 
     def benchmark(self, removed: Collection[str]) -> Benchmark:
         root, settings = self._root, self._settings
         found = eval_folders(root, self._judges.kinds, self._loaders)
+        self._check_root(found)
         if not (found or self._own or self._shared):
             raise InputError(NO_BENCHMARK, root.resolve())
         loaded = self._load([p for e in found for n, p in e.known.items() if n.startswith("eval.")])
@@ -140,6 +143,7 @@ class _Loading:
             },
         )
         self._check(definition, found)
+        self._check_workspaces(definition, found)
         notices = []
         if self._switched_off:
             notices.append("Judges that need a model are off. Set [judge] model to use them.")
@@ -226,13 +230,16 @@ class _Loading:
         folder = Folder(own.name or next(filter(None, titles), found.id), self._switched_on(judges))
         tables = [found.known[name] for name in CASE_FILES if name in found.known]
         if len(tables) > 1:
-            raise InputError("cases.csv is here too. Keep one.", tables[1])
+            raise InputError(f"{tables[0].name} is here too. Keep one.", tables[1])
         if tables:
             folder = replace(folder, cases=self._cases(found, tables[0]))
         if "prompt.md" not in found.known:
             return folder
         if not (prompt := read_text(found.known["prompt.md"])).strip():
             raise InputError("The prompt is blank.", found.known["prompt.md"], 1)
+        self._check_prompt(prompt, found.known["prompt.md"], tables)
+        if trees or own.workspace or own.prepare:
+            self._with_workspace.add(found.id)
         limits = {"timeout_s": DEFAULT_TIMEOUT_S} | self._plain["candidate"] | plain(own.candidate)
         return replace(
             folder,
@@ -242,6 +249,41 @@ class _Loading:
                 k: limits[k] for k in ("timeout_s", "max_cost_usd", "max_output_mib") if k in limits
             },
         )
+
+    def _check_prompt(self, prompt: str, path: Path, tables: list[Path]) -> None:
+        """Refuse placeholders with no cases to fill them."""
+        # Another tool's prompts are no templates, and must go on working there.
+        is_foreign = any(member(self._files.loader(p), Loader, "is_foreign") for p in self._own)
+        if not tables and not is_foreign and (found := placeholders(prompt)):
+            name, line = found[0]
+            raise InputError(
+                f"{{{{{name}}}}} has no value, since this eval has no cases. Put cases.csv beside "
+                f"the prompt, or write \\{{{{{name}}}}} to send the braces as text.",
+                path,
+                line,
+            )
+
+    def _check_root(self, found: list[EvalFolder]) -> None:
+        """Refuse what is misnamed or misplaced beside the settings."""
+        files = [path for path in self._root.iterdir() if path.is_file()]
+        known = [*self._shared, *(path.name.lower() for path in self._own)]
+        refuse_misnamed(files, known, self._shared.values(), ("benchmark", "judge"))
+        stray = known_files(self._root, ("prompt.md", *CASE_FILES))
+        if stray and self._models and not any("prompt.md" in each.known for each in found):
+            message = "Move this into an eval's folder, such as evals/first/."
+            raise InputError(message, min(stray.values()))
+
+    def _check_workspaces(self, definition: Definition, found: list[EvalFolder]) -> None:
+        """Refuse a workspace that one of the models would never see."""
+        given = [each for each in found if each.id in self._with_workspace]
+        for model in definition.models if given else ():
+            name = serving_agent(self._registry, model) or self._chosen_agent()
+            if not member(self._registry.get("candidates", name), AgentSettings, "uses_workspace"):
+                raise InputError(
+                    f"This eval has a workspace, but the agent '{name}' of {model} sees no files. "
+                    "Name another with `agent` under [candidate], or remove the workspace.",
+                    given[0].path,
+                )
 
     def _switched_on(self, judges: list[JudgeRef]) -> tuple[JudgeRef, ...]:
         self._switched_off += [judge for judge in judges if judge.model == SWITCHED_OFF]
@@ -258,9 +300,12 @@ class _Loading:
         ]
         shapes = {tuple(row): (line, row) for line, row in reversed(cases.values())}
         for template in templates:
-            for line, row in shapes.values():
+            text = read_text(template)
+            # Rows with the same keys fill alike, unless a placeholder reaches into their values.
+            is_deep = any({".", "["} & set(name) for name, _ in placeholders(text))
+            for line, row in (cases if is_deep else shapes).values():
                 try:
-                    fill(read_text(template), row)
+                    fill(text, row)
                 except InputError as error:
                     message = f"{error.message} The case is at {path}:{line}."
                     raise InputError(message, template, error.line) from None

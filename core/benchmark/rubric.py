@@ -19,6 +19,17 @@ _LOOK_ALIKE = re.compile(rf"[\s#*]*criteri(?:on|a)\W+[\w-]+\s+{_DASH}+\s", re.IG
 _DECLARATION = re.compile(rf"(\S+?)(?:\s+{_DASH}+\s*|{_DASH}+\s+|[—–―]\s*)(\S.*)")
 _CATEGORIES = re.compile(r"\s*categor(?:y|ies)\s*[:：](.*)", re.IGNORECASE)
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
+# The value must look like a setting's, so that "Required: a bound parameter" stays prose.
+_SETTING = re.compile(
+    r"""[\s>*_+-]*(?:
+        (weight(?:ing)?)[*_\s]*[:：=][*_\s]*(?:[-+−]?[.\d].*|\w*)
+      | ((?:max[ _])?points|threshold|multiplier)[*_\s]*[:：=][*_\s]*[-+−]?[.\d]+\s*(?:%|x|pts)?
+      | (optional|required|critical)[*_\s]*[:：=][*_\s]*(?:yes|no|true|false)
+      | (model)[*_\s]*[:：=][*_\s]*[\w.-]+/\S+
+      | \#\#\s*(tag)\s*[:：].*
+    )[*_.\s]*""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _FORM = "'## Criterion: id — Label'"
 
 
@@ -70,6 +81,11 @@ def parse_rubric(text: str, path: str | PathLike[str] | None = None) -> Rubric:
                 criteria[-1] = replace(criteria[-1], categories=names)
                 under_heading = False
                 continue
+            elif not fenced and (setting := _SETTING.fullmatch(bare)):
+                raise InputError(
+                    f"'{setting[setting.lastindex or 0]}:' is no setting of a rubric, and would "
+                    "change no score. Remove the line, or reword it as advice to the judge."
+                )
             elif bare or fenced:
                 if title is None and not fenced and bare.startswith("# "):
                     title = bare[2:].strip()

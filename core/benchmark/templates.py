@@ -8,7 +8,13 @@ from openeval.core.codec import Json
 from openeval.core.errors import InputError, suggestion
 from openeval.core.text import as_text
 
-_PLACEHOLDER = re.compile(r"\{\{\s*(\w[\w .-]{0,200}?)\s*\}\}")
+# The backslash stays in LaTeX's `\{{a}\}`, before a third brace, and after another backslash.
+_BRACES = re.compile(
+    r"(?<!\\)\\\{\{(?!\{|(?:(?!\}\}).){0,200}\\\})|\{\{\s*([^{}\s][^{}\n]{0,200}?)\s*\}\}"
+)
+_STEP = re.compile(r"""\.([^.\[]+)|\[\s*(-?\d+|"[^"]*"|'[^']*')\s*\]""")
+_NAME = re.compile(r"\w[\w .-]*(\[[^\]]*\][\w .-]*)*")
+_AS_TEXT = "To send the braces as text, write \\{{."
 
 
 class Fields(dict[str, Any]):
@@ -47,17 +53,60 @@ class CaseData(Fields):
 
 
 def fill(template: str, data: Mapping[str, Json] | None) -> str:
-    """Replace each `{{key}}`, once. Without data, the braces are plain text."""
-    if not data:
-        return template
-    row = CaseData(data)
+    r"""Replace each `{{key}}`, `{{key.inner}}` and `{{key[0]}}`, once. `\{{` stands for `{{`.
+
+    Without data, placeholders stay. Raises `InputError`, with the line, for one with no value.
+    """
+    row = CaseData(data or {})
 
     def value(found: re.Match[str]) -> str:
-        if found[1] not in row:
-            raise InputError(
-                f"{found[0]} is not a key of the eval's data. {suggestion(found[1], row)}",
-                line=template.count("\n", 0, found.start()) + 1,
-            )
-        return as_text(row[found[1]])
+        if found[1] is None:
+            return "{{"
+        try:
+            return as_text(_reach(row, found[1])) if row and _reads(row, found[1]) else found[0]
+        except InputError as error:
+            raise InputError(f"{found[0]} {error.message}", line=_line(found)) from None
 
-    return _PLACEHOLDER.sub(value, template)
+    return _BRACES.sub(value, template)
+
+
+def placeholders(template: str) -> list[tuple[str, int]]:
+    """Return each name or path that a template has in braces, with its line."""
+    found = _BRACES.finditer(template)
+    return [(each[1], _line(each)) for each in found if each[1] and _NAME.fullmatch(each[1])]
+
+
+def _line(found: re.Match[str]) -> int:
+    return found.string.count("\n", 0, found.start()) + 1
+
+
+def _reads(row: CaseData, written: str) -> bool:
+    """Tell a placeholder from other text in braces, such as JSON or another language's template."""
+    first = re.split(r"\s*[^\w ]", written, maxsplit=1)[0]
+    return bool(_NAME.fullmatch(written)) or written in row or (first != "" and first in row)
+
+
+def _reach(row: CaseData, path: str) -> Json:
+    # A key may itself hold a dot, so the longest one that fits is tried first.
+    ends = [len(path), *(at for at in reversed(range(len(path))) if path[at] in ".[")]
+    at = next((end for end in ends if path[:end] in row), None)
+    if at is None:
+        raise InputError(f"is not a key of the eval's data. {suggestion(path, row)} {_AS_TEXT}")
+    value = row[path[:at]]
+    while at < len(path):
+        if not (step := _STEP.match(path, at)):
+            raise InputError(f"is no path like key.inner or key[0]. {_AS_TEXT}")
+        value, at = _inside(value, step[1] or step[2].strip("\"'"), path[:at]), step.end()
+    return value
+
+
+def _inside(value: Json, key: str, name: str) -> Json:
+    if isinstance(value, dict):
+        if key not in (inner := CaseData(value)):
+            raise InputError(f"has no value: {name} has no '{key}'. {suggestion(key, inner)}")
+        return inner[key]
+    if not isinstance(value, list):
+        raise InputError(f"has no value: {name} is no list or object. JSON cases can hold those.")
+    if not re.fullmatch(r"-?\d+", key) or not -len(value) <= int(key) < len(value):
+        raise InputError(f"has no value: {name} is a list of {len(value)}, numbered from 0.")
+    return value[int(key)]

@@ -1,4 +1,4 @@
-"""`controls.jsonl` and `controls.csv`: written-out recordings, with the scores they deserve."""
+"""Reads a controls file: written-out recordings, with the scores they deserve."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -7,6 +7,7 @@ from openeval.unstable import tool_loop
 class Chat(Candidate):
     name = "chat"
     is_default = True
+    uses_workspace = False
 
     async def run(self, task: CandidateTask) -> None:
         task.recorder.say("user", task.job.prompt)

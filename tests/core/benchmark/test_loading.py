@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import re
 
@@ -41,6 +42,17 @@ CODE = (
         ({"benchmark.toml": "name =\u00a0'x'"}, "Replace the no-break space"),
         ({"evals/a/cases.jsonl": '{"id": 1}\n{"id": '}, "cases.jsonl:2: This is not valid JSON"),
         ({"evals/a/cases.csv": "id,question\n1,x", "evals/a/prompt.md": "\n{{qestion}}"}, "prompt.md:2: {{qestion}} is not a key of the eval's data. Did you mean 'question'?"),
+        ({"evals/a/prompt.md": "\n{{q}}"}, "prompt.md:2: {{q}} has no value, since this eval has no cases"),
+        ({"evals/a/cases.xlsx": b"PK"}, "cases.xlsx: Workbooks and Parquet are not read"),
+        ({"evals/a/cases.csv.csv": "id\n1"}, "cases.csv.csv: A file of this name is not read"),
+        ({"evals/a/Cases (1).csv": "id\n1"}, "Name it cases.csv"),
+        ({"evals/a/cases.json": '[{"id": 1}]'}, "cases.json: The prompt reads no {{key}}"),
+        ({"evals/a/cases.json": '[{"id": 1},\n\n 3]', "evals/a/prompt.md": "{{id}}"}, "cases.json:3: Each element must be"),
+        ({"evals/a/cases.jsonl": '{"id": 1, "t": [1]}\n{"id": 2, "t": []}', "evals/a/prompt.md": "{{t[0]}}"}, "t is a list of 0"),
+        ({"evals/b/prompt.txt": "Hi"}, "prompt.txt: A file of this name is not read. Name it prompt.md"),
+        ({"evals/a/eval.yaml": ""}, "Name it eval.toml"),
+        ({"judge.md.txt": ""}, "Name it judge.md"),
+        ({"benchmark.toml": "models = ['openai/x']", "evals/a/workspace/a.sh": ""}, "the agent 'chat' of openai/x sees no files"),
         ({"judge.py": "criteria = {'a': {}}\n" + CODE, "evals/a/judge.py": "\ncriteria = {'a': {}}\n" + CODE}, "Both judge.py and shared/judge.py declare 'a'"),
     ],
 )  # fmt: skip
@@ -70,10 +82,39 @@ def test_cases_as_people_save_them(bench, server, table):
     assert (run.eval, bench.results.show(run.id).prompt) == ("a/007", "007")
 
 
-def test_braces_are_text_without_data(sql, server):
-    sql.write({"evals/bind/prompt.md": "Render {{name}}."})
+def test_escaped_braces_are_text(sql, server):
+    sql.write({"evals/bind/prompt.md": r'Render \{{name}} as {{"a": 1}}.'})
     sql.results.run(only_eval="bind")
-    assert server.requests[0].text == "Render {{name}}."
+    assert server.requests[0].text == 'Render {{name}} as {{"a": 1}}.'
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("cases.tsv", "id\tq\n1\ta, b\n".encode("utf-16")),
+        ("cases.json", '[\n {"id": 1,\n  "q": "a, b"}\n]'),
+        ("cases.jsonl", '[{"id": 1, "q": "a, b"}]'),
+        ("cases.csv.gz", gzip.compress(b'id,q\n1,"a, b"', mtime=0)),
+    ],
+)
+def test_every_form_of_cases_fills_the_prompt(bench, server, name, content):
+    bench.settings(server, 'models = ["local/small"]\nrepetitions = 1')
+    judge = f"# The rows are in {name}.\ndef judge(ctx): return {{'scores': {{'ok': 1}}}}"
+    bench.write({f"evals/a/{name}": content, "evals/a/prompt.md": "{{q}}", "judge.py": judge})
+    bench.results.run()
+    assert [request.text for request in server.requests] == ["a, b"]
+
+
+def test_a_judges_own_data_is_no_cases_file(bench, server):
+    bench.settings(server, 'models = ["local/small"]\nrepetitions = 1')
+    judge = """from pathlib import Path
+def judge(ctx):
+    return {"scores": {"ok": "id" in Path(__file__).with_name("cases.json").read_text()}}"""
+    files = {"prompt.md": "Go.", "judge.py": judge, "cases.json": '[{"id": 1}, {"id": 2}]'}
+    files |= {"data/cases.tsv": "id\n1", "data/prompt.txt": "x"}
+    bench.write({f"evals/a/{name}": text for name, text in files.items()})
+    assert bench.results.run().models[0].percentage == 100
+    assert [run.eval for run in bench.results.list()] == ["a"]
 
 
 @given(

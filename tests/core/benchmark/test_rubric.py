@@ -80,3 +80,19 @@ def test_any_text_parses_or_names_a_line(lines):
         assert [c.id for c in parse_rubric(parsed.essence).criteria] == [
             c.id for c in parsed.criteria
         ]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["Weight: 10", "- **weight:** -8", "Optional: yes", "Points: 3", "Model: a/b", "## Tag: x — X"],
+)
+def test_a_setting_that_is_not_acted_on_is_refused(line):
+    with pytest.raises(InputError, match="no setting of a rubric"):
+        parse_rubric(f"## Criterion: a — A\n{line}\n")
+
+
+def test_prose_that_starts_like_a_setting_is_kept():
+    text = (
+        "## Criterion: a — A\nRequired: a bound parameter\nPoints: 1 if so\n```\nWeight: 1\n```\n"
+    )
+    assert parse_rubric(text).judge_text == text

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from openeval import StoreError
+from support.agents import sandbox_settings
 from support.bench import Bench
 
 JUDGE = """def judge(ctx):
@@ -96,6 +97,8 @@ def test_another_machine_can_verify_and_rejudge_a_bundle(filled, tmp_path):
 
 
 def test_a_bundle_of_own_runs_is_rejudged_with_or_without_its_files(sql, server, tmp_path):
+    agent = f'[candidate]\nagent = "tools"\n{sandbox_settings("bubblewrap")}\n[judge]'
+    sql.edit("benchmark.toml", "[judge]", agent)
     sql.write({"evals/ask/workspace/.hidden": "x", "evals/ask/workspace/run.sh": "true"})
     (sql.root / "evals/ask/workspace/run.sh").chmod(0o755)
     (sql.root / "evals/ask/workspace/link").symlink_to("/etc")
