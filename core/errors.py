@@ -51,6 +51,10 @@ class ContextOverflow(ModelError):
     """The request is larger than the model accepts."""
 
 
+class Blocked(ModelError):
+    """The provider's filter refused the prompt or the answer. Asking again would not help."""
+
+
 class StopRun(OpenEvalError):
     """Every further request would fail the same way, as with a bad key."""
 

@@ -10,7 +10,7 @@ from .core.scoring.aggregate import Bounds, ModelScore
 from .core.recording.file_trees import files_under, snapshot_tree, walk_tree
 from .core.events.ids import derived_id, clean_id
 from .core.importing.migration import same_score, SourceContents, Destination, SourceMoment, MigrationChain, SourceRun, find_chain, FinalMigration, kept_path, MigrationSource, IntegrityChecks
-from .core.running.sandbox import Serve, NOT_FOUND, INPUTS, Sink, SandboxError, BoxSpec, has_program, Log, offload
+from .core.running.sandbox import Serve, NOT_FOUND, INPUTS, Sink, SandboxError, BoxSpec, has_program, Log, offload, require_room
 from .core.events.secrets import is_secret, mask_keys, provider_keys
 from .core.running.sandbox_choice import private_paths, isolation_of, Isolation
 from .core.benchmark.definition import Folder, Environment, JudgeSpec, Definition, JudgeRef
@@ -29,6 +29,8 @@ from .core.judging.judgment import JudgeDetail, score_value
 from .core.models.tool_loop import tool_loop, ToolError, Tool
 from .core.recording.model import NativeEvent, MAX_RECORD_BYTES
 from .core.models.meter import Meter
+from .core.models.faults import BROKEN_OFF, prompt_fault, require_whole_prompt
+from .core.errors import Blocked
 from .core.recording.evidence import LEGACY_RENDERING, Evidence
 from .core.recording.metrics import measure, Activity
 from .core.scoring.statistics.totals import signed_points
@@ -53,6 +55,7 @@ __all__ = [
     "Imported", "IntegrityChecks", "InvalidJudgment", "Isolation", "JudgeDetail", "JudgeJob",
     "JudgeOutcome", "JudgeRef", "JudgeRunState", "JudgeSpec", "Judging", "Log", "Meter",
     "MigrationChain", "MigrationSource", "ModelRef", "ModelScore", "NativeEvent", "Pool",
+    "BROKEN_OFF", "Blocked", "prompt_fault", "require_whole_prompt", "require_room",
     "ReadBlob", "Requirements", "SandboxError", "ScoreOverridden", "SelectionChanged", "Serve",
     "Sink", "Slot", "SlotKey", "SnapshotNamed", "SourceContents", "SourceMigrated", "SourceMoment",
     "SourceRun", "Table", "Tool", "ToolError", "Variable", "address_of", "check_price", "clean_id",

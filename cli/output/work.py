@@ -11,6 +11,11 @@ from openeval.store.work.operation import PlanReport, RunReport
 
 _MOST_ITEMS = 40
 _MOST_CAUSES = 12
+_ENDINGS = {
+    "unscored": 'got no scores from a judge, which must return {"scores": {id: value}}',
+    "truncated": "truncated at max_tokens, and judged as they stand",
+    "blocked": "blocked by the provider's filter, and unresolved until you ask again",
+}
 
 
 def print_plan(plan: PlanReport) -> None:
@@ -105,9 +110,8 @@ def tell_work(report: RunReport) -> None:
             )
     for ending in sorted({item.ended for item in unusual if item.ended}):
         first, *others = (item for item in unusual if item.ended == ending)
-        what = f"ended as {ending}, and judged on what they did"
-        if ending == "unscored":
-            what = 'got no scores from a judge, which must return {"scores": {id: value}}'
-        lines.append(f"{len(others) + 1:,} {what}: openeval show {first.eval_run}")
+        what = _ENDINGS.get(ending, f"ended as {ending}, and judged on what they did")
+        command = "retry" if ending == "blocked" else "show"
+        lines.append(f"{len(others) + 1:,} {what}: openeval {command} {first.eval_run}")
     spent = f" Spent {report.spent}." if report.estimate.calls else ""
     tell(*lines, f"{_counts(report.counts, 'recorded', 'judged')}.{spent}", "")

@@ -6,7 +6,7 @@ from math import fsum
 from time import perf_counter
 
 from openeval.core.codec import Json, compact
-from openeval.core.errors import BudgetSpent, ModelError
+from openeval.core.errors import Blocked, BudgetSpent, ModelError
 from openeval.core.models.types import Model, Reply, ToolSpec, Turn
 from openeval.core.recording.metrics import Activity, Usage
 
@@ -42,7 +42,10 @@ class Meter:
     async def request(
         self, turns: Sequence[Turn], tools: Sequence[ToolSpec] = (), must_call: bool = False
     ) -> Reply:
-        """Make a request and price it. Raises `BudgetSpent` if the wallet allows no more."""
+        """Make a request and price it.
+
+        Raises `BudgetSpent` if the wallet allows no more, and `Blocked` for a filtered answer.
+        """
         wallet, requests = self._wallet, self.activity.requests
         # The budget admitted a job's first request. The later ones must ask again.
         if requests["started"] and wallet.limit is not None and wallet.spent >= wallet.limit > 0:
@@ -52,17 +55,22 @@ class Meter:
         start = 1000 * perf_counter()
         try:
             reply = await self._model.request(turns, tools, must_call)
+            usage = replace(reply.usage, cost_usd=self._price(reply.usage))
+            is_blocked = reply.finish == "content_filter" and not (reply.text or reply.calls)
+            # A filter that answers before the model does reports no usage, and bills none.
+            if not is_blocked or reply.usage != Usage():
+                wallet.spent += usage.cost_usd or 0
+                self.activity.usage.append(usage)
+            if is_blocked:
+                raise Blocked("The provider's content filter blocked the request.")
         except ModelError as error:
             requests["failed"] += 1
             self.transcript.append({"role": "error", "text": str(error)})
             raise
-        usage = replace(reply.usage, cost_usd=self._price(reply.usage))
-        wallet.spent += usage.cost_usd or 0
         requests.update(succeeded=1, retries=reply.retries)
-        self.activity.usage.append(usage)
         self.activity.model_active.append((round(start, 1), round(1000 * perf_counter(), 1)))
-        said = {"text": reply.text, "reasoning": reply.reasoning, "finish": reply.finish}
-        said = {key: value for key, value in said.items() if value}
+        said: Json = {"text": reply.text, "reasoning": reply.reasoning, "finish": reply.finish}
+        said = {key: value for key, value in (said | {"model": reply.model}).items() if value}
         calls = {"calls": [compact(call) for call in reply.calls]} if reply.calls else {}
         self.transcript.append({"role": "assistant", **said, **calls})
         return replace(reply, usage=usage)

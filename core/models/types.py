@@ -137,6 +137,9 @@ class Reply:
     `text` is what it said, `calls` the tools it asks for, and `reasoning` what it thought first.
     `finish` is the provider's reason for stopping, and `retries` counts the failed attempts before
     it. `native` comes back to the provider in `Turn.native`.
+
+    Two finishes are acted on: `length` is an answer cut at its token limit, and `content_filter`
+    with no text or call is a provider's filter.
     """
 
     text: str = ""
@@ -146,6 +149,10 @@ class Reply:
     finish: str | None = None
     retries: int = 0
     native: Json = None
+    model: str | None = None
+    """The model's name, as the reply itself reported it."""
+    gaps: tuple[str, ...] = ()
+    """A sentence for each kind of content that the reply had, and these fields lack."""
 
     @property
     def turn(self) -> Turn:
@@ -203,6 +210,13 @@ class Provider(Configurable, Protocol):
 
     def check(self, config: ModelConfig) -> None:
         """Raise `InputError` if there is no such model. This needs no key."""
+
+    def sample_request(self, config: ModelConfig) -> Json:
+        """Return what the model would be sent for some fixed prompt, or None if that is unknown.
+
+        Two variants with equal samples are refused. This needs no key, and sends nothing.
+        """
+        return None
 
     def connect(self, config: ModelConfig) -> Connection:
         """Return a connection to the model, which the caller closes. This sends nothing.

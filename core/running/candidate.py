@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Protocol, TypedDict, cast
 from openeval.core.benchmark.contracts import AgentSettings
 from openeval.core.benchmark.definition import Environment, Setup
 from openeval.core.codec import Address, Json
-from openeval.core.errors import InputError, ModelError, OpenEvalError, StopRun
+from openeval.core.errors import (
+    Blocked,
+    ContextOverflow,
+    InputError,
+    ModelError,
+    OpenEvalError,
+    StopRun,
+)
 from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.payloads import EvalRunState
 from openeval.core.events.slots import SlotKey
@@ -20,6 +27,7 @@ from openeval.core.models.types import Connection, Model, ModelConfig, Reply, To
 from openeval.core.recording.metrics import Usage
 from openeval.core.recording.recorder import Recorder
 from openeval.core.running.host import Host
+from openeval.core.running.variants import check_variants
 
 if TYPE_CHECKING:
     from asyncio import Timeout
@@ -60,6 +68,12 @@ class CandidateTask:
     """The agent's own record of the session, kept beside ours."""
     deadline: "Timeout | None" = None
     untimed_s: float = 0
+    served_by: set[str] = field(default_factory=set)
+    """The model names that replies reported. `model` keeps this, and the next two."""
+    is_cut: bool = False
+    """Whether the model's last answer was cut at its token limit."""
+    outage: ModelError | None = None
+    """The provider's failure of the last request, which leaves the run unresolved."""
 
     @property
     def model(self) -> Model:
@@ -110,7 +124,12 @@ class _Limited:
         task = self._task
         task.check_cost()
         try:
-            return await self._model.request(turns, tools, must_call)
+            reply = await self._model.request(turns, tools, must_call)
+        except ModelError as error:
+            # After a first reply, it is the agent that has outgrown the window.
+            has_grown = task.recorder.activity.requests["succeeded"]
+            task.outage = None if has_grown and isinstance(error, ContextOverflow) else error
+            raise
         except BaseException:
             model, is_late = task.job.model, task.deadline and task.deadline.expired()
             failing = model and member(task.host.connect(model), Connection, "failing")
@@ -119,6 +138,11 @@ class _Limited:
                     f"Time ran out while the provider was failing: {failing}"
                 ) from None
             raise
+        task.outage, task.is_cut = None, reply.finish == "length"
+        task.served_by.update(filter(None, [reply.model]))
+        for gap in reply.gaps:
+            task.recorder.gap(gap)
+        return reply
 
 
 class LimitReached(OpenEvalError):
@@ -141,7 +165,7 @@ class Candidate(AgentSettings, Protocol):
 
         It is cancelled at the time limit. After that, `LimitReached` or `AgentFailed`, the run is
         judged as it stands. Any other exception leaves it unresolved, and `StopRun` also ends
-        the operation.
+        the operation. So is a run unresolved whose last request to `task.model` failed.
         """
 
     def check(self, job: CandidateJob, host: Host) -> None:
@@ -169,6 +193,7 @@ class RunFields(TypedDict):
     cost_usd: float | None
     error: Address | None
     native: Address | None
+    served_by: list[str]
 
 
 @dataclass(frozen=True)
@@ -208,6 +233,9 @@ def check_candidate(job: CandidateJob, host: Host) -> None:
     """Raise `InputError` if the job cannot start on this host."""
     if job.model:
         check_price(job, job.model, host)
+        # An agent's own options may tell variants apart.
+        if not job.setup.options:
+            check_variants(job.model, job.settings["models"], job.settings["providers"], host)
     agent = _agent(job, host)
     member(agent, Candidate, "check")(job, host)
 
@@ -229,14 +257,18 @@ async def run_candidate(job: CandidateJob, host: Host) -> CandidateOutcome:
     except LimitReached as limit:
         state = cast(EvalRunState, str(limit))
     except AgentFailed as failure:
-        state, own_error = "failed", str(failure)
+        state, own_error = "crashed", str(failure)
     except Exception as failure:
         if deadline.expired() and not isinstance(failure, OpenEvalError):
             state = "timed_out"
         else:
-            state, stop = "failed", isinstance(failure, StopRun)
+            state, stop = _unresolved(failure), isinstance(failure, StopRun)
             known = isinstance(failure, OpenEvalError)
             error = str(failure) if known else f"The agent '{job.setup.agent}' raised {failure!r}"
+    if task.outage and error is None:
+        state, error = _unresolved(task.outage), str(task.outage)
+    if task.is_cut and state in ("completed", "crashed"):
+        state = "truncated"
     elapsed_ms = round(1000 * (perf_counter() - start - task.untimed_s), 1)
     activity = task.recorder.activity
     if state == "timed_out" and activity.requests["started"] and not activity.requests["succeeded"]:
@@ -258,5 +290,10 @@ async def run_candidate(job: CandidateJob, host: Host) -> CandidateOutcome:
         "cost_usd": 0 if unbilled else recording.metrics["cost"]["usd"],
         "error": task.buffer.put_text(said) if (said := error or own_error) else None,
         "native": task.buffer.put(task.native) if task.native else None,
+        "served_by": sorted(task.served_by),
     }
     return CandidateOutcome(fields, task.buffer.blobs, error, stop)
+
+
+def _unresolved(failure: Exception) -> EvalRunState:
+    return "blocked" if isinstance(failure, Blocked) else "failed"

@@ -1,5 +1,6 @@
 """What a sandbox plugin is, and the means to run commands in its boxes."""
 
+import shutil
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -20,6 +21,7 @@ Result = TypeVar("Result")
 INPUTS = "/verification"
 NOT_FOUND = 127
 """The exit code of a command whose program is missing."""
+_LEAST_FREE_BYTES, _SCARCE_BYTES = 64 << 10, 256 << 20
 
 
 class SandboxError(OpenEvalError):
@@ -149,6 +151,18 @@ async def has_program(box: Box, name: str) -> bool:
     """Return whether a box's shell finds a program."""
     ignored = Log(0).write
     return await box.run(["sh", "-c", 'command -v "$0"', name], ignored, ignored) == 0
+
+
+def require_room(box: Box, said: str = "") -> None:
+    """Raise `SandboxError` if the disk under a box is full.
+
+    A command may have removed what filled it, so one that `said` so is believed if room is scarce.
+    """
+    has_complained = "No space left on device" in said or "Disk quota exceeded" in said
+    if shutil.disk_usage(box.folder).free < (
+        _SCARCE_BYTES if has_complained else _LEAST_FREE_BYTES
+    ):
+        raise SandboxError("The host's temporary disk is full. Free some, or set TMPDIR.")
 
 
 async def offload(work: Callable[..., Result], *arguments: object) -> Result:

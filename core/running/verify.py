@@ -26,6 +26,7 @@ from openeval.core.running.sandbox import (
     SandboxError,
     has_program,
     offload,
+    require_room,
 )
 from openeval.core.running.sandbox_choice import Isolation, isolation_of
 
@@ -92,6 +93,7 @@ async def _run(box: Box, request: VerificationRequest, out: Log, err: Log) -> li
         if code == NOT_FOUND:
             await _check_programs(box, argv, err.text)
         if code != 0:
+            require_room(box, out.text + err.text)
             break
     return results
 

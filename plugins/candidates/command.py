@@ -1,7 +1,6 @@
 """The `command` agent: any program, with the prompt on stdin and the answer on stdout."""
 
 import os
-import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -18,39 +17,34 @@ from openeval import (
     suggestion,
 )
 from openeval.plugins._shared.programs import find_program
+from openeval.plugins.candidates.command_faults import check_setup
 from openeval.plugins.candidates.command_sources import BENCHMARK, sources_of
-from openeval.plugins.candidates.gateway.routes import Route, model_named, route_to
+from openeval.plugins.candidates.gateway.routes import Route, model_named, route_to, server_behind
 from openeval.plugins.candidates.gateway.server import NO_KEY
-from openeval.plugins.candidates.traffic import record_exchange
+from openeval.plugins.candidates.traffic import Traffic
 from openeval.plugins.candidates.workplace import (
     SandboxedAgent,
     Workplace,
+    access_of,
     isolation_for,
     open_workplace,
 )
 from openeval.unstable import (
-    NOT_FOUND,
     Argv,
     Host,
     Log,
     ModelRef,
-    SandboxError,
     Table,
     Variable,
     address_of,
     check_price,
     decode_tree,
-    has_program,
     is_secret,
     offload,
 )
 
 _ANSWER_BYTES, _ERROR_BYTES = 8 << 20, 64 << 10
-_MISSING_FILE = re.compile("No such file|No module named|Cannot find module|annot open|: not found")
-_UNLISTED = (
-    "If the sandbox lacks a file of the agent, list that in `sources`. List a program that it "
-    "starts, such as your own python3, in `programs` under [candidate]."
-)
+_METER_VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL")
 _MODEL_SESSION = "model"
 
 
@@ -81,7 +75,10 @@ class Command(SandboxedAgent):
         passed = (name for name in command.get("env", ()) if name in os.environ)
         settled = {n: address_of(os.fsencode(os.environ[n])) for n in passed if not is_secret(n)}
         return AgentInputs(
-            options | ({"env": settled} if settled else {}), sources_of(command, settings, root)
+            options | ({"env": settled} if settled else {}),
+            sources_of(command, settings, root),
+            server_behind(command.get("provider"), settings["providers"]),
+            access_of(settings),
         )
 
     def check(self, job: CandidateJob, host: Host) -> None:
@@ -98,6 +95,13 @@ class Command(SandboxedAgent):
         is_hosts = not sandbox.has_images and ("/" not in program or os.path.isabs(program))
         if is_hosts and not find_program(program) and program not in _source_paths(job):
             raise InputError(f"{job.setup.model} needs the program '{program}', which is missing.")
+        given = {*os.environ, *_held_keys(job), *_METER_VARIABLES}
+        for name in _table(job.setup.model, job.settings).get("env", ()):
+            if name not in given:
+                raise InputError(
+                    f"{job.setup.model} needs the variable {name}. Set it, if only to nothing, or "
+                    "take it out of `env`."
+                )
 
     async def run(self, task: CandidateTask) -> None:
         job, recorder = task.job, task.recorder
@@ -107,7 +111,9 @@ class Command(SandboxedAgent):
         answer, errors = Log(_ANSWER_BYTES), Log(_ERROR_BYTES)
         recorder.say("user", job.prompt)
         async with open_workplace(task, argv[:1], sources=sources) as place:
-            env = await _offer_meter(task, place)
+            # In sessions apart, so that the answer is what the program prints.
+            traffic = Traffic(recorder, _MODEL_SESSION)
+            env = await _offer_meter(task, place, traffic)
             try:
                 prompt = job.prompt.encode("utf-8", "replace")
                 code = await place.run(argv, answer.write, errors.write, env, prompt)
@@ -120,13 +126,15 @@ class Command(SandboxedAgent):
                 is_sealed = place.isolates and not place.gateway.allowed
                 if is_sealed and not recorder.activity.requests["started"]:
                     recorder.activity.usage.append(Usage(cost_usd=0))
-            if code == NOT_FOUND and not await has_program(place.box, argv[0]):
-                raise SandboxError(f"The sandbox has no program '{argv[0]}'.")
+            task.is_cut = traffic.is_cut(answer.text)
+            if code:
+                recorder.say("system", f"The program exited with code {code}.")
+            with task.untimed():
+                has_asked = bool(recorder.activity.requests["started"])
+                await check_setup(place.box, argv, sources, code, errors.text, has_asked)
         if code:
-            recorder.say("system", f"The program exited with code {code}.")
-            said = errors.text.strip()[-1000:]
-            hint = _UNLISTED if place.isolates and _MISSING_FILE.search(said) else ""
-            raise AgentFailed(f"It exited with code {code}. {said}\n{hint}".strip())
+            said = f"It exited with code {code}. {errors.text.strip()[-1000:]}".strip()
+            raise place.gateway.setback or AgentFailed(said)
 
 
 def _table(model: str, settings: Mapping[str, Json]) -> Json:
@@ -157,7 +165,13 @@ def _sources(job: CandidateJob, host: Host) -> dict[str, bytes]:
     return {path: host.read_blob(address) for path, address in _source_paths(job).items()}
 
 
-async def _offer_meter(task: CandidateTask, place: Workplace) -> dict[str, str]:
+def _held_keys(job: CandidateJob) -> list[str]:
+    """The variables of providers' keys, in place of which a command gets a dummy."""
+    keys = (each.get("api_key_env") for each in job.settings["providers"].values())
+    return ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", *filter(None, keys)]
+
+
+async def _offer_meter(task: CandidateTask, place: Workplace, traffic: Traffic) -> dict[str, str]:
     """Returns all the command's variables. A provider's key is never among them."""
     job, recorder, gateway = task.job, task.recorder, place.gateway
 
@@ -171,13 +185,11 @@ async def _offer_meter(task: CandidateTask, place: Workplace) -> dict[str, str]:
             raise StopRun(str(error)) from None
 
     def observe(api: str, request: Json, documents: list[Json]) -> None:
-        # In a session apart, so that the answer is what the program prints.
-        place.spend(record_exchange(recorder, _MODEL_SESSION, api, request, documents))
+        place.spend(traffic.record(api, request, documents))
 
     names = _table(job.setup.model, job.settings).get("env", ())
     env = {"PYTHONUNBUFFERED": "1"} | {n: os.environ[n] for n in names if n in os.environ}
-    keys = (each.get("api_key_env") for each in job.settings["providers"].values())
-    env |= dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY", *filter(None, keys)], NO_KEY)
+    env |= dict.fromkeys(_held_keys(job), NO_KEY)
     gateway.route, gateway.observe = route, observe
     with task.untimed():
         if not await place.connect():

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from openeval import (
@@ -26,10 +25,11 @@ from openeval.plugins.candidates.opencode_config import (
     server_of,
     variant_of,
 )
-from openeval.plugins.candidates.traffic import record_exchange
+from openeval.plugins.candidates.traffic import Traffic
 from openeval.plugins.candidates.workplace import (
     SandboxedAgent,
     Workplace,
+    access_of,
     isolation_for,
     open_workplace,
 )
@@ -60,7 +60,9 @@ class OpenCode(SandboxedAgent):
         if options.keys() - {"program"} or not isinstance(options.get("program", ""), str):
             raise InputError("The only option of the opencode agent is `program`, a path.")
         entry = provider_entry(model, settings)
-        return AgentInputs(options | ({"provider": entry} if entry else {}))
+        return AgentInputs(
+            options | ({"provider": entry} if entry else {}), access=access_of(settings)
+        )
 
     def check(self, job: CandidateJob, host: Host) -> None:
         route_for(job, host)
@@ -84,7 +86,9 @@ class OpenCode(SandboxedAgent):
             said = session.error or session.errors.text.strip() or session.events.text[-1000:]
             if not task.recorder.activity.requests["started"]:
                 raise SandboxError(f"OpenCode failed before it asked its model. It said: {said}")
-            raise AgentFailed(f"OpenCode ended with code {code}. It said: {said}")
+            raise place.gateway.setback or AgentFailed(
+                f"OpenCode ended with code {code}. It said: {said}"
+            )
 
 
 def _program(job: CandidateJob) -> str:
@@ -105,7 +109,7 @@ class _Session:
             raise SandboxError("For OpenCode to reach its model, the image needs `python3`.")
         route = route_for(task.job, task.host)
         place.gateway.route = lambda name, api: route
-        place.gateway.observe = partial(record_exchange, self._overheard, None)
+        place.gateway.observe = Traffic(self._overheard, None).record
         config = json.dumps(config_for(task.job, place.gateway.url))
         self._env = _OFFLINE | {"HOME": place.box.home, "OPENCODE_CONFIG_CONTENT": config}
         key = ("opencode", self._program, place.box.origin.get("image_id"))

@@ -4,10 +4,20 @@ import asyncio
 import shlex
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from openeval import Box, Candidate, CandidateJob, CandidateTask, InputError, LimitReached
+from openeval import (
+    AgentInputs,
+    Box,
+    Candidate,
+    CandidateJob,
+    CandidateTask,
+    InputError,
+    Json,
+    LimitReached,
+)
 from openeval.plugins.candidates.capture import capture
 from openeval.plugins.candidates.gateway.server import Gateway
 from openeval.plugins.candidates.starting_files import MAX_BYTES, StartingFiles, starting_files
@@ -25,18 +35,29 @@ from openeval.unstable import (
     isolation_of,
     offload,
     preparing_programs,
+    require_room,
     write_tree,
 )
 
 DEFAULT_OUTPUT_MIB = 64
 MAX_NEW_BYTES = 256 << 20
 STEP_TIMEOUT_S = 180
+_LAST_WORDS_BYTES = 8000
 
 
 def isolation_for(job: CandidateJob) -> Isolation:
     provider, name, _ = ModelRef.parse(job.setup.model)
     own = job.settings.get("commands", {}).get(name, {}) if provider == "command" else {}
     return isolation_of(job.settings, job.root, job.hidden, own)
+
+
+def access_of(settings: Mapping[str, Json]) -> dict[str, Json]:
+    """Return the programs, files and hosts that the settings open to a sandboxed agent."""
+    table = settings["candidate"]
+    network = table.get("network", {})
+    lists = {name: table.get(name, ()) for name in ("programs", "readable")}
+    lists |= {name: network.get(name, ()) for name in ("allow", "prepare")}
+    return {name: sorted(set(listed)) for name, listed in lists.items()}
 
 
 class Workplace:
@@ -64,15 +85,17 @@ class Workplace:
     ) -> int:
         """One of the candidate's commands. A limit or an outage stops it, and is raised."""
         env, ending = {**self.gateway.proxy_variables(), **env}, self.gateway.ending
-        running = asyncio.ensure_future(
-            self.box.run(argv, self._counted(stdout), self._counted(stderr), env=env, stdin=stdin)
-        )
+        said = Log(_LAST_WORDS_BYTES)
+        stdout, stderr = self._counted(stdout, said), self._counted(stderr, said)
+        running = asyncio.ensure_future(self.box.run(argv, stdout, stderr, env=env, stdin=stdin))
         either: list[asyncio.Future[Any]] = [running, ending]
         try:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         finally:
             running.cancel()
             await asyncio.gather(running, return_exceptions=True)
+            if not self._task.is_abandoned:
+                require_room(self.box, said.text)
         if ending.done():
             raise ending.result()
         return running.result()
@@ -82,9 +105,10 @@ class Workplace:
         if self.room < 0:
             raise LimitReached("output_limited")
 
-    def _counted(self, sink: Sink) -> Sink:
+    def _counted(self, sink: Sink, copy: Log) -> Sink:
         def write(data: bytes) -> None:
             sink(data[: max(self.room, 0)])
+            copy.write(data)
             self.spend(len(data))
 
         return write
@@ -192,6 +216,9 @@ async def open_workplace(
 
 class SandboxedAgent(Candidate):
     """What the agents that run commands have in common."""
+
+    def inputs(self, model: str, settings: Mapping[str, Json], root: Path) -> AgentInputs:
+        return AgentInputs(access=access_of(settings))
 
     def check(self, job: CandidateJob, host: Host) -> None:
         isolation_for(job).choose(host)

@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-import re
 from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -23,17 +22,23 @@ from openeval import (
     Turn,
 )
 from openeval.plugins.models.messages import as_messages, as_parameters, as_reply
-from openeval.unstable import mask_keys, provider_keys
+from openeval.plugins.models.settings import library_settings, sdk_of
+from openeval.unstable import (
+    BROKEN_OFF,
+    Blocked,
+    mask_keys,
+    prompt_fault,
+    provider_keys,
+    require_whole_prompt,
+)
 
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.5, 120
 _REQUEST_TIMEOUT_S = 600
 _END_MARK_TOKENS = 3
-# Finish reasons for an unfinished answer: OpenRouter's, vLLM's, DeepSeek's and OpenAI's.
-_BROKEN_OFF = ("error", "abort", "insufficient_system_resource", "in_progress", "queued")
-# Overflows that the library does not know: llama.cpp's, LM Studio's, vLLM's and TGI's.
-_OVERFLOW = re.compile(r"context (size|length|window)|maximum model length|`inputs` tokens", re.I)
-# OpenRouter answers 403 for one prompt that it blocks. The key is good for the others.
-_BLOCKED = re.compile(r"moderation|flagged|guardrail", re.I)
+# The library cuts think tags out of the middle of an answer, so it is given some that never occur.
+_UNUSED_TAGS = ("<think  >", "</think  >")
+# With these, the user has asked the provider to shorten a long prompt.
+_SHORTENING = ("_truncation", "_context_management")
 
 _failing: ContextVar[str | None] = ContextVar("failing", default=None)
 
@@ -41,17 +46,14 @@ _failing: ContextVar[str | None] = ContextVar("failing", default=None)
 class Client(Connection):
     def __init__(self, model: Model, config: ModelConfig, key_variable: str | None) -> None:
         self._model, self._config, self._variable = model, config, key_variable
-        self._settings: Any = {"timeout": _REQUEST_TIMEOUT_S, **config.settings, "max_retries": 0}
+        settings = library_settings(model, config.settings)
+        self._settings: Any = {"timeout": _REQUEST_TIMEOUT_S, **settings, "max_retries": 0}
         if config.base_url:
             # Its SDK never retries as it is. This setting would copy the SDK for each request.
             del self._settings["max_retries"]
-        is_unknown = config.provider == "openai" and not model.profile.get("supports_thinking")
-        effort = self._settings.get("thinking")
-        if effort is not None and (config.base_url or (is_unknown and effort)):
-            # The client drops `thinking` for a model that it does not know, so spell it out.
-            del self._settings["thinking"]
-            named = {True: "medium", False: "none"}.get(effort, effort)
-            self._settings.setdefault("openai_reasoning_effort", named)
+        if sdk_of(model) == "openai":
+            self._settings["openai_include_unmapped_response_data"] = True
+        model.profile["thinking_tags"] = _UNUSED_TAGS
         self._stopped: StopRun | None = None
 
     @property
@@ -84,13 +86,16 @@ class Client(Connection):
                 _require_whole(response)
                 reply = as_reply(response, retries, as_json)
             except exceptions.ContentFilterError as error:
-                return Reply(self._masked(error), finish="content_filter", retries=retries)
+                said = self._masked(error)
+                raise Blocked(f"{self._config.ref} blocked the request: {said}") from None
             except Exception as error:
                 self._raise_if_lasting(error, retries)
                 _failing.set(self._masked(error))
                 asked = getattr(error, "retry_after", None) or 0
             else:
                 _failing.set(None)
+                if not any(key.endswith(_SHORTENING) for key in self._settings):
+                    require_whole_prompt(self._config.ref, (t.text for t in turns), reply.usage)
                 # After a tool's result a model may have nothing to add, and a judge is reminded.
                 if len(messages) == 1 and not must_call and _is_lost(reply):
                     raise ModelError(f"The server of {self._config.ref} sent an empty answer.")
@@ -103,8 +108,9 @@ class Client(Connection):
     def _raise_if_lasting(self, error: Exception, retries: int) -> None:
         ref, said = self._config.ref, self._masked(error)
         status = getattr(error, "status_code", None)
-        if status == 403 and _BLOCKED.search(said):
-            raise ModelError(f"{ref} blocked the request: {said}")
+        fault = prompt_fault(ref, status, said)
+        if isinstance(fault, Blocked):
+            raise fault
         if isinstance(error, exceptions.ModelAuthenticationError) or status == 401:
             table = f"[providers.{self._config.provider}]"
             fix = (
@@ -119,9 +125,7 @@ class Client(Connection):
             self._stopped = StopRun(
                 f"{ref} was not found. Check its name and base_url. It said: {said}"
             )
-        elif isinstance(error, exceptions.ModelContextWindowExceededError) or (
-            status == 413 or (status in (400, 422, 500) and _OVERFLOW.search(said))
-        ):
+        elif fault or isinstance(error, exceptions.ModelContextWindowExceededError):
             raise ContextOverflow(f"The request is too long for {ref}: {said}")
         elif isinstance(error, exceptions.UserError) or (
             status and 400 <= status < 500 and status not in (408, 409, 425, 429)
@@ -153,7 +157,7 @@ def _require_whole(response: ModelResponse) -> None:
     is_cut = response.provider_name in ("anthropic", "openai") and not (
         finish or response.finish_reason
     )
-    if is_cut or response.finish_reason == "error" or finish in _BROKEN_OFF:
+    if is_cut or response.finish_reason == "error" or finish in BROKEN_OFF:
         raise ConnectionError(f"The answer broke off (finish reason: {finish or 'none'}).")
 
 
@@ -173,8 +177,10 @@ def _described(error: Exception) -> str:
     if not isinstance(error, exceptions.ModelHTTPError):
         return str(error) or type(error).__name__
     said: Any = error.body
+    code = None
     for wrapper in ("error", "message"):
         # OpenRouter's message is generic, and the cause is in its metadata.
         if isinstance(said, dict) and not said.get("metadata"):
-            said = said.get(wrapper) or said
-    return f"HTTP {error.status_code}: {said}" if said else f"HTTP {error.status_code}"
+            said, code = said.get(wrapper) or said, said.get("code")
+    named = f" ({code})" if code and isinstance(code, str) else ""
+    return f"HTTP {error.status_code}{f': {said}' if said else ''}{named}"

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import httpx2
 from openai.types import CompletionUsage
 from openai.types.chat import ChatCompletion
 from pydantic_ai.exceptions import ModelHTTPError
@@ -11,9 +12,11 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 
 class CompatibleModel(OpenAIChatModel):
-    def __init__(self, name: str, base_url: str, key: str | None) -> None:
+    def __init__(
+        self, name: str, base_url: str, key: str | None, http: httpx2.AsyncClient | None = None
+    ) -> None:
         # The SDK reads a key, an account and headers from OPENAI_*. They are not for this server.
-        provider = OpenAIProvider(base_url=base_url, api_key=key or "none")
+        provider = OpenAIProvider(base_url=base_url, api_key=key or "none", http_client=http)
         client = provider.client
         client.organization = client.project = client.admin_api_key = None
         client._custom_headers = {}
@@ -37,7 +40,7 @@ class CompatibleModel(OpenAIChatModel):
                 status = code if isinstance(code, int) and 400 <= code < 600 else 502
                 raise ModelHTTPError(status, self.model_name, error)
         response.id, response.object, response.created = "", "chat.completion", 0
-        response.model = self.model_name
+        response.model = response.model if isinstance(response.model, str) else ""
         for index, choice in enumerate(choices):
             choice.index = index
             if choice.message:

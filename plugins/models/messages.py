@@ -23,6 +23,7 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
 from openeval import Call, Json, Reply, ToolSpec, Turn, Usage
+from openeval.unstable import split_reasoning
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PARTS = {"text": TextPart, "thinking": ThinkingPart, "tool-call": ToolCallPart}
@@ -87,9 +88,9 @@ def as_parameters(
 
 
 def as_reply(response: ModelResponse, retries: int, as_json: ToolSpec | None) -> Reply:
-    text = response.text or str((response.provider_details or {}).get("refusal") or "")
+    thought, text = split_reasoning(response.text or "")
     if response.thinking:
-        text = text.lstrip("\n")  # The gap after </think> is the template's, not the answer's.
+        text = text.lstrip("\n")  # The gap after the reasoning is the template's, not the answer's.
     calls = tuple(
         Call(
             c.tool_call_id,
@@ -100,6 +101,8 @@ def as_reply(response: ModelResponse, retries: int, as_json: ToolSpec | None) ->
     )
     if as_json:
         calls = (Call("json", as_json.name, text),)
+    if response.finish_reason == "content_filter":
+        text, calls = _refusal(response, text), ()
     parts = [
         {f.name: getattr(part, f.name) for f in fields(part)}
         for part in response.parts
@@ -109,11 +112,39 @@ def as_reply(response: ModelResponse, retries: int, as_json: ToolSpec | None) ->
     return Reply(
         text,
         calls,
-        response.thinking or "",
+        "\n\n".join(filter(None, dict.fromkeys([response.thinking, thought]))),
         _usage(response),
         response.finish_reason,
         retries,
         native,
+        response.model_name or None,
+        _gaps(response),
+    )
+
+
+def _refusal(response: ModelResponse, text: str) -> str:
+    """The model's own words of refusal. What a filter lets through of an answer is no answer."""
+    details = response.provider_details or {}
+    # Anthropic ends both alike, and its `refusal` is the provider's explanation.
+    if details.get("finish_reason") == "refusal":
+        return text
+    return str(details.get("refusal") or "")
+
+
+def note_unread(response: ModelResponse, kinds: Sequence[str]) -> None:
+    """Add the types of some parts that were not read to a response, or to a stream of one."""
+    details = response.provider_details or {}
+    response.provider_details = details | {"unread": [*details.get("unread", ()), *kinds]}
+
+
+def _gaps(response: ModelResponse) -> tuple[str, ...]:
+    details = response.provider_details or {}
+    unmapped = details.get("unmapped", {}).get("content_parts", ())
+    kinds = [part.get("type") if isinstance(part, dict) else None for part in unmapped]
+    kinds += details.get("unread", ())
+    kinds += [part.part_kind for part in response.parts if part.part_kind not in _PARTS]
+    return tuple(
+        f"The model's reply had a part of the type '{kind}', which is left out." for kind in kinds
     )
 
 

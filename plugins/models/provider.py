@@ -2,35 +2,34 @@
 
 import os
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from openeval import Connection, InputError, ModelConfig, Provider, Usage, suggestion
+from openeval import Connection, InputError, Json, ModelConfig, Provider, Usage
+
+if TYPE_CHECKING:
+    from openeval.plugins.models.rehearsal import Rehearsal
 
 
 class AnyProvider(Provider):
     name = "*"
 
     def check(self, config: ModelConfig) -> None:
-        from pydantic_ai.settings import ModelSettings
-
         if config.fault:
             raise InputError(config.fault)
         if config.base_url is None:
             _provider_class(config)
-        known = ModelSettings.__annotations__
-        # The client ignores a setting that it does not know, and the result would be mislabelled.
-        for key in config.settings:
-            if key not in known and not key.startswith(("openai_", f"{config.provider}_")):
-                raise InputError(
-                    f"'{config.ref}' has the unknown setting '{key}'. {suggestion(key, known)} "
-                    "Put a server's own parameters under extra_body."
-                )
+        if config.settings:
+            _rehearsal(config).check()
+
+    def sample_request(self, config: ModelConfig) -> Json:
+        return _rehearsal(config).request(config.settings) or [config.settings]
 
     def connect(self, config: ModelConfig) -> Connection:
         from pydantic_ai.exceptions import UserError
         from pydantic_ai.models import infer_model
 
         from openeval.plugins.models.client import Client
+        from openeval.plugins.models.settings import check_settings
 
         self.check(config)
         variable = config.api_key_env
@@ -50,6 +49,8 @@ class AnyProvider(Provider):
                 f"needs the variable {named[1]}. Set it." if named else f"cannot start: {error}"
             )
             raise InputError(f"'{config.ref}' {problem}") from None
+        check_settings(model, config)
+        model = _noting_gaps(model, provider)
         return Client(model, config, variable or f"{config.provider.upper()}_API_KEY")
 
     def cost(self, config: ModelConfig, usage: Usage) -> float | None:
@@ -71,6 +72,25 @@ class AnyProvider(Provider):
         except (LookupError, ValueError):
             return None
         return float(price.total_price)
+
+
+def _noting_gaps(model: Any, provider: Any) -> Any:
+    """Swap a model that skips unknown parts of a reply for one that notes them."""
+    if type(model).__name__ == "OpenAIResponsesModel":
+        from openeval.plugins.models.openai_responses import ResponsesModel
+
+        return ResponsesModel(model.model_name, provider=provider)
+    if type(model).__name__ == "AnthropicModel":
+        from openeval.plugins.models.anthropic_messages import MessagesModel
+
+        return MessagesModel(model.model_name, provider=provider)
+    return model
+
+
+def _rehearsal(config: ModelConfig) -> "Rehearsal":
+    from openeval.plugins.models.rehearsal import Rehearsal
+
+    return Rehearsal(config, None if config.base_url else _provider_class(config))
 
 
 def _provider_class(config: ModelConfig) -> Any:

@@ -46,9 +46,11 @@ def _slots(reader: Reader, run: BenchmarkRun, names: tuple[str, ...], force: boo
             )
         if slot is None or not slot.active or slot.eval_run not in (None, record.id):
             raise InputError(f"{record.id} is not the selected run of its slot.")
-        if record.state == "completed" and None not in summary.scores.values() and not force:
+        has_answered = record.state in ("completed", "truncated")
+        if has_answered and None not in summary.scores.values() and not force:
+            ended = "completed" if record.state == "completed" else "was cut at its token limit"
             raise InputError(
-                f"{record.id} completed, and has no null score. Retrying only the answers that one "
+                f"{record.id} {ended}, and has no null score. Retrying only the answers that one "
                 "dislikes inflates a score. Add repetitions, or use --force."
             )
         slots.add(record.slot)

@@ -70,6 +70,8 @@ class Tracker:
         if error:
             action: Action = "deferred" if record.state == "interrupted" else "failed"
             self.leave(task, action, mask_keys(error, self._keys), made)
+            if record.state == "blocked":
+                self.amended[task.number] = replace(self.amended[task.number], ended="blocked")
             self.progress.failed += action == "failed"
             self.progress.total -= len(task.step.judges) if made else 0
         elif isinstance(record, EvalRun):

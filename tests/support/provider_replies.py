@@ -34,6 +34,8 @@ def _in_pieces(block):
     if block["type"] == "tool_use":
         written = json.dumps(block["input"])
         return block | {"input": {}}, [{"type": "input_json_delta", "partial_json": written}]
+    if block["type"] != "thinking":
+        return block, []
     return block | {"thinking": "", "signature": ""}, [
         {"type": "thinking_delta", "thinking": block["thinking"]},
         {"type": "signature_delta", "signature": block["signature"]},

@@ -12,14 +12,16 @@ from time import perf_counter
 
 import httpx2
 
-from openeval import CandidateTask, Json, ModelError, StopRun, Usage
+from openeval import CandidateTask, ContextOverflow, Json, ModelError, StopRun, Usage
 from openeval.plugins.candidates.gateway import wire
 from openeval.plugins.candidates.gateway.http import Exchange, Refusal, head, response
 from openeval.plugins.candidates.gateway.routes import Route
-from openeval.unstable import mask_keys
+from openeval.unstable import BROKEN_OFF, Blocked, mask_keys, prompt_fault, require_whole_prompt
 
 _PASSED_ON = ("accept", "user-agent", "anthropic-version", "anthropic-beta", "openai-beta")
 _PASSING = (408, 409, 425, 429)
+# With these, the agent has asked the provider to shorten a long prompt.
+_SHORTENING = ("truncation", "context_management", "transforms")
 _FIRST_WAIT_S, _LONGEST_WAIT_S, _SILENCE_S = 0.5, 120, 600
 
 
@@ -34,6 +36,8 @@ class Metering:
         self._activity = task.recorder.activity
         self.outage: ModelError | None = None
         """Set while the provider's last word is a failure that is not the agent's doing."""
+        self.setback: ModelError | None = None
+        """The last failure that was passed on to the agent, even if a success followed."""
 
     async def forward(self, api: str, asked: Exchange, writer: asyncio.StreamWriter) -> None:
         """Raises `OpenEvalError` when the whole run must end."""
@@ -65,9 +69,11 @@ class Metering:
                 counts["failed"] += api in wire.METERED
                 raise
         if api in wire.METERED:
-            self._count(api, route, documents, answer.is_success, start)
+            usage = self._count(api, route, documents, answer.is_success, start)
             if documents and self._observe and answer.is_success:
                 self._observe(api, request, documents)
+            if api in wire.CONVERSING and request.keys().isdisjoint(_SHORTENING):
+                require_whole_prompt(route.model.ref, wire.prompt_texts(request), usage)
 
     async def _send(
         self, client: httpx2.AsyncClient, request: httpx2.Request, route: Route
@@ -85,11 +91,9 @@ class Metering:
                 status, said = answer.status_code, self._masked(answer.text, route)[:1000]
                 if status in (401, 402) or "insufficient_quota" in said:
                     raise StopRun(f"{ref} refused the key, or is out of credit. It said: {said}")
-                if status < 500 and status not in _PASSING:
-                    # After a success, a rejection is about this request, such as its length.
-                    is_unusable = status == 403 or not self._activity.requests["succeeded"]
-                    rejected = ModelError(f"{ref} rejected the request: {said}")
-                    self.outage = rejected if is_unusable else None
+                fault = prompt_fault(ref, status, said)
+                if fault or (status < 500 and status not in _PASSING):
+                    self._reject(fault or ModelError(f"{ref} rejected the request: {said}"), status)
                     return answer
                 with suppress(ValueError):
                     asked_s = float(answer.headers.get("retry-after", 0))
@@ -102,6 +106,15 @@ class Metering:
             await asyncio.sleep(min(wait_s, _LONGEST_WAIT_S))
             retries += 1
             self._activity.requests["retries"] += 1
+
+    def _reject(self, error: ModelError, status: int) -> None:
+        """After a success, an overflow is the agent's own, and a 400 may be one that it expects."""
+        has_begun = self._activity.requests["succeeded"]
+        if has_begun and isinstance(error, ContextOverflow):
+            self.outage = None
+            return
+        is_minor = has_begun and status in (400, 422) and not isinstance(error, Blocked)
+        self.outage, self.setback = None if is_minor else error, error
 
     async def _relay(
         self, answer: httpx2.Response, request: Json, route: Route, writer: asyncio.StreamWriter
@@ -133,24 +146,40 @@ class Metering:
 
     def _count(
         self, api: str, route: Route, documents: list[Json], accepted: bool, start: float
-    ) -> None:
-        activity, errors = self._activity, list(filter(wire.is_error, documents))
-        succeeded = accepted and bool(documents) and not errors
-        activity.requests["succeeded" if succeeded else "failed"] += 1
+    ) -> Usage:
+        activity, usage = self._activity, Usage()
+        fault = _fault_in(route.model.ref, documents)
+        activity.requests["succeeded" if accepted and not fault else "failed"] += 1
         if not accepted:
-            return
-        broken = ModelError(f"The reply of {route.model.ref} broke off. {str(errors)[1:-1]:.1000}")
-        self.outage = None if succeeded else broken
-        usage = Usage()
+            return usage
+        self.outage, self.setback = fault, fault or self.setback
         with suppress(AttributeError, TypeError):
             usage = wire.usage_of(api, documents)
-        if succeeded or usage != Usage():
+        if not fault or usage != Usage():
             activity.usage.append(replace(usage, cost_usd=self._task.host.cost(route.model, usage)))
         activity.model_active.append((round(start, 1), round(1000 * perf_counter(), 1)))
+        self._task.served_by.update(wire.model_names(documents))
+        if api in wire.CONVERSING:
+            self._task.is_cut = wire.finish_of(documents) in wire.CUT
+        return usage
 
     def _masked(self, text: str, route: Route) -> str:
         """A provider may echo the key, which the agent must not learn. A short one is a dummy."""
         return mask_keys(text, [route.key] if route.key and len(route.key) >= 8 else [])
+
+
+def _fault_in(ref: str, documents: list[Json]) -> ModelError | None:
+    """Return what is wrong with a reply whose status was 200."""
+    errors, finish = list(filter(wire.is_error, documents)), wire.finish_of(documents)
+    said = f"{str(errors)[1:-1]:.1000}"
+    if isinstance(fault := prompt_fault(ref, 400, said), Blocked):
+        return fault
+    # Anthropic's `refusal` is the model's own if it comes with words.
+    if finish == "content_filter" or (finish == "refusal" and not wire.has_text(documents)):
+        return Blocked(f"The content filter of the provider of {ref} blocked the request.")
+    if errors or not documents or finish in BROKEN_OFF:
+        return ModelError(f"The reply of {ref} broke off. {said}")
+    return None
 
 
 def _is_stream(answer: httpx2.Response) -> bool:

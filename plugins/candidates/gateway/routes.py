@@ -54,6 +54,26 @@ def model_named(name: str, api: str, job: CandidateJob, host: Host) -> ModelConf
     if provider is None and rest and prefix in providers:
         provider, name = prefix, rest
     provider = provider or _provider_of(name, api, job, host)
+    return _config(provider, name, providers)
+
+
+def server_behind(provider: str | None, providers: Mapping[str, Json]) -> str | None:
+    """Return what identifies the models of a command's provider, or None if that is unknown.
+
+    Without a `provider`, it is the benchmark's only server, where unlisted names go.
+    """
+    servers = [each for each, table in providers.items() if "base_url" in table]
+    if provider is None and len(servers) != 1:
+        return None
+    provider = provider or servers[0]
+    models = sorted(providers.get(provider, {}).get("models", {}).items())
+    revisions = [
+        f"revision {own['revision']} of {name}" for name, own in models if "revision" in own
+    ]
+    return ", ".join([*revisions, _config(provider, "", providers).server])
+
+
+def _config(provider: str, name: str, providers: Mapping[str, Json]) -> ModelConfig:
     # Servers name models more freely than a reference may, as with a path.
     table = providers.get(provider, {})
     own = table | {"models": {"it": table.get("models", {}).get(name, {})}}

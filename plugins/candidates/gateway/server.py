@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from openeval import CandidateTask, Json
+from openeval import CandidateTask, Json, OpenEvalError
 from openeval.plugins.candidates.gateway.http import Refusal, read_request, refusal
 from openeval.plugins.candidates.gateway.routes import Route
 from openeval.plugins.candidates.gateway.tunnel import tunnel
@@ -30,6 +30,7 @@ class Gateway:
         self.port: int | None = None
         self.ending: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
         """Why the run must end now: a limit, an outage or a refused key."""
+        self._refused: OpenEvalError | None = None
         # Without a sandbox, other users of the machine can reach the port.
         self._secret = secrets.token_hex(12)
         self._connections: set[asyncio.Task[None]] = set()
@@ -41,6 +42,11 @@ class Gateway:
     @property
     def outage(self) -> Exception | None:
         return self._metering.outage if "_metering" in vars(self) else None
+
+    @property
+    def setback(self) -> OpenEvalError | None:
+        """The last failure not of its own making that the agent saw, which may be why it fails."""
+        return (self._metering.setback if "_metering" in vars(self) else None) or self._refused
 
     def proxy_variables(self) -> dict[str, str]:
         if not self.allowed or self.port is None:
@@ -59,7 +65,7 @@ class Gateway:
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if len(self._connections) >= _MOST_CONNECTIONS:
-            writer.write(refusal(Refusal(429, "Too many connections are open.")))
+            self._refuse(Refusal(429, "Too many connections are open."), writer)
             writer.close()
             return
         connection = asyncio.create_task(self._answer(reader, writer))
@@ -77,7 +83,7 @@ class Gateway:
                 else:
                     await tunnel(request, self.allowed, reader, writer)
         except Refusal as error:
-            writer.write(refusal(error))
+            self._refuse(error, writer)
         except Exception as error:
             if not self.ending.done():
                 self.ending.set_result(error)
@@ -85,6 +91,12 @@ class Gateway:
             await asyncio.Event().wait()
         finally:
             writer.close()
+
+    def _refuse(self, error: Refusal, writer: asyncio.StreamWriter) -> None:
+        # A malformed request, or one to a host that is not allowed, is the agent's own doing.
+        if error.status not in (400, 403):
+            self._refused = OpenEvalError(f"The agent failed after a refusal on the host: {error}")
+        writer.write(refusal(error))
 
     async def hang_up(self) -> None:
         for connection in self._connections:

@@ -4,14 +4,16 @@ They are OpenAI's Chat Completions and Responses, and Anthropic's Messages. A re
 of documents: the events of a stream, or one body.
 """
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from openeval import Json, Usage
 
 CHAT, RESPONSES, MESSAGES = "chat/completions", "responses", "messages"
-METERED = (CHAT, RESPONSES, MESSAGES, "completions", "embeddings")
+CONVERSING = (CHAT, RESPONSES, MESSAGES)
+METERED = (*CONVERSING, "completions", "embeddings")
 FREE = ("messages/count_tokens",)
+CUT = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
+"""The finish reasons of an answer that was cut at its token limit."""
 
 
 def usage_of(api: str, documents: Sequence[Json]) -> Usage:
@@ -40,65 +42,52 @@ def is_error(document: Json) -> bool:
     return bool(document.get("error")) or document.get("type") in ("error", "response.failed")
 
 
-def new_messages(api: str, request: Json, documents: Sequence[Json]) -> list[Json]:
-    """As chat messages: what the request adds since the model last spoke, then the reply."""
-    if api == RESPONSES:
-        given = request.get("input") or []
-        given = [{"role": "user", "content": given}] if isinstance(given, str) else given
-        asked = [message for item in given for message in _from_item(item)]
-        output = documents[-1].get("response", documents[-1])["output"]
-        reply = [message for item in output for message in _from_item(item)]
-    elif api in (CHAT, MESSAGES):
-        asked, reply = request["messages"], [(_chat if api == CHAT else _blocks)(documents)]
-    else:
-        return []
-    if system := request.get("system") or request.get("instructions"):
-        asked = asked if request.get("previous_response_id") else [_said("system", system), *asked]
-    spoken = [index for index, each in enumerate(asked) if each["role"] == "assistant"]
-    return [*asked[spoken[-1] + 1 if spoken else 0 :], *reply]
+def finish_of(documents: Sequence[Json]) -> str | None:
+    """Return why a reply ended, in its API's own word, if it says."""
+    for each in map(_body, reversed(documents)):
+        choice: Json = next(iter(each.get("choices") or ()), None)
+        reasons = (
+            _field(choice, "finish_reason"),
+            _field(each.get("delta") or each, "stop_reason"),
+            _field(each.get("incomplete_details"), "reason"),
+            each.get("status"),
+        )
+        if reason := next(filter(None, reasons), None):
+            return str(reason)
+    return None
 
 
-def _said(role: str, content: Json, **more: Json) -> Json:
-    return {"role": role, "content": content, **more}
+def model_names(documents: Sequence[Json]) -> set[str]:
+    """Return the names that a reply gives its model."""
+    names = (_body(each).get("model") for each in documents)
+    return {name for name in names if name and isinstance(name, str)}
 
 
-def _from_item(item: Json) -> list[Json]:
-    if item.get("type") == "function_call":
-        return [_said("assistant", "", tool_calls=[item | {"id": item["call_id"]}])]
-    if item.get("type") == "function_call_output":
-        return [_said("tool", item["output"], tool_call_id=item["call_id"])]
-    return [item] if "role" in item else []
+def has_text(documents: Sequence[Json]) -> bool:
+    """Tell whether a reply of the Messages API has any words."""
+    blocks = (each.get("content") or [each.get("delta")] for each in documents)
+    return any(_field(block, "text") for listed in blocks for block in listed)
 
 
-def _chat(documents: Sequence[Json]) -> Json:
-    texts = dict.fromkeys(("content", "refusal", "reasoning_content", "reasoning"), "")
-    calls: dict[int, Json] = {}
-    choices = (choice for each in documents for choice in each.get("choices") or ())
-    for choice in (each for each in choices if not each.get("index")):
-        if choice.get("message"):
-            return choice["message"] | {"role": "assistant"}
-        delta = choice.get("delta") or {}
-        texts = {name: text + (delta.get(name) or "") for name, text in texts.items()}
-        for part in delta.get("tool_calls") or ():
-            call = calls.setdefault(part.get("index", len(calls)), {"name": "", "arguments": ""})
-            call["id"] = part.get("id") or call.get("id")
-            for name in ("name", "arguments"):
-                call[name] += (part.get("function") or {}).get(name) or ""
-    return {"role": "assistant", **texts, "tool_calls": list(calls.values())}
+def prompt_texts(request: Json) -> Iterator[str]:
+    """Yield the texts of a request's messages, less reasoning, which servers may drop."""
+    given = request.get("messages") or request.get("input") or []
+    for message in given if isinstance(given, list) else [{"content": given}]:
+        if _field(message, "role") != "assistant" and _field(message, "type") != "reasoning":
+            yield text_of(_field(message, "content"))
 
 
-def _blocks(documents: Sequence[Json]) -> Json:
-    blocks: dict[int, Json] = {}
-    for event in documents:
-        if event["type"] == "message":
-            return _said("assistant", event["content"])
-        if event["type"] == "content_block_start":
-            blocks[event["index"]] = dict(event["content_block"])
-        elif event["type"] == "content_block_delta":
-            block = blocks[event["index"]]
-            for name in event["delta"].keys() & {"text", "thinking", "partial_json"}:
-                block[name] = block.get(name, "") + event["delta"][name]
-    for block in blocks.values():
-        if block.get("partial_json"):
-            block["input"] = json.loads(block["partial_json"])
-    return _said("assistant", list(blocks.values()))
+def text_of(content: Json) -> str:
+    """Return the words of a message's content, be it a string or a list of parts."""
+    parts = [_field(part, "text") for part in content] if isinstance(content, list) else [content]
+    return "\n".join(part for part in parts if isinstance(part, str))
+
+
+def _body(document: Json) -> Json:
+    """A stream's event may wrap the reply that it is about."""
+    inner = document.get("response") or document.get("message")
+    return inner if isinstance(inner, dict) else document
+
+
+def _field(value: Json, name: str) -> Json:
+    return value.get(name) if isinstance(value, dict) else None

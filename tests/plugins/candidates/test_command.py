@@ -92,7 +92,7 @@ def test_a_store_among_the_sources_is_not_one_of_them(bench, server):
 def test_a_crash_is_the_agents_own_and_is_judged(bench, server):
     write_command(bench, server, "echo partly; echo broken >&2; exit 3")
     run = run_once(bench)
-    assert (run.state, run.scores, run.cost_usd) == ("failed", {"answered": 1}, 0)
+    assert (run.state, run.scores, run.cost_usd) == ("crashed", {"answered": 1}, 0)
     assert run.error == "It exited with code 3. broken"
     assert bench.results.plan().counts["candidate"] == 0
 
@@ -100,7 +100,8 @@ def test_a_crash_is_the_agents_own_and_is_judged(bench, server):
 def test_a_file_that_is_no_source_is_explained(bench, server):
     write_command(bench, server, 'cat "$(dirname "$0")/notes.txt"')
     bench.write({"notes.txt": "Unlisted."})
-    assert "list that in `sources`" in run_once(bench).error
+    run = run_once(bench)
+    assert run.state == "failed" and "list it in `sources`" in run.error
 
 
 @pytest.mark.parametrize("model", ["command/agent", "local/small"])

@@ -97,7 +97,7 @@ def test_a_limit_keeps_the_output_so_far(bench, server, limit, command, state):
 @pytest.mark.parametrize(("failure", "percentage"), [(fails(503), None), (fails(413), 0)])
 def test_an_outage_is_unresolved_but_an_overflow_is_judged(bench, server, failure, percentage):
     use_tools(bench, server, ("shell", {"command": "true"}), lambda request: iter(failure))
-    assert run_once(bench).state == "failed"
+    assert run_once(bench).state == ("failed" if percentage is None else "crashed")
     assert bench.percentages() == {"local/small": percentage}
 
 

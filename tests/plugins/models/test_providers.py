@@ -5,9 +5,10 @@ import json
 
 import pytest
 
-from openeval import ContextOverflow, ModelConfig, ModelError, StopRun, Turn, Usage
+from openeval import ContextOverflow, InputError, ModelConfig, ModelError, StopRun, Turn, Usage
 from openeval.core.judging.llm.prompt import submission_spec
 from openeval.plugins.models.provider import AnyProvider
+from openeval.unstable import Blocked
 from support.model_server import calls, fails, says
 from support.provider_replies import (
     USAGE,
@@ -105,7 +106,7 @@ def test_a_passing_fault_is_tried_again_and_is_never_an_answer(ask, server, ref,
         ),
         (GPT, fails(429, code="insufficient_quota"), StopRun, "out of credit"),
         (LOCAL, fails(400, "request exceeds the available context size"), ContextOverflow, "long"),
-        (LOCAL, fails(403, "Your input was flagged."), ModelError, "blocked the request"),
+        (LOCAL, fails(403, "Your input was flagged."), Blocked, "blocked the request"),
         (LOCAL, fails(429, headers={"Retry-After": "3600"}), ModelError, "wait 3600 s"),
         (LOCAL, says(""), ModelError, "empty answer"),
         (LOCAL, completion(says(None)), ModelError, "empty answer"),
@@ -136,6 +137,93 @@ def test_a_lasting_fault_is_not_tried_again(ask, server, ref, answer, error, sai
 def test_what_the_model_did_is_its_answer(ask, ref, answer, expected):
     reply = ask(ref, answer)
     assert (reply.text, reply.finish) == expected
+
+
+@pytest.mark.parametrize(
+    ("written", "reasoning", "answer"),
+    [
+        ('Use `sub("<think>.*?</think>", "")`. A lone <think> stays.', "", None),
+        ("First <think>this</think> then that.", "", None),
+        ("It is 41, or 42.\n</think>\n\n42", "It is 41, or 42.", "42"),
+        ("<think>It is", "It is", ""),
+    ],
+)
+def test_only_leading_reasoning_is_set_apart(ask, written, reasoning, answer):
+    reply = ask(LOCAL, says(written))
+    assert (reply.reasoning, reply.text) == (reasoning, written if answer is None else answer)
+
+
+@pytest.mark.parametrize(
+    ("ref", "answer"),
+    [
+        (LOCAL, completion(says([text("Hi."), {"type": "hologram"}]))),
+        (GPT, lambda request: responses(request, [{"type": "hologram"}, output_text("Hi.")])),
+        (CLAUDE, lambda request: anthropic(request, [{"type": "hologram"}, text("Hi.")])),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Handling of this content block")
+def test_an_unknown_part_leaves_a_gap(ask, ref, answer):
+    reply = ask(ref, answer)
+    assert reply.text == "Hi." and "'hologram'" in reply.gaps[0]
+
+
+PROSE = "The quick brown fox jumps over the lazy dog. " * 1850
+
+
+@pytest.mark.parametrize(
+    ("prompt", "usage", "is_cut"),
+    [
+        (PROSE, counts(2050, 5), True),
+        (PROSE, counts(3300, 5), True),
+        (PROSE[:25_000], counts(4096, 5), True),
+        ("天地玄黄宇宙洪荒" * 5000, counts(2050, 5), True),
+        (PROSE, counts(18_500, 5), False),
+        (PROSE, counts(2050, 5, prompt_tokens_details={"cached_tokens": 16_450}), False),
+        (PROSE, counts(10, 5), False),
+        (PROSE, None, False),
+        ("=" * 60_000 + " " * 60_000, counts(2048, 5), False),
+        ("1,2," * 10_000, counts(10_000, 5), False),
+    ],
+    ids=range(10),
+)
+def test_a_prompt_that_the_server_cut_is_an_overflow(ask, prompt, usage, is_cut):
+    arguments = LOCAL, completion(says("Hi."), usage=usage), Turn("user", prompt)
+    if is_cut:
+        with pytest.raises(ContextOverflow, match="read only"):
+            ask(*arguments)
+    else:
+        assert ask(*arguments).text == "Hi."
+
+
+@pytest.mark.parametrize("effort", ["high", "none"])
+@pytest.mark.parametrize("ref", ["ollama/x", "azure/my-deployment"])
+def test_an_effort_reaches_any_server_that_speaks_openai(ask, server, monkeypatch, ref, effort):
+    monkeypatch.setenv("OLLAMA_BASE_URL", server.url)
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", server.url)
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", KEY)
+    ask(f"{ref}#{effort}", says("Hi."))
+    assert [request["reasoning_effort"] for request in server.requests] == [effort]
+
+
+@pytest.mark.parametrize(
+    ("ref", "settings", "said"),
+    [
+        (GPT, {"openai_reasoning_efort": "low"}, "Did you mean 'openai_reasoning_effort'"),
+        (LOCAL, {"openai_truncation": "auto"}, "unknown setting"),
+        (LOCAL, {"local_top_k": 1}, "unknown setting"),
+        (CLAUDE, {"openai_store": True}, "unknown setting"),
+        (LOCAL, {"thinking": "hihg"}, "unknown effort"),
+        ("ollama/x", {"top_k": 1}, "not be sent its setting 'top_k'"),
+        (CLAUDE, {"seed": 1}, "not be sent its setting 'seed'"),
+        (GPT, {"temperature": 0}, "not be sent its setting 'temperature'"),
+        (f"{LOCAL}#high", {"openai_reasoning_effort": "low"}, "not be sent its setting 'thinking'"),
+    ],
+)
+def test_a_setting_that_would_not_be_sent_is_refused_with_no_key(server, ref, settings, said):
+    table = {"settings": settings} | ({"base_url": server.url} if "local" in ref else {})
+    with pytest.raises(InputError, match=said):
+        AnyProvider().check(ModelConfig.resolve(ref, {ref.partition("/")[0]: table}))
+    assert not server.requests
 
 
 def test_a_bare_tool_call_gets_an_id(ask):

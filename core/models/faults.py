@@ -1,0 +1,52 @@
+"""Tells a provider's faults apart, for the client and for the agents' gateway alike."""
+
+import re
+from collections.abc import Iterable
+
+from openeval.core.errors import Blocked, ContextOverflow, ModelError
+from openeval.core.recording.metrics import Usage
+
+BROKEN_OFF = ("error", "abort", "insufficient_system_resource", "in_progress", "queued")
+"""Finish reasons for an unfinished answer: OpenRouter's, vLLM's, DeepSeek's and OpenAI's."""
+
+_OVERFLOW = re.compile(
+    r"context[ _](size|length|window)|maximum model length|`inputs` tokens|prompt is too long", re.I
+)
+_FILTER = re.compile(
+    r"content[ _](filter|policy|management policy)|ResponsibleAIPolicy|data_inspection_failed"
+    r"|Content Exists Risk|\bflagged\b",
+    re.I,
+)
+# OpenRouter answers 403 for one prompt that it blocks. The key is good for the others.
+_FORBIDDING_FILTER = re.compile(r"moderation|guardrail", re.I)
+# Tokenizers seldom join two of these. Marks and spaces count for nothing, as they merge freely.
+_WORD = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,3}|[^\W_]{1,16}")
+_SMALLEST_WINDOW, _WINDOW_SLACK = 1024, 4
+
+
+def prompt_fault(ref: str, status: int | None, said: str) -> ModelError | None:
+    """Return the error for a rejection that is about the prompt: a filter's, or its length."""
+    is_filter = _FILTER.search(said) or (status == 403 and _FORBIDDING_FILTER.search(said))
+    if status in (400, 403, 422, 451) and is_filter:
+        return Blocked(f"The provider of {ref} blocked the request: {said}")
+    if status == 413 or (status in (400, 422, 500) and _OVERFLOW.search(said)):
+        return ContextOverflow(f"The request is too long for {ref}: {said}")
+    return None
+
+
+def require_whole_prompt(ref: str, texts: Iterable[str], usage: Usage) -> None:
+    """Raise `ContextOverflow` if a server counted far fewer tokens than the `texts` have words.
+
+    Ollama cuts a prompt to its window, and answers as if nothing had happened. A count below any
+    real window is taken for a placeholder, and one that is a window's size needs less proof.
+    """
+    counted = (usage.input or 0) + (usage.cache_read or 0) + (usage.cache_write or 0)
+    if counted < _SMALLEST_WINDOW - _WINDOW_SLACK:
+        return
+    is_window = (counted + _WINDOW_SLACK) % _SMALLEST_WINDOW <= 2 * _WINDOW_SLACK
+    text, most = "\n".join(texts), counted * (1.1 if is_window else 2.5)
+    if len(text) > most and _WORD.subn("", text)[1] > most:
+        raise ContextOverflow(
+            f"The request is too long for {ref}: its server read only {counted:,} tokens of "
+            f"{len(text):,} characters. Enlarge its window; for Ollama, set OLLAMA_CONTEXT_LENGTH."
+        )

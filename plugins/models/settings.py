@@ -1,0 +1,75 @@
+"""A model's settings are sent, or refused. The library would ignore many without a word."""
+
+import sys
+from typing import Any
+
+from pydantic_ai.models import Model
+from pydantic_ai.settings import ModelSettings
+
+from openeval import InputError, Json, ModelConfig, suggestion
+
+_EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
+_OWN_PARAMETERS = "Put a server's own parameters under extra_body."
+_SAMPLING = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty")
+SHAPING = (*_SAMPLING, "max_tokens", "logit_bias", "stop_sequences", "extra_body", "thinking")
+"""The settings that shape an answer, each of which must show in the request."""
+
+
+def library_settings(model: Model, settings: dict[str, Json]) -> dict[str, Any]:
+    """Return settings in the spelling that makes the library send them."""
+    spelled, effort = dict(settings), settings.get("thinking")
+    if effort is not None and _speaks_openai(model) and not _knows_thinking(model):
+        # The library drops `thinking` for a model that it does not know.
+        del spelled["thinking"]
+        named = {True: "medium", False: "none"}.get(effort, effort)
+        spelled.setdefault("openai_reasoning_effort", named)
+    return spelled
+
+
+def check_settings(model: Model, config: ModelConfig) -> None:
+    """Raise `InputError` for a setting that this kind of model does not have, or ignores."""
+    known = set(ModelSettings.__annotations__)
+    for kind in type(model).__mro__:
+        # The library declares the settings of `XModel` beside it, as `XModelSettings`.
+        declared = getattr(sys.modules[kind.__module__], f"{kind.__name__}Settings", ModelSettings)
+        known.update(declared.__annotations__)
+    for key in config.settings:
+        if key not in known:
+            raise InputError(
+                f"'{config.ref}' has the unknown setting '{key}'. {suggestion(key, known)} "
+                f"{_OWN_PARAMETERS}"
+            )
+        if key in model.unsupported_settings:
+            raise not_sent(config, key)
+    if config.settings.get("max_retries"):
+        raise InputError(f"'{config.ref}' has the setting 'max_retries'. Set `retries` instead.")
+    effort = config.settings.get("thinking", False)
+    if not isinstance(effort, bool) and effort not in _EFFORTS:
+        raise InputError(
+            f"'{config.ref}' has the unknown effort {effort!r}. Set `thinking` to true, false, "
+            f"or one of {', '.join(_EFFORTS)}."
+        )
+    if effort and not (_speaks_openai(model) or _knows_thinking(model)):
+        raise not_sent(config, "thinking")
+
+
+def not_sent(config: ModelConfig, key: str) -> InputError:
+    """Return the error for a setting that would be left out of the request."""
+    return InputError(
+        f"'{config.ref}' would not be sent its setting '{key}': the model does not take it, or "
+        f"not with its other settings. Remove it. {_OWN_PARAMETERS}"
+    )
+
+
+def sdk_of(model: Model | None) -> str:
+    """Name the package that a model's client is from, which is not imported to find out."""
+    return type(getattr(model, "client", None)).__module__.partition(".")[0]
+
+
+def _speaks_openai(model: Model) -> bool:
+    return sdk_of(model) == "openai"
+
+
+def _knows_thinking(model: Model) -> bool:
+    profile = model.profile
+    return bool(profile.get("supports_thinking") or profile.get("thinking_always_enabled"))

@@ -1,0 +1,159 @@
+"""Only a candidate's own conduct earns a score."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import openeval
+from openeval.cli.output.work import tell_work
+from support.agents import run_once, write_benchmark, write_command
+from support.model_server import fails, says
+from support.needs import program
+
+ASK = """
+import json, os, sys, urllib.request
+def ask(text="Hi"):
+    body = json.dumps({"model": "small", "messages": [{"role": "user", "content": text}]})
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    return json.load(urllib.request.urlopen(url, body.encode()))["choices"][0]["message"]["content"]
+"""
+FILTERED = fails(400, "Not this prompt.", code="content_filter")
+
+
+def ends(text, finish, **more):
+    return 200, {"choices": [{"message": says(text), "finish_reason": finish}], **more}, {}
+
+
+@pytest.fixture(params=["chat", "tools", "command"])
+def any_agent(request, bench, server):
+    if request.param == "command":
+        write_command(bench, server, f"{ASK}\nprint(ask(sys.stdin.read()))", name="agent.py")
+    else:
+        write_benchmark(bench, server, "local/small", candidate=f'agent = "{request.param}"')
+
+
+@pytest.mark.parametrize("refusal", [FILTERED, ends("", "content_filter")])
+def test_a_filtered_prompt_is_blocked_until_a_retry(any_agent, bench, server, refusal, capsys):
+    server.candidate = lambda request: refusal
+    tell_work(bench.results.run())
+    (run,) = bench.results.list()
+    assert (
+        f"1 blocked by the provider's filter, and unresolved until you ask again: openeval retry {run.id}"
+        in capsys.readouterr().err
+    )
+    assert (run.state, run.cost_usd, [*bench.percentages().values()]) == ("blocked", 0, [None])
+    bench.results.run()
+    assert len(server.requests) == 1
+    server.candidate = lambda request: says("Fine.")
+    assert bench.results.retry(run.id).models[0].percentage == 100
+
+
+def test_an_answer_cut_at_its_limit_is_truncated_and_judged(any_agent, bench, server, capsys):
+    server.candidate = lambda request: ends("", "length", model="small-0501")
+    tell_work(bench.results.run())
+    assert "1 truncated at max_tokens" in capsys.readouterr().err
+    (run,) = bench.results.list()
+    assert (run.state, run.scores) == ("truncated", {"answered": 0})
+    (event,) = (each for each in bench.results.log() if each.type == "eval_run_recorded")
+    assert event.payload["served_by"] == ["small-0501"]
+    with pytest.raises(openeval.InputError, match="inflates a score"):
+        bench.results.retry(run.id)
+
+
+def test_a_prompt_that_the_server_cut_is_unresolved(any_agent, bench, server):
+    bench.write({"evals/task/prompt.md": "Read all of this. " * 4600})
+    server.usage = {"prompt_tokens": 2050, "completion_tokens": 5}
+    run = run_once(bench)
+    assert run.state == "failed" and "read only 2,050 tokens" in run.error
+
+
+@pytest.mark.parametrize(
+    ("said", "state"), [("Unsupported value.", "failed"), ("Over the context length.", "crashed")]
+)
+def test_a_crash_after_a_rejection_is_the_agents_only_if_it_overflowed(bench, server, said, state):
+    write_command(bench, server, f"{ASK}\nask()\nask()", name="agent.py")
+    server.candidate = lambda request: fails(400, said) if server.requests[1:] else says("Hi.")
+    assert run_once(bench).state == state
+
+
+@pytest.mark.parametrize(
+    ("name", "script"),
+    [
+        ("agent.sh", "mytool"),
+        ("agent.sh", 'echo "$(mytool)"'),
+        ("agent.py", "import subprocess\nsubprocess.run(['mytool'])"),
+    ],
+)
+def test_a_missing_program_is_unresolved_until_it_is_listed(
+    bench, server, tmp_path, monkeypatch, name, script
+):
+    (tool := tmp_path / "tools" / "mytool").parent.mkdir()
+    tool.write_text("#!/bin/sh\necho yes\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{tool.parent}")
+    write_command(bench, server, script, name=name)
+    assert "no program 'mytool'" in run_once(bench).error
+    assert bench.percentages() == {"command/agent": None}
+    bench.edit("benchmark.toml", "[candidate]", '[candidate]\nprograms = ["mytool"]')
+    assert bench.results.run().models[0].percentage == 100
+
+
+@pytest.mark.parametrize(
+    ("script", "state"),
+    [
+        ("import no_such_package", "failed"),
+        ("open('nothing.txt')", "crashed"),
+        (f"{ASK}\nsys.exit(os.system(ask()) >> 8)", "crashed"),
+    ],
+    ids=["a package", "a file of its work", "the model's command"],
+)
+def test_what_is_missing_says_whose_failure_it_is(bench, server, script, state):
+    write_command(bench, server, script, name="agent.py")
+    server.candidate = lambda request: says("frobnicate")
+    assert run_once(bench).state == state
+
+
+def test_a_listed_variable_must_be_set(bench, server):
+    write_command(bench, server, "echo yes", table='env = ["OPENAI_API_KEY", "SEARCH_KEY"]')
+    with pytest.raises(openeval.InputError, match="needs the variable SEARCH_KEY"):
+        bench.results.run()
+
+
+def test_a_full_disk_is_unresolved(bench, server, scratch):
+    write_command(bench, server, "head -c 2000000 /dev/zero >out || rm out; echo yes")
+    script = 'mount -t tmpfs -o size=1m x "$TMPDIR" && exec "$0" -m openeval run'
+    argv = [program("unshare"), "-rm", "sh", "-c", script, sys.executable]
+    done = subprocess.run(argv, cwd=bench.root, capture_output=True, text=True)
+    assert "temporary disk is full" in done.stderr
+    assert bench.percentages() == {"command/agent": None}
+    assert bench.results.run().models[0].percentage == 100
+
+
+@pytest.mark.parametrize(("finish", "reruns"), [("length", 1), ("stop", 0)])
+def test_more_access_reruns_only_what_did_not_complete(bench, server, finish, reruns):
+    write_benchmark(bench, server, "local/small", candidate='agent = "tools"')
+    server.candidate = lambda request: ends("Hi.", finish)
+    bench.results.run()
+    bench.edit("benchmark.toml", "[candidate]", '[candidate]\nnetwork.allow = ["localhost:1"]')
+    assert bench.results.plan().counts["candidate"] == reruns
+
+
+@pytest.mark.parametrize("table", ['provider = "local"', ""])
+def test_a_commands_server_is_in_its_fingerprint(bench, server, table):
+    write_command(bench, server, "echo yes", table=table)
+    bench.results.run()
+    bench.edit("benchmark.toml", "/v1", "/v2")
+    (item,) = bench.results.plan().work
+    assert "server" in item.reason
+
+
+def test_two_variants_that_send_the_same_request_are_refused(bench, server):
+    more = '[providers.local.variants.deep]\nopenai_reasoning_effort = "high"'
+    write_benchmark(bench, server, 'local/small#high", "local/small#deep', more=more)
+    with pytest.raises(openeval.InputError, match="would send the same request"):
+        bench.results.run()
+    bench.edit("benchmark.toml", "#high", "#low")
+    assert bench.results.run().ok
+    assert sorted(request["reasoning_effort"] for request in server.requests) == ["high", "low"]
