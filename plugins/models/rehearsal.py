@@ -45,14 +45,17 @@ class Rehearsal:
             return
         check_settings(self._model, self._config)
         settings = self._config.settings
-        # Not thinking, or an empty list, may need no word in a request.
         shaping = [key for key in SHAPING if settings.get(key) not in (None, [], {})]
-        shaping = [key for key in shaping if settings[key] is not False]
+        # A model that can do without thinking may need no word for that.
+        if settings.get("thinking") is False and not self._model.profile.get(
+            "thinking_always_enabled"
+        ):
+            shaping.remove("thinking")
         whole = self.request(settings) if shaping else None
         for key in shaping if whole else ():
             without = {name: value for name, value in settings.items() if name != key}
             # A limit or an effort may be the very one that is sent by default.
-            others = _OTHER_VALUES.get(key, [])
+            others = _OTHER_VALUES.get(key, []) if settings[key] else []
             trials = (without, *(settings | {key: other} for other in others))
             if all(self.request(each) == whole for each in trials):
                 raise not_sent(self._config, key)
@@ -75,7 +78,9 @@ class Rehearsal:
         return [self._sent[0], about_tools] if self._sent else None
 
     def _keep(self, request: httpx2.Request) -> httpx2.Response:
-        self._sent.append([json.loads(request.content), dict(request.headers)])
+        # The API's version follows from the settings, and so says nothing of whether they are sent.
+        headers = {k: v for k, v in request.headers.items() if k != "anthropic-version"}
+        self._sent.append([json.loads(request.content), headers])
         return httpx2.Response(400, json={})
 
 

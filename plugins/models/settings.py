@@ -11,6 +11,8 @@ from openeval import InputError, Json, ModelConfig, suggestion
 _EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
 _OWN_PARAMETERS = "Put a server's own parameters under extra_body."
 _SAMPLING = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty")
+_TAKES_SAMPLING = {"anthropic-version": "2023-06-01"}
+"""Later versions of Anthropic's API take no sampling settings, so the library drops them."""
 SHAPING = (*_SAMPLING, "max_tokens", "logit_bias", "stop_sequences", "extra_body", "thinking")
 """The settings that shape an answer, each of which must show in the request."""
 
@@ -23,6 +25,8 @@ def library_settings(model: Model, settings: dict[str, Json]) -> dict[str, Any]:
         del spelled["thinking"]
         named = {True: "medium", False: "none"}.get(effort, effort)
         spelled.setdefault("openai_reasoning_effort", named)
+    if sdk_of(model) == "anthropic" and not spelled.keys().isdisjoint(_SAMPLING):
+        spelled["extra_headers"] = _TAKES_SAMPLING | spelled.get("extra_headers", {})
     return spelled
 
 

@@ -57,7 +57,7 @@ def test_an_answer_cut_at_its_limit_is_truncated_and_judged(any_agent, bench, se
     (run,) = bench.results.list()
     assert (run.state, run.scores) == ("truncated", {"answered": 0})
     (event,) = (each for each in bench.results.log() if each.type == "eval_run_recorded")
-    assert event.payload["served_by"] == ["small-0501"]
+    assert event.payload.served_by == ["small-0501"]
     with pytest.raises(openeval.InputError, match="inflates a score"):
         bench.results.retry(run.id)
 

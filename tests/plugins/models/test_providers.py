@@ -214,6 +214,8 @@ def test_an_effort_reaches_any_server_that_speaks_openai(ask, server, monkeypatc
         (CLAUDE, {"openai_store": True}, "unknown setting"),
         (LOCAL, {"thinking": "hihg"}, "unknown effort"),
         ("ollama/x", {"top_k": 1}, "not be sent its setting 'top_k'"),
+        ("ollama/deepseek-r1#none", {}, "not be sent its setting 'thinking'"),
+        (f"{CLAUDE}#high", {"temperature": 0}, "not be sent its setting 'temperature'"),
         (CLAUDE, {"seed": 1}, "not be sent its setting 'seed'"),
         (GPT, {"temperature": 0}, "not be sent its setting 'temperature'"),
         (f"{LOCAL}#high", {"openai_reasoning_effort": "low"}, "not be sent its setting 'thinking'"),
@@ -224,6 +226,11 @@ def test_a_setting_that_would_not_be_sent_is_refused_with_no_key(server, ref, se
     with pytest.raises(InputError, match=said):
         AnyProvider().check(ModelConfig.resolve(ref, {ref.partition("/")[0]: table}))
     assert not server.requests
+
+
+def test_a_temperature_reaches_claude(ask, server):
+    ask(CLAUDE, lambda request: anthropic(request, [text("Hi.")]), settings={"temperature": 0})
+    assert [request["temperature"] for request in server.requests] == [0]
 
 
 def test_a_bare_tool_call_gets_an_id(ask):
