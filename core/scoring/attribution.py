@@ -14,7 +14,12 @@ from openeval.core.events.payloads import EvalRun, JudgeRun, Version
 from openeval.core.events.slots import IMPORTED, RECORDING, Slot, SlotKey
 from openeval.core.scoring.aggregate import Bounds, ModelScore, Scorer, in_categories, scorer_of
 from openeval.core.scoring.diff import CAUSES, Cause, Flip, FlipSide, ModelChange
-from openeval.core.scoring.effective import EffectiveScore, effective_scores, rule_of
+from openeval.core.scoring.effective import (
+    EffectiveScore,
+    effective_scores,
+    rule_of,
+    shared_criteria,
+)
 from openeval.core.scoring.scorecard import ranked
 from openeval.core.scoring.tally import Tally, Values
 
@@ -83,9 +88,13 @@ class Attribution:
                 return {RECORDING: "reselection"}
             replaced = old.active == new.active
             return {RECORDING: "new_recording" if replaced or another else "composition"}
+        changed = changed_judges(old, new)
+        if not changed and list(old.judgments) != list(new.judgments):
+            reordered = new.judgments if shared_criteria(new, self._values) else ()
+            return dict.fromkeys(reordered, "reselection")
         return {
             judge: "reselection" if (key, judge) in chosen else self._judging_cause(key, judge)
-            for judge in changed_judges(old, new)
+            for judge in changed
         }
 
     def _same_recording(self, old: Slot, new: Slot) -> bool:
@@ -166,7 +175,10 @@ class Attribution:
         for cause in CAUSES:
             opened: dict[tuple[str, str], Tally] = {}
             for key, (slot, overrides) in held.items():
-                if (moved := self._move(key, slot, overrides, cause)) != (slot, overrides):
+                moved = self._move(key, slot, overrides, cause)
+                if moved != (slot, overrides) or (
+                    moved[0] is not slot and list(moved[0].judgments) != list(slot.judgments)
+                ):
                     if (tally := opened.get(key[:2])) is None:
                         stored = tallies.setdefault(key.eval, {}).get(key.model)
                         tally = opened[key[:2]] = Tally.decode(stored) if stored else Tally()
@@ -191,8 +203,13 @@ class Attribution:
             return self._held(target, self._after)
         if causes.get(RECORDING) == cause:
             return self._held(target, self._before)
-        for judge in (judge for judge in causes if causes[judge] == cause):
-            slot = slot.judged(judge, target.judgments.get(judge))
+        if judges := [judge for judge in causes if causes[judge] == cause]:
+            for judge in judges:
+                slot = slot.judged(judge, target.judgments.get(judge))
+            if len(slot.judgments) > 1:
+                # Where judgments share a criterion the last counts, so their order is a change too.
+                for judge in (each for each in target.judgments if each in slot.judgments):
+                    slot = slot.judged(judge, slot.judgments[judge])
         # A revert brings its judges back in one step with the recordings, so no edit comes first.
         edited = cause == "judge_edited" and not self._choices.reverted
         if edited and RECORDING in causes and slot.eval_run != target.eval_run:

@@ -58,6 +58,17 @@ def effective_scores(
     return found
 
 
+def shared_criteria(slot: Slot, values: Mapping[str, Values]) -> set[str]:
+    """Return the criteria that several of our judgments in a slot score. The last one counts."""
+    seen: set[str] = set()
+    shared: set[str] = set()
+    for judge, run in slot.judgments.items():
+        if judge != IMPORTED:
+            shared |= seen.intersection(values[run])
+            seen.update(values[run])
+    return shared
+
+
 def rule_of(definition: Definition) -> Callable[[str, frozenset[bytes]], CountingRule]:
     """Return the function that gives an eval's rule from its id and every model's tally."""
     choose = cache(lambda *eval_facts: _choose(definition, *eval_facts))

@@ -45,6 +45,8 @@ class SelectionSummary:
     """By judge, how many of its judgments hold no score."""
     metrics: dict[str, MetricMean] = field(default_factory=dict)
     """By name, the imported scorers that were kept as metrics."""
+    shared_criteria: dict[str, int] = field(default_factory=dict)
+    """By criterion, in how many runs several of our judges have scored it."""
 
 
 @dataclass
@@ -54,6 +56,7 @@ class SelectionCounts:
     states: Counter[EvalRunState] = field(default_factory=Counter)
     served_by: Counter[str] = field(default_factory=Counter)
     without_scores: Counter[str] = field(default_factory=Counter)
+    shared_criteria: Counter[str] = field(default_factory=Counter)
     metric_runs: Counter[str] = field(default_factory=Counter)
     metric_sums: dict[str, Fraction] = field(default_factory=dict)
 
@@ -78,12 +81,17 @@ class SelectionCounts:
             for name, runs in self.metric_runs.items()
         }
         return SelectionSummary(
-            dict(self.states), dict(self.served_by), dict(self.without_scores), means
+            dict(self.states),
+            dict(self.served_by),
+            dict(self.without_scores),
+            means,
+            dict(self.shared_criteria),
         )
 
     def encode(self) -> bytes:
         """Return the stored form. The same counts always have the same bytes."""
-        counters = (self.states, self.served_by, self.without_scores, self.metric_runs)
+        judged = (self.without_scores, self.shared_criteria, self.metric_runs)
+        counters = (self.states, self.served_by, *judged)
         counts = [sorted([name, n] for name, n in each.items() if n) for each in counters]
         sums = [[name, str(self.metric_sums[name])] for name in sorted(+self.metric_runs)]
         return dumps([*counts, sums])
@@ -91,11 +99,12 @@ class SelectionCounts:
     @classmethod
     def decode(cls, data: bytes) -> "SelectionCounts":
         """Read the stored form."""
-        states, served_by, without_scores, metric_runs, sums = map(dict, loads(data))
+        states, served_by, without_scores, shared, metric_runs, sums = map(dict, loads(data))
         return cls(
             Counter(states),
             Counter(served_by),
             Counter(without_scores),
+            Counter(shared),
             Counter(metric_runs),
             {name: Fraction(text) for name, text in sums.items()},
         )
@@ -111,6 +120,12 @@ def selection_notes(summaries: Mapping[str, SelectionSummary]) -> Iterator[str]:
     unscored = sum((Counter(each.without_scores) for each in summaries.values()), Counter[str]())
     for judge, count in sorted(unscored.items()):
         yield f"The judge {judge} gave no scores for {_runs(count)}, and adds nothing there."
+    shared = sum((Counter(each.shared_criteria) for each in summaries.values()), Counter[str]())
+    for criterion, count in sorted(shared.items()):
+        yield (
+            f"Several judges scored {criterion} for {_runs(count)}, and only the last one selected "
+            "counts. Give each score an id of its own."
+        )
     for metric in sorted({name for each in summaries.values() for name in each.metrics}):
         means = _listed(
             f"{model} {found.mean:,.6g}"

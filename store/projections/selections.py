@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from openeval.core.events.payloads import EvalRun, EvalRunState, JudgeRun
 from openeval.core.events.slots import IMPORTED, Slot
+from openeval.core.scoring.effective import shared_criteria
 from openeval.core.scoring.selection import SelectionCounts
 from openeval.core.scoring.tally import Values
 from openeval.store.db.backend import Backend
@@ -66,6 +67,9 @@ class SelectionProjector:
                     imports[model, judge_run] = imports.get((model, judge_run), 0) + sign
                 elif not values[judge_run]:
                     counts[model].without_scores[judge] += sign
+            if len(slot.judgments) > 1 + (IMPORTED in slot.judgments):
+                for criterion in shared_criteria(slot, values):
+                    counts[model].shared_criteria[criterion] += sign
         self._read(
             [run for (_, run), net in runs.items() if net and run not in self._runs],
             [run for (_, run), net in imports.items() if net and run not in self._metrics],

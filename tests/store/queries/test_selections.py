@@ -93,6 +93,21 @@ def test_the_counts_follow_the_selection_at_every_point(unusual):
     assert results.scores().selections == before.selections
 
 
+def test_diff_follows_the_scorecard_when_two_judges_score_one_criterion(bench):
+    results = bench.results
+    bench.record("Done.", eval="a")
+    add(bench, "a", "a", [{"judge": j, "scores": {"x": n}} for n, j in enumerate("pq")])
+    before = results.scores()
+    with results.change() as (writer, run):
+        ((key, slot),) = writer.slots(run.id).items()
+        writer.select(run.id, "selected", [(key, slot.judged("p", slot.judgments["p"]))])
+    (change,) = results.diff(before.position).models
+    assert (change.before.percentage, change.after.percentage) == (100, 0)
+    assert list(change.parts) == ["reselection"]
+    assert bench.percentages() == {"my/agent": 0}
+    assert results.scores().notes[0].startswith("Several judges scored x for 1 run")
+
+
 class Reads:
     name, version, in_process = "reads", "1", True
 
