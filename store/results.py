@@ -5,6 +5,7 @@ import os
 from openeval.store.commands.calibrate import calibrate
 from openeval.store.commands.checkout import checkout
 from openeval.store.commands.import_recordings import import_recordings
+from openeval.store.commands.lost_slots import drop, keep
 from openeval.store.commands.merge_runs import merge_runs
 from openeval.store.commands.migrate import migrate
 from openeval.store.commands.models import add_models, remove_models
@@ -50,6 +51,8 @@ class Results(Session):
     rejudge = rejudge
     record = record
     import_ = import_recordings
+    keep = keep
+    drop = drop
     scores = scores
     runs = runs
     list = list_eval_runs

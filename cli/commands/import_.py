@@ -21,6 +21,9 @@ from openeval.cli.invocation import Invocation, subcommand
     metavar="KEY",
     help="In chat JSONL. Default: reward.",
 )
+@click.option(
+    "--scale", multiple=True, metavar="NAME=LOW:HIGH", help="Map a scorer's range onto 0 to 1."
+)
 @click.option("--new", is_flag=True, help="Import into a new benchmark run.")
 @options.reason
 def command(call: Invocation, paths: tuple[str, ...], **given: Any) -> int:

@@ -18,7 +18,8 @@ def import_lines(report: ImportReport) -> Iterator[str]:
 
 
 def problem_lines(report: ImportReport) -> list[str]:
-    return first([f"Not imported: {problem}" for problem in report.problems], 50)
+    problems = [f"Not imported: {problem}" for problem in report.problems]
+    return [*first(problems, 50), *first(report.lost, _MOST_LISTED)]
 
 
 def _source(source: SourceReport) -> Iterator[str]:
@@ -49,17 +50,18 @@ def _source(source: SourceReport) -> Iterator[str]:
     ]
     if source.metrics:
         notes.append(
-            f"Kept as metrics, since not all values are from 0 to 1: {', '.join(source.metrics)}."
+            f"Kept as metrics, since not all values are from 0 to 1: {', '.join(source.metrics)}. "
+            "--scale NAME=LOW:HIGH makes one a criterion."
         )
     if source.rescored:
         notes.append(
-            "Rescored: the slot had the same recording with other scores. The last imported count, "
+            "Rescored: the slot had the same recording with other scores. The new ones count, "
             "and the others stay in history."
         )
     if source.clashes:
         notes.append(
-            f"Clash: {count(len(source.clashes), 'slot')} had another recording. The later-started "
-            "finished one is selected, or of one session the longer. The other stays in history."
+            f"Clash: {count(len(source.clashes), 'slot')} had another recording. That of the "
+            "later source is selected, or of one session the longer. The other stays in history."
         )
     yield from (wrapped(note, "  ") for note in [*source.notes, *notes])
     yield from (f"    {clash}" for clash in first(source.clashes, _MOST_LISTED))

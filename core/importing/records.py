@@ -1,11 +1,12 @@
 """What an importer plugin is, and what it yields."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from math import isfinite
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from openeval.core.codec import Json
 from openeval.core.errors import InputError
@@ -20,6 +21,37 @@ MAX_NAME = 500
 _YEAR_9999 = 253_370_764_800 * 10**6
 
 
+class Scale(NamedTuple):
+    """The range of one of a source's scorers. `low` earns 0, and `high` 1."""
+
+    name: str
+    low: float
+    high: float
+
+
+Scales: TypeAlias = str | Sequence[str] | Mapping[str, str | Sequence[float]]
+
+
+def parse_scales(given: Scales) -> tuple[Scale, ...]:
+    """Read texts like `NAME=LOW:HIGH`, or a mapping from each name to its two ends."""
+    if not isinstance(given, Mapping):
+        texts = [given] if isinstance(given, str) else given
+        given = {name: ends for name, _, ends in (text.rpartition("=") for text in texts)}
+    scales = []
+    for name, ends in sorted(given.items()):
+        try:
+            low, high = map(float, ends.split(":") if isinstance(ends, str) else ends)
+        except (TypeError, ValueError):
+            low = high = 0
+        if not name or low == high or not isfinite(high - low):
+            raise InputError(
+                f"The scale {f'{name}={ends}'.lstrip('=')} needs a name and two different numbers, "
+                "as in grade=0:10."
+            )
+        scales.append(Scale(name, low, high))
+    return tuple(scales)
+
+
 @dataclass(frozen=True)
 class ImportOptions:
     """What the user says of a source, where its files do not."""
@@ -32,6 +64,8 @@ class ImportOptions:
     task_field: str | None = None
     trial_field: str | None = None
     score_fields: tuple[str, ...] = ()
+    scale: tuple[Scale, ...] = ()
+    """The store applies it, so an importer yields the source's own values."""
 
 
 @dataclass(frozen=True)
@@ -77,11 +111,16 @@ class ImportedRun:
     """
     place: tuple[str, int | None] | None = None
     """Its file and line, for an error's message."""
-    numbered: bool = True
-    """False if the importer counted `repetition` itself, and the source does not state it.
+    numbered: bool | None = None
+    """Whether the source states the repetition. By default, whether the run was made with one.
 
-    Such runs of two sources without start times are further repetitions. Numbered ones clash.
+    Of two sources without start times, numbered runs clash, and others are further repetitions.
     """
+
+    def __post_init__(self) -> None:
+        # Settled at once, so that it outlasts a repetition that the importer counts and fills in.
+        if self.numbered is None:
+            object.__setattr__(self, "numbered", self.repetition is not None)
 
 
 @dataclass(frozen=True)
@@ -127,7 +166,8 @@ class Importer(Configurable, Protocol):
         """Yield the runs of the source at `path`, and at most one `SourceFacts`.
 
         Yield an `InputError` for one bad record. If the record names its slot, yield a run without
-        a recording next to it, or else every gate fails. Raise it to refuse the whole source.
+        a recording next to it or with its `place`, or else every gate fails. Raise it to refuse the
+        whole source.
         """
 
     def is_damaged(self, path: Path, head: bytes) -> bool:

@@ -7,9 +7,12 @@ from math import fsum
 from openeval.core.benchmark.criteria import as_criterion_id
 from openeval.core.codec import Json
 from openeval.core.events.slots import SlotKey
-from openeval.core.importing.records import ImportedScore, SourceTotal
+from openeval.core.importing.records import ImportedScore, Scale, SourceTotal
 from openeval.core.judging.judgment import CriterionScore, Judgment, score_value
 from openeval.core.scoring.aggregate import Bounds, ModelScore
+
+_ROUNDING = 1e-9
+"""How far arithmetic may have carried a score beyond 0 or 1."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,11 @@ class TotalComparison:
 class Scorers:
     """A source's scorers: the union over its samples, each a criterion or else a metric."""
 
-    def __init__(self, samples: Iterable[Mapping[str, ImportedScore]]) -> None:
+    def __init__(
+        self, samples: Iterable[Mapping[str, ImportedScore]], scales: Iterable[Scale] = ()
+    ) -> None:
+        """A scorer that has a scale is a criterion, whatever its values."""
+        self._scales = {as_criterion_id(scale.name): scale for scale in scales}
         kinds: dict[str, set[str]] = {}
         for scores in samples:
             for name, score in scores.items():
@@ -34,7 +41,8 @@ class Scorers:
                 seen.update(_kind(each.value) for each in (score, score.edit) if each)
         # A stray word among real scores is one unresolved score. Words alone are a measurement.
         credit = {
-            name: "other" not in seen and ("credit" in seen or "word" not in seen)
+            name: self.scale_of(name) is not None
+            or ("other" not in seen and ("credit" in seen or "word" not in seen))
             for name, seen in kinds.items()
         }
         self.metrics = [name for name in credit if not credit[name]]
@@ -47,6 +55,17 @@ class Scorers:
                 criterion = f"{as_criterion_id(name)}_{(copy := copy + 1)}"
             self.criteria[name] = criterion
 
+    def scale_of(self, name: str) -> Scale | None:
+        """Return the scale that names a scorer, by the source's name or by our id."""
+        return self._scales.get(as_criterion_id(name)) if self._scales else None
+
+    def _credit(self, name: str, value: Json) -> float | None:
+        if (scale := self.scale_of(name)) and _is_number(value):
+            value = (value - scale.low) / (scale.high - scale.low)
+        if _kind(value) != "credit":
+            return None
+        return score_value(min(max(value, 0), 1), "an imported score")
+
     def judgment(self, scores: Mapping[str, ImportedScore], failed: bool) -> Judgment:
         """Return one run's scores as a judgment. Those of a `failed` run are unresolved."""
         judged = {}
@@ -55,14 +74,21 @@ class Scorers:
             if failed:
                 score = ImportedScore(None, "The sample ended in an error.")
             word = f"The source gave {score.value!r}. " if isinstance(score.value, str) else ""
-            judged[criterion] = CriterionScore(_value(score.value), word + score.reason)
+            value = self._credit(name, score.value)
+            if (scale := self.scale_of(name)) and score.value is not None:
+                where = "outside" if value is None else "on"
+                ends = f"{scale.low:g} to {scale.high:g}"
+                word = f"The source gave {score.value!r}, {where} the scale {ends}. "
+            judged[criterion] = CriterionScore(value, word + score.reason)
         metrics = {name: scores[name].value for name in self.metrics if name in scores}
         return Judgment(judged, {"metrics": metrics} if metrics else None)
 
     def edits(self, scores: Mapping[str, ImportedScore]) -> dict[str, CriterionScore]:
         """Return the corrections that people made, by criterion."""
         return {
-            self.criteria[name]: CriterionScore(_value(score.edit.value), score.edit.reason)
+            self.criteria[name]: CriterionScore(
+                self._credit(name, score.edit.value), score.edit.reason
+            )
             for name, score in scores.items()
             if score.edit and name in self.criteria
         }
@@ -91,16 +117,23 @@ class Scorers:
         return compared
 
 
+def numeric_metrics(scores: Mapping[str, ImportedScore], names: Iterable[str]) -> dict[str, float]:
+    """Return those of a run's metrics that are numbers."""
+    values = {name: scores[name].value for name in names if name in scores}
+    return {name: float(value) for name, value in values.items() if _is_number(value)}
+
+
 def _kind(value: Json) -> str:
     if value is None or value != value:
         return "null"
-    if isinstance(value, int | float) and 0 <= value <= 1:
+    if isinstance(value, int | float) and -_ROUNDING <= value <= 1 + _ROUNDING:
         return "credit"
     return "word" if isinstance(value, str) else "other"
 
 
-def _value(value: Json) -> float | None:
-    return score_value(value if _kind(value) == "credit" else None, "an imported score")
+def _is_number(value: Json) -> bool:
+    # A huge integer has no float.
+    return isinstance(value, int | float) and abs(value) < 1e300
 
 
 def _mean_of_means(model: str, evals: Sequence[Sequence[float | None]]) -> ModelScore:

@@ -1,151 +1,152 @@
-"""Imports sources. Each is one append: all of it, or none."""
+"""Reads sources into a benchmark run's logs. A faulty one is reported, and the rest go on."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
 
-from openeval.core.benchmark.loading import Benchmark, plain
 from openeval.core.codec import strict_json
-from openeval.core.errors import InputError, OpenEvalError, StoreError
+from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.ids import new_id
 from openeval.core.events.payloads import SourceImported
-from openeval.core.importing.records import Imported, ImportedRun, ImportOptions, SourceFacts
-from openeval.store.importing.intake import SourceWriter
+from openeval.core.extensions.registry import Registry
+from openeval.store.importing.intake import Reading
+from openeval.store.importing.logs import Log
 from openeval.store.importing.reports import ImportReport, SourceReport
-from openeval.store.importing.sources import ImportSource, expand, find_sources
-from openeval.store.ledger.reader import Reader
+from openeval.store.importing.secrets import Secrets
+from openeval.store.importing.sources import ImportSource, Unreadable
+from openeval.store.importing.update import LogUpdate
 from openeval.store.ledger.writer import Writer
-from openeval.store.session import Session, ensure_run
+from openeval.store.session import ensure_run
 
 
-def import_sources(
-    sources: Iterable[ImportSource | OpenEvalError],
-    write: Callable[[], AbstractContextManager[Writer]],
-    target: Callable[[Reader], BenchmarkRun],
-    reason: str | None = None,
-) -> ImportReport:
-    """Import each source into the `target` run. A faulty one is reported, and the rest go on."""
-    report = ImportReport()
-    for source in sources:
-        if isinstance(source, OpenEvalError):
-            report.problems.append(str(source))
-            continue
-        problems: list[str] = []
+class Import:
+    """One append that imports sources: `read` each, tell `update` what it means, then `commit`."""
+
+    def __init__(self, writer: Writer, run: BenchmarkRun, registry: Registry, root: Path) -> None:
+        ensure_run(writer, run)
+        self._writer, self._run, self._root = writer, run, root
+        self._read: list[tuple[ImportSource, Reading]] = []
+        self.update = LogUpdate(writer, run, registry)
+        self.report = ImportReport()
+
+    def read(self, found: ImportSource | Unreadable, log: Log | None) -> tuple[Log, Reading | None]:
+        """Read a source, and return its log as that leaves it. An unreadable one adds nothing."""
+        path = log_path(found.path, self._root)
+        log = replace(log or Log(new_id("log"), path), path=path, deleted=False)
+        if isinstance(found, Unreadable):
+            return self._with_problems(replace(log, source=None), [found.problem]), None
         try:
-            source_id = source.identify()
-            with write() as writer:
-                run = target(writer)
-                done = _import(writer, run, source, source_id, problems, reason)
-        except _Empty as why:
-            if not problems:
-                report.skipped.append(f"{source.path}: {why}")
-        except _Refused as refusal:
-            problems = [str(refusal)]
-        except OSError as error:
-            problems = [f"{source.path}: It cannot be read: {error.strerror}."]
-        else:
-            report.run, report.added = run.id, report.added + done.added
-            report.sources.append(done)
-        report.problems += problems
-    return report
-
-
-def imported_before(reader: Reader, run: BenchmarkRun, source_id: str) -> SourceImported | None:
-    """Return the event that brought a source into a run, or into one merged with it."""
-    for each in run.family:
-        event = reader.keyed(f"{each}:{source_id}")
-        if event and isinstance(event.payload, SourceImported):
-            return event.payload
-    return None
-
-
-class _Refused(Exception):
-    """Rolls back one source, and lets the others go on."""
-
-
-class _Empty(Exception):
-    """Rolls back a source that had nothing to add."""
-
-
-def _import(
-    writer: Writer,
-    run: BenchmarkRun,
-    source: ImportSource,
-    source_id: str,
-    problems: list[str],
-    reason: str | None,
-) -> SourceReport:
-    if earlier := imported_before(writer, run, source_id):
-        stored = writer.json(earlier.report)
-        problems += stored["problems"]
-        return SourceReport(str(source.path), earlier.format, True, stored["source"]["recordings"])
-    ensure_run(writer, run)
-    modified = max(path.stat().st_mtime_ns for path in source.files) // 1000
-    intake, facts = SourceWriter(writer, run, source_id, modified, reason), SourceFacts()
-    for each in _read(source):
-        try:
-            if isinstance(each, ImportedRun):
-                intake.add(each)
-            elif isinstance(each, SourceFacts):
-                facts = each
-            else:
-                raise each
+            with self._writer.savepoint() as part:
+                reading = Reading(part, self._run.id, found.id, Secrets(part))
+                reading.read(found)
         except InputError as error:
-            place = isinstance(each, ImportedRun) and each.place
-            path, line = place or (error.path or source.path, error.line)
-            problems.append(str(InputError(error.message, path, line)))
-    if not intake.counts["recordings"] + intake.counts["unfinished"]:
-        raise _Empty(" ".join(intake.notes) or "It holds no recording.")
-    intake.finish()
-    report = SourceReport(
-        str(source.path),
-        source.importer.name,
-        criteria=intake.scorers.criteria,
-        metrics=intake.scorers.metrics,
-        totals=intake.scorers.compare(intake.values, facts.totals),
-        clashes=intake.clashes,
-        notes=[*facts.notes, *intake.notes],
-        **intake.counts,  # type: ignore[arg-type]
-    )
-    imported = SourceImported(
-        source_id,
-        source.importer.name,
-        writer.put(strict_json({"source": report, "problems": problems}).encode()),
-        intake.keep(facts.native),
-        writer.put_text(reason),
-    )
-    writer.append(run.id, imported, key=f"{run.id}:{source_id}")
-    return report
+            return self._with_problems(replace(log, source=found.id), [str(error)]), None
+        if reading.drafts:
+            self._read.append((found, reading))
+        elif not reading.problems:
+            why = " ".join(reading.notes) or "It holds no recording."
+            self.report.skipped.append(f"{found.path}: {why}")
+        log = replace(log, source=found.id, content=found.content, options=found.settings)
+        log = replace(log, format=found.importer.name, recordings=reading.counts["recordings"])
+        log = replace(log, renamed=False, versions=[])
+        return self._with_problems(log, reading.problems, reading.faults), reading
 
-
-def _read(source: ImportSource) -> Iterator[Imported]:
-    try:
-        yield from source.importer.read(source.path, source.options)
-    except StoreError:
-        raise
-    except Exception as error:
-        if isinstance(error, InputError):
-            raise _Refused(
-                InputError(error.message, error.path or source.path, error.line)
-            ) from None
-        name = source.importer.name
-        raise _Refused(f"{source.path}: The '{name}' importer cannot read it: {error!r}") from None
-
-
-def unimported(
-    session: Session, reader: Reader, run: BenchmarkRun, benchmark: Benchmark
-) -> list[ImportSource | OpenEvalError]:
-    """Return the sources under `recordings` that this run has not seen."""
-    found: list[ImportSource | OpenEvalError] = []
-    for entry in benchmark.settings.recordings:
-        table = {"path": entry} if isinstance(entry, str) else plain(entry)
-        pattern = table.pop("path")
-        options = ImportOptions(**table | {"score_fields": tuple(table.get("score_fields", ()))})
-        if not (paths := expand(pattern, session.root)):
-            benchmark.notices.append(f"No file matches '{pattern}' under recordings.")
-        found += (
-            source
-            for source in find_sources(paths, options, benchmark.registry)
-            if not isinstance(source, ImportSource)
-            or not imported_before(reader, run, source.identify())
+    def _with_problems(self, log: Log, problems: list[str], faults: list[str] | None = None) -> Log:
+        self.report.problems += problems
+        return replace(
+            log,
+            problems=[portable(each, self._root) for each in problems],
+            faults=[
+                portable(each, self._root) for each in (problems if faults is None else faults)
+            ],
         )
-    return found
+
+    def commit(self, reason: str | None) -> ImportReport:
+        """Append what was read, and report it."""
+        writer, report = self._writer, self.report
+        self.update.commit(reason)
+        for source, reading in self._read:
+            done = SourceReport(
+                str(source.path),
+                source.importer.name,
+                criteria=reading.scorers.criteria,
+                metrics=reading.scorers.metrics,
+                totals=reading.scorers.compare(reading.values, reading.facts.totals),
+                clashes=reading.clashes,
+                notes=[*reading.facts.notes, *reading.notes],
+                **reading.counts,  # type: ignore[arg-type]
+            )
+            stored = writer.put(
+                strict_json({"source": done, "problems": reading.problems}).encode()
+            )
+            why = writer.put_text(reason)
+            imported = SourceImported(source.id, done.format, stored, reading.header, why)
+            writer.append(self._run.id, imported)
+            report.added += done.added
+            report.sources.append(done)
+        report.run = self._run.id
+        report.problems += self.update.undecided
+        return report
+
+
+def import_named(batch: Import, sources: Iterable[ImportSource | Unreadable], root: Path) -> None:
+    """Import what a person named. What a file held at an earlier import stays, unless replaced."""
+    update = batch.update
+    known = {log.source: log for log in update.logs.values() if log.recordings}
+    by_place: dict[str, list[Log]] = {}
+    for log in update.logs.values():
+        by_place.setdefault(place_of(log, root), []).append(log)
+    for found in sources:
+        if isinstance(found, Unreadable) and not found.is_fault:
+            batch.report.problems.append(found.problem)
+            continue
+        here = by_place.pop(os.path.abspath(found.path), [])
+        if isinstance(found, ImportSource) and (same := known.get(found.id)):
+            earlier = SourceReport(str(found.path), same.format, True, same.recordings)
+            batch.report.sources.append(earlier)
+            batch.report.problems += same.problems
+            _forget_faults(update, [log for log in here if log is not same])
+            continue
+        log, reading = batch.read(found, None)
+        if reading is None or not reading.drafts:
+            _forget_faults(update, here)
+            if log.faults:
+                update.revise(replace(log, recordings=0), None, lambda _: "kept")
+            continue
+        # Options that give other slots make another log. Those that give the same ones replace it.
+        cells = {draft.key[:2] for draft in reading.drafts}
+        for old in here:
+            if old.options == log.options or any(c.key[:2] in cells for c in update.claims[old.id]):
+                log = replace(log, id=old.id, path=old.path, listed=old.listed)
+        _forget_faults(update, [old for old in here if old.id != log.id])
+        update.revise(log, reading, (lambda _: "lost") if log.listed else (lambda _: "kept"))
+        for old in (old for old in here if old.id == log.id):
+            known.pop(old.source, None)
+        known[log.source] = log
+
+
+def _forget_faults(update: LogUpdate, logs: Iterable[Log]) -> None:
+    """A path's faults are those of its latest import."""
+    for log in (log for log in logs if not log.listed):
+        if update.claims[log.id]:
+            update.logs[log.id] = replace(log, faults=[])
+        else:
+            update.remove(log.id)
+
+
+def log_path(path: Path, root: Path) -> str:
+    """Name a path from the benchmark's folder, if it was reached from there."""
+    path, root = path.absolute(), root.absolute()
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
+def place_of(log: Log, root: Path) -> str:
+    """Return where a log is now, as an absolute path."""
+    return os.path.abspath(root / log.path)
+
+
+def portable(message: str, root: Path) -> str:
+    """Take the benchmark's folder out of a message, so that moving the folder changes nothing."""
+    return message.removeprefix(f"{root}{os.sep}")

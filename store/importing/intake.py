@@ -1,195 +1,247 @@
-"""Writes one source's runs as they stream in, then its scores, then what it selects."""
+"""Reads one source: stores its blobs as they stream in, and drafts its runs and scores."""
 
-from collections import Counter, defaultdict
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
-from openeval.core.batches import batches
 from openeval.core.codec import Address, address_of, encode_text, restore
-from openeval.core.errors import InputError
-from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.errors import InputError, StoreError
 from openeval.core.events.ids import clean_id, derived_id
-from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden, TextRedacted
+from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import IMPORTED, SlotKey
-from openeval.core.importing.records import MAX_NAME, ImportedRun, encode_checked
-from openeval.core.importing.scores import Scorers
+from openeval.core.importing.records import (
+    MAX_NAME,
+    Imported,
+    ImportedRun,
+    ImportedScore,
+    Scale,
+    SourceFacts,
+    encode_checked,
+)
+from openeval.core.importing.scores import Scorers, numeric_metrics
 from openeval.core.judging.judgment import JudgeDetail
 from openeval.core.recording.model import Recording
+from openeval.store.importing.logs import Cell, ClaimKind
 from openeval.store.importing.secrets import Secrets, without_words
-from openeval.store.importing.slot_conflicts import (
-    SESSION,
-    Claim,
-    SlotConflicts,
-    session_repetition,
-)
+from openeval.store.importing.slot_conflicts import SESSION, replaces_within_source
+from openeval.store.importing.sources import ImportSource
 from openeval.store.ledger.writer import Writer
 
-_BATCH, _BATCH_BYTES = 500, 16 << 20
 _MOST_REPETITIONS = 10**9
+_NOT_THE_CANDIDATES = ("failed", "blocked")
 
 
-class SourceWriter:
-    """Writes one source into a benchmark run: `add` each run, then `finish`."""
+@dataclass(frozen=True)
+class Edit:
+    """A person's correction at the source, ready to become an override."""
 
-    def __init__(
-        self,
-        writer: Writer,
-        run: BenchmarkRun,
-        source: str | None,
-        started_at: int,
-        reason: str | None,
-    ) -> None:
-        """`started_at` stands in for runs that do not say when they started."""
-        self._writer, self._run, self._source = writer, run, source
-        self._started_at, self._reason = started_at, reason
-        self._claims: list[Claim] = []
-        self._waiting: dict[str, EvalRun] = {}
-        self._waiting_bytes = 0
-        self._repetitions = defaultdict[tuple[str, str], list[int]](list)
-        self._secrets, self._tainted = Secrets(writer), set[str]()
-        self._new: set[str] = set()
-        self.scorers = Scorers(())
+    value: float | None
+    reason: Address | None
+    digest: Address
+
+
+@dataclass(eq=False)
+class Draft:
+    """A source's run before it has a slot. The ids of its records follow from the slot."""
+
+    key: SlotKey
+    """As the source has it."""
+    group: str
+    kind: ClaimKind
+    numbered: bool
+    scores: dict[str, ImportedScore]
+    run: EvalRun | None = None
+    tainted: bool = False
+    judgment: JudgeRun | None = None
+    edits: dict[str, Edit] = field(default_factory=dict)
+    replaced: list["Draft"] = field(default_factory=list)
+    """The source's other runs for the same slot, which are stored and not selected."""
+
+
+class Reading:
+    """One source's runs, scores and problems: `add` each run, then `finish`."""
+
+    def __init__(self, writer: Writer, run: str, source: str | None, secrets: Secrets) -> None:
+        self._writer, self._run, self.source, self._secrets = writer, run, source, secrets
+        self._all: list[Draft] = []
+        self._counted = Counter[Cell]()
+        self.drafts: list[Draft] = []
+        """One for each slot."""
+        self.started_at: int | None = None
+        self.withheld: set[Cell] = set()
+        """Where a run was left out, so as not to undo a redaction."""
+        self.scorers, self.facts = Scorers(()), SourceFacts()
+        self.header: Address | None = None
         self.values: dict[SlotKey, dict[str, float | None]] = {}
         self.counts = Counter[str]()
+        self.problems: list[str] = []
+        self.faults: list[str] = []
+        """The problems that name no slot."""
         self.clashes: list[str] = []
         self.notes: list[str] = []
 
-    def add(self, imported: ImportedRun) -> EvalRun | None:
-        """Store one run. Raise `InputError`, and add nothing, if it cannot be stored."""
-        recording = imported.recording
+    def read(self, source: ImportSource) -> None:
+        """Add all that a source holds. Raise `InputError` if it cannot be read to its end."""
+        errors: dict[int, InputError] = {}
+        empty: dict[int, tuple[str, int | None] | None] = {}
+        for index, each in enumerate(_items(source)):
+            if isinstance(each, SourceFacts):
+                self.facts = each
+            elif isinstance(each, InputError):
+                errors[index] = InputError(each.message, each.path or source.path, each.line)
+            else:
+                try:
+                    self.add(each)
+                except InputError as error:
+                    errors[index] = InputError(error.message, *each.place or (source.path, None))
+                    with suppress(InputError):
+                        self.add(replace(each, recording=None, started_at=None))
+                        empty[index] = None
+                else:
+                    if each.recording is None:
+                        empty[index] = each.place
+        self.problems, self.faults = [*map(str, errors.values())], _without_slots(errors, empty)
+        self.finish(source.options.scale)
+        names = {name for draft in self._all for name in draft.scores}
+        if names and (scale := source.options.scale) and not any(map(self.scorers.scale_of, names)):
+            known = ", ".join(sorted(names))
+            problem = (
+                f"{source.path}: There is no score '{scale[0].name}' to scale. It has: {known}."
+            )
+            self.problems.append(problem)
+            self.faults.append(problem)
+
+    def add(self, imported: ImportedRun) -> Draft:
+        """Draft one run. Raise `InputError`, and add nothing, if it cannot be stored."""
+        recording, key = imported.recording, self._key(imported)
+        numbered = bool(imported.numbered) and imported.repetition is not None
+        kind: ClaimKind = "numbered" if numbered else "counted"
         if recording is not None and imported.session is not None:
             recording = replace(recording, origin=recording.origin | {SESSION: imported.session})
-        key = self._key(imported, recording)
-        claim = Claim(key, clean_id(imported.group), imported.scores, imported.session is not None)
+            kind = "session"
+        draft = Draft(key, clean_id(imported.group), kind, numbered, imported.scores)
         if recording is not None:
-            claim.run = self._store(claim, imported, recording)
-        self._repetitions[key[:2]].append(key.repetition)
-        if recording is not None and claim.run is None:
+            draft.run = self._store(draft, imported, recording)
+        self._counted[key[:2]] += 1
+        if imported.started_at:
+            self.started_at = min(imported.started_at, self.started_at or imported.started_at)
+        if recording is not None and draft.run is None:
             self.notes.append(f"{key} is left out: text was redacted from an earlier copy of it.")
-            return None
-        self._claims.append(claim)
-        self.counts["recordings" if claim.run else "unfinished"] += 1
-        if run := claim.run:
-            self.counts["errors"] += run.state == "failed"
-            self._waiting[run.id] = run
-            self._waiting_bytes += run.size
-            if len(self._waiting) >= _BATCH or self._waiting_bytes > _BATCH_BYTES:
-                self._append_runs()
-        return run
+            self.withheld.add(key[:2])
+            return draft
+        self._all.append(draft)
+        self.counts["recordings" if draft.run else "unfinished"] += 1
+        self.counts["errors"] += bool(draft.run) and imported.state in _NOT_THE_CANDIDATES
+        return draft
 
-    def keep(self, header: bytes | None) -> Address | None:
-        """Store what the source holds beside its runs."""
-        return self._secrets.put(header, bool(self._tainted))
-
-    def _key(self, imported: ImportedRun, recording: Recording | None) -> SlotKey:
+    def _key(self, imported: ImportedRun) -> SlotKey:
         names, repetition = (clean_id(imported.eval), clean_id(imported.model)), imported.repetition
         if not all(name.strip() and len(name) <= MAX_NAME for name in names):
             raise InputError(
                 f"A recording needs an eval and a model, of 1 to {MAX_NAME} characters."
             )
-        claimed = self._repetitions[names]
-        if repetition is None and recording is not None and imported.session is not None:
-            repetition = session_repetition(
-                self._writer, self._run.id, names, recording, imported.started_at, claimed
-            )
-        elif repetition is None:
-            repetition = len(claimed) + 1
+        if repetition is None:
+            repetition = self._counted[names] + 1
         if type(repetition) is not int or not 1 <= repetition <= _MOST_REPETITIONS:
             raise InputError(
                 f"The repetition is {repetition!r}, and must be a whole number from 1."
             )
         return SlotKey(*names, repetition)
 
-    def _store(self, claim: Claim, imported: ImportedRun, recording: Recording) -> EvalRun | None:
+    def _store(self, draft: Draft, imported: ImportedRun, recording: Recording) -> EvalRun | None:
         secrets = self._secrets
         encoded = secrets.mask(encode_checked(imported, recording))
-        address, state = address_of(encoded), imported.state
+        address = address_of(encoded)
         run = EvalRun(
-            derived_id("eval", self._run.id, *claim.key, address, state, imported.started_at),
-            *claim.key,
-            state,
+            derived_id("eval", self._run, *draft.key, address, imported.state, imported.started_at),
+            *draft.key,
+            imported.state,
             address,
             len(encoded),
-            # Another tool's crash before the candidate acted, or a lost trace, is nothing to judge.
-            recording.shows_work or (state != "failed" and bool(recording.items)),
-            started_at=imported.started_at or self._started_at,
+            # Someone else's failure, or a lost trace, is nothing to judge.
+            imported.state not in _NOT_THE_CANDIDATES
+            and bool(recording.items or recording.shows_work),
+            started_at=imported.started_at,
             elapsed_ms=_measured(recording.metrics.get("timing", {}).get("elapsed_ms")),
             cost_usd=_measured(recording.metrics.get("cost", {}).get("usd")),
-            source=self._source,
+            source=self.source,
         )
-        if tainted := secrets.taints(run, imported.native, self._run.id if claim.grows else None):
-            self._tainted.add(run.id)
+        grows_in = self._run if draft.kind == "session" else None
+        tainted = draft.tainted = secrets.taints(run, imported.native, grows_in)
         if secrets.put(encoded, tainted) is None:
             return None
         native = secrets.put(imported.native, tainted, address)
         error = secrets.put(encode_text(imported.error or ""), tainted)
         return restore(EvalRun, vars(run) | {"native": native, "error": error})
 
-    def finish(self) -> None:
-        """Append the judgments and select the runs. Only now are the criteria known."""
-        self._append_runs()
-        if tainted := sorted(self._tainted & self._new):
-            self._writer.append(self._run.id, TextRedacted({}, tainted))
-        self.scorers = Scorers(claim.scores for claim in self._claims)
-        self.counts["added"] = len(self._new)
-        for batch in batches(self._claims):
-            self._append_judgments(batch)
-        selection = SlotConflicts(self._writer, self._run, self._new)
-        for batch in batches(self._claims, 5000):
-            selection.select(batch, self._reason)
-        self.counts.update(selection.counts)
-        self.clashes = selection.clashes
+    def finish(self, scale: tuple[Scale, ...] = ()) -> None:
+        """Draft the judgments, and choose a run for each slot. Only now are the criteria known."""
+        self.scorers = Scorers((draft.scores for draft in self._all), scale)
+        self.header = self._secrets.put(self.facts.native, any(d.tainted for d in self._all))
+        chosen: dict[tuple[SlotKey, bool], Draft] = {}
+        for draft in self._all:
+            if draft.run and (self.scorers.criteria or self.scorers.metrics):
+                self._judge(draft, draft.run)
+            if draft.kind == "counted" and self.started_at:
+                draft.kind = "numbered"
+            slot = draft.key, draft.kind == "counted"
+            if earlier := chosen.get(slot):
+                if not replaces_within_source(self._writer, draft.run, earlier.run):
+                    draft, earlier = earlier, draft
+                draft.replaced, earlier.replaced = [*draft.replaced, *earlier.replaced, earlier], []
+            chosen[slot] = draft
+        self.drafts = list(chosen.values())
+        for draft in self.drafts:
+            edited = {criterion: edit.value for criterion, edit in draft.edits.items()}
+            self.values[draft.key] = (draft.judgment.scores if draft.judgment else {}) | edited
 
-    def _append_runs(self) -> None:
-        known = self._writer.eval_runs(self._waiting)
-        new = [run for run in self._waiting.values() if run.id not in known]
-        self._writer.append(self._run.id, *new)
-        self._new.update(run.id for run in new)
-        self._waiting, self._waiting_bytes = {}, 0
+    def _judge(self, draft: Draft, run: EvalRun) -> None:
+        scorers, failed = self.scorers, run.state in _NOT_THE_CANDIDATES
+        judgment = scorers.judgment(draft.scores, failed)
+        detail = self._secrets.put(JudgeDetail(judgment).encode(), draft.tainted)
+        if detail is None:
+            wordless = scorers.judgment(without_words(draft.scores), failed)
+            detail = self._writer.put(JudgeDetail(wordless).encode())
+        metrics = {} if failed else numeric_metrics(draft.scores, scorers.metrics)
+        draft.judgment = JudgeRun(
+            "", "", IMPORTED, scores=judgment.values, detail=detail, metrics=metrics
+        )
+        for criterion, edit in scorers.edits(draft.scores).items():
+            reason = self._secrets.put(encode_text(edit.reason), draft.tainted)
+            draft.edits[criterion] = Edit(edit.value, reason, address_of(ascii(edit).encode()))
 
-    def _append_judgments(self, claims: list[Claim]) -> None:
-        writer, scorers = self._writer, self.scorers
-        runs: dict[str, JudgeRun] = {}
-        for claim in claims:
-            self.values.setdefault(claim.key, {})
-            if claim.run and (scorers.criteria or scorers.metrics):
-                failed, tainted = claim.run.state == "failed", claim.run.id in self._tainted
-                judgment = scorers.judgment(claim.scores, failed)
-                detail = self._secrets.put(JudgeDetail(judgment).encode(), tainted) or writer.put(
-                    JudgeDetail(scorers.judgment(without_words(claim.scores), failed)).encode()
-                )
-                # A rescored source has the same recording but another native record.
-                native = None if claim.run.id in self._new else claim.run.native
-                claim.judgment = derived_id("judge", claim.run.id, detail)
-                self.values[claim.key] = judgment.values
-                runs[claim.judgment] = JudgeRun(
-                    claim.judgment,
-                    claim.run.id,
-                    IMPORTED,
-                    scores=judgment.values,
-                    detail=detail,
-                    native=native,
-                )
-        known = writer.judge_runs(runs)
-        writer.append(self._run.id, *(run for run in runs.values() if run.id not in known))
-        for claim in claims:
-            if claim.judgment in known and claim.run and claim.run.id not in self._new:
-                claim.judgment = None
-            self._append_edits(claim)
 
-    def _append_edits(self, claim: Claim) -> None:
-        writer = self._writer
-        for criterion, edit in self.scorers.edits(claim.scores).items():
-            assert claim.run is not None
-            self.values[claim.key] = self.values[claim.key] | {criterion: edit.value}
-            key = derived_id(
-                "edit", claim.run.id, criterion, edit.value, address_of(ascii(edit).encode())
-            )
-            # Once only, so that importing again never brings back an override that was lifted.
-            if writer.keyed(key) is None:
-                reason = self._secrets.put(encode_text(edit.reason), claim.run.id in self._tainted)
-                override = ScoreOverridden(claim.run.id, criterion, edit.value, reason=reason)
-                writer.append(self._run.id, override, key=key)
-                self.counts["overrides"] += 1
+def _items(source: ImportSource) -> Iterator[Imported]:
+    try:
+        yield from source.importer.read(source.path, source.options)
+    except StoreError:
+        raise
+    except InputError as error:
+        raise InputError(error.message, error.path or source.path, error.line) from None
+    except Exception as error:
+        message = f"The '{source.importer.name}' importer cannot read it: {error!r}"
+        raise InputError(message, source.path) from None
+
+
+def _without_slots(
+    errors: Mapping[int, InputError], empty: Mapping[int, tuple[str, int | None] | None]
+) -> list[str]:
+    """Return the errors that no run without a recording stands for. Both are by their order.
+
+    Such a run stands for the error on its line, or if it names none, for the one next to it.
+    """
+    lines = {place for place in empty.values() if place and place[1]}
+    unplaced = {index for index, place in empty.items() if place not in lines}
+    faults = []
+    for index, error in errors.items():
+        if (str(error.path), error.line) in lines:
+            continue
+        if beside := [each for each in (index, index - 1, index + 1) if each in unplaced]:
+            unplaced.remove(beside[0])
+        else:
+            faults.append(str(error))
+    return faults
 
 
 def _measured(value: float | None) -> float | None:

@@ -43,3 +43,5 @@ class ImportReport:
     """Records and files that were left out, each with its place and cause."""
     skipped: list[str] = field(default_factory=list)
     """Files that hold no recording, which is no fault."""
+    lost: list[str] = field(default_factory=list)
+    """For each listed log that has lost slots, a message that says how to keep or drop them."""

@@ -43,11 +43,12 @@ class Secrets:
             return False
         earlier = [run.id]
         if grows_in:
-            slots = self._writer.slots(grows_in, [run.slot]).values()
-            earlier += (slot.eval_run for slot in slots if slot.eval_run)
+            slots = self._writer.all_slots(grows_in, of=run.slot[:2])
+            earlier += [slot.eval_run for _, slot in slots if slot.eval_run]
         addresses = {run.recording, native and address_of(self.mask(native))}
         for each in self._writer.eval_runs(earlier).values():
-            addresses |= {each.recording, each.native}
+            if run.started_at in (None, each.started_at):
+                addresses |= {each.recording, each.native}
         return not self._redacted.isdisjoint(addresses)
 
 

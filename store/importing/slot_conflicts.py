@@ -1,121 +1,102 @@
-"""Which of a source's runs take their slots, and what they displace."""
+"""Which of several runs for one slot is selected.
 
-from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from itertools import count
+No choice depends on a score, a file's time or the order of import.
+"""
 
-from openeval.core.events.benchmark_run import BenchmarkRun
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
 from openeval.core.events.payloads import EvalRun
-from openeval.core.events.slots import IMPORTED, RECORDING, Slot, SlotKey
-from openeval.core.importing.records import ImportedScore
+from openeval.core.events.slots import SlotKey
 from openeval.core.recording.model import Item, Recording, ToolCall
+from openeval.store.importing.logs import Cell, Claim, Log
 from openeval.store.ledger.reader import Reader
-from openeval.store.ledger.writer import Writer
-
-
-@dataclass
-class Claim:
-    """A source's run for a slot. It has no `run` if the source never finished the slot."""
-
-    key: SlotKey
-    group: str
-    scores: dict[str, ImportedScore]
-    grows: bool
-    run: EvalRun | None = None
-    judgment: str | None = None
-
-
-class SlotConflicts:
-    """Decides between a source's runs and those that hold their slots."""
-
-    def __init__(self, writer: Writer, run: BenchmarkRun, new: Collection[str]) -> None:
-        """Only the `new` eval runs can take a slot. The others have had their turn."""
-        self._writer, self._run, self._new = writer, run, new
-        self.counts = Counter[str]()
-        self.clashes: list[str] = []
-
-    def select(self, claims: Sequence[Claim], reason: str | None) -> None:
-        """Give each slot to the better run, and note every clash."""
-        writer = self._writer
-        stored = writer.slots(self._run.id, {claim.key for claim in claims})
-        holders = writer.eval_runs(slot.eval_run for slot in stored.values() if slot.eval_run)
-        slots = dict(stored)
-        for claim in claims:
-            key, run = claim.key, claim.run
-            active = key.model not in self._run.removed_models
-            slot = slots.get(key) or Slot(group=claim.group, active=active)
-            if run and self._takes(claim, run, slot, holders.get(slot.eval_run or "")):
-                slot = replace(slot.recorded(run.id), active=active, planned=False)
-                holders[run.id] = run
-            slots[key] = self._scored(claim, slot) if run and slot.eval_run == run.id else slot
-        changed = [(key, slot) for key, slot in slots.items() if slot != stored.get(key)]
-        writer.select(self._run.id, "imported", changed, reason)
-
-    def _takes(self, claim: Claim, run: EvalRun, slot: Slot, holder: EvalRun | None) -> bool:
-        if run.id not in self._new or slot.eval_run == run.id:
-            return False
-        if holder is None:
-            return True
-        pinned = RECORDING in slot.pins
-        grown = outgrows(self._writer, run, holder) if claim.grows else None
-        wins = not pinned and (_rank(run) > _rank(holder) if grown is None else grown)
-        if wins and grown:
-            self.counts["grown"] += 1
-        else:
-            kept, other = (run, holder) if wins else (holder, run)
-            why = " (a person chose it)" if pinned else ""
-            self.clashes.append(f"{claim.key}: {kept.id} is selected over {other.id}{why}")
-        return wins
-
-    def _scored(self, claim: Claim, slot: Slot) -> Slot:
-        if claim.judgment is None or IMPORTED in slot.pins:
-            return slot
-        if slot.judgments.get(IMPORTED) not in (None, claim.judgment):
-            self.counts["rescored"] += 1
-        return slot.judged(IMPORTED, claim.judgment)
-
-
-def _rank(run: EvalRun) -> tuple[bool, int, int, str]:
-    """Finished beats unfinished, then later beats earlier, then a longer snapshot."""
-    return run.state != "failed", run.started_at or 0, run.size, run.recording or ""
-
 
 SESSION = "session"
 """The key of `Recording.origin` that names the session."""
 
 
-def session_repetition(
-    reader: Reader,
-    run: str,
-    slot: tuple[str, str],
-    recording: Recording,
-    started_at: int | None,
-    claimed: Collection[int],
-) -> int:
-    """Return the repetition that holds this conversation, or else the first free one."""
-    stored = reader.timeline(run, "slot").items(prefix="\t".join((*slot, "")))
-    slots = reader.slots(run, [SlotKey.parse(key) for key, _ in stored])
-    holders = reader.eval_runs(each.eval_run for each in slots.values() if each.eval_run)
-    for holder in holders.values():
-        if started_at in (None, holder.started_at) and (held := _recording(reader, holder)):
-            same = held.origin.get(SESSION) == recording.origin[SESSION]
-            if same and all(map(_same_item, held.items, recording.items)):
-                return holder.repetition
-    taken = {*claimed, *(holder.repetition for holder in holders.values())}
-    return next(number for number in count(1) if number not in taken)
+class Bid(NamedTuple):
+    """A claim, and the log that makes it."""
+
+    log: Log
+    claim: Claim
 
 
-def outgrows(reader: Reader, new: EvalRun, held: EvalRun) -> bool | None:
-    """Return whether `new` is a later state of the same session, or None if they are two."""
+def bids_of(
+    logs: Mapping[str, Log], claims: Mapping[str, Sequence[Claim]], wanted: Callable[[Cell], bool]
+) -> dict[SlotKey, list[Bid]]:
+    """Return the bids for each slot of the `wanted` evals and models."""
+    bids: dict[SlotKey, list[Bid]] = {}
+    for id, log in logs.items():
+        for claim in claims[id]:
+            if wanted(claim.key[:2]):
+                bids.setdefault(claim.key, []).append(Bid(log, claim))
+    return bids
+
+
+def clash(key: SlotKey, kept: str | None, other: str | None) -> str:
+    """Say which of two eval runs has a slot."""
+    return f"{key}: {kept} is selected over {other}"
+
+
+def winners(reader: Reader, bids: Sequence[Bid]) -> Sequence[Bid]:
+    """Return the bid that gets a slot, or else those between which nothing can decide."""
+    if len(bids) < 2:
+        return bids
+    bids = [bid for bid in bids if bid.claim.state != "lost"] or bids[:1]
+    sessions = [bid for bid in bids if bid.claim.kind == "session"]
+    if len(sessions) > 1:
+        runs = reader.eval_runs(bid.claim.eval_run or "" for bid in sessions)
+        outgrown = {a for a in runs for b in runs if a != b and outgrows(reader, runs[b], runs[a])}
+        bids = [bid for bid in bids if bid.claim.eval_run not in outgrown]
+    if all(bid.claim.started_at for bid in bids):
+        latest = max(bid.claim.started_at or 0 for bid in bids)
+        bids = [bid for bid in bids if bid.claim.started_at == latest]
+        # These are copies of one source, and some were made before it got this far.
+        bids = [bid for bid in bids if bid.claim.eval_run] or bids
+    if len({bid.claim.eval_run for bid in bids}) == 1:
+        bids = [bid for bid in bids if bid.claim.judgment] or bids
+    bids = [b for b in bids if b.claim.state == "present" and not b.log.deleted] or bids
+    return list({(bid.claim.eval_run, bid.claim.judgment): bid for bid in bids}.values())
+
+
+def replaces_within_source(reader: Reader, later: EvalRun | None, earlier: EvalRun | None) -> bool:
+    """Tell whether a run replaces one that its source gave before it, as a retry does."""
+    if later is None or earlier is None:
+        return earlier is None
+    if later.started_at and earlier.started_at and later.started_at != earlier.started_at:
+        return later.started_at > earlier.started_at
+    ours, theirs = _recording(reader, later), _recording(reader, earlier)
+    is_snapshot = len(ours.items) < len(theirs.items) and _agree(ours, theirs)
+    return not is_snapshot or later.state in ("failed", "blocked")
+
+
+def same_conversation(reader: Reader, new: EvalRun, held: EvalRun) -> bool:
+    """Tell whether two runs are states of one session, of which one continues the other."""
+    if not held.recording or new.started_at not in (None, held.started_at):
+        return False
     ours, theirs = _recording(reader, new), _recording(reader, held)
-    if not ours or not theirs or ours.origin.get(SESSION) != theirs.origin.get(SESSION):
-        return None
-    return _progress(new, ours) > _progress(held, theirs)
+    return ours.origin[SESSION] == theirs.origin.get(SESSION) and _agree(ours, theirs)
 
 
-def _recording(reader: Reader, run: EvalRun) -> Recording | None:
-    return Recording.decode(reader.blob(run.recording)) if run.recording else None
+def outgrows(reader: Reader, new: EvalRun, held: EvalRun) -> bool:
+    """Tell whether `new` is a later state of the session that `held` recorded."""
+    if not new.recording or not held.recording:
+        return False
+    ours, theirs = _recording(reader, new), _recording(reader, held)
+    same = SESSION in ours.origin and ours.origin[SESSION] == theirs.origin.get(SESSION)
+    return same and _progress(new, ours) > _progress(held, theirs)
+
+
+def _recording(reader: Reader, run: EvalRun) -> Recording:
+    assert run.recording is not None
+    return Recording.decode(reader.blob(run.recording))
+
+
+def _agree(one: Recording, other: Recording) -> bool:
+    return all(map(_same_item, one.items, other.items))
 
 
 def _same_item(one: Item, other: Item) -> bool:

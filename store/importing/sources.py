@@ -2,22 +2,27 @@
 
 import glob
 import json
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import file_digest
 from pathlib import Path
 from stat import S_ISREG
 
 from openeval.core.codec import Json, compact
-from openeval.core.errors import InputError, OpenEvalError, PluginError
+from openeval.core.errors import InputError
 from openeval.core.events.ids import derived_id
 from openeval.core.extensions.members import member
 from openeval.core.extensions.registry import Registry
 from openeval.core.importing.records import Importer, ImportOptions
 from openeval.core.recording.file_trees import is_litter
+from openeval.core.text import head_of
 
-_HEAD_BYTES = 1 << 16
+_GZIP = b"\x1f\x8b"
+_MAY_HOLD_LOGS = {
+    *(".gz", ".zip", ".zst", ".bz2", ".xz", ".tar", ".tgz", ".7z"),
+    *(".ndjson", ".csv", ".tsv", ".parquet", ".xlsx", ".db", ".sqlite"),
+}
 
 
 @dataclass(frozen=True)
@@ -30,17 +35,33 @@ class ImportSource:
     files: Sequence[Path]
     table: Mapping[str, Json]
     """`[importers.NAME]`."""
+    digests: Sequence[str]
 
-    def identify(self) -> str:
-        """Return an id that is the same for the same content and options, wherever they are."""
-        digests = []
-        for path in self.files:
-            with path.open("rb") as file:
-                digests.append(file_digest(file, "sha256").hexdigest())
+    @cached_property
+    def settings(self) -> str:
+        """The options that it is read with."""
         options = repr(sorted(compact(self.options).items()))
-        if self.table:
-            options += json.dumps(self.table, sort_keys=True)
-        return derived_id("source", self.importer.name, options, digests)
+        return options + json.dumps(self.table, sort_keys=True) if self.table else options
+
+    @cached_property
+    def id(self) -> str:
+        """An id that is the same for the same content and options, wherever they are."""
+        return derived_id("source", self.importer.name, self.settings, list(self.digests))
+
+    @property
+    def content(self) -> str:
+        """An id of the content alone."""
+        return derived_id("content", list(self.digests))
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A path that was named, or looks like a log, and gives no source."""
+
+    path: Path
+    problem: str
+    is_fault: bool = True
+    """Whether it may hide recordings. A missing path or an empty file does not."""
 
 
 def expand(pattern: str, root: Path) -> list[Path]:
@@ -56,7 +77,7 @@ def find_sources(
     registry: Registry,
     format: str | None = None,
     skipped: list[str] | None = None,
-) -> Iterator[ImportSource | OpenEvalError]:
+) -> Iterator[ImportSource | Unreadable]:
     """Yield the sources at some paths, and an error for each named file that is none.
 
     In a folder, unrelated files are passed over. Those that might have been logs go in `skipped`.
@@ -77,7 +98,7 @@ def find_sources(
         if isinstance(each, ImportSource):
             if owners[each.files[0].resolve()] is each:
                 yield each
-        elif not (isinstance(each, InputError) and Path(each.path or "").resolve() in owners):
+        elif each.path.resolve() not in owners:
             yield each
     if skipped is not None:
         skipped += (f"{p}: {why}" for p, why in search.skipped if p.resolve() not in owners)
@@ -97,14 +118,15 @@ class _Search:
         self._suffixes = {s for each in importers for s in member(each, Importer, "suffixes")}
         self.skipped: list[tuple[Path, str]] = []
 
-    def walk(self, path: Path, named: bool = False) -> list[ImportSource | OpenEvalError]:
+    def walk(self, path: Path, named: bool = False) -> list[ImportSource | Unreadable]:
         try:
             return self._folder(path, named) if path.is_dir() else self._file(path, named)
         except OSError as error:
-            return [InputError(f"It cannot be read: {error.strerror}.", path)]
+            problem = f"{path}: It cannot be read: {error.strerror}."
+            return [Unreadable(path, problem, not isinstance(error, FileNotFoundError))]
 
-    def _folder(self, path: Path, named: bool) -> list[ImportSource | OpenEvalError]:
-        found: list[ImportSource | OpenEvalError] = []
+    def _folder(self, path: Path, named: bool) -> list[ImportSource | Unreadable]:
+        found: list[ImportSource | Unreadable] = []
         covered: set[str] = set()
         if isinstance(source := self._claim(path, b""), ImportSource):
             # Other logs may lie beside a source's files, but not among them.
@@ -119,43 +141,55 @@ class _Search:
                 found += self.walk(each)
         if named and not found:
             problem = f"This folder holds no recording in a known format ({self._formats})."
-            return [source or InputError(problem, path)]
+            return [source or Unreadable(path, f"{path}: {problem}", False)]
         return found
 
-    def _file(self, path: Path, named: bool) -> list[ImportSource | OpenEvalError]:
+    def _file(self, path: Path, named: bool) -> list[ImportSource | Unreadable]:
         if not S_ISREG(path.stat().st_mode):
-            return [InputError("This is a pipe or a device. Save it as a file first.", path)]
-        with path.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
+            return [
+                Unreadable(path, f"{path}: This is a pipe or a device. Save it as a file first.")
+            ]
+        head = head_of(path)
         if isinstance(claim := self._claim(path, head), ImportSource):
             return [claim]
         if named and self._forced and head:
             return [self._source(path, self._importers[0], [path])]
+        suffixes = {suffix.lower() for suffix in path.suffixes}
+        is_ours = bool(suffixes & self._suffixes)
         damage = (member(each, Importer, "is_damaged")(path, head) for each in self._importers)
-        if named or (not self._forced and any(damage)):
-            return [claim or InputError(self._why_not(head), path, 1)]
-        if path.suffix.lower() in self._suffixes:
-            self.skipped.append((path, str(claim or "It is not in a known format.")))
+        # The head of a gzip file is still packed only if it cannot be unpacked.
+        if named or (not self._forced and (any(damage) or (is_ours and head.startswith(_GZIP)))):
+            problem = str(InputError(self._why_not(head), path, 1))
+            return [claim or Unreadable(path, problem, bool(head.strip()))]
+        if is_ours or suffixes & _MAY_HOLD_LOGS or head.lstrip().startswith((b"{", b"[", _GZIP)):
+            self.skipped.append((path, claim.problem if claim else "It is not in a known format."))
         return []
 
-    def _claim(self, path: Path, head: bytes) -> ImportSource | PluginError | None:
+    def _claim(self, path: Path, head: bytes) -> ImportSource | Unreadable | None:
         """An importer that raises matters only if no other takes the path."""
         fault = None
         for importer in self._importers:
             try:
-                if files := importer.claims(path, head):
-                    return self._source(path, importer, files)
+                files = importer.claims(path, head)
             except Exception as error:
-                fault = PluginError(f"{path}: the importer '{importer.name}' raised {error!r}")
+                fault = Unreadable(path, f"{path}: the importer '{importer.name}' raised {error!r}")
+                continue
+            if files:
+                return self._source(path, importer, files)
         return fault
 
     def _source(self, path: Path, importer: Importer, files: Sequence[Path]) -> ImportSource:
         table = self._registry.options("importers", importer.name)
-        return ImportSource(path, importer, self._options, files, table)
+        return ImportSource(path, importer, self._options, files, table, [*map(_digest, files)])
 
     def _why_not(self, head: bytes) -> str:
-        if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        if b"\0" in head[:4] and not head.startswith(_GZIP):
             return "The file is not UTF-8. Save it as UTF-8."
         if not head.strip():
             return "This file is empty."
         return f"This file is not in a known format ({self._formats}), or is damaged."
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()

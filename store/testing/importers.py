@@ -8,9 +8,9 @@ from pathlib import Path
 from openeval.core.errors import InputError
 from openeval.core.importing.records import ImportedRun, Importer, ImportOptions
 from openeval.core.recording.file_trees import files_under
+from openeval.core.text import head_of
 from openeval.store.testing.checks import contents, must_work, require, scratch_results
 
-_HEAD_BYTES = 1 << 16
 _UNRELATED = {
     "empty.json": b"",
     "list.json": b"[1, null]",
@@ -49,7 +49,7 @@ def check_importer(importer: Importer, sample: str | PathLike[str]) -> None:
 
 
 def _claimed(importer: Importer, path: Path) -> bool:
-    return bool(importer.claims(path, b"" if path.is_dir() else path.read_bytes()[:_HEAD_BYTES]))
+    return bool(importer.claims(path, b"" if path.is_dir() else head_of(path)))
 
 
 def _runs(importer: Importer, path: Path, damaged: bool = False) -> Iterator[ImportedRun]:

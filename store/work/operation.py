@@ -1,8 +1,9 @@
 """The steps that `plan`, `run` and `rejudge` share: import, plan, agree, work, report."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from openeval.core.benchmark.layout import require_benchmark
 from openeval.core.benchmark.loading import Benchmark
@@ -14,15 +15,18 @@ from openeval.core.planning.scope import Scope
 from openeval.core.planning.steps import Action, WorkItem
 from openeval.core.scoring.diff import Diff
 from openeval.core.scoring.scorecard import Scorecard
+from openeval.store.importing.logs import has_logs
 from openeval.store.importing.reports import ImportReport
 from openeval.store.ledger.reader import Reader
-from openeval.store.ledger.writer import Writer
 from openeval.store.migrating.stranded import require_migrated
 from openeval.store.queries.scores import scorecard
 from openeval.store.session import Session
 from openeval.store.work.carry_out import carry_out
 from openeval.store.work.options import Options, require_consent
 from openeval.store.work.planning import load_for, make_plan
+
+if TYPE_CHECKING:
+    from openeval.store.importing.listed import ListedLogs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,12 +71,12 @@ def look_ahead(
     with session.ledger.read() as reader:
         run = session.run_to_change(reader, new)
         benchmark = _load(session, reader, run, models)
-        importer, imported = _importer(session, reader, run, benchmark, None), ImportReport()
-        if not importer:
+        changed, imported = _listed_logs(session, reader, run, benchmark)
+        if not changed:
             plan = make_plan(session, reader, run, benchmark, scope)
-    if importer:
+    if changed:
         with session.ledger.rehearse(session.operation()) as writer:
-            imported = importer(writer.savepoint)
+            imported = changed.update(writer, run, None)
             plan = make_plan(session, writer, run, benchmark, scope)
     if max_cost is not None:
         require_consent(plan.schedule, {"max_cost": max_cost})
@@ -119,10 +123,10 @@ def perform(
     with session.ledger.read() as reader:
         since = reader.head().position
         benchmark = _load(session, reader, run, models)
-        importer = _importer(session, reader, run, benchmark, options.get("reason"))
-    imported = ImportReport()
-    if importer and not preview:
-        imported = importer(lambda: session.ledger.write(operation))
+        changed, imported = _listed_logs(session, reader, run, benchmark)
+    if changed and not preview:
+        with session.ledger.write(operation) as writer:
+            imported = changed.update(writer, run, options.get("reason"))
     with session.ledger.read() as reader:
         plan = make_plan(session, reader, run, benchmark, scope)
     if preview:
@@ -153,14 +157,15 @@ def _load(
     return load_for(session, reader, run, models)
 
 
-def _importer(
-    session: Session, reader: Reader, run: BenchmarkRun, benchmark: Benchmark, reason: str | None
-) -> Callable[[Callable[[], AbstractContextManager[Writer]]], ImportReport] | None:
-    """What imports the new sources under `recordings`, if there are any."""
-    if not benchmark.settings.recordings:
-        return None
-    from openeval.store.importing.import_sources import import_sources, unimported
+def _listed_logs(
+    session: Session, reader: Reader, run: BenchmarkRun, benchmark: Benchmark
+) -> tuple["ListedLogs | None", ImportReport]:
+    """Return the logs under `recordings` if they have changed, or else what is wrong with them."""
+    if not benchmark.settings.recordings and not has_logs(reader, run.id):
+        return None, ImportReport()
+    from openeval.store.importing.listed import ListedLogs
 
-    if sources := unimported(session, reader, run, benchmark):
-        return lambda write: import_sources(sources, write, lambda _: run, reason)
-    return None
+    listed = ListedLogs(session.root, benchmark)
+    if listed.have_changed(reader, run):
+        return listed, ImportReport()
+    return None, listed.report(reader, run)

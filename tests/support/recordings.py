@@ -38,3 +38,12 @@ def tokens(runs):
     flat = [each | {f"cache_{k}": v for k, v in each["cache"].items()} for each in known]
     names = ("input", "output", "reasoning", "cache_read", "cache_write")
     return {name: sum(each[name] for each in flat) for name in names} if known else None
+
+
+def chat_line(task, answer, **more):
+    messages = [{"role": "user", "content": "Well?"}, {"role": "assistant", "content": answer}]
+    return json.dumps({"task_id": task, "model": "a/b", "messages": messages} | more) + "\n"
+
+
+def chat_log(answers, **more):
+    return "".join(chat_line(f"t{n}", each, **more) for n, each in enumerate(answers.split()))

@@ -97,8 +97,8 @@ def test_an_attempt_with_no_reply_keeps_its_slot_and_a_crash_is_unresolved(bench
 
 
 def test_other_scores_for_the_same_recording_are_reported(bench):
-    report = imported(bench, {"a.jsonl": PASSED, "b.jsonl": PASSED | {"reward": 0}})
-    assert [source.rescored for source in report.sources] == [0, 1]
+    reports = [imported(bench, {"a.jsonl": PASSED | {"reward": each}}) for each in (1, 0)]
+    assert [report.sources[0].rescored for report in reports] == [0, 1]
     assert bench.percentages() == {"a/b": 0}
 
 

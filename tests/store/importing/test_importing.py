@@ -65,7 +65,8 @@ def test_one_judge_and_one_rubric_grade_every_format(bench, server):
     bench.results.rejudge()
     for run in shown(bench):
         judged = {j.judge for j in run.judgments if j.state == "completed"} - {"imported"}
-        assert judged == ({"judge.py", "judge.md"} if run.response.text or run.tools else set())
+        is_judged = run.state != "failed" and (run.response.text or run.tools)
+        assert judged == ({"judge.py", "judge.md"} if is_judged else set())
     assert bench.results.verify().problems == []
 
 

@@ -1,0 +1,40 @@
+"""Keeps overrides in step with the corrections that people made at a source."""
+
+from collections.abc import Mapping
+
+from openeval.core.events.ids import derived_id
+from openeval.core.events.payloads import ScoreOverridden
+from openeval.store.importing.intake import Edit
+from openeval.store.ledger.writer import Writer
+
+_PREFIX = "edit"
+
+
+def follow_edits(
+    writer: Writer, run: str, eval_run: str, edits: Mapping[str, Edit], lifts: bool
+) -> int:
+    """Set an override for each edit, and count those that were set.
+
+    With `lifts`, lift those whose edits have gone. What a person has since decided here stands.
+    """
+    last: dict[str, tuple[ScoreOverridden, bool]] = {}
+    for state in reversed(writer.timeline(run, "override").history(eval_run)):
+        event = writer.event(state.since)
+        assert isinstance(event.payload, ScoreOverridden)
+        last[event.payload.criterion] = event.payload, (event.key or "").startswith(_PREFIX)
+    for criterion, (override, is_edit) in last.items():
+        if lifts and is_edit and not override.lifted and criterion not in edits:
+            key = derived_id(_PREFIX, writer.head().hash)
+            writer.append(run, ScoreOverridden(eval_run, criterion, lifted=True), key=key)
+    done = 0
+    for criterion, edit in edits.items():
+        wanted = ScoreOverridden(eval_run, criterion, edit.value, reason=edit.reason)
+        key = derived_id(_PREFIX, eval_run, criterion, edit.value, edit.digest)
+        if writer.keyed(key):
+            override, is_edit = last.get(criterion, (wanted, False))
+            if not is_edit or (override.value, override.lifted) == (edit.value, False):
+                continue
+            key = derived_id(_PREFIX, writer.head().hash)
+        writer.append(run, wanted, key=key)
+        done += 1
+    return done

@@ -1,0 +1,240 @@
+"""Compares the logs under `recordings` with those that a run holds, and imports the difference."""
+
+import os
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from openeval.core.benchmark.loading import Benchmark, plain
+from openeval.core.codec import Json
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.importing.records import ImportOptions, parse_scales
+from openeval.core.recording.file_trees import files_under
+from openeval.store.importing.import_sources import Import, log_path, place_of, portable
+from openeval.store.importing.intake import Reading
+from openeval.store.importing.logs import Claim, Log, read_claims
+from openeval.store.importing.reports import ImportReport
+from openeval.store.importing.revisions import Fate
+from openeval.store.importing.sources import ImportSource, Unreadable, expand, find_sources
+from openeval.store.importing.update import logs_of
+from openeval.store.ledger.reader import Reader
+from openeval.store.ledger.writer import Writer
+
+Found = ImportSource | Unreadable
+
+
+@dataclass(frozen=True)
+class _Changes:
+    read: list[tuple[Found, Log | None]]
+    """Each new or changed source, and the log that it is a version of."""
+    updated: list[Log]
+    """Logs with the same content, and another path or standing."""
+    emptied: list[Log]
+    removed: list[Log]
+
+    def __bool__(self) -> bool:
+        return bool(self.read or self.updated or self.emptied or self.removed)
+
+
+class ListedLogs:
+    """The sources that a benchmark's `recordings` list, as they are on disk now."""
+
+    def __init__(self, root: Path, benchmark: Benchmark) -> None:
+        self._root, self._registry = root, benchmark.registry
+        self._found: list[Found] = []
+        self._skipped: list[str] = []
+        self._listed: set[str] = set()
+        for entry in benchmark.settings.recordings:
+            table: dict[str, Json] = {"path": entry} if isinstance(entry, str) else plain(entry)
+            if not (paths := expand(pattern := table.pop("path"), root)):
+                benchmark.notices.append(f"No file matches '{pattern}' under recordings.")
+            table["score_fields"] = tuple(table.get("score_fields", ()))
+            table["scale"] = parse_scales(table.get("scale", ()))
+            self._listed.update(map(os.path.abspath, paths))
+            options = ImportOptions(**table)
+            for found in find_sources(paths, options, self._registry, None, self._skipped):
+                if isinstance(found, Unreadable) and not found.is_fault:
+                    self._skipped.append(found.problem)
+                else:
+                    self._found.append(found)
+
+    def have_changed(self, reader: Reader, run: BenchmarkRun) -> bool:
+        """Tell whether `update` would append anything."""
+        return bool(self._compare(logs_of(reader, run).values(), run))
+
+    def update(self, writer: Writer, run: BenchmarkRun, reason: str | None) -> ImportReport:
+        """Make the run's slots follow the files."""
+        batch = Import(writer, run, self._registry, self._root)
+        update = batch.update
+        changes = self._compare(update.logs.values(), run, note_deletions=True)
+        update.logs |= {log.id: log for log in changes.updated}
+        for log in changes.removed:
+            update.remove(log.id)
+        for log in changes.emptied:
+            gone = replace(log, source=None, problems=[], faults=[], deleted=False)
+            update.revise(gone, None, lambda _: "lost")
+        for found, old in changes.read:
+            log, reading = batch.read(found, old)
+            if old is None and reading:
+                old = self._earlier_name(writer, batch, log, reading)
+            is_same_file = bool(old and log.source in old.versions and reading)
+            claims = update.claims[old.id] if old else []
+            fate = _fate(writer, old or log, log, reading, claims)
+            log = replace(log, id=(old or log).id, listed=True)
+            update.revise(log, reading, fate, is_same_file)
+        done = batch.commit(reason)
+        report = self.report(writer, run, done.skipped)
+        return replace(report, run=done.run, added=done.added, sources=done.sources)
+
+    def report(
+        self, reader: Reader, run: BenchmarkRun, skipped: Iterable[str] = ()
+    ) -> ImportReport:
+        """Say what is still wrong with the logs, and which files were passed over."""
+        run, logs = reader.run(run.id) or run, list(logs_of(reader, run).values())
+        problems = [problem for log in logs if log.listed for problem in log.problems]
+        problems += reader.json(run.faults) if run.faults else ()
+        report = ImportReport(problems=list(dict.fromkeys(problems)))
+        report.skipped = [*skipped, *self._skipped]
+        losing = {log.id: log for log in logs if log.lost}
+        for id, claims in read_claims(reader, losing.values()).items():
+            slots = reader.slots(run.id, (claim.key for claim in claims if claim.state == "lost"))
+            if lost := [key for key, slot in slots.items() if slot.active and not slot.eval_run]:
+                path, more = losing[id].path, f" and {len(lost) - 1:,} more" if lost[1:] else ""
+                report.lost.append(
+                    f"{path} no longer has {min(lost)}{more}. Such slots are unresolved: "
+                    f"`openeval keep {path}` counts their earlier recordings, and "
+                    f"`openeval drop {path}` takes them out of the scores."
+                )
+        return report
+
+    def _compare(
+        self, logs: Iterable[Log], run: BenchmarkRun, note_deletions: bool = False
+    ) -> _Changes:
+        """A deletion moves no score, and is noted only where it may end a fault."""
+        changes, left = _Changes([], [], [], []), {log.id: log for log in logs}
+        pairs, copies = self._pair(left, changes.removed)
+        for found, log in pairs:
+            if log is None or not self._is_current(found, log):
+                changes.read.append((found, log))
+                continue
+            path, now = log_path(found.path, self._root), replace(log, listed=True, deleted=False)
+            if path != log.path:
+                problems, faults = (
+                    [each.replace(log.path, path, 1) for each in messages]
+                    for messages in (log.problems, log.faults)
+                )
+                now = replace(now, path=path, renamed=True, problems=problems, faults=faults)
+            if now != log:
+                changes.updated.append(now)
+        read_now = copies | {os.path.abspath(found.path) for found, _ in pairs}
+        for log in (log for log in left.values() if log.listed):
+            place = Path(place_of(log, self._root))
+            is_listed = not self._listed.isdisjoint(map(str, (place, *place.parents)))
+            if next(files_under(place), None) is None:
+                if not log.parts:
+                    changes.removed.append(log)
+                elif log.problems or (not log.deleted and (note_deletions or run.faults)):
+                    changes.updated.append(replace(log, deleted=True, problems=[], faults=[]))
+            elif not is_listed or str(place) in read_now:
+                changes.removed.append(log)
+            elif log.source or log.problems:
+                changes.emptied.append(log)
+        return changes
+
+    def _pair(
+        self, left: dict[str, Log], removed: list[Log]
+    ) -> tuple[list[tuple[Found, Log | None]], set[str]]:
+        """Pair each source with its log, and name the places of mere copies of other sources."""
+        root, paired = self._root, dict[int, Log]()
+        found = dict(enumerate(self._found))
+        places = {n: os.path.abspath(each.path) for n, each in found.items()}
+        sources = {n: each for n, each in found.items() if isinstance(each, ImportSource)}
+
+        def match(keys: dict[int, Hashable], keys_of: Callable[[Log], Iterable[Hashable]]) -> None:
+            index = {key: log.id for log in left.values() for key in keys_of(log)}
+            for n, key in keys.items():
+                if n in found and n not in paired and index.get(key) in left:
+                    paired[n] = left.pop(index[key])
+
+        def ids(log: Log) -> list[str | None]:
+            return [log.source, *log.versions]
+
+        def at(log: Log) -> list[str]:
+            """An unnoted log's path is as typed, so it may begin with a folder's old name."""
+            if log.versions:
+                parts = Path(log.path).parts
+                return [os.path.abspath(root.joinpath(*parts[n:])) for n in range(len(parts))]
+            return [place_of(log, root)] if log.listed else []
+
+        match(
+            {n: (places[n], each.id) for n, each in sources.items()},
+            lambda log: [(place_of(log, root), id) for id in ids(log)],
+        )
+        copies, seen = set[str](), {sources[n].id for n in paired}
+        for n, each in sources.items():
+            if n not in paired and each.id in seen:
+                copies.add(places[n])
+                del found[n]
+            seen.add(each.id)
+        in_place = set(paired)
+        match({n: each.id for n, each in sources.items()}, ids)
+        moved = {n: paired[n] for n in paired.keys() - in_place}
+        match(
+            {n: (places[n], each.settings) for n, each in sources.items()},
+            lambda log: [(place_of(log, root), log.options)],
+        )
+        match(dict(places), at)
+        match({n: e.content for n, e in sources.items()}, lambda log: [log.content] * log.listed)
+        # A file that was moved over another is a new version of that other.
+        for n in moved:
+            del paired[n]
+        match({n: places[n] for n in moved}, lambda log: at(log) * log.listed)
+        removed += [log for n, log in moved.items() if n in paired]
+        return [(each, paired.get(n) or moved.get(n)) for n, each in found.items()], copies
+
+    def _is_current(self, found: Found, log: Log) -> bool:
+        if isinstance(found, Unreadable):
+            return log.source is None and log.problems == [portable(found.problem, self._root)]
+        return found.id == log.source and not log.versions
+
+    def _earlier_name(
+        self, reader: Reader, batch: Import, log: Log, reading: Reading
+    ) -> Log | None:
+        """Find the log that a new source continues: one renamed and grown, or imported by name."""
+        update, place = batch.update, place_of(log, self._root)
+        cells = {draft.key[:2] for draft in reading.drafts}
+        content = {(d.key[:2], d.run.recording) for d in reading.drafts if d.run}
+        for old in list(update.logs.values()):
+            if not old.deleted and (old.listed or Path(old.path).name != Path(log.path).name):
+                continue
+            claims = update.claims[old.id]
+            if not any(claim.key[:2] in cells for claim in claims):
+                continue
+            if not old.listed and place_of(old, self._root) == place:
+                return old
+            runs = reader.eval_runs(claim.eval_run or "" for claim in claims).values()
+            if old.deleted and {(run.slot[:2], run.recording) for run in runs} <= content:
+                return old
+        return None
+
+
+def _fate(
+    reader: Reader, old: Log, new: Log, reading: Reading | None, claims: list[Claim]
+) -> Callable[[Claim], Fate]:
+    """Say what becomes of each claim that a log no longer makes.
+
+    It is lost, unless the log is only being read another way, which gives its runs other names.
+    """
+    if reading is None or not reading.drafts:
+        return lambda _: "lost"
+    if new.source in old.versions:
+        runs = reader.eval_runs(claim.eval_run or "" for claim in claims)
+        earlier = {id for id, run in runs.items() if run.source != new.source}
+        return lambda claim: "lost" if claim.eval_run in earlier else "dropped"
+    if old.renamed or old.path != new.path or (old.options and old.options != new.options):
+        cells = {draft.key[:2] for draft in reading.drafts}
+        if not any(claim.key[:2] in cells for claim in claims):
+            return lambda _: "dropped"
+        if old.content == new.content:
+            return lambda claim: "dropped" if claim.state == "present" else "lost"
+    return lambda _: "lost"

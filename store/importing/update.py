@@ -1,0 +1,165 @@
+"""Makes a benchmark run's slots follow its logs, after some of those have changed."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.payloads import InputFaultsNoted
+from openeval.core.events.slots import SlotKey
+from openeval.core.extensions.registry import Registry
+from openeval.store.importing.cells import Cells
+from openeval.store.importing.edits import follow_edits
+from openeval.store.importing.intake import Reading
+from openeval.store.importing.logs import (
+    Cell,
+    Claim,
+    Log,
+    has_logs,
+    note_logs,
+    put_claims,
+    read_claims,
+    read_logs,
+)
+from openeval.store.importing.revisions import Fate, Reviser, Revision
+from openeval.store.importing.selection import Selector
+from openeval.store.importing.slot_conflicts import bids_of, winners
+from openeval.store.importing.unnoted import (
+    unnoted_claims,
+    unnoted_logs,
+    would_buy_judgments,
+)
+from openeval.store.ledger.reader import Reader
+from openeval.store.ledger.writer import Writer
+
+
+def logs_of(reader: Reader, run: BenchmarkRun) -> dict[str, Log]:
+    """Return the logs that a benchmark run holds, by id."""
+    return read_logs(reader, run.id) if has_logs(reader, run.id) else unnoted_logs(reader, run)
+
+
+class LogUpdate:
+    """One change to a run's logs: edit `logs` and `claims`, `revise` or `remove`, then `commit`."""
+
+    def __init__(self, writer: Writer, run: BenchmarkRun, registry: Registry) -> None:
+        self._writer, self._run, self._registry = writer, writer.run(run.id) or run, registry
+        self._is_noted = has_logs(writer, run.id)
+        self.logs = logs_of(writer, self._run)
+        if self._is_noted or not self.logs:
+            self.claims = read_claims(writer, self.logs.values())
+        else:
+            self.claims = unnoted_claims(writer, self._run, self.logs.values())
+        self._old_logs, self._old_claims = dict(self.logs), dict(self.claims)
+        self._revisions: dict[str, Revision] = {}
+
+    def revise(
+        self,
+        log: Log,
+        reading: Reading | None,
+        fate: Callable[[Claim], Fate],
+        is_same_file: bool = False,
+    ) -> None:
+        """Give a log a new version. `fate` says what becomes of the claims that it has not."""
+        self.logs[log.id] = log
+        self.claims.setdefault(log.id, [])
+        self._revisions[log.id] = Revision(reading, fate, is_same_file)
+
+    def remove(self, log: str) -> None:
+        """Take a log's recordings out of the scores."""
+        del self.logs[log], self.claims[log]
+        self._revisions.pop(log, None)
+
+    def commit(self, reason: str | None) -> None:
+        """Append the new records, selections, logs and faults."""
+        names = self._affected()
+        cells = self._cells = Cells(self._writer, self._run, names)
+        self._keep_what_was_paid_for()
+        freed = {c.key for id, own in self._old_claims.items() if id not in self.logs for c in own}
+        reviser = Reviser(self._writer, self._run, cells, self.logs, self._revisions)
+        self.claims = reviser.revised(self.claims, names, freed)
+        cells.append()
+        self._follow_edits()
+        old = bids_of(self._old_logs, self._old_claims, names.__contains__)
+        new = bids_of(self.logs, self.claims, names.__contains__)
+        changed = Selector(self._writer, self._run, cells, self.logs, self._revisions).changes(
+            old, new
+        )
+        filled = ((key, slot) for key, slot in changed.items() if slot.eval_run)
+        changed |= cells.with_judgments(filled, lambda: self._registry)
+        self._writer.select(self._run.id, "imported", changed.items(), reason)
+        self._note_logs(reason)
+        self._note_faults()
+
+    def _affected(self) -> dict[Cell, None]:
+        names: dict[Cell, None] = {}
+        for id, old in self._old_logs.items():
+            new = self.logs.get(id)
+            is_same = new and new.deleted == old.deleted and self.claims[id] == self._old_claims[id]
+            if id in self._revisions or not is_same:
+                names |= dict.fromkeys(claim.key[:2] for claim in self._old_claims[id])
+        for revision in self._revisions.values():
+            names |= dict.fromkeys(draft.key[:2] for draft in revision.drafts)
+        return names
+
+    def _keep_what_was_paid_for(self) -> None:
+        """An upgrade costs no call, so such a log stays as it was read until its file changes."""
+        for id, revision in list(self._revisions.items()):
+            reading = revision.reading if revision.is_same_file else None
+            if reading and would_buy_judgments(self._writer, self._cells, reading, self.claims[id]):
+                del self._revisions[id]
+                self.logs[id] = replace(self.logs[id], faults=self.logs[id].problems)
+                reading.notes.append(
+                    "It keeps the recordings that were first read from it, until it changes: "
+                    "today's would need new model judgments. `run --new` reads it afresh."
+                )
+
+    def _follow_edits(self) -> None:
+        writer, run = self._writer, self._run.id
+        overridden = writer.overrides(run)
+        owners = defaultdict[str | None, set[str]](set)
+        for id, claims in self.claims.items():
+            for claim in (claim for claim in claims if claim.eval_run in overridden):
+                owners[claim.eval_run].add(id)
+        for id, revision in self._revisions.items():
+            for draft, claim in revision.claims.items():
+                eval_run = claim.eval_run
+                if revision.reading and eval_run and (draft.edits or eval_run in overridden):
+                    lifts = owners[eval_run] == {id}
+                    done = follow_edits(writer, run, eval_run, draft.edits, lifts)
+                    revision.reading.counts["overrides"] += done
+
+    def _note_logs(self, reason: str | None) -> None:
+        changed = []
+        for id, log in self.logs.items():
+            claims = self.claims[id]
+            if not self._is_noted or id in self._revisions or claims != self._old_claims.get(id):
+                lost = sum(claim.state == "lost" for claim in claims)
+                log = self.logs[id] = replace(
+                    log, lost=lost, parts=put_claims(self._writer, claims)
+                )
+            if not self._is_noted or log != self._old_logs.get(id):
+                changed.append(log)
+        removed = [id for id in self._old_logs if id not in self.logs]
+        note_logs(self._writer, self._run.id, changed, removed, reason)
+
+    def _note_faults(self) -> None:
+        faults = sorted({fault for log in self.logs.values() for fault in log.faults})
+        faults += self.undecided
+        address = self._writer.put_json(faults) if faults else None
+        if address != self._run.faults:
+            self._writer.append(self._run.id, InputFaultsNoted(address))
+
+    @cached_property
+    def undecided(self) -> list[str]:
+        """After `commit`, a message for each set of logs that clash and have no order."""
+        clashes = defaultdict[tuple[str, ...], list[SlotKey]](list)
+        for key, bids in bids_of(self.logs, self.claims, lambda _: True).items():
+            if len(bids) > 1 and len(tied := winners(self._writer, bids)) > 1:
+                clashes[tuple(sorted(bid.log.path for bid in tied))].append(key)
+        return [
+            f"{' and '.join(paths)} give different runs or scores for {min(keys)}"
+            f"{f' and {len(keys) - 1:,} more' if len(keys) > 1 else ''}, and neither says that it "
+            "began later. Number them apart, or take one out: `openeval drop --whole PATH`."
+            for paths, keys in sorted(clashes.items())
+        ]
