@@ -175,8 +175,10 @@ def _tool(recorder: Recorder, message: Json, content: Json) -> None:
 
 def _tool_parts(recorder: Recorder, parts: list[Part]) -> None:
     for part in parts:
-        if isinstance(part, CallPart):
+        if isinstance(part, CallPart) and part.is_encoded:
             record_call(recorder, part.name, part.arguments, part.id)
+        elif isinstance(part, CallPart):
+            recorder.call(part.name, part.arguments, part.id)
         elif isinstance(part, ResultPart):
             text = result_text(recorder, part.content)
             recorder.answer(part.id, text, text if part.failed else None)

@@ -32,6 +32,8 @@ class CallPart(NamedTuple):
     name: str
     arguments: Json
     id: str | None
+    is_encoded: bool
+    """Whether text in `arguments` is JSON, and not itself the tool's input."""
 
 
 class ResultPart(NamedTuple):
@@ -144,7 +146,8 @@ def _call(part: dict[str, Json]) -> Part:
     call = part | inner if isinstance(inner, dict) else part
     if (name := first_of(call, "name", "toolName")) is None:
         return UnknownPart(part)
-    return CallPart(str(name), first_of(call, "input", "arguments", "args"), _call_id(call))
+    arguments = first_of(call, "input", "arguments", "args")
+    return CallPart(str(name), arguments, _call_id(call), is_encoded="input" not in call)
 
 
 def _result(part: dict[str, Json]) -> Part:
