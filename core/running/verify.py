@@ -1,8 +1,9 @@
 """Carries out a verification on the host, so that a judge's worker needs no sandbox itself."""
 
+import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from time import perf_counter, time_ns
@@ -34,6 +35,7 @@ MAX_LOG_BYTES = 1 << 20
 _SMALL_BYTES = 64 << 10
 _PLACES = re.compile(rf"(?<![\w./-])({WORKSPACE}|{INPUTS})(?![\w.-])")
 _SHELLS = ("sh", "bash")
+_MISSING = re.compile("Cannot find (module|package)|: (command )?not found|No such file|ENOENT")
 _UNKNOWN_TO_SHELL = re.compile(r"([\w.+-]+): (?:command )?not found")
 
 
@@ -47,12 +49,16 @@ async def verify(
     buffer, logs = BlobBuffer(host.keys(())), (Log(MAX_LOG_BYTES), Log(MAX_LOG_BYTES))
     started_at, clock = time_ns() // 1000, _stopwatch()
     async with sandbox.open(spec) as box:
+        unkept = []
         if request.snapshot:
-            await offload(_restore, request.snapshot, host, box.folder)
+            unkept = await offload(_restore, request.snapshot, host, box.folder)
+            unkept += _unkept_packages(box.folder, request.cwd)
         await box.start()
         results = await _run(box, request, *logs)
         await box.stop()
         exit_code = results[-1].exit_code
+        if exit_code:
+            _check_unkept(unkept, logs[0].text + logs[1].text)
         wanted = () if exit_code is None else request.artifacts
         kept = {path: entry for path in wanted if (entry := _keep(box.folder, path, buffer))}
     receipt = Receipt(
@@ -71,11 +77,37 @@ async def verify(
     return receipt, buffer.blobs
 
 
-def _restore(snapshot: Address, host: Host, folder: Path) -> None:
-    """Small files are read together, since a query for each would take most of the time."""
+def _restore(snapshot: Address, host: Host, folder: Path) -> list[str]:
+    """Write a snapshot's files, and return the names of those that were too large to keep."""
     entries = decode_tree(host.read_blob(snapshot))
+    # Small files are read together, since a query for each would take most of the time.
     small = host.read_blobs({e.sha256 for e in entries if e.sha256 and e.bytes <= _SMALL_BYTES})
     write_tree(entries, lambda at: small[at] if at in small else host.read_blob(at), folder)
+    names = (os.path.basename(e.path) for e in entries if e.sha256 is None and e.symlink is None)
+    return list(filter(None, names))
+
+
+def _unkept_packages(folder: Path, cwd: str) -> Iterator[str]:
+    """Yield the packages that the workspace declares, if its `node_modules` was left out."""
+    place = folder.resolve() / cwd
+    manifest = place / "package.json"
+    is_plain = os.path.realpath(manifest) == str(manifest) and manifest.is_file()
+    if is_plain and not os.path.lexists(place / "node_modules"):
+        with suppress(ValueError, AttributeError, RecursionError):
+            declared = json.loads(manifest.read_bytes())
+            for table in ("dependencies", "devDependencies"):
+                yield from declared.get(table, {}).keys()
+
+
+def _check_unkept(names: list[str], said: str) -> None:
+    """What the store did not keep would read as failing tests too."""
+    lines = "\n".join(filter(_MISSING.search, said.splitlines()))
+    for name in names:
+        if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", lines):
+            raise SandboxError(
+                f"The verification needs '{name}', which is not among the stored files. They lack "
+                "node_modules and the largest files: offer it in `readable`, or in the image."
+            )
 
 
 async def _run(box: Box, request: VerificationRequest, out: Log, err: Log) -> list[CommandResult]:

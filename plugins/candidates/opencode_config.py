@@ -1,5 +1,6 @@
 """What OpenCode is told about its one model, which it reaches through the host's meter."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -62,8 +63,20 @@ def route_for(job: CandidateJob, host: Host) -> Route:
     assert model is not None
     route = replace(route_to(model, host), fields=_fields(model))
     entry = job.settings["candidate"].get("providers", {}).get(model.provider, {})
+    route = replace(route, headers=_headers(entry, model.name))
     written = next(filter(None, (entry.get(each, {}).get("apiKey") for each in _TABLES)), None)
     return replace(route, key=written) if written and not route.key else route
+
+
+def _headers(entry: Json, name: str) -> dict[str, str]:
+    """A provider's headers and its model's. The meter adds them, since they may hold keys."""
+    owners = (entry, entry.get("models", {}).get(name, {}))
+    tables = (table for each in owners for table in (each, *(each.get(t, {}) for t in _TABLES)))
+    return {
+        header.lower(): re.sub(r"\{env:(\w+)\}", lambda named: os.getenv(named[1], ""), str(value))
+        for table in tables
+        for header, value in table.get("headers", {}).items()
+    }
 
 
 def _fields(model: ModelConfig) -> dict[str, Json]:

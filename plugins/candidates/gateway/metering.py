@@ -56,6 +56,7 @@ class Metering:
             sent["stream_options"] = {"include_usage": True}
         headers = {name: asked.headers[name] for name in _PASSED_ON if name in asked.headers}
         headers |= {"content-type": "application/json", **route.credentials(api)}
+        headers |= route.headers
         async with httpx2.AsyncClient(verify=_certificates(), timeout=_SILENCE_S) as client:
             outgoing = client.build_request(
                 "POST", route.url(api), content=json.dumps(sent), headers=headers

@@ -16,6 +16,7 @@ class Route:
     key: str | None = field(repr=False)
     fields: Mapping[str, Json] = field(default_factory=dict)
     """Set in every request, whatever the agent sent."""
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def url(self, api: str) -> str:
         base = self.base_url.rstrip("/")

@@ -11,6 +11,7 @@ from openeval.cli.output.work import tell_work
 from support.agents import run_once, write_benchmark, write_command
 from support.model_server import fails, says
 from support.needs import program
+from support.plugins import Site
 
 ASK = """
 import json, os, sys, urllib.request
@@ -157,3 +158,36 @@ def test_two_variants_that_send_the_same_request_are_refused(bench, server):
     bench.edit("benchmark.toml", "#high", "#low")
     assert bench.results.run().ok
     assert sorted(request["reasoning_effort"] for request in server.requests) == ["high", "low"]
+
+
+FORGIVING = """
+import openeval
+
+class Agent:
+    name = "forgiving"
+
+    async def run(self, task):
+        try:
+            answer = (await task.model.request([openeval.Turn("user", "Hi")])).text
+        except openeval.ModelError:
+            answer = ""
+        task.recorder.say("assistant", answer)
+
+@openeval.hookimpl
+def openeval_candidates():
+    return [Agent()]
+"""
+
+
+@pytest.mark.parametrize(
+    ("answer", "state"),
+    [(fails(503), "failed"), (FILTERED, "blocked"), (ends("Hal", "length"), "truncated")],
+)
+def test_a_plugins_run_ends_as_its_last_request_did(
+    bench, server, tmp_path, monkeypatch, answer, state
+):
+    Site(tmp_path / "site", monkeypatch).install("forgiving", FORGIVING)
+    write_benchmark(bench, server, "local/small", candidate='agent = "forgiving"')
+    server.candidate = lambda request: answer
+    bench.cli("run", code=int(state != "truncated"))
+    assert [run.state for run in bench.results.list()] == [state]

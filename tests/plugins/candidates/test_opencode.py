@@ -127,7 +127,8 @@ def test_benchmark_ts_runs_opencode_with_its_own_providers(
 ):
     monkeypatch.setenv("PATH", str(opencode(2).parent), prepend=":")
     provider = provider.replace(
-        "SERVER", f'{{ baseURL: "{server.url}", apiKey: "{{env:LOCAL_KEY}}" }}'
+        "SERVER",
+        f'{{ baseURL: "{server.url}", apiKey: "{{env:LOCAL_KEY}}", headers: {{ Pool: "b" }} }}',
     )
     provider = provider.replace("MODELS", "{ small: { cost: { input: 2, output: 20 } } }")
     write_benchmark(bench, server, "local/small")
@@ -140,3 +141,4 @@ def test_benchmark_ts_runs_opencode_with_its_own_providers(
     run = run_once(bench)
     assert (run.response.text, run.cost_usd) == ("Hello.", pytest.approx(0.004))
     assert server.requests[0].headers["Authorization"] == f"Bearer {key}"
+    assert server.requests[0].headers["Pool"] == "b"

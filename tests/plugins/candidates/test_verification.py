@@ -130,3 +130,16 @@ def test_a_judge_diffs_and_copies_the_workspace(bench, server):
     copy, *seen = judged(bench, server, body, "echo after >file; ln -s file link").output
     assert seen == ["after\n", "before\n", "after\n", None]
     assert not os.path.exists(copy)
+
+
+@pytest.mark.parametrize(("missing", "state"), [("jest", "failed"), ("./mine", "completed")])
+def test_a_package_that_was_not_stored_is_no_failing_test(bench, server, missing, state):
+    script = f"""
+        echo '{{"devDependencies": {{"jest": "1"}}}}' >package.json; mkdir -p node_modules/jest
+        echo "echo \\"Error: Cannot find module '{missing}'\\"; exit 1" >test.sh
+    """
+    body = """
+        result = ctx.verification.run(commands=[["sh", "test.sh"]])
+        return {"scores": {"passes": result.exit_code == 0}}
+    """
+    assert judged(bench, server, body, script).state == state
