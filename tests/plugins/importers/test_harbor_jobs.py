@@ -199,3 +199,12 @@ def test_a_job_in_utf_16_is_read(bench):
     files = job(trial("a"), planned=[config("b")]) | {"job/a__x/artifacts/t.json": trajectory("É")}
     imported(bench, {name: json.dumps(each).encode("utf-16") for name, each in files.items()})
     assert (shown(bench)[0].response.text, score(bench)) == ("É", "50.0–100.0%")
+
+
+def test_a_trial_that_starts_first_and_ends_last_is_counted_once(bench):
+    quick, slow = trial("a", 1, day=2), trial("a", 0, trial_name="a__slow")
+    running = {"job/a__slow/config.json": config("a") | {"trial_name": "a__slow"}}
+    imported(bench, job(quick, planned=[config("a")]) | running)
+    assert score(bench) == "50.0–100.0%"
+    imported(bench, job(quick, slow))
+    assert score(bench) == "50.0%"

@@ -71,6 +71,7 @@ LATE = {"limit": {"type": "time"}}
     [
         (stopped("max_tokens"), "truncated", 1),
         (stopped("model_length", error="Too long."), "truncated", 1),
+        (stopped("content_filter"), "blocked", None),
         (stopped("unknown", error="Overloaded"), "failed", None),
         (requests(None, "529 Overloaded"), "failed", None),
         (requests("429", None), "completed", 1),
@@ -84,6 +85,17 @@ LATE = {"limit": {"type": "time"}}
 def test_how_a_sample_ended_decides_whether_its_score_counts(bench, ending, state, value):
     imported(bench, log(sample(**ending)))
     assert [(run.state, run.scores) for run in shown(bench)] == [(state, {"s": value})]
+
+
+def test_an_outage_after_a_tool_call_is_not_the_models_failure(bench):
+    called = ANSWER | {"content": "", "tool_calls": [{"id": "c", "function": "ls"}]}
+    cut = sample(2, messages=[called], error={"message": "RateLimitError(429)"}, scores=None)
+    bench.write(
+        {"judge.py": "def judge(ctx):\n    return {'scores': {'s': bool(ctx.response.text)}}"}
+    )
+    imported(bench, log(sample(), cut))
+    bench.results.rejudge()
+    assert score(bench) == "50.0–100.0%"
 
 
 def test_calls_that_the_provider_ran_are_recorded_with_their_results(bench):
@@ -119,6 +131,7 @@ def test_a_subagents_calls_are_recorded_and_a_scorers_are_not(bench):
     [
         {"events": [{"event": "novel"}]},
         {"messages": [{"role": "novel", "content": "x"}, ANSWER]},
+        {"messages": [ANSWER | {"content": [{"type": "novel", "size": 1}]}]},
         {"messages": [ANSWER | {"content": [{"type": "data", "data": {}}]}]},
         stopped("novel"),
     ],

@@ -98,6 +98,8 @@ def test_a_call_counts_once_and_a_tests_own_list_is_no_call(bench):
     ("ended", "state", "score"),
     [
         (row(response={"finishReason": "length"}), "truncated", 1),
+        (row(response={"finishReason": "content_filter"}), "blocked", None),
+        (row(response={"isRefusal": True, "guardrails": {"flaggedInput": True}}), "blocked", None),
         (row(response={"isRefusal": True, "guardrails": {"flagged": True}}), "completed", 1),
         (row(failureReason=7), "failed", None),
     ],
@@ -112,6 +114,7 @@ def test_how_a_row_ended_decides_whether_its_score_counts(bench, ended, state, s
     [
         {"finishReason": "novel"},
         {"images": [{"data": "x"}]},
+        {"output": [{"type": "text", "text": "a"}, {"type": "novel", "size": 1}]},
     ],
 )
 def test_what_is_not_understood_leaves_a_gap(bench, response):
