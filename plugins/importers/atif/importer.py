@@ -103,4 +103,5 @@ def _slot_of_broken(path: Path, options: ImportOptions) -> ImportedRun:
     value = read_version_1(path)[0]
     opening = Part(path, value | {"steps": _opening(value), "final_metrics": None})
     run, _ = _run(Trajectory(path.parent, [opening]), options)
-    return replace(run, recording=None, native=None)
+    # With a time it would be a later try at the first repetition, and not one more.
+    return replace(run, recording=None, native=None, started_at=None)

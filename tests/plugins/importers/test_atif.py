@@ -172,3 +172,13 @@ def test_leading_reasoning_is_not_the_answer(bench):
     assert [(said(run, "reasoning"), run.response.text) for run in shown(bench)] == [
         (["Hmm."], "Done.")
     ]
+
+
+@pytest.mark.parametrize("broken", ["a.json", "z.json"])
+def test_a_broken_trajectory_widens_the_range_of_its_eval(bench, broken):
+    judge = "criteria = {'done': {}}\ndef judge(ctx):\n    return {'scores': {'done': 1}}"
+    bench.write({"judge.py": judge})
+    one, two = (step("Done.", timestamp=f"2026-01-0{day}T00:00:00Z") for day in (1, 2))
+    imported(bench, {"m.json": trajectory(one), broken: trajectory(two, "oops")})
+    bench.results.rejudge()
+    assert [str(model) for model in bench.results.scores().models] == ["50.0–100.0%"]
