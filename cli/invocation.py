@@ -3,7 +3,7 @@
 `--help` imports this module, so whatever is slow to import waits until a command runs.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
@@ -11,9 +11,14 @@ import click
 from openeval.cli import options
 
 if TYPE_CHECKING:
+    from openeval.core.scoring.scorecard import Scorecard
     from openeval.store.session import Session
+    from openeval.store.work.operation import RunReport
 
 Result = TypeVar("Result")
+Card = TypeVar("Card", bound="Scorecard")
+
+_MOST_FAULTS = 10
 
 
 class Invocation(NamedTuple):
@@ -39,11 +44,43 @@ class Invocation(NamedTuple):
     ) -> int:
         """Run an operation with consent and progress, print its report, and give the exit code."""
         from openeval.cli.output.progress import interaction
-        from openeval.cli.output.work import finish_run
 
         with interaction() as hooks:
             report = action(self.session, *names, **given, **hooks)
-        return finish_run(report, self.as_json, fail_under)
+        return self.finish(report, fail_under, is_present=not given.get("preview"))
+
+    def finish(self, report: "RunReport", fail_under: float | None, is_present: bool = True) -> int:
+        """Print an operation's report, and give the exit code. A gate, if given, alone decides."""
+        from openeval.cli.output.work import finish_run
+
+        if fail_under is None:
+            return finish_run(report, self.as_json, None)
+        report = self.checked(report, is_present)
+        finish_run(report, self.as_json, None)
+        return gate(report, fail_under)
+
+    def checked(self, card: Card, is_present: bool) -> Card:
+        """Return a scorecard with all the faults that a gate must know of."""
+        from dataclasses import replace
+
+        from openeval.store.work.gates import score_faults
+
+        return replace(card, faults=score_faults(self.session, card, is_present))
+
+
+def gate(card: "Scorecard", percent: float) -> int:
+    """Say why a checked scorecard fails a gate, and give the exit code."""
+    from openeval.cli.output import scorecard
+
+    return tell_faults(card.faults) or scorecard.gate(card, percent)
+
+
+def tell_faults(faults: Sequence[str]) -> int:
+    """Print what keeps any gate from passing, and give the exit code."""
+    from openeval.cli.terminal import tell
+
+    tell(*(f"The gate fails. {fault}" for fault in faults[:_MOST_FAULTS]))
+    return int(bool(faults))
 
 
 def subcommand(name: str) -> Callable[[Callable[..., int | None]], click.Command]:

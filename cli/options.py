@@ -41,7 +41,7 @@ def with_session(function: Callable[..., Any]) -> Callable[..., Any]:
             metavar="PATH|URL",
             help="Default: $OPENEVAL_STORE, else results/openeval.db.",
         ),
-        click.option("--run", metavar="ID", help="The benchmark run. Default: the newest."),
+        click.option("--run", metavar="ID", help="The benchmark run. Default: this folder's."),
         click.option("--json", "as_json", is_flag=True, help="Print JSON."),
     )(opened)
 

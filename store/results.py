@@ -4,6 +4,7 @@ import os
 
 from openeval.store.commands.calibrate import calibrate
 from openeval.store.commands.checkout import checkout
+from openeval.store.commands.gated import export, faults, scores
 from openeval.store.commands.import_recordings import import_recordings
 from openeval.store.commands.lost_slots import drop, keep
 from openeval.store.commands.merge_runs import merge_runs
@@ -13,6 +14,7 @@ from openeval.store.commands.override import override
 from openeval.store.commands.rebuild import rebuild
 from openeval.store.commands.record import record
 from openeval.store.commands.redact import redact
+from openeval.store.commands.repair import repair
 from openeval.store.commands.retry import plan_retry, retry
 from openeval.store.commands.revert import revert
 from openeval.store.commands.run import plan, rejudge, run
@@ -22,11 +24,9 @@ from openeval.store.commands.watch import watch
 from openeval.store.queries.compare import compare
 from openeval.store.queries.diff import diff
 from openeval.store.queries.eval_runs import list_eval_runs, show
-from openeval.store.queries.export import export
 from openeval.store.queries.log import log
 from openeval.store.queries.plugins import plugins
 from openeval.store.queries.runs import runs
-from openeval.store.queries.scores import scores
 from openeval.store.queries.verify import verify
 from openeval.store.queries.why import why
 from openeval.store.session import Session
@@ -54,6 +54,7 @@ class Results(Session):
     keep = keep
     drop = drop
     scores = scores
+    faults = faults
     runs = runs
     list = list_eval_runs
     show = show
@@ -77,6 +78,7 @@ class Results(Session):
     snapshots = snapshots
     verify = verify
     rebuild = rebuild
+    repair = repair
     redact = redact
 
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Self
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.ids import clean_id, new_id
-from openeval.core.events.payloads import BenchmarkRunCreated
+from openeval.core.events.payloads import BenchmarkRunCreated, HomeChanged
+from openeval.store.homes.finder import Match, RunFinder, Tie
 from openeval.store.ledger.ledger import Ledger, Listener
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Operation, Writer
@@ -36,8 +37,13 @@ class Session:
     ) -> None:
         """`notify` hears notices, such as of a wait or a faulty plugin. Else they are logged."""
         self.root = Path(benchmark).expanduser()
-        default = os.environ.get("OPENEVAL_STORE") or self.root / "results" / "openeval.db"
-        self.ledger = Ledger(os.fspath(store or default), self._listener)
+        own = self.root / "results" / "openeval.db"
+        location = os.fspath(store or os.environ.get("OPENEVAL_STORE") or own)
+        self._is_own_store = os.path.realpath(location) == os.path.realpath(own)
+        self.ledger = Ledger(
+            location, self._listener, upgrades=True, owns_folder=self._is_own_store
+        )
+        self._chosen: tuple[list[str], str, Tie] | None = None
         self.run_name, self.notify = run, notify or _LOG.info
         self._warn = notify or _LOG.warning
         self.actor = clean_id(actor or os.environ.get("OPENEVAL_ACTOR") or _login())
@@ -71,10 +77,11 @@ class Session:
 
     @contextmanager
     def first_run_lock(self) -> Iterator[None]:
-        """Take turns while the store is empty, so that all agree on one benchmark run."""
+        """Take turns while the folder has no benchmark run, so that all agree on one."""
         with self.ledger.read() as reader:
-            is_empty = not reader.head().position
-        with self.lock("first run") if is_empty else nullcontext():
+            match = self._match(reader)
+        is_first = not self.run_name and (match is None or match.tie == "lookalike")
+        with self.lock("first run") if is_first else nullcontext():
             yield
 
     def lock(self, name: str) -> AbstractContextManager[None]:
@@ -87,12 +94,13 @@ class Session:
         with self.ledger.read() as reader:
             self.require_run(reader)
         with self.write() as writer:
-            yield writer, self.run_to_change(writer)
+            yield writer, _unmerged(self.require_run(writer))
 
     def find_run(self, reader: Reader, name: str | None = None) -> BenchmarkRun | None:
-        """Return the named run, else the newest that is not merged into another."""
+        """Return the named run, else the folder's newest that is not merged into another."""
         if (name := name or self.run_name) is None:
-            return reader.newest_run()
+            match = self._match(reader)
+            return match.run if match else None
         runs, folder = reader.runs(), Path(name).name
         found = [run for run in runs if run.id == name or run.alias == folder] or [
             run
@@ -109,6 +117,11 @@ class Session:
     def require_run(self, reader: Reader, name: str | None = None) -> BenchmarkRun:
         """Return what `find_run` does, and refuse a store that has no run."""
         if (run := self.find_run(reader, name)) is None:
+            if reader.runs():
+                raise InputError(
+                    f"The store {self.ledger.backend.name} holds no results of this benchmark. "
+                    "Start with `openeval run`, or name one of `openeval runs` with --run."
+                )
             raise InputError(
                 f"The store {self.ledger.backend.name} holds no results yet. Start with "
                 "`openeval run`, `import` or `migrate`."
@@ -119,10 +132,43 @@ class Session:
         """Return the run that new work belongs to. One that does not exist yet has position 0."""
         if new and self.run_name:
             raise InputError("--new starts a benchmark run, and --run names one. Give only one.")
-        run = None if new else self.find_run(reader)
-        if run and run.merged_into:
-            raise InputError(f"{run.id} was merged into {run.merged_into}. Work on that run.")
-        return run or BenchmarkRun(new_id("run", 5))
+        if self.run_name:
+            return _unmerged(self.require_run(reader))
+        match = self._match(reader)
+        if match and match.tie != "lookalike" and not new:
+            return match.run
+        # A teammate's new run is the benchmark's newest for everyone.
+        inherited = match.run.home if match and match.tie == "checkout" else []
+        return BenchmarkRun(new_id("run", 5), home=inherited or self._finder().home())
+
+    def claim(self, writer: Writer, run: BenchmarkRun) -> None:
+        """Log that this folder is the run's home, where a shared store does not know it yet."""
+        match = None if self._is_own_store else self._match(writer)
+        if match and match.run.id == run.id and match.tie == "home":
+            home = self._finder().home()
+            if home != match.run.home:
+                writer.append(run.id, HomeChanged(home))
+
+    def own_run(self, other: Reader) -> BenchmarkRun | None:
+        """Return this folder's benchmark run in another store, else the newest there."""
+        runs = [run for run in other.runs() if not run.merged_into]
+        match = self._finder().in_shared_store(other, runs) if len(runs) > 1 else None
+        return match.run if match else other.newest_run()
+
+    def _finder(self) -> RunFinder:
+        return RunFinder(self.root, lambda: self.registry)
+
+    def _match(self, reader: Reader) -> Match | None:
+        """A choice stands until the store has other runs, so that no command changes its mind."""
+        runs = {run.id: run for run in reader.runs() if not run.merged_into}
+        if self._is_own_store:
+            return self._finder().in_own_store(list(runs.values()))
+        if (chosen := self._chosen) and chosen[0] == list(runs):
+            return Match(runs[chosen[1]], chosen[2])
+        match = self._finder().in_shared_store(reader, list(runs.values()))
+        if match and match.tie != "none":
+            self._chosen = list(runs), match.run.id, match.tie
+        return match
 
     def close(self) -> None:
         """Close the store's connections."""
@@ -138,7 +184,13 @@ class Session:
 def ensure_run(writer: Writer, run: BenchmarkRun) -> None:
     """Append the creation of a benchmark run, unless it exists."""
     if writer.run(run.id) is None:
-        writer.append(run.id, BenchmarkRunCreated())
+        writer.append(run.id, BenchmarkRunCreated(home=run.home))
+
+
+def _unmerged(run: BenchmarkRun) -> BenchmarkRun:
+    if run.merged_into:
+        raise InputError(f"{run.id} was merged into {run.merged_into}. Work on that run.")
+    return run
 
 
 def _login() -> str:

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from openeval.cli import options
-from openeval.cli.invocation import Invocation, subcommand
+from openeval.cli.invocation import Invocation, subcommand, tell_faults
 
 
 @subcommand("diff")
@@ -28,7 +28,12 @@ def command(call: Invocation, fail_on_drop: float | None, full: bool, **given: A
 
     found = diff(call.session, **given)
     call.show(found, lambda _: diff_lines(found, full))
-    drops = [] if fail_on_drop is None else found.drops(fail_on_drop)
+    if fail_on_drop is None:
+        return 0
+    from openeval.store.work.gates import diff_faults
+
+    drops = found.drops(fail_on_drop)
     for each in drops:
         tell(f"{each.model} dropped from {each.before} to {each.after or 'no score'}.")
-    return int(bool(drops))
+    faults = diff_faults(call.session, found, given["before"], given["after"])
+    return tell_faults(faults) or int(bool(drops))

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from openeval.cli import options
-from openeval.cli.invocation import Invocation, subcommand
+from openeval.cli.invocation import Invocation, gate, subcommand
 
 
 @subcommand("export")
@@ -35,7 +35,6 @@ def command(
     **given: Any,
 ) -> int:
     """Write the results as a report, chart, table or another store."""
-    from openeval.cli.output.scorecard import gate
     from openeval.cli.terminal import say_json, tell
     from openeval.core.extensions.members import member
     from openeval.core.reporting.exporter import Exporter
@@ -59,4 +58,6 @@ def command(
         say_json(done)
     elif done.output:
         tell(f"Wrote {done.output}, at position {done.position}.")
-    return 0 if fail_under is None else gate(done.scorecard, fail_under)
+    if fail_under is None:
+        return 0
+    return gate(call.checked(done.scorecard, chosen.get("as_of") in (None, "now")), fail_under)

@@ -28,7 +28,6 @@ def command(call: Invocation, watch: bool, **given: Any) -> int:
 
 def _watch(call: Invocation, fail_under: float | None, **given: Any) -> int:
     from openeval.cli.output.progress import interaction
-    from openeval.cli.output.work import finish_run
     from openeval.cli.terminal import tell
     from openeval.store.commands.watch import watch
 
@@ -37,6 +36,6 @@ def _watch(call: Invocation, fail_under: float | None, **given: Any) -> int:
             if isinstance(outcome, Exception):
                 tell(f"Error: {outcome}")
             else:
-                finish_run(outcome, call.as_json, fail_under)
+                call.finish(outcome, fail_under)
             tell("Watching for changes. Ctrl-C stops.")
     return 0

@@ -25,6 +25,8 @@ def command(call: Invocation, head: str | None) -> int:
         say(f"Verified {', '.join(checked)} and the projections.")
     if report.head_position:
         say(f"That head is in the chain, at position {report.head_position}.")
+    for loss in report.losses:
+        say(loss)
     if report.redactions:
         say(f"The log records {count(report.redactions, 'redaction')}.")
     say(f"Position {report.position}, head {report.head}")

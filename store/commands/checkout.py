@@ -105,9 +105,13 @@ def _differs(reader: Reader, file: Path, entry: FileEntry | None, force: bool) -
     if not file.exists():
         return entry is not None
     old = file.read_bytes()
+    addresses, redacted = {address_of(old), content_digest(old)}, reader.blobs.redacted()
+    # The store has only a masked copy, which must not take the place of the user's own.
+    if entry and entry.sha256 in redacted and (entry.sha256 in addresses or not force):
+        return False
     if entry and entry.sha256 and content_digest(old) == content_digest(reader.blob(entry.sha256)):
         return bool(entry.mode) and bool((file.stat().st_mode ^ entry.mode) & 0o100)
-    if not force and not reader.blobs.stored([address_of(old), content_digest(old)]):
+    if not force and not reader.blobs.stored(addresses - redacted):
         message = "This file has edits that the store does not hold. --force discards them."
         raise InputError(message, file)
     return True

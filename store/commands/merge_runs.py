@@ -2,24 +2,45 @@
 
 import os
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from openeval.core.benchmark.evals import Catalog
-from openeval.core.errors import InputError
+from openeval.core.errors import InputError, StoreError
 from openeval.core.events.benchmark_run import BenchmarkRun
-from openeval.core.events.blob_references import Reference
+from openeval.core.events.blob_references import Reference, named_by
 from openeval.core.events.payloads import DefinitionAdopted, RunMerged, ScoreOverridden
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.planning.matching import Matcher
 from openeval.store.commands._change import Change
+from openeval.store.db.schema import events
 from openeval.store.ledger.bundles import copy_log
+from openeval.store.ledger.chain import require_sound_log
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.transfer import Transfer
 from openeval.store.ledger.writer import Writer
-from openeval.store.session import Session
+from openeval.store.queries.verify import check_store
+from openeval.store.session import Session, ensure_run
 from openeval.store.work.operation import locked_run
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """A score on which people decided differently in the two runs. This run's decision stays."""
+
+    eval_run: str
+    criterion: str
+    ours: ScoreOverridden
+    theirs: ScoreOverridden
+    """Each is the last decision there, with its `actor`."""
+
+
+@dataclass(frozen=True)
+class Merge(Change):
+    """What a merge changed, and what it could not settle."""
+
+    conflicts: list[Conflict] = field(default_factory=list)
 
 
 def merge_runs(
@@ -28,7 +49,7 @@ def merge_runs(
     *,
     source_run: str | None = None,
     reason: str | None = None,
-) -> Change:
+) -> Merge:
     """Fill this run's empty slots from `source`: a run of this store, or another store.
 
     An empty store becomes an exact copy of the other, with the same head.
@@ -50,17 +71,19 @@ def merge_runs(
         session.lock(second),
         session.change() as (writer, target),
     ):
+        require_sound_log(writer)
+        conflicts = []
         if other.id not in target.sources:
             writer.append(target.id, RunMerged(other.id, writer.put_text(reason)))
-            _Merge(session, writer, target, writer, other, reason).run()
-        return Change.made(writer, target.id)
+            conflicts = _Merge(session, writer, target, writer, other, reason).run()
+        return Merge(**vars(Change.made(writer, target.id)), conflicts=conflicts)
 
 
 def _from_store(
     session: Session, location: str, source_run: str | None, reason: str | None
-) -> Change:
+) -> Merge:
     with closing(Ledger(location)) as ledger, ledger.read() as source:
-        other = session.find_run(source, source_run) if source_run else source.newest_run()
+        other = session.find_run(source, source_run) if source_run else session.own_run(source)
         if other is None:
             raise InputError(f"The store {ledger.backend.name} holds no results.")
         with (
@@ -69,13 +92,18 @@ def _from_store(
         ):
             if not writer.start:
                 copy_log(source, writer)
-                copied = Change.made(writer, other.id)
+                copied = Merge(**vars(Change.made(writer, other.id)))
                 return replace(copied, diff=replace(copied.diff, files=[]))
+            if problems := check_store(source)[0].problems:
+                raise StoreError(f"{ledger.backend.name} fails `verify`: {problems[0].message}")
             target = session.run_to_change(writer)
+            if not target.position and (copied_before := writer.run(other.id)):
+                target = copied_before
+            ensure_run(writer, target)
             transfer = Transfer(source, writer, target, reason)
             transfer.records(other)
-            _Merge(session, writer, target, source, other, reason, transfer).run()
-            return Change.made(writer, target.id)
+            conflicts = _Merge(session, writer, target, source, other, reason, transfer).run()
+            return Merge(**vars(Change.made(writer, target.id)), conflicts=conflicts)
 
 
 class _Merge:
@@ -96,7 +124,7 @@ class _Merge:
         if self._transfer:
             self._transfer.blobs(references)
 
-    def run(self) -> None:
+    def run(self) -> list[Conflict]:
         writer, target = self._writer, self._target.id
         self._adopt_models()
         catalog = Catalog(writer.definition(target), writer.blob)
@@ -116,7 +144,7 @@ class _Merge:
         writer.select(
             target, "merged", ((k, s) for k, s in merged.items() if s != ours.get(k)), self._reason
         )
-        self._copy_overrides()
+        return self._copy_overrides()
 
     def _adopt_models(self) -> None:
         """The target keeps its own definition, and learns how the source ran its other models."""
@@ -149,19 +177,24 @@ class _Merge:
                 slot = slot.judged(judge, name)
         return slot
 
-    def _copy_overrides(self) -> None:
+    def _copy_overrides(self) -> list[Conflict]:
         """Where a person here has already decided a score, or lifted that, it stays so."""
         writer, target = self._writer, self._target.id
-        for eval_run, scores in self._source.overrides(self._other.id).items():
-            history = writer.timeline(target, "override").history(eval_run)
-            decided = {
-                getattr(writer.event(state.since).payload, "criterion", "") for state in history
-            }
-            for criterion in (name for name in scores if name not in decided):
-                value, position = scores[criterion]
-                event = self._source.event(position)
-                said = getattr(event.payload, "reason", None)
-                # Read through this store, which may have redacted it.
-                self._bring(*[("leaf", said)] if said else ())
-                reason = writer.put_text(f"{writer.text(said)} (by {event.actor}, merged)")
-                writer.append(target, ScoreOverridden(eval_run, criterion, value, reason=reason))
+        decided, conflicts = _decisions(writer, target), []
+        for key, theirs in _decisions(self._source, self._other.id).items():
+            if ours := decided.get(key):
+                if (ours.lifted, ours.value) != (theirs.lifted, theirs.value):
+                    conflicts.append(Conflict(*key, ours, theirs))
+            elif not theirs.lifted:
+                self._bring(*named_by(theirs))
+                writer.append(target, theirs)
+        return conflicts
+
+
+def _decisions(reader: Reader, run: str) -> dict[tuple[str, str], ScoreOverridden]:
+    """Return the last override, or lifting of one, of each eval run and criterion."""
+    return {
+        (made.eval_run, made.criterion): replace(made, actor=made.actor or event.actor)
+        for event in reader.events(events.c.run == run, events.c.type == ScoreOverridden.TYPE)
+        if isinstance(made := event.payload, ScoreOverridden)
+    }

@@ -44,9 +44,11 @@ def add_models(session: Session, *models: str, **options: Unpack[Options]) -> Ru
 def remove_models(session: Session, *models: str, reason: str | None = None) -> Change:
     """Take models out, whatever the files say, until `add_models`. One must remain."""
     with session.change() as (writer, found):
-        slots = {key: slot for key, slot in writer.slots(found.id).items() if slot.active}
+        stored = writer.slots(found.id)
+        slots = {key: slot for key, slot in stored.items() if slot.active}
         present = {key.model for key in slots}
-        if model := min(set(models) - present - set(found.removed_models), default=None):
+        known = {key.model for key in stored}.union(found.removed_models)
+        if model := min(set(models) - known, default=None):
             raise InputError(f"The run has no model '{model}'. {suggestion(model, present)}")
         if not models or present <= set(models):
             raise InputError("Name the models to remove. At least one must remain.")

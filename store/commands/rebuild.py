@@ -1,10 +1,6 @@
 """Throw the projections away, and replay the log."""
 
-from sqlalchemy import select
-
 from openeval.core.errors import InputError
-from openeval.store.db.schema import meta
-from openeval.store.ledger.chain import BrokenChain
 from openeval.store.ledger.reader import Head
 from openeval.store.ledger.replay import rebuild_projections
 from openeval.store.session import Session
@@ -17,11 +13,6 @@ def rebuild(session: Session) -> Head:
     """
     if not session.ledger.exists():
         raise InputError(f"There is no store at {session.ledger.backend.name}.")
-    with session.write() as writer:
+    with session.ledger.write(session.operation()) as writer:
         rebuild_projections(writer.db, writer.backend)
-        written = writer.db.scalar(select(meta.c.value).where(meta.c.name == "position"))
-        if writer.start < (written or 0):
-            raise BrokenChain(
-                writer.start + 1, "The events from here on are missing. Restore a bundle."
-            )
         return writer.head()

@@ -25,7 +25,8 @@ def redact(session: Session, text: str, *, reason: str | None = None) -> Redacti
     mask = Mask(text)
     with ExitStack() as locks:
         with session.ledger.read() as reader:
-            run, runs = session.require_run(reader), reader.runs()
+            run, runs = session.find_run(reader), reader.runs()
+            run = run or reader.newest_run() or session.require_run(reader)
         # A judge in flight could still quote the text.
         for each in sorted(each.id for each in runs):
             locks.enter_context(session.lock(each))

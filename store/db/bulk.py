@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Insert, Select, bindparam
+from sqlalchemy import ColumnElement, Connection, Insert, Select, Table, bindparam, select
 
 from openeval.core.batches import batches
 
@@ -18,6 +18,13 @@ def insert_rows(db: Connection, statement: Insert, rows: Sequence[tuple[Any, ...
     else:
         names = statement.table.columns.keys()
         db.execute(statement, [dict(zip(names, row, strict=True)) for row in rows])
+
+
+def copy_table(source: Connection, target: Connection, table: Table) -> None:
+    """Copy every row of a table into another database, which has none of them."""
+    stored = source.execute(select(table), execution_options={"yield_per": 20})
+    for rows in stored.partitions():
+        insert_rows(target, table.insert(), list(map(tuple, rows)))
 
 
 def rows_with(

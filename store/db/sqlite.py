@@ -13,6 +13,7 @@ from sqlalchemy.dialects.sqlite import insert
 from openeval.core.codec import address_of
 from openeval.core.errors import StoreError
 from openeval.store.db.backend import CHECK_IT, FREE_SPACE
+from openeval.store.db.checkpoints import Checkpoints
 
 APPLICATION_ID = 0x4F454C47
 _CACHE = "PRAGMA cache_size=-16000"
@@ -29,6 +30,7 @@ class Sqlite:
     def __init__(self, path: Path | None) -> None:
         """Without a path, the database lives in memory."""
         self.path, self.name = path and path.absolute(), str(path or "memory")
+        self._checkpoints = self.path and Checkpoints(self.path)
         self._engine = create_engine(
             "sqlite://", creator=self._connect, poolclass=QueuePool, pool_size=1, max_overflow=-1
         )
@@ -98,6 +100,8 @@ class Sqlite:
         with self._engine.connect() as db, self._watched(db):
             db.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
             yield db
+        if write and self._checkpoints:
+            self._checkpoints.request()
 
     @contextmanager
     def _watched(self, db: Connection) -> Iterator[None]:
@@ -170,4 +174,6 @@ class Sqlite:
 
     def close(self) -> None:
         """Close every connection."""
+        if self._checkpoints:
+            self._checkpoints.finish()
         self._engine.dispose()

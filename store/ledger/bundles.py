@@ -7,16 +7,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from sqlalchemy import select
-
 from openeval.core.batches import batches
 from openeval.core.errors import InputError, StoreError
 from openeval.core.events.blob_references import named_by
 from openeval.core.events.payloads import TextRedacted
-from openeval.store.db.bulk import insert_rows
-from openeval.store.db.schema import blobs, events
-from openeval.store.ledger.chain import checked_rows
+from openeval.store.db.bulk import copy_table, insert_rows
+from openeval.store.db.schema import blobs, events, meta
+from openeval.store.ledger.chain import checked_rows, require_sound_log
 from openeval.store.ledger.ledger import Ledger
+from openeval.store.ledger.losses import require_no_loss
 from openeval.store.ledger.reachable_blobs import ReachableBlobs
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.replay import log_in_batches
@@ -42,21 +41,23 @@ def write_bundle(reader: Reader, path: Path, at: int | None = None) -> None:
     with scratch_ledger(path.absolute().parent) as ledger:
         with ledger.write(COPYING) as writer:
             copy_log(reader, writer, at)
+            writer.db.execute(meta.insert().values(name="bundled", value=writer.head().position))
         ledger.close()
         assert ledger.backend.path is not None
         os.replace(ledger.backend.path, path)
 
 
 def copy_log(source: Reader, target: Writer, at: int | None = None) -> None:
-    """Fill an empty store with the same bytes, and so the same head."""
+    """Fill an empty store with the same bytes, and so the same head. Refuse a broken log."""
     whole = at is None or at >= source.head().position
+    if whole:
+        require_no_loss(source.db)
+    else:
+        require_sound_log(source)
     for rows in checked_rows(source, at):
         replay(target, rows)
     if whole:
-        stored = source.db.execute(select(blobs), execution_options={"yield_per": 20})
-        for rows in stored.partitions():
-            insert = target.backend.insert(blobs).on_conflict_do_nothing()
-            insert_rows(target.db, insert, list(map(tuple, rows)))
+        copy_table(source.db, target.db, blobs)
         return
     later = source.events(events.c.position > at, events.c.type == TextRedacted.TYPE, limit=1)
     if redactions := list(later):

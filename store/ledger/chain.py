@@ -1,22 +1,21 @@
 """The log as it is stored, checked link by link."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import select
 
-from openeval.core.errors import StoreError
 from openeval.core.events.payloads import GENESIS, chain_hash
 from openeval.store.db.schema import events
+from openeval.store.ledger.losses import BrokenChain, require_no_loss
 from openeval.store.ledger.reader import Reader
 
 
-class BrokenChain(StoreError):
-    """The log has a missing, changed or misplaced event."""
-
-    def __init__(self, position: int, problem: str) -> None:
-        super().__init__(f"The log is broken at position {position}: {problem}")
-        self.position, self.problem = position, problem
+def require_sound_log(reader: Reader) -> None:
+    """Raise `BrokenChain` if any event was changed or lost."""
+    deque(checked_rows(reader), maxlen=0)
+    require_no_loss(reader.db)
 
 
 def checked_rows(reader: Reader, last: int | None = None) -> Iterator[Sequence[Any]]:

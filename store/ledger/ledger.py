@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import RLock
 
 from sqlalchemy import Connection, select
@@ -15,6 +16,8 @@ from openeval.core.events.payloads import Event
 from openeval.store.db.backend import Backend
 from openeval.store.db.schema import STORE_FORMAT, meta, metadata
 from openeval.store.db.sqlite import Sqlite
+from openeval.store.ledger.losses import require_no_loss, require_whole_length
+from openeval.store.ledger.private_copy import fill_private_copy
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.replay import log_in_batches, rebuild_projections
 from openeval.store.ledger.writer import Operation, Writer
@@ -27,12 +30,25 @@ class Ledger:
     """A store's log, blobs and projections. It reads as empty until a write creates it."""
 
     def __init__(
-        self, location: str | Path, listener: Callable[[], Listener | None] = lambda: None
+        self,
+        location: str | Path,
+        listener: Callable[[], Listener | None] = lambda: None,
+        *,
+        upgrades: bool = False,
+        owns_folder: bool = False,
     ) -> None:
-        """`listener` is asked at each write for the function, if any, to tell of its events."""
+        """`listener` is asked at each write for the function, if any, to tell of its events.
+
+        Unless it `upgrades`, a store with older projections is read through a private copy.
+        If it `owns_folder`, writing keeps that folder out of git.
+        """
         self.backend, self._listener = backend_for(location), listener
+        self._upgrades, self._owns_folder = upgrades, owns_folder
         self._writing = RLock()
         self._opened = False
+        self._copy: Backend | None = None
+        self._cleanup = ExitStack()
+        self._refusal: StoreError | None = None
 
     @contextmanager
     def read(self) -> Iterator[Reader]:
@@ -46,20 +62,30 @@ class Ledger:
             yield reader
 
     @contextmanager
-    def write(self, operation: Operation) -> Iterator[Writer]:
-        """Open an append. All of it is on disk when the block ends, and none if that raises."""
+    def write(self, operation: Operation, repairing: bool = False) -> Iterator[Writer]:
+        """Open an append. All of it is on disk when the block ends, and none if that raises.
+
+        Only one that is `repairing` may write to a store that has lost events.
+        """
         listener = self._listener()
         with self._explained(), self._writing:  # Threads tell of their appends in order.
             if not self.exists():
                 self.backend.create(create_tables)
+            if self._refusal and not repairing:
+                raise self._refusal
+            self._hide_from_git()
             with (
                 self.backend.begin(write=True) as db,
                 closing(Writer(db, self.backend, operation)) as writer,
             ):
+                if not repairing:
+                    require_whole_length(db)
                 yield writer
                 writer.flush()
                 end = writer.head().position if listener else 0
                 db.commit()
+            if self._copy:  # The store itself is now up to date.
+                self.close()
             if listener:
                 with self.read() as reader:  # Read back, so it shares no record with the writer.
                     for batch in log_in_batches(reader, writer.start, end):
@@ -75,6 +101,7 @@ class Ledger:
     def lock(self, name: str, waiting: Callable[[], None]) -> Iterator[None]:
         """Hold a named lock across processes. `waiting` is called if another has it."""
         with self._explained(), self.backend.lock(name, waiting):
+            self._hide_from_git()
             yield
 
     def purge(self) -> None:
@@ -98,6 +125,14 @@ class Ledger:
     def close(self) -> None:
         """Close the store's connections."""
         self.backend.close()
+        if self._copy:
+            self._cleanup.close()
+            self._copy, self._refusal, self._opened = None, None, False
+
+    def _hide_from_git(self) -> None:
+        if self._owns_folder and self.backend.path:
+            with suppress(OSError), (self.backend.path.parent / ".gitignore").open("x") as file:
+                file.write("*\n")
 
     def _upgrade(self) -> None:
         with self.backend.begin(write=False) as db:
@@ -107,15 +142,32 @@ class Ledger:
                 f"{self.backend.name} has store format {versions['store_format']}, and this "
                 f"release reads up to format {STORE_FORMAT}. Upgrade openeval-ledger."
             )
-        if versions.get("projections") != PROJECTION_VERSION:
-            with self.backend.begin(write=True) as db:
+        if versions.get("projections") == PROJECTION_VERSION:
+            return
+        try:
+            with self._explained(), self.backend.begin(write=False) as db:
+                require_no_loss(db)
+            if not self._upgrades:
+                raise StoreError(f"{self.backend.name} is open for reading only.")
+            with self._explained(), self.backend.begin(write=True) as db:
                 rebuild_projections(db, self.backend)
                 db.commit()
+        except StoreError as refusal:
+            self._refusal = refusal
+            self._open_private_copy()
+
+    def _open_private_copy(self) -> None:
+        folder = self._cleanup.enter_context(TemporaryDirectory(prefix="openeval-"))
+        copy = self._cleanup.enter_context(closing(Sqlite(Path(folder, "store.db"))))
+        copy.create(create_tables)
+        with self.backend.begin(write=False) as db:
+            fill_private_copy(db, copy)
+        self._copy = copy
 
     @contextmanager
     def _existing(self) -> Iterator[Backend]:
         if self.exists():
-            yield self.backend
+            yield self._copy or self.backend
             return
         empty = Sqlite(None)
         try:

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, select
 from openeval.core.benchmark.definition import Definition
 from openeval.core.codec import Address, Json, decode_text, loads
 from openeval.core.events.payloads import GENESIS, Event, read_payload
-from openeval.store.db.schema import events
+from openeval.store.db.schema import events, meta
 from openeval.store.ledger.blobs import Blobs
 from openeval.store.projections.reader import ProjectionReader
 
@@ -63,6 +63,11 @@ class Reader(ProjectionReader):
             query = query.where(events.c.position <= at)
         row = self.db.execute(query.order_by(events.c.position.desc()).limit(1)).first()
         return Head(row.position, row.hash.hex(), row.time) if row else Head()
+
+    def is_unused_bundle(self) -> bool:
+        """Tell whether the store is a bundle to which nothing has been added."""
+        bundled = self.db.scalar(select(meta.c.value).where(meta.c.name == "bundled"))
+        return bool(bundled == self.head().position)
 
     def events(
         self, *where: ColumnElement[bool], newest_first: bool = False, limit: int | None = None

@@ -9,6 +9,7 @@ from openeval.core.events.payloads import Event
 from openeval.store.db.backend import Backend
 from openeval.store.db.schema import PROJECTIONS, events, meta
 from openeval.store.ledger.chain import checked_rows
+from openeval.store.ledger.losses import require_no_loss
 from openeval.store.ledger.reader import Reader
 from openeval.store.projections.projector import PROJECTION_VERSION, Projector, entries_of
 
@@ -23,8 +24,13 @@ def log_in_batches(
         yield batch
 
 
-def rebuild_projections(db: Connection, backend: Backend) -> None:
-    """Empty the projections, and fill them again from the checked log."""
+def rebuild_projections(db: Connection, backend: Backend, accept_loss: bool = False) -> None:
+    """Empty the projections, and fill them again from the checked log.
+
+    Unless a loss is accepted it is refused, as the projections may be its only trace.
+    """
+    if not accept_loss:
+        require_no_loss(db)
     stored = db.scalar(select(meta.c.value).where(meta.c.name == "projections"))
     for table in PROJECTIONS:
         # Deleting rows leaves other readers their snapshot. Dropping a table may not.

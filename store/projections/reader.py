@@ -16,6 +16,14 @@ from openeval.store.db.schema import eval_runs, events, judge_runs
 from openeval.store.projections.states import STORE_WIDE, StateKind, Timeline
 
 
+def newest(runs: list[BenchmarkRun]) -> BenchmarkRun | None:
+    """Return the newest of some benchmark runs, which come in the log's order."""
+    # A migrated run has its source's date, and may have been migrated after a newer one.
+    if not runs or not runs[-1].alias:
+        return runs[-1] if runs else None
+    return max(runs, key=lambda run: (run.created_at, run.position))
+
+
 class ProjectionReader:
     """Reads projected state. A method that takes `at` answers as of that position."""
 
@@ -33,11 +41,7 @@ class ProjectionReader:
 
     def newest_run(self) -> BenchmarkRun | None:
         """Return the newest benchmark run that is not merged into another."""
-        runs = [run for run in self.runs() if not run.merged_into]
-        # A migrated run has its source's date, and may have been migrated after a newer one.
-        if not runs or not runs[-1].alias:
-            return runs[-1] if runs else None
-        return max(runs, key=lambda run: (run.created_at, run.position))
+        return newest([run for run in self.runs() if not run.merged_into])
 
     def run(self, run: str, at: int | None = None) -> BenchmarkRun | None:
         """Return a benchmark run by its id."""

@@ -34,9 +34,11 @@ from openeval.store.queries.runs import spend
 from openeval.store.queries.scores import (
     active_slots,
     eval_scores,
+    known_faults,
     narrowed,
     scorecard_of,
     selections_of,
+    with_faults,
 )
 from openeval.store.session import Session, as_list
 
@@ -196,6 +198,7 @@ class StoredSource:
         card = scorecard_of(
             self.run.id, self._head, self.definition, self._evals, by, self.categories
         )
+        card = with_faults(card, known_faults(self._reader, self.run.id, self.position))
         return card.with_selections(selections_of(self._reader, self.run.id, self.position))
 
     def eval_scores(self) -> Sequence[EvalScores]:

@@ -1,6 +1,7 @@
 """The scorecard, now or at any point. It reads tallies, and no recording."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from openeval.core.benchmark.criteria import category_key
 from openeval.core.benchmark.definition import Definition
@@ -11,6 +12,7 @@ from openeval.core.scoring.aggregate import EvalScores, EvalTallies, in_categori
 from openeval.core.scoring.scorecard import Scorecard, categories_of, caveats, ranked
 from openeval.core.scoring.selection import SelectionCounts, SelectionSummary
 from openeval.core.scoring.tally import Values
+from openeval.store.ledger.losses import BrokenChain, require_whole_length
 from openeval.store.ledger.reader import Head, Reader
 from openeval.store.queries._lookup import Point, results_position
 from openeval.store.session import Session, as_list
@@ -42,7 +44,26 @@ def scorecard(
     definition = reader.definition(run or "", at)
     evals = narrowed(eval_scores(reader, run or "", definition, at), categories)
     card = scorecard_of(run, reader.head(at), definition, evals, by, categories)
+    card = with_faults(card, known_faults(reader, run, at))
     return card.with_selections(selections_of(reader, run or "", at))
+
+
+def known_faults(reader: Reader, run: str | None, at: int | None) -> list[str]:
+    """Return the faults that take no work to find: unread input, and a log that was cut."""
+    state = reader.run(run or "", at)
+    faults: list[str] = reader.json(state.faults) if state and state.faults else []
+    try:
+        require_whole_length(reader.db)
+    except BrokenChain as broken:
+        faults.append(str(broken))
+    return faults
+
+
+def with_faults(card: Scorecard, faults: list[str]) -> Scorecard:
+    """Give a scorecard its faults, and a note of them for wherever it is shown."""
+    more = f" There are {len(faults) - 1:,} more such faults." if faults[1:] else ""
+    notes = [f"No gate passes until this is mended: {fault}{more}" for fault in faults[:1]]
+    return replace(card, faults=faults, notes=card.notes + notes)
 
 
 def scorecard_of(

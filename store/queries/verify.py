@@ -11,14 +11,15 @@ from openeval.core.batches import batches
 from openeval.core.codec import Address
 from openeval.core.errors import InputError, OpenEvalError, StoreError
 from openeval.core.events.blob_references import named_by
-from openeval.core.events.payloads import Event, JudgeRun, TextRedacted
+from openeval.core.events.payloads import Event, JudgeRun, StoreRepaired, TextRedacted
 from openeval.core.judging.judgment import JudgeDetail
 from openeval.core.recording.citations import Citation, misplaced
 from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.model import Recording
-from openeval.store.db.schema import PROJECTIONS, meta
+from openeval.store.db.schema import PROJECTIONS
 from openeval.store.ledger.bundles import COPYING, replay, scratch_ledger
-from openeval.store.ledger.chain import BrokenChain, checked_rows
+from openeval.store.ledger.chain import checked_rows
+from openeval.store.ledger.losses import BrokenChain, require_no_loss, require_whole_length
 from openeval.store.ledger.reachable_blobs import ReachableBlobs
 from openeval.store.ledger.reader import Reader, as_event
 from openeval.store.session import Session
@@ -52,6 +53,8 @@ class VerifyReport:
     head_position: int | None = None
     """Where the head that was asked about is in the chain."""
     problems: list[Problem] = field(default_factory=list)
+    losses: list[str] = field(default_factory=list)
+    """What repairs have logged as lost."""
 
 
 def verify(session: Session, *, head: str | None = None) -> VerifyReport:
@@ -62,12 +65,18 @@ def verify(session: Session, *, head: str | None = None) -> VerifyReport:
     if not session.ledger.exists():
         raise InputError(f"There is no store at {session.ledger.backend.name}.")
     with session.ledger.read() as reader:
-        report = _Checks(reader, head).run()
+        report, _ = check_store(reader, head)
     report.problems.sort(key=lambda each: (each.position is None, each.position))
     del report.problems[_MOST_PROBLEMS:]
     report.ok = not report.problems
     report.first_bad_position = report.problems[0].position if report.problems else None
     return report
+
+
+def check_store(reader: Reader, head: str | None = None) -> tuple[VerifyReport, list[Address]]:
+    """Return every problem of a store, and the lost blobs that no repair has logged."""
+    checks = _Checks(reader, head)
+    return checks.run(), sorted(checks.bad_blobs.keys() - checks.accepted)
 
 
 class _Checks:
@@ -76,6 +85,8 @@ class _Checks:
         self._report = VerifyReport(*reader.head()[:2])
         self._reachable = ReachableBlobs(reader)
         self._damaged: set[Address] = set()
+        self.bad_blobs: dict[Address, Problem] = {}
+        self.accepted: set[Address] = set()
 
     def _fault(self, position: int | None, check: Check, message: str) -> None:
         self._report.problems.append(Problem(position, check, message))
@@ -88,24 +99,19 @@ class _Checks:
                 for rows in checked_rows(self._reader):
                     replay(replayed, rows)
                     self._check_events([as_event(row) for row in rows])
-            except BrokenChain as broken:
-                self._fault(broken.position, "chain", broken.problem)
-            else:
-                self._check_end()
+                require_whole_length(self._reader.db)
                 for table in PROJECTIONS:
                     self._compare(table, replayed)
+                require_no_loss(self._reader.db)
+            except BrokenChain as broken:
+                self._fault(broken.position, "chain", broken.problem)
             replayed.db.rollback()
         for address in sorted(self._damaged):
-            self._fault(None, "blob", f"The blob {address} is damaged.")
+            self.bad_blobs[address] = Problem(None, "blob", f"The blob {address} is damaged.")
+        report.problems += (each for at, each in self.bad_blobs.items() if at not in self.accepted)
         if self._head and report.head_position is None:
             self._fault(None, "head", f"The head {self._head} is not in this chain.")
         return report
-
-    def _check_end(self) -> None:
-        written = self._reader.db.scalar(select(meta.c.value).where(meta.c.name == "position"))
-        if written != self._report.events:
-            message = f"The log ends at {self._report.events}, but {written} events were written."
-            self._fault(min(written or 0, self._report.events) + 1, "chain", message)
 
     def _check_stored_blobs(self) -> None:
         for address, content in self._reader.blobs.scan():
@@ -119,17 +125,29 @@ class _Checks:
         for address, position, present in self._reachable.walk(references):
             if address in self._damaged or not present:
                 state = "damaged" if address in self._damaged else "missing"
-                self._fault(position, "blob", f"The blob {address} is {state}.")
+                problem = Problem(position, "blob", f"The blob {address} is {state}.")
+                self.bad_blobs.setdefault(address, problem)
                 self._damaged.discard(address)
         judged = []
         for event in events:
             if self._head and event.hash.startswith(self._head):
                 self._report.head_position = event.position
             self._report.redactions += isinstance(event.payload, TextRedacted)
+            if isinstance(event.payload, StoreRepaired):
+                self._note_repair(event, event.payload)
             if isinstance(event.payload, JudgeRun) and event.payload.detail:
                 judged.append((event.position, event.payload))
         for batch in batches(judged, 200):
             self._check_judgments(batch)
+
+    def _note_repair(self, event: Event, repair: StoreRepaired) -> None:
+        self.accepted.update(repair.lost_blobs)
+        said = f"{event.actor} logged a loss at position {event.position}"
+        try:
+            lost = " ".join(self._reader.json(repair.report))
+            self._report.losses.append(f"{said} ({self._reader.text(repair.reason)}): {lost}")
+        except StoreError:  # Reported with the blobs.
+            self._report.losses.append(f"{said}.")
 
     def _check_judgments(self, runs: list[tuple[int, JudgeRun]]) -> None:
         try:

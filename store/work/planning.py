@@ -8,7 +8,7 @@ from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark, load_benchmark
 from openeval.core.codec import address_of
 from openeval.core.events.benchmark_run import BenchmarkRun
-from openeval.core.events.payloads import DefinitionAdopted, ModelsChanged
+from openeval.core.events.payloads import DefinitionAdopted, ModelsChanged, SourceMigrated
 from openeval.core.models.types import ModelRef
 from openeval.core.planning.fingerprints import fingerprints
 from openeval.core.planning.matching import Matcher
@@ -16,6 +16,7 @@ from openeval.core.planning.plan import Plan, schedule_of
 from openeval.core.planning.planner import Planner
 from openeval.core.planning.reverts import RevertMerge, merge_revert
 from openeval.core.planning.scope import Scope
+from openeval.store.db.schema import events
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Writer
 from openeval.store.projections.reader import RunHistory
@@ -37,17 +38,45 @@ def load_for(
     )
     models = dict(benchmark.definition.models)
     stored = reader.definition(run.id)
+    unlisted = stored.models.keys() - models.keys() - removed
+    # Files without any prompt only judge, as beside a bundle. They say nothing of models.
+    if any(folder.prompt for folder in benchmark.definition.folders.values()):
+        unlisted = _brought_in(reader, run, unlisted)
     for model, setup in stored.models.items():
-        if model not in models and model not in removed and _has_results(reader, run, model):
+        if model in unlisted and _has_results(reader, run, model):
             models[model] = setup
             benchmark.notices.append(
-                f"{model} is not in the settings, but it has results in this run, so it stays. "
-                "`openeval remove-models` drops it."
+                f"{model} is not in the settings, but its results were brought into this run, so "
+                "it stays. `openeval remove-models` drops it."
             )
     for model in removed.intersection(benchmark.settings.models):
         benchmark.notices.append(f"{model} was removed. `openeval add-models` brings it back.")
-    definition = replace(benchmark.definition, models=models, declared_only=stored.declared_only)
+    definition = replace(
+        benchmark.definition,
+        models=models,
+        declared_only=stored.declared_only,
+        listed_models=list(benchmark.settings.models),
+    )
     return replace(benchmark, definition=definition)
+
+
+def _brought_in(reader: Reader, run: BenchmarkRun, models: set[str]) -> set[str]:
+    """Keep the models that a merge or a migration brought, and no settings have listed since."""
+    if not models:
+        return set()
+    kinds = events.c.type.in_([DefinitionAdopted.TYPE, SourceMigrated.TYPE])
+    history = list(reader.events(events.c.run == run.id, kinds))
+    migrations = {each.operation for each in history if each.type == SourceMigrated.TYPE}
+    brought, before = set[str](), set[str]()
+    for event in history:
+        if isinstance(adoption := event.payload, DefinitionAdopted):
+            definition = Definition.decode(reader.blob(adoption.definition))
+            if adoption.cause == "merged" or event.operation in migrations:
+                brought |= definition.models.keys() - before
+            else:
+                brought -= set(definition.listed_models)
+            before = set(definition.models)
+    return brought & models
 
 
 def _has_results(reader: Reader, run: BenchmarkRun, model: str) -> bool:
@@ -93,6 +122,7 @@ def adopt(
     run = plan.run
     ensure_run(writer, run)
     append_copies(writer, plan)
+    session.claim(writer, run)
     added = list(dict.fromkeys([*run.added_models, *added_models]))
     if added != run.added_models:
         removed = [model for model in run.removed_models if model not in added_models]

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+import openeval
 from openeval import InputError
 from support.bench import Bench
 
@@ -54,3 +55,19 @@ def test_an_empty_store_becomes_an_exact_copy(sql, tmp_path):
         assert empty.results.merge_runs(sql.store).head == report.head
         assert empty.results.verify().ok
         assert not empty.results.diff(sql.store).models[0].parts
+
+
+def test_overrides_that_differ_are_conflicts_and_the_rest_keep_their_actor(sql, tmp_path):
+    sql.results.run()
+    differing, lifted, new = (run.id for run in sql.results.list()[:3])
+    sql.results.override(lifted, "asked", 0, reason="Shared")
+    sql.results.export("bundle", tmp_path / "theirs.db")
+    sql.results.override(differing, "asked", 0, reason="No")
+    with openeval.open(sql.root, store=tmp_path / "theirs.db", actor="ada") as theirs:
+        theirs.override(differing, "asked", 0.5, reason="Half")
+        theirs.override(lifted, "asked", lift=True)
+        theirs.override(new, "bound", 0, reason="Unbound")
+    said = sql.cli("merge-runs", tmp_path / "theirs.db", code=1).stderr
+    assert f"{lifted} asked: here tester set 0, there ada lifted" in said and differing in said
+    assert [(o.actor, o.reason) for o in sql.results.show(new).overrides] == [("ada", "Unbound")]
+    assert sql.results.show(differing).scores["asked"] == 0

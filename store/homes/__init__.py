@@ -1,0 +1,1 @@
+"""Which benchmark run is a folder's own, in a store that several benchmarks share."""

@@ -1,0 +1,117 @@
+"""Why a gate cannot trust some scores: the store is damaged, or they are not those of the files."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from openeval.core.benchmark.definition import Definition
+from openeval.core.errors import OpenEvalError
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.payloads import InputFaultsNoted, ScoreOverridden, SelectionChanged
+from openeval.core.planning.plan import Plan
+from openeval.core.planning.scope import Scope
+from openeval.core.scoring.diff import Diff
+from openeval.core.scoring.scorecard import Scorecard
+from openeval.store.db.schema import events
+from openeval.store.homes.outline import has_benchmark
+from openeval.store.importing.listed import ListedLogs
+from openeval.store.ledger.chain import require_sound_log
+from openeval.store.ledger.ledger import Ledger
+from openeval.store.ledger.losses import BrokenChain
+from openeval.store.ledger.reader import Reader
+from openeval.store.queries.scores import eval_scores, known_faults
+from openeval.store.session import Session
+from openeval.store.work.planning import load_for, make_plan
+
+_MOVES_SCORES = (SelectionChanged.TYPE, ScoreOverridden.TYPE, InputFaultsNoted.TYPE)
+_OUTDATED = "These scores are not those of the folder's files"
+_ADVICE = "`openeval plan` lists the work, and `openeval run` does it."
+
+
+def score_faults(session: Session, card: Scorecard, is_present: bool = True) -> list[str]:
+    """Return all that keeps a scorecard from passing. One of the past owes the files nothing."""
+    found = [*card.faults, *_faults(session, card.run, card.position if is_present else None)]
+    return list(dict.fromkeys(found))
+
+
+def diff_faults(session: Session, diff: Diff, before: str, after: str | None) -> list[str]:
+    """Return all that keeps a diff between two points, as the user named them, from passing."""
+    found: list[str] = []
+    for name, side in ((before, diff.before), (after, diff.after)):
+        if name and side.label and ("://" in name or Path(name).is_file()):
+            with closing(Ledger(name)) as ledger, ledger.read() as other:
+                found += (f"{side.label}: {fault}" for fault in _damage(other))
+                if side is diff.after:
+                    found += known_faults(other, side.run, side.position)
+    if not diff.after.label:
+        with session.ledger.read() as reader:
+            found += known_faults(reader, diff.after.run, diff.after.position)
+    position = diff.after.position if after in (None, "now") else None
+    return list(dict.fromkeys([*found, *_faults(session, diff.after.run, position)]))
+
+
+def _faults(session: Session, run_id: str | None, position: int | None) -> list[str]:
+    with session.ledger.read() as reader:
+        if damage := _damage(reader):
+            return damage
+        run = reader.run(run_id or "")
+        if run is None or position is None or not has_benchmark(session.root):
+            return []
+        if (reader.run(run.id, position) or run).definition != run.definition:
+            return [f"{_OUTDATED}: the benchmark has changed since position {position}."]
+    try:
+        causes = list(_changes(session, run))
+    except OpenEvalError as error:
+        return [f"These scores cannot be checked against the folder's files: {error}"]
+    return [f"{_OUTDATED}: {'; '.join(causes)}. {_ADVICE}"] if causes else []
+
+
+def _damage(reader: Reader) -> list[str]:
+    try:
+        require_sound_log(reader)
+    except BrokenChain as broken:
+        return [str(broken)]
+    return []
+
+
+def _changes(session: Session, run: BenchmarkRun) -> Iterator[str]:
+    """Name what a run would change before it did any work."""
+    with session.ledger.read() as reader:
+        benchmark = load_for(session, reader, run)
+        logs = ListedLogs(session.root, benchmark)
+        logs_differ = logs.have_changed(reader, run)
+        if change := _adoption_change(reader, make_plan(session, reader, run, benchmark, Scope())):
+            yield change
+    if logs_differ:  # One that was only renamed changes nothing.
+        with session.ledger.rehearse(session.operation()) as writer:
+            logs.update(writer, run, None)
+            kinds = events.c.type.in_(_MOVES_SCORES)
+            if list(writer.events(events.c.position > writer.start, kinds, limit=1)):
+                yield "a log under `recordings` is new or has changed"
+
+
+def _adoption_change(reader: Reader, plan: Plan) -> str | None:
+    changed = {key for key, _ in plan.schedule.changes}
+    for step in plan.schedule.steps:
+        # A migrated judgment under an older rubric stays selected until it is replaced.
+        if step.item.slot in changed or (step.item.judge and step.selected):
+            return f"{step.item.reason} ({step.item.slot})"
+    if changed:
+        return f"the files call for other results, or for none ({min(changed)})"
+    stored, wanted = reader.definition(plan.run.id), plan.catalog.definition
+    if stored != wanted and _scoring(reader, plan, stored) != _scoring(reader, plan, wanted):
+        return "the judges, criteria or settings that count have changed"
+    return None
+
+
+def _scoring(reader: Reader, plan: Plan, definition: Definition) -> list[object]:
+    """What the stored results come to under a definition, less the names of its criteria."""
+    return [
+        (
+            each.eval,
+            {model: (cell.lower, cell.upper) for model, cell in each.cells.items()},
+            {criterion.id: set(criterion.categories) for criterion in each.criteria},
+            definition.judges(definition.lineage(each.eval)).keys(),
+        )
+        for each in eval_scores(reader, plan.run.id, definition)
+    ]
