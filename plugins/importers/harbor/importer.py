@@ -89,7 +89,9 @@ class HarborImporter(Importer):
 
 
 def _slot(cell: Cell, repetition: int, started_at: int | None) -> ImportedRun:
-    return ImportedRun(cell.eval, cell.model, None, repetition, cell.group, started_at=started_at)
+    return ImportedRun(
+        cell.eval, cell.model, None, repetition, cell.group, started_at=started_at, numbered=False
+    )
 
 
 def _job_files(folder: Path) -> list[Path]:

@@ -66,6 +66,7 @@ class PromptfooImporter(Importer):
                 group,
                 native=encode_text(row.text),
                 started_at=started_at,
+                numbered=place.repeat is not None,
             )
             run = (
                 slot

@@ -208,3 +208,9 @@ def test_a_trial_that_starts_first_and_ends_last_is_counted_once(bench):
     assert score(bench) == "50.0–100.0%"
     imported(bench, job(quick, slow))
     assert score(bench) == "50.0%"
+
+
+def test_jobs_without_start_times_are_further_repetitions(bench):
+    one, two = (trial("a", n, trial_name=f"a__{n}", started_at=None) for n in (0, 1))
+    assert imported(bench, job(one, name="one") | job(two, name="two")).problems == []
+    assert score(bench) == "50.0%"

@@ -127,3 +127,8 @@ def test_a_broken_row_that_names_its_test_is_unresolved(bench):
     rows = [row(), row("b", prompt=None), row("c", provider="?"), row("d") | {"response": "?"}]
     assert len(imported(bench, {"a.json": file(*rows)}).problems) == 3
     assert [str(model) for model in bench.results.scores().models] == ["25.0–100.0%"]
+
+
+def test_files_without_times_or_repeat_numbers_are_further_repetitions(bench):
+    files = {"a.json": file(row()), "b.json": file(row(score=0, response={"output": "b"}))}
+    assert (imported(bench, files).problems, [*bench.percentages().values()]) == ([], [50])
