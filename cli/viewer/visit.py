@@ -21,7 +21,7 @@ from openeval.store.live.operations import HistoryStep
 from openeval.store.live.progress import is_running
 from openeval.store.live.score_cache import ScoresAt
 from openeval.store.queries._lookup import position_of
-from openeval.store.queries.scores import selections_of
+from openeval.store.queries.scores import known_faults, selections_of, with_faults
 from openeval.store.session import Session
 
 Later = Callable[[], Response]
@@ -69,7 +69,10 @@ class Visit:
         if by == "group":
             rows = [replace(row, name=self.url.name(row.name, "group")) for row in card.rows]
             card = replace(card, rows=rows)
-        card = card.with_selections(self._selections)
+        faults = known_faults(self.reader, self.run.id, self.at)
+        if self.url.private:  # A fault names files, and may quote them.
+            faults = ["The privacy switch hides what it is."] * len(faults)
+        card = with_faults(card, faults).with_selections(self._selections)
         run, (position, head, _) = self.run.id or None, self.head
         return replace(card, run=run, position=position, head=head, categories=self.categories)
 

@@ -286,7 +286,7 @@ class Outputs:
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.long) for n in range(3, 40))]
+    "seed", [*range(2), *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 40))]
 )
 def test_every_output_gives_the_same_scores(bench, server, tmp_path, seed):
     history, results, seen = History(bench, server, seed), bench.results, []

@@ -7,6 +7,7 @@ import json
 import pytest
 
 from openeval import EvalRun, JudgeRun
+from openeval.core.events.payloads import InputFaultsNoted
 from openeval.core.events.slots import IMPORTED, Slot
 from openeval.core.scoring.selection import MetricMean, SelectionSummary
 from support.viewing import viewing
@@ -74,6 +75,17 @@ def test_every_scorecard_says_what_the_selected_runs_hold(unusual):
         assert [each for each in SAID if each not in " ".join(html.unescape(text).split())] == []
     assert SAID[0] in unusual.cli("list").stdout
     assert unusual.results.why("my/plain").notes == []
+
+
+def test_the_viewer_says_what_keeps_a_gate_from_passing(bench):
+    bench.record("Done.")
+    with bench.results.change() as (writer, run):
+        writer.append(run.id, InputFaultsNoted(writer.put_json(["secret.jsonl is cut short."])))
+    (note,) = bench.results.scores().notes
+    with viewing(bench.results) as viewer:
+        assert note in viewer.get("/").text
+        hidden = viewer.get("/", private=1).text
+    assert "No gate passes" in hidden and "secret" not in hidden
 
 
 def test_the_counts_follow_the_selection_at_every_point(unusual):
