@@ -50,7 +50,7 @@ class Import:
             self.report.skipped.append(f"{found.path}: {why}")
         log = replace(log, source=found.id, content=found.content, options=found.settings)
         log = replace(log, format=found.importer.name, recordings=reading.counts["recordings"])
-        log = replace(log, renamed=False, versions=[])
+        log = replace(log, stem=found.path.name.partition(".")[0], versions=[])
         return self._with_problems(log, reading.problems, reading.faults), reading
 
     def _with_problems(self, log: Log, problems: list[str], faults: list[str] | None = None) -> Log:

@@ -16,7 +16,7 @@ from openeval.store.importing.logs import Claim, Log, read_claims
 from openeval.store.importing.reports import ImportReport
 from openeval.store.importing.revisions import Fate
 from openeval.store.importing.sources import ImportSource, Unreadable, expand, find_sources
-from openeval.store.importing.update import logs_of
+from openeval.store.importing.update import LogUpdate, logs_of
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Writer
 
@@ -72,11 +72,13 @@ class ListedLogs:
             update.remove(log.id)
         for log in changes.emptied:
             gone = replace(log, source=None, problems=[], faults=[], deleted=False)
+            gone = replace(gone, listed=True, versions=[])
             update.revise(gone, None, lambda _: "lost")
+        earlier = [log for log in update.logs.values() if log.deleted or not log.listed]
         for found, old in changes.read:
             log, reading = batch.read(found, old)
             if old is None and reading:
-                old = self._earlier_name(writer, batch, log, reading)
+                old = self._continued(writer, update, earlier, log, reading)
             is_same_file = bool(old and log.source in old.versions and reading)
             claims = update.claims[old.id] if old else []
             fate = _fate(writer, old or log, log, reading, claims)
@@ -123,15 +125,17 @@ class ListedLogs:
                     [each.replace(log.path, path, 1) for each in messages]
                     for messages in (log.problems, log.faults)
                 )
-                now = replace(now, path=path, renamed=True, problems=problems, faults=faults)
+                now = replace(now, path=path, problems=problems, faults=faults)
             if now != log:
                 changes.updated.append(now)
         read_now = copies | {os.path.abspath(found.path) for found, _ in pairs}
-        for log in (log for log in left.values() if log.listed):
+        for log in (log for log in left.values() if log.listed or log.versions):
             place = Path(place_of(log, self._root))
             is_listed = not self._listed.isdisjoint(map(str, (place, *place.parents)))
+            if not log.listed and not is_listed:
+                continue
             if next(files_under(place), None) is None:
-                if not log.parts:
+                if not log.parts and not log.versions:
                     changes.removed.append(log)
                 elif log.problems or (not log.deleted and (note_deletions or run.faults)):
                     changes.updated.append(replace(log, deleted=True, problems=[], faults=[]))
@@ -161,6 +165,8 @@ class ListedLogs:
 
         def at(log: Log) -> list[str]:
             """An unnoted log's path is as typed, so it may begin with a folder's old name."""
+            if log.versions and not Path(log.path).is_absolute() and (root / log.path).exists():
+                return [place_of(log, root)]
             if log.versions:
                 parts = Path(log.path).parts
                 return [os.path.abspath(root.joinpath(*parts[n:])) for n in range(len(parts))]
@@ -197,23 +203,20 @@ class ListedLogs:
             return log.source is None and log.problems == [portable(found.problem, self._root)]
         return found.id == log.source and not log.versions
 
-    def _earlier_name(
-        self, reader: Reader, batch: Import, log: Log, reading: Reading
+    def _continued(
+        self, reader: Reader, update: LogUpdate, earlier: list[Log], log: Log, reading: Reading
     ) -> Log | None:
         """Find the log that a new source continues: one renamed and grown, or imported by name."""
-        update, place = batch.update, place_of(log, self._root)
         cells = {draft.key[:2] for draft in reading.drafts}
         content = {(d.key[:2], d.run.recording) for d in reading.drafts if d.run}
-        for old in list(update.logs.values()):
-            if not old.deleted and (old.listed or Path(old.path).name != Path(log.path).name):
-                continue
+        for old in (old for old in earlier if update.logs[old.id] is old):
             claims = update.claims[old.id]
-            if not any(claim.key[:2] in cells for claim in claims):
+            if claims and not any(claim.key[:2] in cells for claim in claims):
                 continue
-            if not old.listed and place_of(old, self._root) == place:
+            if not old.listed and place_of(old, self._root) == place_of(log, self._root):
                 return old
             runs = reader.eval_runs(claim.eval_run or "" for claim in claims).values()
-            if old.deleted and {(run.slot[:2], run.recording) for run in runs} <= content:
+            if old.deleted and runs and {(run.slot[:2], run.recording) for run in runs} <= content:
                 return old
         return None
 
@@ -231,7 +234,9 @@ def _fate(
         runs = reader.eval_runs(claim.eval_run or "" for claim in claims)
         earlier = {id for id, run in runs.items() if run.source != new.source}
         return lambda claim: "lost" if claim.eval_run in earlier else "dropped"
-    if old.renamed or old.path != new.path or (old.options and old.options != new.options):
+    names = (name for claim in claims for name in claim.key[:2])
+    is_renamed = old.stem not in ("", new.stem) and any(old.stem in name for name in names)
+    if is_renamed or (old.options and old.options != new.options):
         cells = {draft.key[:2] for draft in reading.drafts}
         if not any(claim.key[:2] in cells for claim in claims):
             return lambda _: "dropped"

@@ -52,8 +52,8 @@ class Log:
     """The problems that name no slot."""
     lost: int = 0
     deleted: bool = False
-    renamed: bool = False
-    """It has another name than when it was read, and an importer may name evals after a file."""
+    stem: str = ""
+    """Of its name when it was last read. An importer may have named evals or models after that."""
     versions: list[str] = field(default_factory=list)
     """The ids of its versions, as long as all were imported without noting their claims."""
     parts: list[Address] = field(default_factory=list)

@@ -59,6 +59,7 @@ def winners(reader: Reader, bids: Sequence[Bid]) -> Sequence[Bid]:
     if len({bid.claim.eval_run for bid in bids}) == 1:
         bids = [bid for bid in bids if bid.claim.judgment] or bids
     bids = [b for b in bids if b.claim.state == "present" and not b.log.deleted] or bids
+    bids = sorted(bids, key=lambda bid: bid.log.path)
     return list({(bid.claim.eval_run, bid.claim.judgment): bid for bid in bids}.values())
 
 

@@ -75,6 +75,7 @@ class LogUpdate:
         names = self._affected()
         cells = self._cells = Cells(self._writer, self._run, names)
         self._keep_what_was_paid_for()
+        self._reassign_unnoted()
         freed = {c.key for id, own in self._old_claims.items() if id not in self.logs for c in own}
         reviser = Reviser(self._writer, self._run, cells, self.logs, self._revisions)
         self.claims = reviser.revised(self.claims, names, freed)
@@ -114,6 +115,23 @@ class LogUpdate:
                     "today's would need new model judgments. `run --new` reads it afresh."
                 )
 
+    def _reassign_unnoted(self) -> None:
+        """Such a run was put down to the first path that had it, which may be a file's old name."""
+        owners = {
+            twin.id: id
+            for id, revision in self._revisions.items()
+            if revision.is_same_file
+            for draft in revision.drafts
+            for twin in self._cells.twins(draft.run)
+        }
+        others = [id for id, log in self.logs.items() if log.versions and id not in self._revisions]
+        for id in others if owners else ():
+            moving = defaultdict[str, list[Claim]](list, {id: []})
+            for claim in self.claims[id]:
+                moving[owners.get(claim.eval_run or "", id)].append(claim)
+            self.claims[id] = moving.pop(id)
+            self.claims |= {owner: self.claims[owner] + each for owner, each in moving.items()}
+
     def _follow_edits(self) -> None:
         writer, run = self._writer, self._run.id
         overridden = writer.overrides(run)
@@ -144,8 +162,12 @@ class LogUpdate:
         note_logs(self._writer, self._run.id, changed, removed, reason)
 
     def _note_faults(self) -> None:
-        faults = sorted({fault for log in self.logs.values() for fault in log.faults})
-        faults += self.undecided
+        found = {
+            fault if log.listed else f"{fault} Import it whole, or run `openeval drop {log.path}`."
+            for log in self.logs.values()
+            for fault in log.faults
+        }
+        faults = [*sorted(found), *self.undecided]
         address = self._writer.put_json(faults) if faults else None
         if address != self._run.faults:
             self._writer.append(self._run.id, InputFaultsNoted(address))

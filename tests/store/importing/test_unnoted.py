@@ -7,6 +7,8 @@ lost a line, an import by name, and a version that a person reverted. A model ju
 import gzip
 from pathlib import Path
 
+import pytest
+
 from support.bench import Bench
 from support.recordings import chat_log
 
@@ -20,18 +22,23 @@ LOGS = {
 }
 
 
-def test_the_first_run_corrects_selections_and_calls_no_model(tmp_path):
+@pytest.fixture
+def bench(tmp_path):
     (store := tmp_path / "old.db").write_bytes(gzip.decompress(FROZEN.read_bytes()))
-    with Bench(tmp_path / "bench", store) as bench:
-        then = {"m/back": 100, "m/clash": 100, "m/named": 100, "m/short": 100, "m/undone": 50}
-        point = bench.results.scores().position
-        assert bench.percentages() == then
-        bench.results.checkout()
-        assert bench.write(LOGS).results.plan().estimate.calls == 0
-        assert bench.results.run().counts["failed"] == 0
-        assert bench.percentages() == then | {"m/back": 62.5, "m/short": None}
-        assert bench.percentages(as_of=point) == then
-        head = bench.results.scores().head
-        assert (bench.results.run().head, bench.results.verify().ok) == (head, True)
-        bench.write({"logs/one.jsonl": LOGS["logs/one.jsonl"] + "\n"})
-        assert bench.results.plan().estimate.calls == 1
+    with Bench(tmp_path / "bench", store) as made:
+        yield made
+
+
+def test_the_first_run_corrects_selections_and_calls_no_model(bench):
+    then = {"m/back": 100, "m/clash": 100, "m/named": 100, "m/short": 100, "m/undone": 50}
+    point = bench.results.scores().position
+    assert bench.percentages() == then
+    bench.results.checkout()
+    assert bench.write(LOGS).results.plan().estimate.calls == 0
+    assert bench.results.run().counts["failed"] == 0
+    assert bench.percentages() == then | {"m/back": 62.5, "m/short": None}
+    assert bench.percentages(as_of=point) == then
+    head = bench.results.scores().head
+    assert (bench.results.run().head, bench.results.verify().ok) == (head, True)
+    bench.write({"logs/one.jsonl": LOGS["logs/one.jsonl"] + "\n"})
+    assert bench.results.plan().estimate.calls == 1
