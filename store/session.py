@@ -14,7 +14,7 @@ from openeval.core.events.ids import clean_id, new_id
 from openeval.core.events.payloads import BenchmarkRunCreated, HomeChanged
 from openeval.store.homes.finder import Match, RunFinder, Tie
 from openeval.store.ledger.ledger import Ledger, Listener
-from openeval.store.ledger.reader import Reader
+from openeval.store.ledger.reader import Reader, override_decisions
 from openeval.store.ledger.writer import Operation, Writer
 
 if TYPE_CHECKING:
@@ -94,7 +94,9 @@ class Session:
         with self.ledger.read() as reader:
             self.require_run(reader)
         with self.write() as writer:
-            yield writer, _unmerged(self.require_run(writer))
+            if not (run := self.run_to_change(writer)).position:
+                raise InputError("These results are another folder's. Start with `openeval run`.")
+            yield writer, run
 
     def find_run(self, reader: Reader, name: str | None = None) -> BenchmarkRun | None:
         """Return the named run, else the folder's newest that is not merged into another."""
@@ -139,7 +141,9 @@ class Session:
             return match.run
         # A teammate's new run is the benchmark's newest for everyone.
         inherited = match.run.home if match and match.tie == "checkout" else []
-        return BenchmarkRun(new_id("run", 5), home=inherited or self._finder().home())
+        finder = self._finder()
+        sources = [] if new or match else finder.once_shared(reader)
+        return BenchmarkRun(new_id("run", 5), home=inherited or finder.home(), sources=sources)
 
     def claim(self, writer: Writer, run: BenchmarkRun) -> None:
         """Log that this folder is the run's home, where a shared store does not know it yet."""
@@ -184,7 +188,10 @@ class Session:
 def ensure_run(writer: Writer, run: BenchmarkRun) -> None:
     """Append the creation of a benchmark run, unless it exists."""
     if writer.run(run.id) is None:
-        writer.append(run.id, BenchmarkRunCreated(home=run.home))
+        writer.append(run.id, BenchmarkRunCreated(home=run.home, sources=run.sources))
+        for source in run.sources:
+            decided = override_decisions(writer, source).values()
+            writer.append(run.id, *(each for each in decided if not each.lifted))
 
 
 def _unmerged(run: BenchmarkRun) -> BenchmarkRun:

@@ -50,6 +50,8 @@ class BenchmarkRunCreated(Payload):
     """A map from names to the addresses of a source's original files."""
     home: list[str] = field(default_factory=list)
     """Digests that tell the folder it was started in from others."""
+    sources: list[str] = field(default_factory=list)
+    """Runs that its benchmark once shared with another. It may reuse their results."""
 
 
 @dataclass(frozen=True)

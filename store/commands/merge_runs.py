@@ -13,11 +13,10 @@ from openeval.core.events.payloads import DefinitionAdopted, RunMerged, ScoreOve
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.planning.matching import Matcher
 from openeval.store.commands._change import Change
-from openeval.store.db.schema import events
 from openeval.store.ledger.bundles import copy_log
 from openeval.store.ledger.chain import require_sound_log
 from openeval.store.ledger.ledger import Ledger
-from openeval.store.ledger.reader import Reader
+from openeval.store.ledger.reader import Reader, override_decisions
 from openeval.store.ledger.transfer import Transfer
 from openeval.store.ledger.writer import Writer
 from openeval.store.queries.verify import check_store
@@ -180,8 +179,8 @@ class _Merge:
     def _copy_overrides(self) -> list[Conflict]:
         """Where a person here has already decided a score, or lifted that, it stays so."""
         writer, target = self._writer, self._target.id
-        decided, conflicts = _decisions(writer, target), []
-        for key, theirs in _decisions(self._source, self._other.id).items():
+        decided, conflicts = override_decisions(writer, target), []
+        for key, theirs in override_decisions(self._source, self._other.id).items():
             if ours := decided.get(key):
                 if (ours.lifted, ours.value) != (theirs.lifted, theirs.value):
                     conflicts.append(Conflict(*key, ours, theirs))
@@ -189,12 +188,3 @@ class _Merge:
                 self._bring(*named_by(theirs))
                 writer.append(target, theirs)
         return conflicts
-
-
-def _decisions(reader: Reader, run: str) -> dict[tuple[str, str], ScoreOverridden]:
-    """Return the last override, or lifting of one, of each eval run and criterion."""
-    return {
-        (made.eval_run, made.criterion): replace(made, actor=made.actor or event.actor)
-        for event in reader.events(events.c.run == run, events.c.type == ScoreOverridden.TYPE)
-        if isinstance(made := event.payload, ScoreOverridden)
-    }

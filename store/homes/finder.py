@@ -8,10 +8,13 @@ from pathlib import Path
 from socket import gethostname
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from openeval.core.benchmark.definition import Definition
+from openeval.core.codec import loads
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.ids import derived_id
 from openeval.store.ledger.reader import Reader
 from openeval.store.projections.reader import newest
+from openeval.store.projections.states import STORE_WIDE
 
 if TYPE_CHECKING:
     from openeval.core.extensions.registry import Registry
@@ -76,6 +79,21 @@ class RunFinder:
             return _newest(here, "home")
         return self._by_content(reader, runs, here, unowned)
 
+    def once_shared(self, reader: Reader) -> list[str]:
+        """Name the runs that held this benchmark until another took them over, having no home."""
+        from openeval.store.homes.kinship import is_checkout
+        from openeval.store.homes.outline import outline_of_definition
+
+        def held_ours(run: BenchmarkRun) -> bool:
+            states = reader.timeline(STORE_WIDE, "run").history(run.id)
+            versions = [BenchmarkRun(**loads(state.value)) for state in states]
+            addresses = {each.definition for each in versions if each.definition and not each.home}
+            definitions = (Definition.decode(reader.blob(each)) for each in addresses)
+            outlines = (outline_of_definition(each, reader.blob) for each in definitions)
+            return any(each.models and is_checkout(self._outline, each) for each in outlines)
+
+        return [run.id for run in reader.runs() if not run.merged_into and held_ours(run)]
+
     def _by_content(
         self,
         reader: Reader,
@@ -83,7 +101,7 @@ class RunFinder:
         here: list[BenchmarkRun],
         unowned: list[BenchmarkRun],
     ) -> Match | None:
-        from openeval.store.homes.kinship import is_checkout, likeness, resembles
+        from openeval.store.homes.kinship import has_same_evals, is_checkout, likeness, resembles
         from openeval.store.homes.outline import outline_of_definition
 
         ours = self._outline
@@ -113,8 +131,7 @@ class RunFinder:
             match = _newest(found, "checkout")
             return match if match and match.run.home else _newest(found, "home")
         bare = [run for run in unowned if only_judges or not run.definition]
-        edited = [r for r in unowned if r in similar and theirs[r.id].tasks == ours.tasks]
-        edited = [run for run in edited if ours.name == theirs[run.id].name]
+        edited = [run for run in unowned if has_same_evals(ours, theirs[run.id])]
         lookalikes = [run for run in identical if ours.logs == theirs[run.id].logs]
         return _newest(known or edited or bare, "home") or _newest(lookalikes, "lookalike")
 

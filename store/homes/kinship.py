@@ -41,6 +41,16 @@ def is_checkout(ours: Outline, theirs: Outline) -> bool:
     return shared > 0.5 or (same_name and shared == 0.5) or (named_alike and shared > 0)
 
 
+def has_same_evals(ours: Outline, theirs: Outline) -> bool:
+    """Tell whether a folder differs from a benchmark by its models or its wording, but not both."""
+    if ours.name != theirs.name and (ours.is_named or not ours.tasks):
+        return False
+    same_ids = ours.tasks.keys() == theirs.tasks.keys()
+    return ours.tasks == theirs.tasks or (
+        same_ids and bool(ours.files & theirs.files) and ours.models == theirs.models
+    )
+
+
 def _repeats_calls(ours: Outline, theirs: Outline) -> bool:
     return bool(ours.models & theirs.models) and _shared_evals(ours, theirs) == 1
 

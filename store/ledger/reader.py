@@ -1,6 +1,7 @@
 """One consistent view of the log and its projections."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -8,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from openeval.core.benchmark.definition import Definition
 from openeval.core.codec import Address, Json, decode_text, loads
-from openeval.core.events.payloads import GENESIS, Event, read_payload
+from openeval.core.events.payloads import GENESIS, Event, ScoreOverridden, read_payload
 from openeval.store.db.schema import events, meta
 from openeval.store.ledger.blobs import Blobs
 from openeval.store.projections.reader import ProjectionReader
@@ -96,6 +97,15 @@ class Reader(ProjectionReader):
             if state and state.definition
             else Definition()
         )
+
+
+def override_decisions(reader: Reader, run: str) -> dict[tuple[str, str], ScoreOverridden]:
+    """Return the last override, or lifting of one, of each eval run and criterion."""
+    return {
+        (made.eval_run, made.criterion): replace(made, actor=made.actor or event.actor)
+        for event in reader.events(events.c.run == run, events.c.type == ScoreOverridden.TYPE)
+        if isinstance(made := event.payload, ScoreOverridden)
+    }
 
 
 def as_event(row: Any) -> Event:

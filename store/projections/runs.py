@@ -37,9 +37,16 @@ def project_run(reader: ProjectionReader, backend: Backend, event: ProjectedEven
         return run
 
     match event.payload:
-        case BenchmarkRunCreated(alias=alias, created_at=created_at, home=home):
+        case BenchmarkRunCreated(alias=alias, created_at=created_at, home=home, sources=sources):
             save(
-                BenchmarkRun(event.run, event.position, created_at or event.time, alias, home=home)
+                BenchmarkRun(
+                    event.run,
+                    event.position,
+                    created_at or event.time,
+                    alias,
+                    home=home,
+                    sources=sources,
+                )
             )
         case HomeChanged(home=home):
             save(replace(load(), home=home))

@@ -94,7 +94,8 @@ def _adoption_change(reader: Reader, plan: Plan) -> str | None:
     changed = {key for key, _ in plan.schedule.changes}
     for step in plan.schedule.steps:
         # A migrated judgment under an older rubric stays selected until it is replaced.
-        if step.item.slot in changed or (step.item.judge and step.selected):
+        is_outdated = step.item.slot in changed or (step.item.judge and step.selected)
+        if is_outdated and step.item.action != "reuse":
             return f"{step.item.reason} ({step.item.slot})"
     if changed:
         return f"the files call for other results, or for none ({min(changed)})"

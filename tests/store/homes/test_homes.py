@@ -93,4 +93,23 @@ def test_runs_without_a_home_are_told_by_their_definitions(store, tmp_path, serv
         first, second = run(sql, store), run(poem, store, new=True)
     server.take()
     assert shown(third, store) is None
+    checkout = shutil.copytree(sql, tmp_path / "checkout")
+    edit(checkout / "benchmark.toml", "local/small", "local/big")
+    assert shown(checkout, store) == first
     assert (run(sql, store), run(poem, store), server.take()) == (first, second, (0, 0))
+
+
+def test_benchmarks_that_shared_a_run_part_at_no_cost(store, tmp_path, server, monkeypatch):
+    sql, poem = (make(tmp_path / name, server, name) for name in ("sql", "poem"))
+    with monkeypatch.context() as released, openeval.open(sql, store=store) as results:
+        released.setattr(RunFinder, "home", lambda _: [])
+        shared = results.run().run
+        results.override(results.list()[0].id, "said", 0, reason="No")
+        with openeval.open(poem, store=store, run=shared) as other:
+            other.run()
+    server.take()
+    with openeval.open(sql, store=store) as results:
+        report = results.run()
+        assert (report.models[0].percentage, results.verify().ok) == (50, True)
+    assert (run(poem, store), server.take()) == (shared, (0, 0))
+    assert shown(sql, store) == report.run != shared

@@ -1,13 +1,16 @@
 """A gate passes only on the scores of the folder's files, and a model follows `models`."""
 
 import json
+import os
 import pickle
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
 from openeval.core.events.payloads import InputFaultsNoted
-from support.bench import Bench
+from support.bench import COMMAND, Bench
 
 JUDGE = 'def judge(ctx):\n    return {"scores": {"said": bool(ctx.response.text)}}\n'
 
@@ -112,3 +115,22 @@ def test_a_merged_model_stays_until_the_settings_have_listed_and_dropped_it(ran,
         text = (ran.root / "benchmark.toml").read_text().partition("\n")[2]
         ran.write({"benchmark.toml": f'models = ["local/big"{models}]\n{text}'}).results.run()
         assert ("local/small" in ran.percentages()) == stays
+
+
+def test_the_script_of_the_manual_fails_when_a_model_is_swapped(bench, server, tmp_path):
+    top, free = 'models = ["local/big"]\nrepetitions = 1', "price = { input = 0, output = 0 }"
+    bench.settings(server, top, provider=free)
+    bench.write({"evals/e/prompt.md": "Go.", "judge.py": JUDGE}).results.run()
+    bench.results.export("bundle", bench.root / "main.bundle")
+    bench.edit("benchmark.toml", "local/big", "local/small")
+    page = (Path(__file__).parents[3] / "docs" / "ci.md").read_text()
+    script = page.partition("file=evals.sh\n")[2].partition("```")[0]
+    path = f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["sh", "-c", script],
+        cwd=shutil.copytree(bench.root, tmp_path / "pull-request"),
+        env=os.environ | {"PATH": path, "TMPDIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, "local/big dropped" in done.stderr) == (1, True)
