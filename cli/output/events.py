@@ -30,6 +30,8 @@ def gist(payload: events.Payload) -> str:
         case events.ModelsChanged():
             added, removed = ", ".join(payload.added), ", ".join(payload.removed)
             return f"now added: {added or 'none'}; removed: {removed or 'none'}"
+        case events.LogNoted():
+            return f"{payload.id[:12]} {'noted' if payload.report else 'taken out'}"
         case events.TextRedacted():
             return count(len(payload.replaced), "blob")
     fields = {

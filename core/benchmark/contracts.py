@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeGuard
 
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.codec import Json
@@ -71,7 +71,6 @@ class JudgeFile:
     """The Python modules that it imports from elsewhere. The user's own join its fingerprint."""
 
 
-@runtime_checkable
 class JudgeFileReader(Protocol):
     """The half of a file judge that reads its file, without running it."""
 
@@ -98,14 +97,17 @@ class JudgeFileReader(Protocol):
         return None
 
 
+def reads_a_file(judge: object) -> TypeGuard[JudgeFileReader]:
+    """Tell whether a judge has the members that a `JudgeFileReader` needs."""
+    return all(hasattr(judge, name) for name in JudgeFileReader.__abstractmethods__)
+
+
 class FileJudges:
     """The file judges, by file name. Only a file that no built-in reads loads other plugins."""
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        self._is_one = cache(
-            lambda name: isinstance(registry.find("judges", name), JudgeFileReader)
-        )
+        self._is_one = cache(lambda name: reads_a_file(registry.find("judges", name)))
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name.startswith("judge.") and self._is_one(name)

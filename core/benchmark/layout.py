@@ -7,7 +7,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from openeval.core.benchmark.cases import CASE_FILES, ROW_SUFFIXES
-from openeval.core.benchmark.misnamed import is_named_in, refuse_misnamed
+from openeval.core.benchmark.misnamed import is_named_in, refuse_misnamed, refuse_unclaimed
 from openeval.core.benchmark.templates import placeholders
 from openeval.core.errors import InputError
 from openeval.core.events.ids import clean_id
@@ -109,6 +109,7 @@ def _walk(
     others = [path for path in files if path not in known.values()]
     if not is_data:
         refuse_misnamed(others, known, code)
+        refuse_unclaimed(others, code)
     for inner in _folders(folder):
         if known and inner.name.lower() == "workspace" and not (folder / "workspace").is_dir():
             raise InputError("A candidate gets only a folder named 'workspace'. Rename it.", inner)

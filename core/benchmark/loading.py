@@ -19,7 +19,7 @@ from openeval.core.benchmark.layout import (
     known_files,
     require_benchmark,
 )
-from openeval.core.benchmark.misnamed import refuse_misnamed
+from openeval.core.benchmark.misnamed import refuse_misnamed, refuse_unclaimed
 from openeval.core.benchmark.settings import ContainerTable, EvalSettings, Settings, Table
 from openeval.core.benchmark.settings_errors import SettingsFiles
 from openeval.core.benchmark.templates import fill, placeholders
@@ -56,6 +56,8 @@ class Benchmark:
     """Each folder's files of labelled controls."""
     key_variables: list[str] = field(default_factory=list)
     """The environment variables that hold secrets: the providers', and those that agents name."""
+    unrunnable: dict[str, InputError] = field(default_factory=dict)
+    """Why no candidate may start on a folder's evals. What they have recorded is still judged."""
 
 
 def plain(table: Table | None) -> dict[str, Json]:
@@ -100,7 +102,6 @@ class _Loading:
         self._check_engine(checks, "verification")
         idle = {
             "judge.websearch": settings.judge.websearch,
-            "candidate.websearch": settings.candidate.websearch,
             "judge.verification.workspace_mib": checks and checks.workspace_mib,
             "judge.verification.input_mib": checks and checks.input_mib,
         }
@@ -108,6 +109,7 @@ class _Loading:
         judge_model = self._model(settings.judge.model) if settings.judge.model else None
         self._judges = JudgeSpecs(root, settings, judge_model, registry, self._buffer)
         self._with_workspace: set[str] = set()
+        self._unrunnable: dict[str, InputError] = {}
         self._switched_off: list[JudgeRef] = []
         self._shared = known_files(root, self._judges.kinds)
 
@@ -166,6 +168,7 @@ class _Loading:
             off,
             controls,
             self._keys,
+            self._unrunnable,
         )
 
     def _load(self, paths: list[Path]) -> dict[Path, dict[str, Json]]:
@@ -237,7 +240,11 @@ class _Loading:
             return folder
         if not (prompt := read_text(found.known["prompt.md"])).strip():
             raise InputError("The prompt is blank.", found.known["prompt.md"], 1)
-        self._check_prompt(prompt, found.known["prompt.md"], tables)
+        if not tables:
+            self._check_prompt(prompt, found)
+        if self._settings.candidate.websearch:
+            message = "No agent is given a search tool. Remove this to run without one."
+            self._unrunnable[found.id] = self._files.error(message, "candidate", "websearch")
         if trees or own.workspace or own.prepare:
             self._with_workspace.add(found.id)
         limits = {"timeout_s": DEFAULT_TIMEOUT_S} | self._plain["candidate"] | plain(own.candidate)
@@ -250,24 +257,29 @@ class _Loading:
             },
         )
 
-    def _check_prompt(self, prompt: str, path: Path, tables: list[Path]) -> None:
+    def _check_prompt(self, prompt: str, folder: EvalFolder) -> None:
         """Refuse placeholders with no cases to fill them."""
         # Another tool's prompts are no templates, and must go on working there.
         is_foreign = any(member(self._files.loader(p), Loader, "is_foreign") for p in self._own)
-        if not tables and not is_foreign and (found := placeholders(prompt)):
+        if not is_foreign and (found := placeholders(prompt)):
             name, line = found[0]
-            raise InputError(
+            self._unrunnable[folder.id] = InputError(
                 f"{{{{{name}}}}} has no value, since this eval has no cases. Put cases.csv beside "
                 f"the prompt, or write \\{{{{{name}}}}} to send the braces as text.",
-                path,
+                folder.known["prompt.md"],
                 line,
             )
 
     def _check_root(self, found: list[EvalFolder]) -> None:
-        """Refuse what is misnamed or misplaced beside the settings."""
+        """Refuse what is misplaced, or misnamed beside the settings, or lacks its plugin."""
         files = [path for path in self._root.iterdir() if path.is_file()]
         known = [*self._shared, *(path.name.lower() for path in self._own)]
         refuse_misnamed(files, known, self._shared.values(), ("benchmark", "judge"))
+        read = [*self._own, *self._shared.values()]
+        unread = [path for path in files if path not in read]
+        if faults := self._registry.faults("loaders"):
+            unread += (path for each in found for path in each.others if path.parent == each.path)
+        refuse_unclaimed(unread, self._shared.values(), faults)
         stray = known_files(self._root, ("prompt.md", *CASE_FILES))
         if stray and self._models and not any("prompt.md" in each.known for each in found):
             message = "Move this into an eval's folder, such as evals/first/."
@@ -279,11 +291,11 @@ class _Loading:
         for model in definition.models if given else ():
             name = serving_agent(self._registry, model) or self._chosen_agent()
             if not member(self._registry.get("candidates", name), AgentSettings, "uses_workspace"):
-                raise InputError(
+                message = (
                     f"This eval has a workspace, but the agent '{name}' of {model} sees no files. "
-                    "Name another with `agent` under [candidate], or remove the workspace.",
-                    given[0].path,
+                    "Name another with `agent` under [candidate], or remove the workspace."
                 )
+                self._unrunnable |= {each.id: InputError(message, each.path) for each in given}
 
     def _switched_on(self, judges: list[JudgeRef]) -> tuple[JudgeRef, ...]:
         self._switched_off += [judge for judge in judges if judge.model == SWITCHED_OFF]

@@ -18,6 +18,8 @@ _NEAR_MISSES = {
     "benchmark": (r"benchmarks?(?:\.(?:toml|ya?ml))+(?:\.txt)?", "benchmark.toml"),
 }
 _IN_AN_EVAL = ("prompt", "cases", "controls", "judge", "eval")
+_NO_JUDGE = r"bak|backup|orig|old|new|rej|tmp|sw.|log|out|lock|pyc|pyi|ipynb|[mc]?js|html|pdf|png"
+"""The endings of what editors, compilers and people leave beside a judge."""
 _BINARY = re.compile(r"\.(xls[xmb]?|ods|numbers|parquet)$", re.IGNORECASE)
 
 
@@ -45,3 +47,18 @@ def refuse_misnamed(
                 else:
                     problem = f"A file of this name is not read. Name it {names}."
                 raise InputError(f"{problem} If it is something else, name it otherwise.", path)
+
+
+def refuse_unclaimed(
+    files: Iterable[Path], judges: Collection[Path], faults: Collection[str] = ()
+) -> None:
+    """Raise `InputError` for a judge or settings file whose plugin is missing or broken.
+
+    `files` are those that are not read, and `faults` those of the plugins that may load settings.
+    """
+    stems = "judge|eval|benchmark" if faults else "judge"
+    for path in sorted(files):
+        is_ours = re.fullmatch(rf"(?:{stems})\.(?!(?:{_NO_JUDGE})$)\w+", path.name, re.IGNORECASE)
+        if is_ours and not is_named_in(path, judges):
+            advice = faults or ["Install its plugin, or give the file another name."]
+            raise InputError(" ".join(["No plugin reads this file.", *advice]), path)

@@ -226,7 +226,7 @@ class ScoreOverridden(Payload):
     lifted: bool = False
     reason: Address | None = None
     actor: str | None = None
-    """Who decided it, where a merge copied the decision."""
+    """Who decided it, where a merge or a revert copied the decision."""
 
 
 @dataclass(frozen=True)

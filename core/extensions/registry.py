@@ -96,6 +96,14 @@ class Registry:
         """Return the plugin that provides an extension."""
         return self._offer(kind, name).plugin
 
+    def faults(self, kind: str) -> list[str]:
+        """Say which of the plugins that may provide a kind are broken."""
+        return [
+            f"The plugin {plugin} ({plugin.module}) is broken. {fault}"
+            for (plugin, step), fault in list(self._manager.faults.items())
+            if step in (IMPORT, kind)
+        ]
+
     def listener(self) -> Callable[[Sequence[Any]], None] | None:
         """Return a function that tells plugins of committed events, or None if none listens."""
         hook = self._manager.hook.openeval_committed
@@ -158,22 +166,15 @@ class Registry:
 
     def _offer(self, kind: str, name: str) -> Offer:
         if not (offers := self._named(kind).get(name)):
-            advice = self._faults(kind) or [suggestion(name, self._named(kind))]
+            advice = self.faults(kind) or [suggestion(name, self._named(kind))]
             raise PluginError(" ".join([f"No plugin provides '{name}' among its {kind}.", *advice]))
         if len(offers) > 1 and not offers[0].plugin.built_in:
             raise PluginError(_clash(kind, offers))
         self._report(kind)
         return offers[0]
 
-    def _faults(self, kind: str) -> list[str]:
-        return [
-            f"The plugin {plugin} ({plugin.module}) is broken. {fault}"
-            for (plugin, step), fault in list(self._manager.faults.items())
-            if step in (IMPORT, kind)
-        ]
-
     def _report(self, kind: str) -> None:
-        for fault in self._faults(kind):
+        for fault in self.faults(kind):
             self._notify(f"{fault} Going on without it.")
 
 

@@ -7,7 +7,7 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from openeval.core.benchmark.definition import INLINE_CHARS, Reads
-from openeval.core.benchmark.templates import CaseData, Fields, fill
+from openeval.core.benchmark.templates import CaseData, Fields, fill, placeholders
 from openeval.core.codec import Address, Json, ReadBlob, content_digest
 from openeval.core.errors import InputError
 from openeval.core.events.payloads import EvalRun
@@ -132,6 +132,12 @@ class JudgeContext:
         from openeval.core.judging.llm.grade import grade
 
         parsed = parse_rubric(rubric)
+        if template and not self.data:
+            for name, _ in placeholders(parsed.judge_text):
+                raise InputError(
+                    f"{{{{{name}}}}} has no value, since this eval has no data. Add cases.csv, "
+                    f"or write \\{{{{{name}}}}} to send the braces as text."
+                )
         judgment = await grade(
             self.model,
             fill(parsed.judge_text, dict(dict.items(self.data)) if template else None),

@@ -1,12 +1,13 @@
 """What we ask of a language model, whoever provides it."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
 from openeval.core.codec import Json
-from openeval.core.errors import InputError, suggestion
+from openeval.core.errors import InputError, PluginError, suggestion
 from openeval.core.extensions.options import Configurable
 from openeval.core.recording.metrics import Usage
 
@@ -15,6 +16,8 @@ _EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
 _BUILT_IN_VARIANTS: dict[str, Json] = {"none": {"thinking": False}} | {
     effort: {"thinking": effort} for effort in _EFFORTS
 }
+_ADDRESS_VARIABLES = {"AZURE": "AZURE_OPENAI_ENDPOINT", "GOOGLE": "GOOGLE_GEMINI_BASE_URL"}
+"""Where providers' clients look for an address, if not in `<PROVIDER>_BASE_URL`."""
 
 
 class ModelRef(NamedTuple):
@@ -93,7 +96,11 @@ class ModelConfig:
         """What tells it from another model of its name: its revision, or else its address."""
         if self.revision:
             return f"revision {self.revision}"
-        return (self.base_url or "").rstrip("/").replace("://localhost", "://127.0.0.1")
+        maker = self.provider.partition("-")[0].upper()
+        variable = _ADDRESS_VARIABLES.get(maker, f"{maker}_BASE_URL")
+        # A key in an address may be changed, and must not be stored.
+        address = re.sub(r"(?<=//)[^/]*@|\?.*", "", self.base_url or os.environ.get(variable, ""))
+        return address.rstrip("/").replace("://localhost", "://127.0.0.1")
 
     @property
     def is_remote(self) -> bool:
@@ -236,7 +243,10 @@ def cost_of(config: ModelConfig, provider: Provider, usage: Usage) -> float | No
     if usage.input is None or usage.output is None:
         return usage.cost_usd
     if price is None:
-        return provider.cost(config, usage) if usage.cost_usd is None else usage.cost_usd
+        cost = provider.cost(config, usage) if usage.cost_usd is None else usage.cost_usd
+        if cost is not None and not (isinstance(cost, int | float) and cost >= 0):
+            raise PluginError(f"The provider of {config.ref} priced a request at {cost!r}.")
+        return cost
     return (
         usage.input * price["input"]
         + (usage.output + (usage.reasoning or 0)) * price["output"]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import TypeAlias
 
-from openeval.core.benchmark.contracts import JudgeFileReader
+from openeval.core.benchmark.contracts import reads_a_file
 from openeval.core.benchmark.definition import Environment, JudgeSpec, Setup
 from openeval.core.benchmark.user_code import code_essence
 from openeval.core.codec import Address, Json, ReadBlob, address_of, content_digest, loads
@@ -156,7 +156,7 @@ def fingerprints(read_blob: ReadBlob, registry: Registry | None = None) -> Finge
     def essence(kind: str, entry: str, files: Mapping[str, bytes]) -> Json:
         judge = plugins().find("judges", kind)
         try:
-            if isinstance(judge, JudgeFileReader):
+            if reads_a_file(judge):
                 return judge.essence(entry, files)
         except InputError:
             pass  # It was valid when it was stored. Its bytes still identify it.

@@ -30,6 +30,8 @@ class Recorder:
 
         `role` is `system`, `user`, `assistant` or `reasoning`.
         """
+        if not isinstance(text, str):
+            raise TypeError(f"A message's text must be a str, not {text!r}.")
         message = Message(f"m{len(self._messages) + 1}", role, text, session_id)
         self._messages.append(message)
         self.items.append(message)

@@ -258,7 +258,10 @@ async def run_candidate(job: CandidateJob, host: Host) -> CandidateOutcome:
         state = cast(EvalRunState, str(limit))
     except AgentFailed as failure:
         state, own_error = "crashed", str(failure)
-    except Exception as failure:
+    except (Exception, asyncio.CancelledError) as failure:
+        current = asyncio.current_task()
+        if not isinstance(failure, Exception) and current and current.cancelling():
+            raise
         if deadline.expired() and not isinstance(failure, OpenEvalError):
             state = "timed_out"
         else:
@@ -295,5 +298,5 @@ async def run_candidate(job: CandidateJob, host: Host) -> CandidateOutcome:
     return CandidateOutcome(fields, task.buffer.blobs, error, stop)
 
 
-def _unresolved(failure: Exception) -> EvalRunState:
+def _unresolved(failure: BaseException) -> EvalRunState:
     return "blocked" if isinstance(failure, Blocked) else "failed"

@@ -90,6 +90,7 @@ def _restore_overrides(writer: Writer, run: str, at: int, why: Address | None) -
             if criterion not in old:
                 writer.append(run, ScoreOverridden(eval_run, criterion, lifted=True, reason=why))
             elif criterion not in new or new[criterion][0] != old[criterion][0]:
-                value, position = old[criterion]
-                original = getattr(writer.event(position).payload, "reason", None)
-                writer.append(run, ScoreOverridden(eval_run, criterion, value, reason=original))
+                _, position = old[criterion]
+                first = writer.event(position)
+                assert isinstance(first.payload, ScoreOverridden)
+                writer.append(run, replace(first.payload, actor=first.payload.actor or first.actor))

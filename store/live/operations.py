@@ -152,6 +152,8 @@ _SIGNS = {
     kinds.RunMerged.TYPE: "merge-runs",
     kinds.ModelsChanged.TYPE: "change of models",
     kinds.SourceImported.TYPE: "import",
+    kinds.LogNoted.TYPE: "change of a log",
+    kinds.StoreRepaired.TYPE: "repair",
     kinds.ScoreOverridden.TYPE: "override",
     kinds.TextRedacted.TYPE: "redact",
     kinds.EvalRun.TYPE: "record",

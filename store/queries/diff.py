@@ -63,7 +63,7 @@ def _place(
     other, name = opened.enter_context(ledger.read()), ledger.backend.name
     ours, head = session.find_run(reader), other.head()
     theirs = other.run(ours.id) if ours else None
-    theirs = theirs or other.newest_run()
+    theirs = theirs or session.own_run(other)
     if theirs is None:
         raise InputError("This bundle holds no results.", name)
     # A bundle of our own past is a position in our log, which also tells who did what since.

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import webencodings
+
 from openeval.core.benchmark.contracts import FileJudges, Loader
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.layout import eval_folders, known_files
@@ -13,6 +15,7 @@ from openeval.core.judging.judge import FileJudge
 from openeval.core.models.types import ModelConfig
 from openeval.core.running.candidate import Candidate
 from openeval.core.running.host import Host
+from openeval.core.running.variants import check_variants
 from openeval.core.text import decode_file, read_bytes
 from openeval.store.calibration.subjects import check_controls
 from openeval.store.session import Session
@@ -38,17 +41,23 @@ def check(session: Session, *, fix: bool = False) -> CheckReport:
     for path in fixed:
         session.notify(f"Fixed {path}")
     benchmark = load_benchmark(session.root, session.registry)
+    for refusal in benchmark.unrunnable.values():
+        raise refusal
     definition, settings = benchmark.definition, benchmark.settings
     host = Host(benchmark.registry, benchmark.blobs.__getitem__)
-    models = []
+    models, plain_models = [], []
     for ref, setup in definition.models.items():
         agent = host.registry.get("candidates", loads(benchmark.blobs[setup])["agent"])
         if member(agent, Candidate, "uses_model"):
             models.append(ref)
+            # An agent's own options may tell variants apart.
+            plain_models += [] if loads(benchmark.blobs[setup]).get("options") else [ref]
     for ref in filter(None, [*models, settings.judge.model or None]):
         config = ModelConfig.resolve(ref, plain(settings)["providers"])
         try:
             host.provider(config).check(config)
+            if ref in plain_models:
+                check_variants(config, plain_models, plain(settings)["providers"], host)
         except InputError as error:
             located = benchmark.files.error(error.message, ref)
             loader = benchmark.files.loader(located.path) if located.path else None
@@ -75,9 +84,9 @@ def _fix_judges(session: Session) -> list[str]:
     for known in [known_files(session.root, judges), *folders]:
         for kind, path in ((kind, path) for kind, path in known.items() if kind in judges):
             old = read_bytes(path)
-            decode_file(old, path)
-            # Not `read_text`: the BOM and the line ends stay as they are.
-            if (new := member(judges[kind], FileJudge, "fix")(old.decode()).encode()) != old:
-                path.write_bytes(new)
+            # Not `read_text`: the encoding, the BOM and the line ends stay as they are.
+            text, encoding = decode_file(old, path), webencodings.decode(old, "utf-8")[1].name
+            if (new := member(judges[kind], FileJudge, "fix")(text)) != text:
+                path.write_bytes(old.removesuffix(text.encode(encoding)) + new.encode(encoding))
                 fixed.append(str(path))
     return fixed

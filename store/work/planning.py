@@ -98,12 +98,16 @@ def make_plan(
     matcher = Matcher(catalog, read_blob, session.registry, benchmark.root)
     parts = Planner(matcher, RunHistory(reader, run), scope, merged.held).parts()
     estimator = estimator_for(session, reader, benchmark, merged.definition)
+    schedule = schedule_of(parts, catalog, estimator)
+    for item in (step.item for step in schedule.samples if not step.item.judge):
+        if refusal := benchmark.unrunnable.get(catalog.eval(item.eval).lineage[0]):
+            raise refusal
     return Plan(
         run=run,
         position=reader.head().position,
         benchmark=benchmark,
         catalog=catalog,
-        schedule=schedule_of(parts, catalog, estimator),
+        schedule=schedule,
         revert_notice=merged.notice,
     )
 

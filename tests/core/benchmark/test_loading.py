@@ -51,6 +51,8 @@ CODE = (
         ({"evals/a/cases.jsonl": '{"id": 1, "t": [1]}\n{"id": 2, "t": []}', "evals/a/prompt.md": "{{t[0]}}"}, "t is a list of 0"),
         ({"evals/b/prompt.txt": "Hi"}, "prompt.txt: A file of this name is not read. Name it prompt.md"),
         ({"evals/a/eval.yaml": ""}, "Name it eval.toml"),
+        ({"evals/a/judge.regex": ""}, "judge.regex: No plugin reads this file. Install its plugin"),
+        ({"benchmark.toml": "[candidate]\nwebsearch = 'exa'"}, "benchmark.toml:2: No agent is given a search tool"),
         ({"judge.md.txt": ""}, "Name it judge.md"),
         ({"benchmark.toml": "models = ['openai/x']", "evals/a/workspace/a.sh": ""}, "the agent 'chat' of openai/x sees no files"),
         ({"judge.py": "criteria = {'a': {}}\n" + CODE, "evals/a/judge.py": "\ncriteria = {'a': {}}\n" + CODE}, "Both judge.py and shared/judge.py declare 'a'"),

@@ -96,3 +96,12 @@ def test_prose_that_starts_like_a_setting_is_kept():
         "## Criterion: a — A\nRequired: a bound parameter\nPoints: 1 if so\n```\nWeight: 1\n```\n"
     )
     assert parse_rubric(text).judge_text == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_fixing_a_rubric_keeps_its_encoding_and_line_ends(bench, server, encoding):
+    bench.settings(server, "")
+    bench.write({"judge.md": "## Metric: old — Old\r\nIs it?\r\n".encode(encoding)})
+    assert bench.results.check(fix=True).criteria == 1
+    fixed = "## Criterion: old — Old\r\nIs it?\r\n".encode(encoding)
+    assert (bench.root / "judge.md").read_bytes() == fixed

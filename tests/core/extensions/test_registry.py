@@ -8,6 +8,7 @@ import pytest
 import openeval
 from openeval.core.extensions.hooks import MEMBERS
 from openeval.core.extensions.registry import Registry
+from support.bench import Bench
 from support.plugins import site as site
 
 BREVITY = """
@@ -259,3 +260,13 @@ def openeval_judges(): return [Phrase()]
     run = bench.write({"evals/task/judge.txt": "Yes"}).record("Yes.")
     assert bench.results.rejudge().models[0].percentage == 100
     assert bench.results.show(run.id).judgments[0].distribution == "phrases 1.2"
+    site.uninstall_all()
+    with Bench(bench.root) as later, pytest.raises(openeval.InputError, match="No plugin reads"):
+        later.write({"evals/task/judge.py": "def judge(ctx): ..."}).results.rejudge()
+
+
+def test_settings_are_not_passed_over_when_their_loader_may_be_broken(site, bench):
+    site.install("faulty", "raise ImportError('no yaml')")
+    bench.write(CODE_JUDGE | {"benchmark.toml": "", "benchmark.yaml": "repetitions: 3"})
+    with pytest.raises(openeval.InputError, match=r"benchmark.yaml: .*faulty 1.2.*no yaml"):
+        bench.results.check()

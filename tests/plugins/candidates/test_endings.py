@@ -11,7 +11,7 @@ from openeval.cli.output.work import tell_work
 from support.agents import run_once, write_benchmark, write_command
 from support.model_server import fails, says
 from support.needs import program
-from support.plugins import Site
+from support.plugins import site as site
 
 ASK = """
 import json, os, sys, urllib.request
@@ -183,11 +183,23 @@ def openeval_candidates():
     ("answer", "state"),
     [(fails(503), "failed"), (FILTERED, "blocked"), (ends("Hal", "length"), "truncated")],
 )
-def test_a_plugins_run_ends_as_its_last_request_did(
-    bench, server, tmp_path, monkeypatch, answer, state
-):
-    Site(tmp_path / "site", monkeypatch).install("forgiving", FORGIVING)
+def test_a_plugins_run_ends_as_its_last_request_did(bench, server, site, answer, state):
+    site.install("forgiving", FORGIVING)
     write_benchmark(bench, server, "local/small", candidate='agent = "forgiving"')
     server.candidate = lambda request: answer
     bench.cli("run", code=int(state != "truncated"))
     assert [run.state for run in bench.results.list()] == [state]
+
+
+@pytest.mark.parametrize(
+    "fault", ["answer = None", "raise __import__('asyncio').CancelledError"], ids=["none", "cancel"]
+)
+def test_a_plugins_own_fault_leaves_its_slot_unresolved(bench, server, site, fault):
+    site.install("clumsy", FORGIVING.replace('answer = ""', fault))
+    write_benchmark(bench, server, "local/small", candidate='agent = "forgiving"')
+    server.candidate = lambda request: FILTERED
+    assert not bench.results.run().ok
+    (run,) = bench.results.list()
+    assert (
+        run.state == "failed" and "The agent 'forgiving' raised" in bench.results.show(run.id).error
+    )

@@ -21,7 +21,7 @@ UNRELATED = {
     "locale.json": {"messages": []},
     "notes.json": {"schema_version": 2, "about": '"schema_version": "ATIF-v1.7"', "steps": []},
     "result.json": {"ok": True},
-    "list.json": [CHAT],
+    "list.json": [{"name": "x"}],
     "cases.jsonl": {"id": 1, "type": "user", "sessionId": "s", "messages": [{"text": "hi"}]},
 }
 

@@ -70,6 +70,24 @@ def test_another_server_is_another_model_unless_a_revision_names_it(bench, serve
             assert (bench.results.run().ok, where.take()) == (True, calls)
 
 
+def test_an_address_from_the_environment_counts_without_its_key(bench, server, monkeypatch):
+    quiz(bench, server)
+    bench.settings(server, 'models = ["ollama/small"]\nrepetitions = 1')
+    with ModelServer() as other:
+        for address, calls in [(server.url, 2), (other.url, 2), (server.url + "/", 0)]:
+            monkeypatch.setenv("OLLAMA_BASE_URL", address.replace("//", f"//me:hunter{calls}@"))
+            assert bench.results.run().ok
+            assert server.take()[0] + other.take()[0] == calls
+
+
+def test_a_rubric_with_a_placeholder_and_no_data_is_not_sent(bench, server):
+    bench.settings(server, "")
+    bench.write({"judge.md": "## Criterion: right — Right\nThe answer is {{target}}."})
+    run = bench.record("4")
+    assert not bench.results.rejudge().ok and server.take() == (0, 0)
+    assert "{{target}} has no value" in bench.results.show(run.id).judgments[0].error
+
+
 def test_editing_a_plugin_that_is_not_released_redoes_its_work(bench, tmp_path, monkeypatch):
     site = Site(tmp_path / "site", monkeypatch)
     source = """import mine_words
