@@ -13,6 +13,7 @@ from openeval.core.events import payloads as events
 from support.bench import Bench
 
 FORMATS = Path(__file__).with_name("formats")
+STORES = ["format-1", "format-1-later"]
 
 
 def within(expected, found):
@@ -24,18 +25,34 @@ def within(expected, found):
     return found
 
 
+def thaw(tmp_path, name):
+    store = tmp_path / f"{name}.db"
+    store.write_bytes(gzip.decompress((FORMATS / f"{name}.db.gz").read_bytes()))
+    return Bench(tmp_path / "bench", store)
+
+
 @pytest.fixture
 def frozen(tmp_path):
-    store = tmp_path / "format-1.db"
-    store.write_bytes(gzip.decompress((FORMATS / "format-1.db.gz").read_bytes()))
-    with Bench(tmp_path / "bench", store) as bench:
+    with thaw(tmp_path, "format-1") as bench:
         yield bench
 
 
-def test_format_1_opens_whole(frozen):
-    expected, results = json.loads((FORMATS / "format-1.json").read_text()), frozen.results
+def test_every_kind_of_event_is_in_a_frozen_store(tmp_path):
+    kinds = set()
+    for name in STORES:
+        with thaw(tmp_path, name) as bench:
+            kinds |= {event.type for event in bench.results.log()}
+    assert kinds == set(events.PAYLOADS)
+
+
+@pytest.mark.parametrize("name", STORES)
+def test_format_1_opens_whole(tmp_path, name):
+    with thaw(tmp_path, name) as bench:
+        check_whole(bench.results, json.loads((FORMATS / f"{name}.json").read_text()))
+
+
+def check_whole(results, expected):
     assert results.verify(head=expected["head"]).problems == []
-    assert len({event.type for event in results.log()}) == 15
     for _ in ("as stored", "replayed"):
         found = {
             "head": results.scores().head,
