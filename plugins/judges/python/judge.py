@@ -11,6 +11,7 @@ from types import ModuleType
 
 from openeval import FileJudge, InputError, Json, JudgeContext, JudgeFile
 from openeval.plugins.judges.frozen_copy import FrozenCopy
+from openeval.plugins.judges.python.databases import KeptDatabases
 from openeval.unstable import FrozenSource, decode_text
 
 
@@ -42,7 +43,8 @@ class PythonJudge(FileJudge):
 
     def _activate(self, source: FrozenSource) -> "_Program":
         copy = self._copy = self._copy or FrozenCopy(source.root)
-        if self._active and (changed := self._active.view.changes()):
+        changed = self._active.view.changes() if self._active else []
+        if self._active and (changed or self._active.databases.have_changed()):
             # A module may hold a changed file open, so all start again, once they have let go.
             self._active.leave()
             self._programs, self._active = {}, None
@@ -70,6 +72,7 @@ class _Program:
         self._path = [os.path.dirname(self.view.entry), copy.root, *sys.path]
         self._modules: dict[str, ModuleType] = {}
         self._module: ModuleType | None = None
+        self.databases = KeptDatabases([])
 
     def enter(self) -> None:
         self._copy.add_source(self._source)
@@ -78,8 +81,11 @@ class _Program:
 
     def leave(self) -> None:
         self._path, sys.path = sys.path, self._outer_path
-        self._modules = {
-            name: sys.modules.pop(name)
+        self._modules = {name: sys.modules.pop(name) for name in self._own_modules()}
+
+    def _own_modules(self) -> dict[str, ModuleType]:
+        return {
+            name: module
             for name, module in list(sys.modules.items())
             if self._copy.top in str(getattr(module, "__spec__", "")) or module is self._module
         }
@@ -112,4 +118,5 @@ class _Program:
             if not callable(getattr(module, "judge", None)):
                 raise InputError("`judge` must be a function of the context.")
             self._module = module
+            self.databases = KeptDatabases(self._own_modules().values())
         return self._module

@@ -87,6 +87,7 @@ def test_the_users_own_code_and_data_count_wherever_they_are(bench, tmp_path, mo
     [
         ("", "sqlite3.connect('shop.db', isolation_level=None)"),
         ("db = sqlite3.connect('shop.db')", "db"),
+        ("db = sqlite3.connect(':memory:')\nsqlite3.connect('shop.db').backup(db)", "db"),
         ("from functools import cache\ndb = cache(lambda: sqlite3.connect('shop' + '.db', isolation_level=None))", "db()"),
     ],
 )  # fmt: skip
