@@ -55,8 +55,7 @@ class Slot:
         """Return this slot with a current judgment, or none, for one judge."""
         judgments = {name: each for name, each in self.judgments.items() if name != judge}
         if judge_run:
-            # In a fixed order, so that nothing depends on which judge finished first.
-            judgments = dict(sorted((judgments | {judge: judge_run}).items()))
+            judgments[judge] = judge_run
         stale = [name for name in self.stale if name != judge]
         pins = {name: version for name, version in self.pins.items() if name != judge}
         return restore(Slot, vars(self) | {"judgments": judgments, "stale": stale, "pins": pins})

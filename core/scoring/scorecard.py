@@ -16,7 +16,7 @@ from openeval.core.scoring.aggregate import (
     leaders,
     only,
 )
-from openeval.core.scoring.selection import SelectionSummary, selection_notes
+from openeval.core.scoring.selection import SelectionSummary, clash_faults, selection_notes
 from openeval.core.scoring.statistics.intervals import FEWEST_EVALS
 from openeval.core.scoring.statistics.totals import ModelTotal, model_total, percent
 
@@ -130,9 +130,10 @@ class Scorecard:
         return replace(self, by=by, rows=breakdown(evals, by, [m.model for m in self.models]))
 
     def with_selections(self, summaries: Mapping[str, SelectionSummary]) -> "Scorecard":
-        """Return it with the summaries of its own models, and the notes that they call for."""
+        """Return it with the summaries of its own models, and their notes and faults."""
         own = {each.model: summaries[each.model] for each in self.models}
-        return replace(self, selections=own, notes=[*self.notes, *selection_notes(own)])
+        notes, faults = [*self.notes, *selection_notes(own)], [*self.faults, *clash_faults(own)]
+        return replace(self, selections=own, notes=notes, faults=faults)
 
     def sorted_by(self, row: str) -> "Scorecard":
         """Return it with the models in the order of one row. An unknown row changes nothing."""

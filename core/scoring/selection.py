@@ -120,12 +120,7 @@ def selection_notes(summaries: Mapping[str, SelectionSummary]) -> Iterator[str]:
     unscored = sum((Counter(each.without_scores) for each in summaries.values()), Counter[str]())
     for judge, count in sorted(unscored.items()):
         yield f"The judge {judge} gave no scores for {_runs(count)}, and adds nothing there."
-    shared = sum((Counter(each.shared_criteria) for each in summaries.values()), Counter[str]())
-    for criterion, count in sorted(shared.items()):
-        yield (
-            f"Several judges scored {criterion} for {_runs(count)}, and only the last one selected "
-            "counts. Give each score an id of its own."
-        )
+    yield from clash_faults(summaries)
     for metric in sorted({name for each in summaries.values() for name in each.metrics}):
         means = _listed(
             f"{model} {found.mean:,.6g}"
@@ -133,6 +128,16 @@ def selection_notes(summaries: Mapping[str, SelectionSummary]) -> Iterator[str]:
             if (found := each.metrics.get(metric))
         )
         yield f"The imported scorer {metric} is kept as a metric, and earns nothing. Mean: {means}."
+
+
+def clash_faults(summaries: Mapping[str, SelectionSummary]) -> Iterator[str]:
+    """Yield a fault for each criterion that several judges have scored, since one hides another."""
+    shared = sum((Counter(each.shared_criteria) for each in summaries.values()), Counter[str]())
+    for criterion, count in sorted(shared.items()):
+        yield (
+            f"Several judges scored {criterion} for {_runs(count)}, and only one can count. "
+            "No gate passes until each score has an id of its own."
+        )
 
 
 def state_notes(by_model: Mapping[str, Mapping[EvalRunState, int]]) -> Iterator[str]:

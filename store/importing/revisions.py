@@ -9,11 +9,7 @@ from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.store.importing.cells import Cells
 from openeval.store.importing.intake import Draft, Reading
-from openeval.store.importing.logs import (
-    Cell,
-    Claim,
-    Log,
-)
+from openeval.store.importing.logs import Cell, Claim, Log
 from openeval.store.importing.placement import Placement
 from openeval.store.importing.slot_conflicts import clash
 from openeval.store.ledger.writer import Writer

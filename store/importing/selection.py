@@ -7,15 +7,10 @@ from functools import cached_property
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.slots import IMPORTED, RECORDING, Slot, SlotKey
 from openeval.store.importing.cells import Cells
-from openeval.store.importing.logs import (
-    Log,
-)
+from openeval.store.importing.logs import Log
 from openeval.store.importing.revisions import Revision
 from openeval.store.importing.slot_conflicts import Bid, clash, winners
-from openeval.store.importing.unnoted import (
-    chosen_slots,
-    imported_at,
-)
+from openeval.store.importing.unnoted import chosen_slots, imported_at
 from openeval.store.ledger.writer import Writer
 
 

@@ -118,6 +118,7 @@ def test_diff_follows_the_scorecard_when_two_judges_score_one_criterion(bench):
     assert list(change.parts) == ["reselection"]
     assert bench.percentages() == {"my/agent": 0}
     assert results.scores().notes[0].startswith("Several judges scored x for 1 run")
+    assert not before.passes(0)
 
 
 class Reads:
