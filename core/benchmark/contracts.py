@@ -69,6 +69,8 @@ class JudgeFile:
     title: str | None = None
     imports: Sequence[str] = ()
     """The Python modules that it imports from elsewhere. The user's own join its fingerprint."""
+    packages: Mapping[str, str] = field(default_factory=dict)
+    """The version of each other package that it uses. A change of one rejudges."""
 
 
 class JudgeFileReader(Protocol):

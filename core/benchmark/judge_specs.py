@@ -60,13 +60,14 @@ class JudgeSpecs:
         files = {self._name(each): self._frozen(each) for each in sorted(needs)}
         files[entry] = self._buffer.put_text(read_text(path))
         verification = self._settings.judge.verification if declared.is_code else None
+        versions = {n: self._buffer.put_json([v]) for n, v in sorted(declared.packages.items())}
         spec = JudgeSpec(
             kind,
             entry,
             files,
             verification=verification.model_dump(exclude_none=True) if verification else {},
             distribution=str(self._registry.origin("judges", kind)),
-            code=self._modules(tuple(declared.imports)),
+            code=self._modules(tuple(declared.imports)) | versions,
         )
         try:
             return self._finish(spec, declared.criteria, declared.uses_model)

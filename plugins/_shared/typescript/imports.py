@@ -1,8 +1,9 @@
 """What a module imports, read from its tokens, and which files those imports name."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from openeval import InputError
@@ -11,7 +12,8 @@ from openeval.plugins._shared.typescript.tokens import END, Token, tokenize
 from openeval.unstable import decode_file
 
 _CODE = (".ts", ".mts", ".cts", ".js", ".mjs", ".cjs")
-_SUFFIXES = (".ts", ".tsx", ".mts", ".js", ".jsx", ".mjs", ".cts", ".cjs", ".json")
+MODULE_SUFFIXES = (".ts", ".tsx", ".mts", ".js", ".jsx", ".mjs", ".cts", ".cjs", ".json")
+_PACKAGE = re.compile(r"^(?:@[\w.-]+/)?\w[\w.-]*(?=/|$)")
 _WAYS_OUT = {"Bun", "Deno", "Worker", "fetch", "getBuiltinModule", "require"}
 
 
@@ -30,6 +32,7 @@ class ImportGraph:
     """The imported files that hold nothing but types."""
     reads_files: bool
     """Whether the code has any means to read a file that is not in `modules`."""
+    packages: set[str] = field(default_factory=set)
 
 
 def import_graph(entry: str, read: Callable[[str], bytes | None]) -> ImportGraph:
@@ -55,6 +58,7 @@ def import_graph(entry: str, read: Callable[[str], bytes | None]) -> ImportGraph
                     waiting.append((target, kind))
                 elif kind != "types" and specifier != "@hona/openeval":
                     graph.reads_files = True
+                    graph.packages.update(_PACKAGE.findall(specifier or ""))
     graph.erased -= graph.modules.keys()
     return graph
 
@@ -105,5 +109,5 @@ def _candidates(specifier: str | None, importer: str) -> Iterator[str]:
     stem, suffix = posixpath.splitext(path)
     if "js" in suffix:
         yield stem + suffix.replace("js", "ts")
-    yield from (path + each for each in _SUFFIXES)
-    yield from (posixpath.normpath(f"{path}/index{each}") for each in _SUFFIXES)
+    yield from (path + each for each in MODULE_SUFFIXES)
+    yield from (posixpath.normpath(f"{path}/index{each}") for each in MODULE_SUFFIXES)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from openeval import InputError, JudgeFile, read_text
 from openeval.plugins._shared.typescript.exports import exported_literal, exported_names
-from openeval.plugins._shared.typescript.imports import import_graph
+from openeval.plugins._shared.typescript.imports import ImportGraph, import_graph
 from openeval.plugins._shared.typescript.tokens import Token, tokenize
 from openeval.plugins.judges.frozen_copy import could_be_file
+from openeval.plugins.judges.typescript.packages import package_states
 from openeval.unstable import declared_criteria, files_under, read_bytes
 
 _FINDS_FILES = re.compile("(?i)readdir|opendir|glob|exists|statSync")
@@ -27,16 +28,17 @@ def declaration(path: Path, root: Path) -> JudgeFile:
             criteria = declared_criteria(table.value)
     except InputError as error:
         raise InputError(error.message, path, error.line or line) from None
-    return JudgeFile(criteria, needs=_needs(path, root))
-
-
-def _needs(entry: Path, root: Path) -> list[Path]:
-    """Local imports, however indirect, and the files that the code names."""
 
     def read(name: str) -> bytes | None:
-        return read_bytes(entry.parent / name) if os.path.isfile(entry.parent / name) else None
+        return read_bytes(path.parent / name) if os.path.isfile(path.parent / name) else None
 
-    graph = import_graph(entry.name, read)
+    graph = import_graph(path.name, read)
+    packages = package_states(graph.packages, path.parent)
+    return JudgeFile(criteria, needs=_needs(graph, path, root), packages=packages)
+
+
+def _needs(graph: ImportGraph, entry: Path, root: Path) -> list[Path]:
+    """Local imports, however indirect, and the files that the code names."""
     found = {entry.parent / name for name in (*graph.modules, *graph.erased)}
     for name, tokens in graph.modules.items() if graph.reads_files else ():
         texts = {str(token.value) for token in tokens or () if could_be_file(token.value)}

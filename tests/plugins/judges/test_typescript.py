@@ -161,6 +161,27 @@ def test_each_judge_has_its_own_files_and_all_share_a_process(bench):
 
 
 @pytest.mark.usefixtures("runtime")
+@pytest.mark.parametrize("home", ["node_modules/@our/marks", "../marks"])
+def test_an_upgraded_or_edited_package_rejudges(bench, home):
+    judge = 'import a from "@our/marks";\nexport default () => ({ scores: { a } });'
+    package = {
+        "package.json": '{"version": "1.0.0", "type": "module"}',
+        "index.js": "export default 0;",
+    }
+    bench.write({f"{home}/{name}": text for name, text in package.items()} | {"judge.ts": judge})
+    link = bench.root / "node_modules/@our/marks"
+    if not link.exists():
+        link.parent.mkdir(parents=True)
+        link.symlink_to(bench.root / home)
+    bench.record("x")
+    assert bench.results.rejudge().models[0].percentage == 0
+    bench.write({f"{home}/index.js": "export default 1;"})
+    if not link.is_symlink():
+        bench.edit(f"{home}/package.json", "1.0.0", "1.0.1")
+    assert bench.results.rejudge().models[0].percentage == 100
+
+
+@pytest.mark.usefixtures("runtime")
 def test_packages_come_from_node_modules_in_and_above_the_benchmark(bench):
     modern = '{"name": "modern", "type": "module", "exports": {"import": "./main.js"}}'
     bench.write(
