@@ -12,7 +12,7 @@ from types import ModuleType
 from openeval import FileJudge, InputError, Json, JudgeContext, JudgeFile
 from openeval.plugins.judges.frozen_copy import FrozenCopy
 from openeval.plugins.judges.python.databases import KeptDatabases
-from openeval.unstable import FrozenSource, decode_text
+from openeval.unstable import FrozenSource, decode_text, is_user_file
 
 
 class PythonJudge(FileJudge):
@@ -47,9 +47,11 @@ class PythonJudge(FileJudge):
         if self._active and (changed or self._active.databases.have_changed()):
             # A module may hold a changed file open, so all start again, once they have let go.
             self._active.leave()
+            view = self._active.view
             self._programs, self._active = {}, None
             gc.collect()
-            copy.discard(changed)
+            # A database that has just been closed may have been written to only now.
+            copy.discard([*changed, *view.changes()])
         if (program := self._programs.get(source.address)) is None:
             program = self._programs[source.address] = _Program(copy, source)
         if program is not self._active:
@@ -65,8 +67,8 @@ class _Program:
     """One judge's modules. Two judges may each have their own `helpers.py`."""
 
     def __init__(self, copy: FrozenCopy, source: FrozenSource) -> None:
-        from openeval.plugins.judges.python.view import View
         from openeval.plugins.judges.python.watching import watch
+        from openeval.plugins.judges.view import View
 
         self._copy, self._source, self.view, self._watch = copy, source, View(copy, source), watch
         self._path = [os.path.dirname(self.view.entry), copy.root, *sys.path]
@@ -77,6 +79,7 @@ class _Program:
     def enter(self) -> None:
         self._copy.add_source(self._source)
         self._outer_path, sys.path = sys.path, self._path
+        self._outer_modules = set(sys.modules)
         sys.modules.update(self._modules)
 
     def leave(self) -> None:
@@ -84,10 +87,25 @@ class _Program:
         self._modules = {name: sys.modules.pop(name) for name in self._own_modules()}
 
     def _own_modules(self) -> dict[str, ModuleType]:
+        """The user's modules, wherever they lie, so that each judge is seen to load their data."""
+        new = {name: sys.modules[name] for name in sys.modules.keys() - self._outer_modules}
+        files = {
+            name: str(vars(module).get("__file__") or "")
+            for name, module in new.items()
+            if isinstance(module, ModuleType)
+        }
+        own = {
+            name.partition(".")[0] for name, file in files.items() if file and is_user_file(file)
+        }
+        # A compiled module may not survive a second import.
+        own -= {
+            name.partition(".")[0] for name, file in files.items() if file.endswith((".so", ".pyd"))
+        }
         return {
             name: module
-            for name, module in list(sys.modules.items())
-            if self._copy.top in str(getattr(module, "__spec__", "")) or module is self._module
+            for name, module in new.items()
+            if name.partition(".")[0] in own
+            or self._copy.top in str(getattr(module, "__spec__", ""))
         }
 
     @contextmanager
@@ -101,7 +119,7 @@ class _Program:
             raise
         finally:
             self._watch(None)
-            ctx.reads.files = self.view.probes
+            ctx.reads.files = self.view.reads()
 
     async def awaited(self, result: Awaitable[Json], ctx: JudgeContext) -> Json:
         with self.watched(ctx):

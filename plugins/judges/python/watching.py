@@ -4,17 +4,21 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from functools import cache, partial, wraps
-from typing import Any, Literal, Protocol
+from functools import cache, wraps
+from typing import TYPE_CHECKING, Any, Protocol
 
-Use = Literal["look", "read", "change", "create", "list", "run", "import", "import failed"]
+from openeval.plugins.judges.commands import words_of
+from openeval.plugins.judges.view import Use
+
+if TYPE_CHECKING:
+    from openeval.plugins.judges.python.forks import Parent
 
 _USES: dict[str, Use] = {
     **dict.fromkeys(("os.listdir", "os.scandir"), "list"),
     **dict.fromkeys(("os.chdir", "ctypes.dlopen"), "look"),
     **dict.fromkeys(("os.remove", "os.rename", "os.rmdir", "os.truncate", "os.chmod"), "change"),
     **dict.fromkeys(("os.system", "os.exec", "os.posix_spawn", "subprocess.Popen"), "run"),
-    "sqlite3.connect": "change",
+    "sqlite3.connect": "connect",
     "os.mkdir": "create",
     "open": "read",
 }
@@ -27,10 +31,12 @@ class Listener(Protocol):
 
 class _State(threading.local):
     is_telling = False
+    line: "Parent | None" = None
 
 
 _state, _lock = _State(), threading.Lock()
 _listener: Listener | None = None
+_is_child = False
 
 
 def watch(listener: Listener | None) -> None:
@@ -52,9 +58,26 @@ def _install() -> None:
                 able.add(watched)
     sys.meta_path.insert(0, _Imports("import"))
     sys.meta_path.append(_Imports("import failed"))
-    # A forked child cannot reach the pool.
     if sys.platform != "win32":
-        os.register_at_fork(after_in_child=partial(watch, None))
+        os.register_at_fork(before=_forking, after_in_parent=_forked, after_in_child=_born)
+
+
+def _forking() -> None:
+    from openeval.plugins.judges.python.forks import Parent
+
+    _state.line = Parent() if _listener else None
+
+
+def _forked() -> None:
+    if _state.line:
+        _state.line.serve(_tell)
+
+
+def _born() -> None:
+    global _listener, _lock, _is_child
+    _listener, _lock, _is_child = _state.line, threading.Lock(), True
+    if _state.line:
+        _state.line.become_child()
 
 
 def _looking_first(plain: Callable[..., Any]) -> Callable[..., Any]:
@@ -72,7 +95,7 @@ def _audited(event: str, arguments: tuple[Any, ...]) -> None:
         return
     if use == "run":
         folder = arguments[2] if event == "subprocess.Popen" else None
-        for word in (".", *_words(arguments[:2])):
+        for word in (".", *words_of(arguments[:2])):
             _tell("run", os.path.join(os.fsdecode(folder or "."), word))
     elif event == "open" and (flags := arguments[2]) & (os.O_WRONLY | os.O_RDWR):
         _tell("create" if flags & (os.O_TRUNC | os.O_EXCL) else "change", arguments[0])
@@ -85,15 +108,6 @@ def _audited(event: str, arguments: tuple[Any, ...]) -> None:
             _tell("create", arguments[1])
 
 
-def _words(command: object) -> list[str]:
-    """What in a command may name a file."""
-    if isinstance(command, list | tuple):
-        return [word for each in command for word in _words(each)]
-    text = os.fsdecode(command) if isinstance(command, str | bytes | os.PathLike) else ""
-    words = [text, *text.replace("=", " ").split()[:50]]
-    return [word.strip("'\"<>;|&") for word in words if 0 < len(word) < 250 and word.isprintable()]
-
-
 def _tell(use: Use, path: object) -> None:
     listener = _listener
     if listener and not _state.is_telling and isinstance(path, str | bytes | os.PathLike):
@@ -102,6 +116,10 @@ def _tell(use: Use, path: object) -> None:
             with _lock:
                 if (name := os.fsdecode(path)) and "\0" not in name:
                     listener.hear(use, os.path.abspath(name))
+        except Exception:
+            # A child that runs a candidate's code may have disabled much of `os`.
+            if not _is_child:
+                raise
         finally:
             _state.is_telling = False
 

@@ -64,6 +64,53 @@ def test_a_program_that_it_starts_gets_the_files_that_it_names(bench):
     assert (score(bench), score(bench.write({"ts/deep/a": "no"}))) == (100, 0)
 
 
+def test_a_script_gets_what_it_names_but_not_the_store(bench):
+    script = 'mkdir -p results/; . "$PWD/lib/more.sh"; [ "$(cat gold/$1.txt)" = yes ]'
+    files = {"check.sh": script, "lib/more.sh": "ls check.sh", "gold/t.txt": "yes"}
+    bench.write({"judge.py": judge("not subprocess.call(['sh', '-e', 'check.sh', name])")} | files)
+    bench.record("t")
+    assert (score(bench), bench.results.plan().work) == (100, [])
+    assert score(bench.write({"gold/t.txt": "no"})) == 0
+
+
+def test_a_forked_child_sees_what_its_parent_would(bench):
+    top = """import multiprocessing
+def check(name):
+    assert open(f"{name}.txt").read() == "yes"
+    os.getcwd = None
+    os.path.exists("anything")
+def passes(name):
+    child = multiprocessing.get_context("fork").Process(target=check, args=[name])
+    child.start(), child.join()
+    return child.exitcode == 0"""
+    bench.write({"judge.py": judge("passes(name)", top), "t.txt": "yes"}).record("t")
+    assert (score(bench), score(bench.write({"t.txt": "no"}))) == (100, 0)
+
+
+def test_every_judge_follows_what_a_shared_helper_loaded(bench, tmp_path, monkeypatch):
+    site = Site(tmp_path / "library", monkeypatch).folder
+    (key := site / "key.txt").write_text("t")
+    (site / "grading.py").write_text(f"KEY = open({str(key)!r}).read()")
+    for name in "abc":
+        code = judge("name == grading.KEY", f"import grading\n{name} = 1")
+        bench.write({f"evals/{name}/judge.py": code}).record("t", eval=name)
+    assert score(bench.write({"benchmark.toml": "concurrency = 1"})) == 100
+    key.write_text("other")
+    assert score(bench) == 0
+
+
+def test_a_database_elsewhere_counts_unless_the_judge_writes_to_it(bench, tmp_path):
+    gold, log = (str(tmp_path / name) for name in ("gold.db", "log.db"))
+    top = "import sqlite3\nask = lambda file, sql: sqlite3.connect(file, isolation_level=None).execute(sql).fetchall()"
+    asks = f"ask({log!r}, 'INSERT INTO t VALUES (1)') or ask({gold!r}, 'SELECT * FROM t')"
+    bench.write({"judge.py": judge(asks, top)}).record("t")
+    for sql, expected in [("CREATE TABLE t(x)", 0), ("INSERT INTO t VALUES (1)", 100)]:
+        for file in (gold, log):
+            with closing(sqlite3.connect(file, isolation_level=None)) as db:
+                db.execute(sql)
+        assert (score(bench), bench.results.plan().work) == (expected, [])
+
+
 def test_the_users_own_code_and_data_count_wherever_they_are(bench, tmp_path, monkeypatch):
     site = Site(tmp_path / "library", monkeypatch).folder
     (site / "mine").mkdir()
@@ -91,8 +138,10 @@ def test_the_users_own_code_and_data_count_wherever_they_are(bench, tmp_path, mo
         ("from functools import cache\ndb = cache(lambda: sqlite3.connect('shop' + '.db', isolation_level=None))", "db()"),
     ],
 )  # fmt: skip
-def test_every_judgment_starts_from_the_stored_files(bench, top, connect):
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+def test_every_judgment_starts_from_the_stored_files(bench, top, connect, journal):
     with closing(sqlite3.connect(bench.root / "shop.db")) as db:
+        db.execute(f"PRAGMA journal_mode = {journal}")
         db.executescript("CREATE TABLE t(x); INSERT INTO t VALUES (1), (2)")
     before = (bench.root / "shop.db").read_bytes()
     rows = f"{connect}.execute(name).fetchall() == [(2,)]"

@@ -157,7 +157,31 @@ def test_each_judge_has_its_own_files_and_all_share_a_process(bench):
     assert [item.eval for item in bench.results.plan().work] == ["half é"]
     bench.edit("evals/one/helper.ts", '"value.txt"', '["absent", "txt"].join(".")')
     (failed,) = [item for item in bench.results.rejudge().work if item.action == "failed"]
-    assert "(at evals/one/helper.ts:3)" in failed.reason and "[judge] inputs" in failed.reason
+    assert "(at evals/one/helper.ts:3)" in failed.reason
+
+
+@pytest.mark.usefixtures("runtime")
+def test_it_sees_and_follows_the_files_that_it_works_out(bench):
+    ways = {
+        "exists": "existsSync(`../../${name}`) && readFileSync(`../../${name}`, 'utf8')",
+        "listed": "readdirSync(folder).length && await readFile(`${folder}/a/b.txt`, 'utf8')",
+        "glob": "globSync(`${folder}/**/*.txt`).map((each) => readFileSync(each, 'utf8'))",
+        "program": "execFileSync('cat', [`../../${name}`])",
+        "absolute": f"readFileSync({str(bench.root)!r} + `/${{name}}`, 'utf8')",
+    }
+    for way, expression in ways.items():
+        code = f"""import {{ existsSync, globSync, readdirSync, readFileSync }} from "node:fs";
+        import {{ readFile }} from "node:fs/promises";
+        import {{ execFileSync }} from "node:child_process";
+        export default async ({{ response: {{ text: name }} }}) => {{
+          const folder = `../../${{name.slice(0, 4)}}`;
+          return {{ scores: {{ ok: String({expression}) === "yes" }} }};
+        }};"""
+        bench.write({f"evals/{way}/judge.ts": code}).record("gold/a/b.txt", eval=way)
+    for text, expected in [("yes", 100), ("no", 0)]:
+        report = bench.write({"gold/a/b.txt": text}).results.rejudge()
+        assert (report.ok, bench.percentages()) == (True, {"my/agent": expected})
+    assert bench.write({"unread.txt": ""}).results.plan().work == []
 
 
 @pytest.mark.usefixtures("runtime")

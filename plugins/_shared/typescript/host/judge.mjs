@@ -6,6 +6,7 @@ import { ask } from "./channel.mjs";
 import { judgeContext } from "./context.mjs";
 import { load } from "./modules.mjs";
 import { Refusal, requireJson } from "./results.mjs";
+import { watch } from "./watching.mjs";
 
 const cancellations = [];
 for (const [set, clear] of [["setTimeout", clearTimeout], ["setInterval", clearInterval]]) {
@@ -25,6 +26,7 @@ export async function judge({ file, folder, links, context }) {
   let running = true;
   // A question that comes late must not be answered from another judgment's recording.
   const askWhileRunning = (...values) => (running ? ask(...values) : new Promise(() => {}));
+  watch((...use) => ask("file", ...use), folder);
   try {
     const { default: run } = await load(file, folder);
     if (typeof run !== "function") {
@@ -37,6 +39,7 @@ export async function judge({ file, folder, links, context }) {
     // A rejection that nobody handled surfaces here, while it is still this judgment's.
     await new Promise(setImmediate);
     running = false;
+    watch();
     for (const cancel of cancellations.splice(0)) cancel();
   }
 }

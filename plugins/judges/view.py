@@ -1,14 +1,20 @@
-"""Shows a judge the benchmark's folder as plain Python would, and notes what it reads there."""
+"""Shows a judge the benchmark's folder as a plain program would, and notes what it reads there."""
 
 import os
 import sys
 import tempfile
 from functools import cache
 from importlib.util import source_from_cache
+from typing import Literal
 
+from openeval.plugins.judges.commands import is_script, named_in
 from openeval.plugins.judges.frozen_copy import FrozenCopy
-from openeval.plugins.judges.python.watching import Use
 from openeval.unstable import FrozenSource, digest_of, is_user_file, loads, outside_digest
+
+Use = Literal[
+    "look", "read", "change", "connect", "create", "list", "run", "import", "import failed"
+]
+"""What a judge is about to do with a path. To `connect` to a database may read or change it."""
 
 _MOST_PROBES = 200
 _CHECKED_ALWAYS = 200
@@ -35,6 +41,8 @@ class View:
         self._always = set(self._frozen if len(self._frozen) <= _CHECKED_ALWAYS else [self.entry])
         self._used: set[str] = set()
         self._has_run_programs = False
+        self._scripts: dict[str, list[str]] = {}
+        self._databases: dict[str, object] = {}
 
     def hear(self, use: Use, path: str) -> None:
         if not path.startswith(self._inside):
@@ -46,13 +54,20 @@ class View:
             self._used.add(path)
         elif use == "run":
             self._has_run_programs = True
-            self._fetch_all(path)
+            self._fetch_named(path, set())
         elif use == "import":
             self._fetch(path, note=False)
             sys.path_importer_cache.pop(os.path.dirname(path), None)
         elif "__pycache__" not in path:
             self._fetch(path)
-            (self._always if use == "change" else self._used).add(path)
+            (self._always if use in ("change", "connect") else self._used).add(path)
+
+    def reads(self) -> dict[str, str]:
+        """Return the probes so far. A database elsewhere that the judge writes to is no input."""
+        for path in [path for path, state in self._databases.items() if _state(path) != state]:
+            del self._databases[path]
+            self._outside("change", path)
+        return self.probes
 
     def changes(self) -> list[str]:
         """List what the last judgment changed or left in the copy."""
@@ -105,9 +120,25 @@ class View:
                 self._copy.add_file(path, None, _LISTED)
         return paths
 
+    def _fetch_named(self, path: str, seen: set[str]) -> None:
+        """Another program reads unseen, so it gets what its command, and its scripts, name."""
+        seen.add(path)
+        self._fetch_all(path)
+        if path not in self._scripts and is_script(path):
+            named = (each for each in named_in(path) if each.startswith(self._inside))
+            self._scripts[path] = [each for each in named if self._may_fetch(each)]
+        for each in self._scripts.get(path, ()):
+            if each not in seen:
+                self._fetch_named(each, seen)
+
+    def _may_fetch(self, path: str) -> bool:
+        """Whether it exists, and is neither in the store's folder nor a folder around the judge."""
+        is_stored = f"{self._name(path)}/".startswith("results/")
+        is_around = self.entry.startswith(os.path.join(path, ""))
+        return not is_stored and not is_around and bool(self._fetch(path, note=False))
+
     def _fetch_all(self, path: str) -> None:
-        """Another program reads unseen, so it gets the files and folders that its command names."""
-        if self._fetch(path, note=False) and not self.entry.startswith(os.path.join(path, "")):
+        if self._may_fetch(path):
             self._fetch(path)
             for inner in self._list(path):
                 if not os.path.basename(inner).startswith((".", "node_modules", "__pycache__")):
@@ -118,7 +149,10 @@ class View:
         if use in ("change", "create"):
             self._written.add(path)
             self.probes.pop(f"file:{path}", None)
-        if use != "read" or path in self._written or f"{os.sep}." in path or not is_user_file(path):
+        if use == "connect" and path not in self._written:
+            self._databases.setdefault(path, _state(path))
+        is_read = use in ("read", "connect") or (use == "run" and is_script(path))
+        if not is_read or path in self._written or f"{os.sep}." in path or not is_user_file(path):
             return
         if path.endswith(".pyc") and "__pycache__" in path:
             path = source_from_cache(path)
@@ -157,6 +191,16 @@ class View:
             if f"tree:{(place := above)}" in self.probes:
                 return True
         return False
+
+
+def _state(database: str) -> object:
+    """What changes when an SQLite database is written to, committed or not."""
+    found = [
+        os.stat(p)
+        for p in (database, f"{database}-wal", f"{database}-journal")
+        if os.path.isfile(p)
+    ]
+    return [(each.st_size, each.st_mtime_ns) for each in found if each.st_size]
 
 
 def _area(path: str) -> str:
