@@ -86,6 +86,14 @@ def _csv_rows(text: str, path: Path, column: str, delimiters: str) -> Iterator[t
             first, line = line + 1, start + reader.line_num
             if not any(cell.strip() for cell in cells):
                 continue
+            if delimiter == "\t" and _is_ambiguous(cells, lines[first - 1 : line], header, column):
+                raise InputError(
+                    f"A quote here and one on line {line} may be plain text, or may enclose one "
+                    'value that holds tabs. If they are text, write "Hi as """Hi". Otherwise '
+                    "save the table as CSV.",
+                    path,
+                    first,
+                )
             if len(cells) == 1 < len(list(filter(None, header))):
                 message = f"This line has no {delimiter!r}, so it is no row. Remove or complete it."
                 raise InputError(message, path, first)
@@ -104,6 +112,21 @@ def _csv_rows(text: str, path: Path, column: str, delimiters: str) -> Iterator[t
         raise InputError(
             f"A quote is misplaced or never closed: {error}.", path, line + 1
         ) from None
+
+
+def _is_ambiguous(cells: list[str], lines: list[str], header: list[str], column: str) -> bool:
+    """Tell whether a row with quoted tabs would also be valid rows if its quotes were text.
+
+    Spreadsheets quote a TSV's values, and many other programs never do.
+    """
+    if not any("\t" in cell for cell in cells):
+        return False
+    key = [name.lower() for name in header].index(column)
+    rows = [text.rstrip("\r\n").split("\t") for text in lines if text.strip()]
+    return all(
+        max(key, 1) < len(row) <= len(header) and row[key].strip() and '"' not in row[key]
+        for row in rows
+    )
 
 
 def _header(

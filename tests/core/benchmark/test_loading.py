@@ -38,6 +38,8 @@ CODE = (
         ({"evals/a/cases.csv": "id,q\n1,x\n1,y"}, "cases.csv:3: The id '1' is also on line 2"),
         ({"evals/a/cases.csv": "id,q\n1,x,y"}, "cases.csv:2: This row has a value in a column without"),
         ({"evals/a/cases.csv": 'id,q\n1,"x\n2,y'}, "cases.csv:2: A quote is misplaced"),
+        ({"evals/a/cases.tsv": 'id\tq\tt\n1\t"Hi\t1\n2\tb\n\n3\tbye"\t3', "evals/a/prompt.md": "{{q}}"}, "cases.tsv:2: A quote here and one on line 5"),
+        ({"evals/a/cases.tsv": 'id\tq\tt\n1\t"Hi\tbye"', "evals/a/prompt.md": "{{q}}"}, "cases.tsv:2: A quote here and one on line 2"),
         ({"evals/a/cases.csv": "id,q\n1,x\nThe end"}, "cases.csv:3: This line has no ','"),
         ({"benchmark.toml": "name =\u00a0'x'"}, "Replace the no-break space"),
         ({"evals/a/cases.jsonl": '{"id": 1}\n{"id": '}, "cases.jsonl:2: This is not valid JSON"),
@@ -105,6 +107,13 @@ def test_every_form_of_cases_fills_the_prompt(bench, server, name, content):
     bench.write({f"evals/a/{name}": content, "evals/a/prompt.md": "{{q}}", "judge.py": judge})
     bench.results.run()
     assert [request.text for request in server.requests] == ["a, b"]
+
+
+@pytest.mark.parametrize("value", ["a\nb", "a\tb", "a\tb\nc", "if a:\n\tb", 'Say "a"\n\nb\tc\nd'])
+def test_a_spreadsheets_quoted_tsv_value_is_one_value(tmp_path, value):
+    quoted = value.replace('"', '""')
+    (path := tmp_path / "cases.tsv").write_text(f'id\tq\tt\r\n1\t"{quoted}"\tx\r\n2\tb\ty\r\n')
+    assert [row["q"] for _, row in read_cases(path).values()] == [value, "b"]
 
 
 def test_a_judges_own_data_is_no_cases_file(bench, server):
