@@ -13,7 +13,7 @@ Cause = Literal[
 ActionKind = Literal[SelectionCause, "overrode"]
 CAUSES: dict[Cause, str] = {
     "composition": "benchmark composition",
-    "judge_edited": "judge edited",
+    "judge_edited": "case or judge edited",
     "rejudged": "rejudged unchanged",
     "new_recording": "new recording",
     "reselection": "reselection",

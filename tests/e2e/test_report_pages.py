@@ -12,5 +12,5 @@ def test_the_page_on_reports(tmp_path):
 def test_the_ci_script_starts_from_mains_store_and_gates_on_a_drop(tmp_path):
     printed = follow("docs/ci.md", tmp_path, TMPDIR=str(tmp_path))
     assert "The gate failed." in printed
-    assert "| example/careful | 100.0% | 50.0% | -50.0 | judge edited -50.0 |" in printed
+    assert "| example/careful | 100.0% | 50.0% | -50.0 | case or judge edited -50.0 |" in printed
     assert not (tmp_path / "my-benchmark" / "results").exists()

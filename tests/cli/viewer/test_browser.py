@@ -121,7 +121,7 @@ def test_time_travel(page, sample, migrated):
     expect(page.locator("#found thead")).to_contain_text("legacy-1")
 
     page.get_by_text("What changed since").click()
-    expect(page.locator("#causes")).to_contain_text("Judge edited")
+    expect(page.locator("#causes")).to_contain_text("Case or judge edited")
     page.get_by_text("Side by side").first.click()
     expect(page.locator("#verdicts")).to_contain_text("differs")
 
