@@ -29,7 +29,8 @@ from .core.judging.judgment import JudgeDetail, score_value
 from .core.models.tool_loop import tool_loop, ToolError, Tool
 from .core.recording.model import NativeEvent, MAX_RECORD_BYTES
 from .core.models.meter import Meter
-from .core.models.faults import BROKEN_OFF, prompt_fault, require_whole_prompt
+from .core.recording.finish_reasons import finish_gaps, reply_state
+from .core.models.faults import prompt_fault, require_whole_prompt
 from .core.errors import Blocked
 from .core.recording.evidence import LEGACY_RENDERING, Evidence
 from .core.recording.metrics import measure, Activity
@@ -55,7 +56,8 @@ __all__ = [
     "Imported", "IntegrityChecks", "InvalidJudgment", "Isolation", "JudgeDetail", "JudgeJob",
     "JudgeOutcome", "JudgeRef", "JudgeRunState", "JudgeSpec", "Judging", "Log", "Meter",
     "MigrationChain", "MigrationSource", "ModelRef", "ModelScore", "NativeEvent", "Pool",
-    "BROKEN_OFF", "Blocked", "prompt_fault", "require_whole_prompt", "require_room",
+    "Blocked", "prompt_fault", "require_whole_prompt", "require_room",
+    "finish_gaps", "reply_state",
     "ReadBlob", "Requirements", "SandboxError", "ScoreOverridden", "SelectionChanged", "Serve",
     "Sink", "Slot", "SlotKey", "SnapshotNamed", "SourceContents", "SourceMigrated", "SourceMoment",
     "SourceRun", "Table", "Tool", "ToolError", "Variable", "address_of", "check_price", "clean_id",

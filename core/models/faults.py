@@ -6,9 +6,6 @@ from collections.abc import Iterable
 from openeval.core.errors import Blocked, ContextOverflow, ModelError
 from openeval.core.recording.metrics import Usage
 
-BROKEN_OFF = ("error", "abort", "insufficient_system_resource", "in_progress", "queued")
-"""Finish reasons for an unfinished answer: OpenRouter's, vLLM's, DeepSeek's and OpenAI's."""
-
 _OVERFLOW = re.compile(
     r"context[ _](size|length|window)|maximum model length|`inputs` tokens|prompt is too long", re.I
 )

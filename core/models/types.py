@@ -160,6 +160,8 @@ class Reply:
     """The model's name, as the reply itself reported it."""
     gaps: tuple[str, ...] = ()
     """A sentence for each kind of content that the reply had, and these fields lack."""
+    max_tokens: int | None = None
+    """The limit that the model's settings put on it, if any."""
 
     @property
     def turn(self) -> Turn:

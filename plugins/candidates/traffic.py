@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from openeval import InputError, Json, Message, Recorder, ToolCall, record_messages
 from openeval.plugins.candidates.gateway.messages import asked_messages, reply_messages
-from openeval.plugins.candidates.gateway.wire import CONVERSING, CUT, finish_of, text_of
-from openeval.unstable import split_reasoning
+from openeval.plugins.candidates.gateway.wire import CONVERSING, finish_of, text_of
+from openeval.unstable import reply_state, split_reasoning
 
 _SYSTEM_ROLES = ("system", "developer")
 
@@ -96,7 +96,7 @@ class Traffic:
         reply_id = documents[-1].get("response", documents[-1]).get("id")
         conversation.handles.update(filter(None, [handle, reply_id]))
         conversation.answer = _gist(reply[-1])[0] if reply else ""
-        conversation.is_cut = finish_of(documents) in CUT
+        conversation.is_cut = reply_state(finish_of(documents)) == "truncated"
         return conversation, [*head[:start], *asked[start:], *reply]
 
     def _open(self) -> _Conversation:

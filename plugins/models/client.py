@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections.abc import Sequence
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import exceptions
@@ -24,11 +25,11 @@ from openeval import (
 from openeval.plugins.models.messages import as_messages, as_parameters, as_reply
 from openeval.plugins.models.settings import library_settings, sdk_of
 from openeval.unstable import (
-    BROKEN_OFF,
     Blocked,
     mask_keys,
     prompt_fault,
     provider_keys,
+    reply_state,
     require_whole_prompt,
 )
 
@@ -99,7 +100,7 @@ class Client(Connection):
                 # After a tool's result a model may have nothing to add, and a judge is reminded.
                 if len(messages) == 1 and not must_call and _is_lost(reply):
                     raise ModelError(f"The server of {self._config.ref} sent an empty answer.")
-                return reply
+                return replace(reply, max_tokens=self._settings.get("max_tokens"))
             backoff = min(_FIRST_WAIT_S * 2**retries, _LONGEST_WAIT_S) * random.uniform(0.5, 1)
             await asyncio.sleep(max(asked, backoff))
             retries += 1
@@ -157,7 +158,7 @@ def _require_whole(response: ModelResponse) -> None:
     is_cut = response.provider_name in ("anthropic", "openai") and not (
         finish or response.finish_reason
     )
-    if is_cut or response.finish_reason == "error" or finish in BROKEN_OFF:
+    if is_cut or response.finish_reason == "error" or reply_state(finish) == "failed":
         raise ConnectionError(f"The answer broke off (finish reason: {finish or 'none'}).")
 
 

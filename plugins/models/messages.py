@@ -23,7 +23,7 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
 from openeval import Call, Json, Reply, ToolSpec, Turn, Usage
-from openeval.unstable import split_reasoning
+from openeval.unstable import finish_gaps, reply_state, split_reasoning
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PARTS = {"text": TextPart, "thinking": ThinkingPart, "tool-call": ToolCallPart}
@@ -101,7 +101,8 @@ def as_reply(response: ModelResponse, retries: int, as_json: ToolSpec | None) ->
     )
     if as_json:
         calls = (Call("json", as_json.name, text),)
-    if response.finish_reason == "content_filter":
+    finish = _finish(response)
+    if finish == "content_filter":
         text, calls = _refusal(response, text), ()
     parts = [
         {f.name: getattr(part, f.name) for f in fields(part)}
@@ -114,12 +115,20 @@ def as_reply(response: ModelResponse, retries: int, as_json: ToolSpec | None) ->
         calls,
         "\n\n".join(filter(None, dict.fromkeys([response.thinking, thought]))),
         _usage(response),
-        response.finish_reason,
+        finish,
         retries,
         native,
         response.model_name or None,
         _gaps(response),
     )
+
+
+def _finish(response: ModelResponse) -> str | None:
+    """Return why a reply ended. The library knows only the words of each API's own maker."""
+    state = reply_state((response.provider_details or {}).get("finish_reason"))
+    if state == "blocked":
+        return "content_filter"
+    return "length" if state == "truncated" else response.finish_reason
 
 
 def _refusal(response: ModelResponse, text: str) -> str:
@@ -143,7 +152,8 @@ def _gaps(response: ModelResponse) -> tuple[str, ...]:
     kinds = [part.get("type") if isinstance(part, dict) else None for part in unmapped]
     kinds += details.get("unread", ())
     kinds += [part.part_kind for part in response.parts if part.part_kind not in _PARTS]
-    return tuple(
+    unknown = () if response.finish_reason else finish_gaps(details.get("finish_reason"))
+    return unknown + tuple(
         f"The model's reply had a part of the type '{kind}', which is left out." for kind in kinds
     )
 

@@ -16,7 +16,14 @@ from openeval import CandidateTask, ContextOverflow, Json, ModelError, StopRun, 
 from openeval.plugins.candidates.gateway import wire
 from openeval.plugins.candidates.gateway.http import Exchange, Refusal, head, response
 from openeval.plugins.candidates.gateway.routes import Route
-from openeval.unstable import BROKEN_OFF, Blocked, mask_keys, prompt_fault, require_whole_prompt
+from openeval.unstable import (
+    Blocked,
+    finish_gaps,
+    mask_keys,
+    prompt_fault,
+    reply_state,
+    require_whole_prompt,
+)
 
 _PASSED_ON = ("accept", "user-agent", "anthropic-version", "anthropic-beta", "openai-beta")
 _PASSING = (408, 409, 425, 429)
@@ -161,7 +168,10 @@ class Metering:
         activity.model_active.append((round(start, 1), round(1000 * perf_counter(), 1)))
         self._task.served_by.update(wire.model_names(documents))
         if api in wire.CONVERSING:
-            self._task.is_cut = wire.finish_of(documents) in wire.CUT
+            finish = wire.finish_of(documents)
+            self._task.is_cut = reply_state(finish) == "truncated"
+            for gap in finish_gaps(finish):
+                self._task.recorder.gap(gap)
         return usage
 
     def _masked(self, text: str, route: Route) -> str:
@@ -176,9 +186,9 @@ def _fault_in(ref: str, documents: list[Json]) -> ModelError | None:
     if isinstance(fault := prompt_fault(ref, 400, said), Blocked):
         return fault
     # Anthropic's `refusal` is the model's own if it comes with words.
-    if finish == "content_filter" or (finish == "refusal" and not wire.has_text(documents)):
+    if reply_state(finish) == "blocked" and not (finish == "refusal" and wire.has_text(documents)):
         return Blocked(f"The content filter of the provider of {ref} blocked the request.")
-    if errors or not documents or finish in BROKEN_OFF:
+    if errors or not documents or reply_state(finish) == "failed":
         return ModelError(f"The reply of {ref} broke off. {said}")
     return None
 

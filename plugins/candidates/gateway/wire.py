@@ -12,8 +12,6 @@ CHAT, RESPONSES, MESSAGES = "chat/completions", "responses", "messages"
 CONVERSING = (CHAT, RESPONSES, MESSAGES)
 METERED = (*CONVERSING, "completions", "embeddings")
 FREE = ("messages/count_tokens",)
-CUT = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
-"""The finish reasons of an answer that was cut at its token limit."""
 
 
 def usage_of(api: str, documents: Sequence[Json]) -> Usage:

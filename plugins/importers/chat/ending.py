@@ -4,16 +4,10 @@ import re
 
 from openeval import Json, Message, Recording, as_text
 from openeval.plugins.importers.chat.fields import given
-from openeval.unstable import EvalRunState
+from openeval.unstable import EvalRunState, reply_state
 
 _ERRORS = ("error", "exception", "info.error")
 _REASONS = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")
-_STATES: dict[str, EvalRunState] = {
-    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), "truncated"),
-    **dict.fromkeys(("content_filter", "content_filtered", "safety", "refusal"), "blocked"),
-    **dict.fromkeys(("guardrail_intervened", "prohibited_content"), "blocked"),
-    "error": "failed",
-}
 _OUTAGE = re.compile(
     r"\b(429|50[0234]|529)\b|rate.?limit|overloaded|quota|too many requests|service.?unavailable"
     r"|api\w*.?error|connection.?(error|reset|refused)",
@@ -32,8 +26,8 @@ def ending(row: Json, recording: Recording) -> tuple[EvalRunState, str | None]:
         return "failed", as_text(error)
     last = given(row, "messages")[-1]
     reasons = (str(given(each, name)).lower() for each in (last, row) for name in _REASONS)
-    reason = next((each for each in reasons if each in _STATES), "")
-    state = _STATES.get(reason, "completed")
+    reason = next((each for each in reasons if reply_state(each) not in (None, "completed")), "")
+    state = reply_state(reason) or "completed"
     return state, f"The reply ended with '{reason}'." if state in ("failed", "blocked") else None
 
 

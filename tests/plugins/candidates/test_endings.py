@@ -35,7 +35,9 @@ def any_agent(request, bench, server):
         write_benchmark(bench, server, "local/small", candidate=f'agent = "{request.param}"')
 
 
-@pytest.mark.parametrize("refusal", [FILTERED, ends("", "content_filter")])
+@pytest.mark.parametrize(
+    "refusal", [FILTERED, ends("", "content_filter"), ends("Hal", "sensitive")]
+)
 def test_a_filtered_prompt_is_blocked_until_a_retry(any_agent, bench, server, refusal, capsys):
     server.candidate = lambda request: refusal
     tell_work(bench.results.run())
@@ -61,6 +63,17 @@ def test_an_answer_cut_at_its_limit_is_truncated_and_judged(any_agent, bench, se
     assert event.payload.served_by == ["small-0501"]
     with pytest.raises(openeval.InputError, match="inflates a score"):
         bench.results.retry(run.id)
+
+
+def test_a_servers_own_word_for_an_ending_is_read_or_leaves_a_gap(any_agent, bench, server):
+    words = {"model_length": "truncated", "network_error": "failed", "tired": "completed"}
+    bench.write({"evals/task/prompt.md": "{{id}}", "evals/task/cases.csv": "\n".join(["id", *words])})  # fmt: skip
+    server.candidate = lambda request: ends("Hal", request["messages"][-1]["content"].strip())
+    bench.results.run()
+    runs = {run.eval.rpartition("/")[2]: run for run in bench.results.list()}
+    assert {word: run.state for word, run in runs.items()} == words
+    (gap,) = bench.results.show(runs["tired"].id).gaps
+    assert "unknown reason 'tired'" in gap
 
 
 def test_a_prompt_that_the_server_cut_is_unresolved(any_agent, bench, server):
