@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from openeval.core.benchmark.definition import INLINE_CHARS, Reads
 from openeval.core.benchmark.templates import CaseData, Fields, fill, placeholders
 from openeval.core.codec import Address, Json, ReadBlob, content_digest
-from openeval.core.errors import InputError
+from openeval.core.errors import InputError, ModelError
 from openeval.core.events.payloads import EvalRun
 from openeval.core.judging.judgment import as_written
 from openeval.core.judging.watched_data import WatchedData
@@ -19,6 +19,9 @@ from openeval.core.recording.model import Response
 
 if TYPE_CHECKING:
     from openeval.core.judging.verification import Verification, Verify
+
+_VERDICT_TOKENS = 16
+"""A `max_tokens` this small asks for the first word or number alone, so a cut is expected."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,10 @@ class FrozenSource:
 
 
 class JudgeModel:
-    """The judge model, metered and within the budget. `await model(prompt)` gives its text."""
+    """The judge model, metered and within the budget. `await model(prompt)` gives its text.
+
+    A reply that is cut, filtered, refused or empty raises `ModelError`, since it is no verdict.
+    """
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -54,11 +60,28 @@ class JudgeModel:
     ) -> Reply:
         """Send a prompt or a conversation, as `Model.request` does, and return the reply."""
         history = [Turn("user", turns)] if isinstance(turns, str) else turns
-        return await self._model.request(history, tools, must_call)
+        reply = await self._model.request(history, tools, must_call)
+        _require_answer(reply)
+        return reply
 
     async def __call__(self, prompt: str) -> str:
         """Send one user message, and return the text of the answer."""
         return (await self.request(prompt)).text
+
+
+def _require_answer(reply: Reply) -> None:
+    """Raise `ModelError` unless the judge model said all that it was asked for."""
+    has_text = bool(reply.text.strip())
+    is_cut_wanted = has_text and 0 < (reply.max_tokens or 0) <= _VERDICT_TOKENS
+    if reply.finish == "length" and not is_cut_wanted:
+        raise ModelError(
+            "The judge model's reply was cut at its token limit. Raise `max_tokens` in its "
+            "settings, or ask for a shorter reply."
+        )
+    if reply.finish == "content_filter":
+        raise ModelError(f"The judge model refused, or was filtered. {reply.text:.300}".strip())
+    if not has_text and not reply.calls:
+        raise ModelError("The judge model's reply was empty.")
 
 
 class JudgeContext:
@@ -116,9 +139,12 @@ class JudgeContext:
     @property
     def model(self) -> JudgeModel:
         """The judge model. Raises `InputError` unless the judge sets `uses_model = True`."""
+        return JudgeModel(self._required_model())
+
+    def _required_model(self) -> Model:
         if self._model is None:
             raise InputError("To use the judge model, a judge must set `uses_model = True`.")
-        return JudgeModel(self._model)
+        return self._model
 
     async def grade(self, rubric: str, *, template: bool = False) -> dict[str, Json]:
         """Have the judge model score `rubric`, and return `{"scores": …}`, checked and cited.
@@ -139,7 +165,7 @@ class JudgeContext:
                     f"or write \\{{{{{name}}}}} to send the braces as text."
                 )
         judgment = await grade(
-            self.model,
+            self._required_model(),  # A cut or empty reply gets a reminder, and another try.
             fill(parsed.judge_text, dict(dict.items(self.data)) if template else None),
             [criterion.id for criterion in parsed.criteria],
             self.evidence,
