@@ -37,18 +37,22 @@ class _State(threading.local):
 _state, _lock = _State(), threading.Lock()
 _listener: Listener | None = None
 _is_child = False
+_workers_own: set[threading.Thread] = set()
+"""Threads older than any judge. One brings the pool's answers, and must never wait for them."""
 
 
 def watch(listener: Listener | None) -> None:
     """Tell `listener` from now on, or nobody."""
     global _listener
     _install()
+    _workers_own.discard(threading.current_thread())
     _listener = listener
 
 
 @cache
 def _install() -> None:
     """Audit events cover opening and listing. Asking about a path raises none."""
+    _workers_own.update(threading.enumerate())
     sys.addaudithook(_audited)
     for name in ("stat", "lstat", "access"):
         plain = getattr(os, name)
@@ -109,7 +113,7 @@ def _audited(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _tell(use: Use, path: object) -> None:
-    listener = _listener
+    listener = None if threading.current_thread() in _workers_own else _listener
     if listener and not _state.is_telling and isinstance(path, str | bytes | os.PathLike):
         _state.is_telling = True
         try:
@@ -131,7 +135,8 @@ class _Imports:
         self._use = use
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
-        if _listener and name.partition(".")[0] not in sys.stdlib_module_names:
+        top = name.partition(".")[0]
+        if _listener and top != "openeval" and top not in sys.stdlib_module_names:
             for folder in [each for each in path or sys.path if isinstance(each, str)]:
                 place = os.path.join(folder, name.rpartition(".")[2])
                 for each in (f"{place}.py", place, os.path.join(place, "__init__.py")):
