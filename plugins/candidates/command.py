@@ -131,7 +131,9 @@ class Command(SandboxedAgent):
                 recorder.say("system", f"The program exited with code {code}.")
             with task.untimed():
                 has_asked = bool(recorder.activity.requests["started"])
-                await check_setup(place.box, argv, sources, code, errors.text, has_asked)
+                await check_setup(
+                    place.box, argv, sources, job.hidden, code, errors.text, has_asked
+                )
         if code:
             said = f"It exited with code {code}. {errors.text.strip()[-1000:]}".strip()
             raise place.gateway.setback or AgentFailed(said)

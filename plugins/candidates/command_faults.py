@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from openeval import Box
 from openeval.plugins._shared.programs import find_program
-from openeval.unstable import NOT_FOUND, Log, SandboxError, has_program
+from openeval.plugins.candidates.command_files import unlisted_files
+from openeval.unstable import NOT_FOUND, Log, SandboxError, has_program, offload
 
 _NOT_EXECUTABLE, _KILLED = 126, 137
 _NO_PROGRAM = re.compile(
@@ -32,6 +34,7 @@ async def check_setup(
     box: Box,
     argv: Sequence[str],
     sources: Mapping[str, bytes],
+    hidden: Sequence[str],
     code: int,
     errors: str,
     has_asked: bool,
@@ -51,11 +54,29 @@ async def check_setup(
         is_needed = any(map(word.search, written)) or (code and find_program(name))
         if is_needed and not await has_program(box, name):
             raise SandboxError(f"The sandbox has no program '{name}'. {_FIX}")
+    misses = "\n".join(filter(_NO_FILE.search, errors.splitlines()))
+    if code or misses:
+        # A crash need not name the file, as SQLite's does not. A pipeline may exit with 0.
+        files = await offload(unlisted_files, sources, hidden, box.folder)
+        if file := await _first_absent(box, [f for f in files if code or f.name in misses]):
+            raise SandboxError(
+                f"Its script names {file}, which the sandbox lacks. {_FIX}\n"
+                f"It exited with code {code}. {said}".strip()
+            )
     if not code:
         return
     could_not_start = code in (NOT_FOUND, _NOT_EXECUTABLE) and not has_asked
     if could_not_start or _NO_LIBRARY.search(said) or await _lacks_hosts_file(box, said):
         raise SandboxError(f"It lacks something, and exited with code {code}. {said}\n{_FIX}")
+
+
+async def _first_absent(box: Box, files: Sequence[Path]) -> Path | None:
+    """Return the first of the host's files that a box lacks. Opening one may have made it empty."""
+    ignored = Log(0).write
+    for file in files[:_MOST_NAMES]:
+        if await box.run(["sh", "-c", 'test -s "$0"', str(file)], ignored, ignored):
+            return file
+    return None
 
 
 async def _lacks_hosts_file(box: Box, said: str) -> bool:

@@ -21,7 +21,7 @@ from openeval.plugins._shared.programs import (
 from openeval.unstable import files_under, private_paths
 
 BENCHMARK = "{benchmark}"
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".jar")
+SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".jar")
 _MOST_FILES, _MOST_BYTES = 20_000, 256 << 20
 
 
@@ -84,10 +84,10 @@ def _named_files(command: Json, root: Path) -> Iterator[Path]:
         if not os.path.isabs(path) or _is_installed(path):
             continue
         if not os.path.isfile(path):
-            if is_own and path.suffix in _SCRIPTS:
+            if is_own and path.suffix in SCRIPTS:
                 raise InputError(f"The command names {path}, which does not exist.")
             continue
-        is_script = path.suffix in _SCRIPTS or (
+        is_script = path.suffix in SCRIPTS or (
             number == 0 and _has_shebang(path) and not installation(path.resolve())
         )
         is_data = "sources" not in command and not path.name.startswith(".")

@@ -1,8 +1,10 @@
 """Only a candidate's own conduct earns a score."""
 
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -127,6 +129,34 @@ def test_what_is_missing_says_whose_failure_it_is(bench, server, script, state):
     write_command(bench, server, script, name="agent.py")
     server.candidate = lambda request: says("frobnicate")
     assert run_once(bench).state == state
+
+
+QUERY = """import pathlib, sqlite3
+file = pathlib.Path(__file__).parent / "data" / "facts.db"
+print(*sqlite3.connect(file).execute("select name from sqlite_master").fetchone())"""
+
+
+@pytest.mark.parametrize(
+    ("name", "script"),
+    [("agent.py", QUERY), ("agent.sh", "cat $(dirname $0)/data/facts.db | head -c 6")],
+    ids=["an error without a path", "a pipeline that exits with 0"],
+)
+def test_an_unlisted_file_is_unresolved_until_it_is_listed(bench, server, name, script):
+    write_command(bench, server, script, name=name, table="sources = []")
+    (bench.root / "data").mkdir()
+    with closing(sqlite3.connect(bench.root / "data/facts.db")) as database:
+        database.execute("create table facts (a)")
+    run = run_once(bench)
+    assert run.state == "failed" and "facts.db, which the sandbox lacks" in run.error
+    bench.edit("benchmark.toml", "sources = []", 'sources = ["data"]')
+    assert bench.results.run().models[0].percentage == 100
+
+
+def test_naming_a_judge_or_a_file_of_the_work_excuses_no_crash(bench, server):
+    script = "# See 'notes.md'.\nnames = 'README.md', 'evals/task/judge.py'\n1 / 0"
+    write_command(bench, server, script, name="agent.py")
+    bench.write(dict.fromkeys(["notes.md", "README.md", "evals/task/workspace/README.md"], "Hi."))
+    assert run_once(bench).state == "crashed"
 
 
 def test_a_listed_variable_must_be_set(bench, server):
