@@ -84,6 +84,8 @@ class ImportedScore:
     """None is unresolved. Anything but a number from 0 to 1 makes its scorer a metric."""
     reason: str = ""
     edit: HumanEdit | None = None
+    is_criterion: bool = False
+    """Whether its scorer is meant to earn credit. As a metric, it is then also unresolved."""
 
 
 @dataclass(frozen=True)
@@ -169,6 +171,10 @@ class Importer(Configurable, Protocol):
         a recording next to it or with its `place`, or else every gate fails. Raise it to refuse the
         whole source.
         """
+
+    def claims_leftover(self, path: Path, head: bytes, options: ImportOptions) -> bool:
+        """Return whether to read a file that no importer claims, such as one of failed runs."""
+        return False
 
     def is_damaged(self, path: Path, head: bytes) -> bool:
         """Return whether an unclaimed file in a folder is a broken one of its own, so an error."""

@@ -1,8 +1,10 @@
 """The rules that turn one source's scores into judgments by the judge `imported`."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import fsum
+from typing import Literal
 
 from openeval.core.benchmark.criteria import as_criterion_id
 from openeval.core.codec import Json
@@ -13,6 +15,7 @@ from openeval.core.scoring.aggregate import Bounds, ModelScore
 
 _ROUNDING = 1e-9
 """How far arithmetic may have carried a score beyond 0 or 1."""
+_Kind = Literal["null", "credit", "negative", "word", "other"]
 
 
 @dataclass(frozen=True)
@@ -27,29 +30,28 @@ class TotalComparison:
 
 
 class Scorers:
-    """A source's scorers: the union over its samples, each a criterion or else a metric."""
+    """A source's scorers: the union over its samples, each a criterion, a metric or both."""
 
     def __init__(
         self, samples: Iterable[Mapping[str, ImportedScore]], scales: Iterable[Scale] = ()
     ) -> None:
         """A scorer that has a scale is a criterion, whatever its values."""
         self._scales = {as_criterion_id(scale.name): scale for scale in scales}
-        kinds: dict[str, set[str]] = {}
+        kinds = defaultdict[str, Counter[_Kind]](Counter)
+        declared = set()
         for scores in samples:
             for name, score in scores.items():
-                seen = kinds.setdefault(name, set())
-                seen.update(_kind(each.value) for each in (score, score.edit) if each)
-        # A stray word among real scores is one unresolved score. Words alone are a measurement.
-        credit = {
-            name: self.scale_of(name) is not None
-            or ("other" not in seen and ("credit" in seen or "word" not in seen))
-            for name, seen in kinds.items()
-        }
-        self.metrics = [name for name in credit if not credit[name]]
+                kinds[name].update(_kind(each.value) for each in (score, score.edit) if each)
+                if score.is_criterion:
+                    declared.add(name)
+        self.metrics = [n for n in kinds if not self.scale_of(n) and not _is_credit(kinds[n])]
+        self.unscaled = [n for n in self.metrics if n in declared or _has_strays(kinds[n])]
+        """The metrics that are meant as scores. Each is also a criterion, which is unresolved."""
+        credit = [name for name in kinds if name not in self.metrics or name in self.unscaled]
         self.criteria: dict[str, str] = {}
         """The source's name → our id."""
         # Valid names go first, so that they keep their spelling.
-        for name in sorted(filter(credit.get, credit), key=lambda n: (as_criterion_id(n) != n, n)):
+        for name in sorted(credit, key=lambda n: (as_criterion_id(n) != n, n)):
             criterion, copy = as_criterion_id(name), 1
             while criterion in self.criteria.values():
                 criterion = f"{as_criterion_id(name)}_{(copy := copy + 1)}"
@@ -62,7 +64,7 @@ class Scorers:
     def _credit(self, name: str, value: Json) -> float | None:
         if (scale := self.scale_of(name)) and _is_number(value):
             value = (value - scale.low) / (scale.high - scale.low)
-        if _kind(value) != "credit":
+        if _kind(value) != "credit" or name in self.unscaled:
             return None
         return score_value(min(max(value, 0), 1), "an imported score")
 
@@ -79,6 +81,8 @@ class Scorers:
                 where = "outside" if value is None else "on"
                 ends = f"{scale.low:g} to {scale.high:g}"
                 word = f"The source gave {score.value!r}, {where} the scale {ends}. "
+            elif name in self.unscaled and score.value is not None:
+                word = f"The source gave {score.value!r}. {needs_scale(name)} "
             judged[criterion] = CriterionScore(value, word + score.reason)
         metrics = {name: scores[name].value for name in self.metrics if name in scores}
         return Judgment(judged, {"metrics": metrics} if metrics else None)
@@ -123,11 +127,29 @@ def numeric_metrics(scores: Mapping[str, ImportedScore], names: Iterable[str]) -
     return {name: float(value) for name, value in values.items() if _is_number(value)}
 
 
-def _kind(value: Json) -> str:
+def needs_scale(name: str) -> str:
+    """Say why a scorer is unresolved, and how to give its range."""
+    return (
+        f"'{name}' is unresolved, since not all its values are from 0 to 1. "
+        f"--scale {as_criterion_id(name)}=LOW:HIGH, or `scale` in `recordings`, gives its range."
+    )
+
+
+def _is_credit(seen: Counter[_Kind]) -> bool:
+    """A stray word among real scores is one unresolved score. Words alone are a measurement."""
+    return not seen["other"] and not seen["negative"] and bool(seen["credit"] or not seen["word"])
+
+
+def _has_strays(seen: Counter[_Kind]) -> bool:
+    """Tell whether a scorer gives credit but for some values below 0, which may mark errors."""
+    return not seen["other"] and 0 < seen["negative"] <= seen["credit"]
+
+
+def _kind(value: Json) -> _Kind:
     if value is None or value != value:
         return "null"
-    if isinstance(value, int | float) and -_ROUNDING <= value <= 1 + _ROUNDING:
-        return "credit"
+    if isinstance(value, int | float) and value <= 1 + _ROUNDING:
+        return "credit" if value >= -_ROUNDING else "negative"
     return "word" if isinstance(value, str) else "other"
 
 

@@ -127,7 +127,10 @@ def selection_notes(summaries: Mapping[str, SelectionSummary]) -> Iterator[str]:
             for model, each in summaries.items()
             if (found := each.metrics.get(metric))
         )
-        yield f"The imported scorer {metric} is kept as a metric, and earns nothing. Mean: {means}."
+        yield (
+            f"The imported scorer {metric} is kept as a metric, and earns nothing. Mean: {means}. "
+            "If it is a score, --scale gives its range."
+        )
 
 
 def clash_faults(summaries: Mapping[str, SelectionSummary]) -> Iterator[str]:

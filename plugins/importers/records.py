@@ -47,6 +47,11 @@ def as_name(value: Json) -> str:
     return as_text(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def is_main_reward(name: str, rewards: dict[str, Json]) -> bool:
+    """Tell whether one of a run's rewards must be a score. The others may be counts or times."""
+    return name.lower() == "reward" or len(rewards) == 1
+
+
 def unpacked_name(path: Path) -> Path:
     """Return a file's path without `.gz`, so that packing a log renames nothing in it."""
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path

@@ -152,6 +152,9 @@ class _Search:
         head = head_of(path)
         if isinstance(claim := self._claim(path, head), ImportSource):
             return [claim]
+        for importer in self._importers:
+            if member(importer, Importer, "claims_leftover")(path, head, self._options):
+                return [self._source(path, importer, [path])]
         if named and self._forced and head:
             return [self._source(path, self._importers[0], [path])]
         suffixes = {suffix.lower() for suffix in path.suffixes}

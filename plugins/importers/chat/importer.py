@@ -11,13 +11,14 @@ from openeval import (
     Importer,
     ImportOptions,
     InputError,
+    Json,
     Recording,
     SourceFacts,
     ToolCall,
     parse_json,
 )
 from openeval.plugins.importers.chat.ending import error_of
-from openeval.plugins.importers.chat.fields import field
+from openeval.plugins.importers.chat.fields import MISSING, field
 from openeval.plugins.importers.chat.line import LineReader
 from openeval.plugins.importers.json_lines import first_lines, json_lines
 from openeval.plugins.importers.records import attempt, unpacked_name
@@ -49,6 +50,18 @@ class ChatImporter(Importer):
         # Its only line may be damaged, which is for reading to report.
         return [path] if is_jsonl and _OPENING_MESSAGE.search(head) else []
 
+    def claims_leftover(self, path: Path, head: bytes, options: ImportOptions) -> bool:
+        """Skipping a shard whose runs all failed would raise the score."""
+        is_jsonl = _is_jsonl(path)
+        for line in first_lines(path, head):
+            has_task = field(line, options.task_field or "task_id") is not MISSING
+            has_model = field(line, options.model_field or "model") is not MISSING
+            if (is_jsonl and has_task) or (
+                error_of(line) and (has_task or (is_jsonl and has_model))
+            ):
+                return True
+        return False
+
     def is_damaged(self, path: Path, head: bytes) -> bool:
         """JSONL of some other kind is no fault, but one whose first line is not JSON is."""
         first = head.strip().partition(b"\n")[0]
@@ -64,10 +77,13 @@ class ChatImporter(Importer):
         reader, episodes = LineReader(unpacked_name(path).stem, options), _Episodes()
         unseen, models = set(options.score_fields), set[str]()
         unplaced: list[ImportedRun] = []
+        has_runs = False
         for count, line in enumerate(json_lines(path), 1):
             if isinstance(line, InputError):
+                has_runs = True  # A damaged line may have been one.
                 yield line
                 continue
+            has_runs = has_runs or _is_run(line.value)
             run = attempt(_WHAT, path, line.number, reader.read, line, count)
             if isinstance(run, InputError):
                 yield run
@@ -82,6 +98,10 @@ class ChatImporter(Importer):
                 yield run
             else:
                 unplaced.append(run)
+        if not has_runs:
+            raise InputError(
+                "No line has 'messages'. If this is no log, keep it out of what is imported.", path
+            )
         # These go last, so that they renumber no recording, and the file's model is known.
         models = models - {""} or {reader.unknown_model() for _ in unplaced[:1]}
         for run in unplaced:
@@ -97,6 +117,10 @@ class ChatImporter(Importer):
 
 def _is_jsonl(path: Path) -> bool:
     return unpacked_name(path).suffix.lower() in (".jsonl", ".ndjson")
+
+
+def _is_run(row: Json) -> bool:
+    return field(row, "messages") is not MISSING or bool(error_of(row))
 
 
 class _Episodes:

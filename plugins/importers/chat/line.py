@@ -16,7 +16,7 @@ from openeval import (
 from openeval.plugins.importers.chat.ending import ending, error_of
 from openeval.plugins.importers.chat.fields import MISSING, field, given
 from openeval.plugins.importers.json_lines import Line
-from openeval.plugins.importers.records import as_name
+from openeval.plugins.importers.records import as_name, is_main_reward
 
 _VERDICT = re.compile(r"reward|^(scores?|grades?)$", re.IGNORECASE)
 
@@ -91,9 +91,11 @@ class LineReader:
         scores: dict[str, ImportedScore] = {}
         for name in self._score_fields:
             if isinstance(value := field(row, name), dict):
-                scores |= {key: _score(each) for key, each in value.items()} or {name: _score(None)}
+                scores |= {
+                    key: _score(each, is_main_reward(key, value)) for key, each in value.items()
+                } or {name: _score(None, True)}
             elif value is not MISSING:
-                scores[name] = _score(value)
+                scores[name] = _score(value, True)
         return scores
 
 
@@ -105,10 +107,10 @@ def _repetition(trial: Json) -> int | None:
     return int(float(trial)) + 1
 
 
-def _score(value: Json) -> ImportedScore:
+def _score(value: Json, is_criterion: bool) -> ImportedScore:
     if isinstance(value, str) and re.fullmatch(r"\s*-?\d+(\.\d+)?\s*", value, re.ASCII):
         value = float(value)
-    return ImportedScore(value)
+    return ImportedScore(value, is_criterion=is_criterion)
 
 
 def _without_verdicts(value: Json) -> Json:

@@ -12,7 +12,13 @@ from openeval.plugins.importers.atif.steps import usage_of
 from openeval.plugins.importers.harbor.outcome import outcome
 from openeval.plugins.importers.harbor.trajectories import record_trajectories
 from openeval.plugins.importers.json_head import head_keys
-from openeval.plugins.importers.records import attempt, expecting, joined, read_object
+from openeval.plugins.importers.records import (
+    attempt,
+    expecting,
+    is_main_reward,
+    joined,
+    read_object,
+)
 from openeval.unstable import Imported, head_of, microseconds
 
 _RECORDS = ("result.json", "config.json")
@@ -159,7 +165,9 @@ class HarborTrial:
         rewards = (result.get("verifier_result") or {}).get("rewards") or {}
         valid = result.get("reward_valid") is not False
         scores = {
-            name: ImportedScore(value) if valid else ImportedScore(None, "Harbor marks it invalid.")
+            name: ImportedScore(value, is_criterion=is_main_reward(name, rewards))
+            if valid
+            else ImportedScore(None, "Harbor marks it invalid.")
             for name, value in rewards.items()
         }
         return replace(

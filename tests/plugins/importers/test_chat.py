@@ -164,3 +164,43 @@ CALLED = [
 def test_a_line_says_how_its_run_ended(bench, more, state):
     imported(bench, {"a.jsonl": PASSED | more})
     assert [run.state for run in bench.results.list()] == [state]
+
+
+OK = 'def judge(ctx): return {"scores": {"ok": True}}'
+
+
+@pytest.mark.parametrize(
+    ("rewards", "score"),
+    [
+        ([0, 1, -1], "50.0–100.0%"),
+        ([1, 7], "50.0–100.0%"),
+        (["FAIL"], "50.0–100.0%"),
+        ([{"grade": 7}], "50.0–100.0%"),
+        ([{"reward": 7, "steps": 40}], "50.0–100.0%"),
+        ([{"reward": 0, "steps": 40}], "50.0%"),
+        ([{"reward": 1, "exact": each} for each in (0, 1, -1)], "66.7–100.0%"),
+        ([{"reward": 0, "logprob": each} for each in (0, -2, -1)], "50.0%"),
+    ],
+)
+def test_a_score_never_leaves_because_of_its_range(bench, rewards, score):
+    rows = [PASSED | {"task_id": n, "reward": each} for n, each in enumerate(rewards)]
+    imported(bench, {"a.jsonl": jsonl(*rows)})
+    assert str(bench.write({"judge.py": OK}).results.rejudge().models[0]) == score
+
+
+@pytest.mark.parametrize(
+    ("name", "row", "score", "faults"),
+    [
+        ("b.jsonl", {"case": "b", "model": "a/b", "error": "429"}, "50.0–100.0%", 0),
+        ("b.json", [{"case": "b", "model": "a/b", "error": "429"}], "50.0–100.0%", 0),
+        ("b.jsonl", {"model": "a/b", "error": "429"}, "100.0%", 1),
+        ("b.jsonl", {"case": "b", "model": "a/b", "status": "crashed"}, "100.0%", 1),
+        ("b.jsonl", {"level": "warn", "error": "429"}, "100.0%", 0),
+        ("b.json", {"case": "b"}, "100.0%", 0),
+    ],
+)
+def test_a_shard_without_conversations_is_not_skipped(bench, name, row, score, faults):
+    listing = "recordings = [{ path = 'logs', task_field = 'case' }]"
+    files = {"logs/a.jsonl": jsonl(PASSED | {"case": "a"}), f"logs/{name}": jsonl(row)}
+    (model,) = bench.write({"benchmark.toml": listing, **files}).results.run().models
+    assert (str(model), len(bench.results.faults())) == (score, faults)

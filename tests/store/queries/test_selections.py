@@ -17,7 +17,8 @@ SAID = [
     "1 run blocked (refused by a provider's filter): my/agent 1.",
     "The score of my/agent spans replies from several models: v1 in 2 runs, v2 in 1 run.",
     "The judge secret/judge.py gave no scores for 1 run, and adds nothing there.",
-    "The imported scorer steps is kept as a metric, and earns nothing. Mean: my/agent 4.5.",
+    "The imported scorer steps is kept as a metric, and earns nothing. Mean: my/agent 4.5. "
+    "If it is a score, --scale gives its range.",
 ]
 
 
