@@ -47,10 +47,10 @@ def drop(
                     "take it out of `recordings`."
                 )
             update.claims[log.id] = [c for c in update.claims[log.id] if c.state != "lost"]
-            if whole:
+            if whole or (log.misread and is_listed):
                 update.remove(log.id)
-            elif not log.listed:
-                update.logs[log.id] = replace(log, faults=[])
+            elif not is_listed:
+                update.logs[log.id] = replace(log, faults=[], misread=False)
         update.commit(reason)
         return Change.made(writer, run.id)
 

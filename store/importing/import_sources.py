@@ -34,7 +34,7 @@ class Import:
     def read(self, found: ImportSource | Unreadable, log: Log | None) -> tuple[Log, Reading | None]:
         """Read a source, and return its log as that leaves it. An unreadable one adds nothing."""
         path = log_path(found.path, self._root)
-        log = replace(log or Log(new_id("log"), path), path=path, deleted=False)
+        log = replace(log or Log(new_id("log"), path), path=path, deleted=False, misread=False)
         if isinstance(found, Unreadable):
             return self._with_problems(replace(log, source=None), [found.problem]), None
         try:

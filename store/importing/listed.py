@@ -72,7 +72,7 @@ class ListedLogs:
             update.remove(log.id)
         for log in changes.emptied:
             gone = replace(log, source=None, problems=[], faults=[], deleted=False)
-            gone = replace(gone, listed=True, versions=[])
+            gone = replace(gone, listed=True, versions=[], misread=False)
             update.revise(gone, None, lambda _: "lost")
         earlier = [log for log in update.logs.values() if log.deleted or not log.listed]
         for found, old in changes.read:

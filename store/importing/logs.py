@@ -52,6 +52,8 @@ class Log:
     """The problems that name no slot."""
     lost: int = 0
     deleted: bool = False
+    misread: bool = False
+    """It stays as the first release read it, though it holds other runs or scores."""
     stem: str = ""
     """Of its name when it was last read. An importer may have named evals or models after that."""
     versions: list[str] = field(default_factory=list)

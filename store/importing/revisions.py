@@ -50,9 +50,16 @@ class Reviser:
         self._logs, self._revisions = logs, revisions
 
     def revised(
-        self, claims: Mapping[str, list[Claim]], names: Collection[Cell], freed: Collection[SlotKey]
+        self,
+        claims: Mapping[str, list[Claim]],
+        names: Collection[Cell],
+        freed: Collection[SlotKey],
+        beaten: Collection[tuple[str, Claim]],
     ) -> dict[str, list[Claim]]:
-        """Return each log's claims. Only `names` change, and `freed` were a removed log's slots."""
+        """Return each log's claims. Only `names` change.
+
+        `freed` are the slots of claims that were taken out, and `beaten` were superseded so far.
+        """
         old = defaultdict[Cell, dict[str, list[Claim]]](dict)
         drafts = defaultdict[Cell, dict[str, list[Draft]]](dict)
         for id, own in claims.items():
@@ -70,7 +77,11 @@ class Reviser:
         for cell, placing in drafts.items():
             slots, here = self._cells.slots[cell], old[cell]
             for id in here.keys() - placing.keys():
-                outcomes |= {(id, c): None for c in here[id] if self._is_reverted(c, slots)}
+                outcomes |= {
+                    (id, claim): None
+                    for claim in here[id]
+                    if self._is_reverted(claim, slots, (id, claim) in beaten)
+                }
                 here[id] = [claim for claim in here[id] if (id, claim) not in outcomes]
             held = {n: slot for n, slot in slots.items() if (*cell, n) not in freed}
             placements[cell] = Placement(self._writer, self._cells, held, here)
@@ -92,8 +103,9 @@ class Reviser:
             revised[id] = [claim for claim in (*made, *stay) if claim]
         return revised
 
-    def _is_reverted(self, claim: Claim, slots: Mapping[int, Slot]) -> bool:
-        is_active = slots.get(claim.key.repetition, Slot()).active
+    def _is_reverted(self, claim: Claim, slots: Mapping[int, Slot], is_beaten: bool) -> bool:
+        """A superseded claim has no slot of its own, so it goes by the first repetition."""
+        is_active = slots.get(1 if is_beaten else claim.key.repetition, Slot()).active
         return not is_active and claim.key.model not in self._run.removed_models
 
     def _claim(self, revision: Revision, draft: Draft, repetition: int) -> None:

@@ -3,9 +3,10 @@
 No choice depends on a score, a file's time or the order of import.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from openeval.core.events.payloads import EvalRun
 from openeval.core.events.slots import SlotKey
@@ -24,16 +25,55 @@ class Bid(NamedTuple):
     claim: Claim
 
 
+Bids: TypeAlias = dict[SlotKey, list[Bid]]
+
+
+def superseded(
+    logs: Mapping[str, Log],
+    claims: Mapping[str, Sequence[Claim]],
+    wanted: Callable[[Cell], bool] = lambda _: True,
+) -> set[tuple[str, Claim]]:
+    """Return the claims, each with its log's id, to evals and models that a later source ran anew.
+
+    A source without the first repetition continues the others, and takes no part.
+    """
+    dated = [
+        (id, claim, claim.started_at)
+        for id, own in claims.items()
+        for claim in own
+        if claim.kind == "numbered" and claim.started_at and wanted(claim.key[:2])
+    ]
+    starts = defaultdict[Cell, dict[str, int]](dict)
+    for id, claim, started_at in dated:
+        if claim.key.repetition == 1 and claim.state != "lost":
+            starts[claim.key[:2]][id] = started_at
+    # What a listed log has lost to its own next version waits for `keep` or `drop`.
+    return {
+        (id, claim)
+        for id, claim, started_at in dated
+        if id in (rivals := starts[claim.key[:2]])
+        and max(rivals.values()) > (rivals[id] if logs[id].listed else started_at)
+    }
+
+
 def bids_of(
     logs: Mapping[str, Log], claims: Mapping[str, Sequence[Claim]], wanted: Callable[[Cell], bool]
-) -> dict[SlotKey, list[Bid]]:
-    """Return the bids for each slot of the `wanted` evals and models."""
-    bids: dict[SlotKey, list[Bid]] = {}
+) -> Bids:
+    """Return the bids for each slot of the `wanted` evals and models.
+
+    A superseded claim bids only beside one that stands, to which it then loses.
+    """
+    bids: Bids = {}
+    beaten = superseded(logs, claims, wanted)
     for id, log in logs.items():
         for claim in claims[id]:
             if wanted(claim.key[:2]):
                 bids.setdefault(claim.key, []).append(Bid(log, claim))
-    return bids
+    return {
+        key: each
+        for key, each in bids.items()
+        if not beaten or any((bid.log.id, bid.claim) not in beaten for bid in each)
+    }
 
 
 def clash(key: SlotKey, kept: str | None, other: str | None) -> str:

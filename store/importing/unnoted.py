@@ -1,15 +1,17 @@
 """Logs that were imported without a note of their claims, as in the first release's stores."""
 
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import replace
 
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.ids import derived_id
-from openeval.core.events.payloads import EvalRun, Event, SelectionChanged, SourceImported
+from openeval.core.events.payloads import EvalRun, Event, JudgeRun, SelectionChanged, SourceImported
 from openeval.core.events.slots import IMPORTED, Slot, SlotKey
+from openeval.core.recording.model import Recording
 from openeval.store.db.schema import events
 from openeval.store.importing.cells import Cells
-from openeval.store.importing.intake import Draft, Reading
+from openeval.store.importing.intake import Draft
 from openeval.store.importing.logs import Claim, ClaimKind, Log
 from openeval.store.importing.slot_conflicts import SESSION
 from openeval.store.ledger.reader import Reader
@@ -69,15 +71,15 @@ def imported_at(reader: Reader, run: BenchmarkRun, source: str | None) -> int:
 
 
 def would_buy_judgments(
-    reader: Reader, cells: Cells, reading: Reading, old: Collection[Claim]
+    reader: Reader, cells: Cells, drafts: Collection[Draft], old: Collection[Claim]
 ) -> bool:
     """Tell whether reading a log again gives a recording that a model would have to judge."""
-    names = {claim.key[:2] for claim in old} | {draft.key[:2] for draft in reading.drafts}
+    names = {claim.key[:2] for claim in old} | {draft.key[:2] for draft in drafts}
     slots = [slot for cell in names for slot in cells.slots[cell].values()]
     selected = reader.judge_runs(run for slot in slots for run in slot.judgments.values())
     if not (paid := {id: run.spec for id, run in selected.items() if run.model}):
         return False
-    made = reader.judgments({t.id for draft in reading.drafts for t in cells.twins(draft.run)})
+    made = reader.judgments({t.id for draft in drafts for t in cells.twins(draft.run)})
 
     def is_free(draft: Draft) -> bool:
         here, twins = cells.slots[draft.key[:2]], cells.twins(draft.run)
@@ -89,7 +91,25 @@ def would_buy_judgments(
         needed = {paid[id] for slot in judged for id in slot.judgments.values() if id in paid}
         return needed <= {run.spec for t in twins for run in made.get(t.id, ()) if run.selectable}
 
-    return not all(is_free(d) for d in reading.drafts if d.run and d.run.has_evidence)
+    return not all(is_free(d) for d in drafts if d.run and d.run.has_evidence)
+
+
+def was_misread(reader: Reader, drafts: Collection[Draft], old: Collection[Claim]) -> bool:
+    """Tell whether a log has other slots, answers, tool calls or scores than it gave before."""
+
+    def outline(key: SlotKey, run: EvalRun | None, judgment: JudgeRun | None) -> Hashable:
+        scores = judgment.scores.items() if judgment else ()
+        resolved = frozenset(each for each in scores if each[1] is not None)
+        if run is None or not run.recording or not run.has_evidence:
+            return key[:2], resolved
+        recording = Recording.decode(reader.blob(run.recording))
+        answer = hash(recording.response.strip())
+        return key[:2], resolved, answer, len(list(recording.tools()))
+
+    runs = reader.eval_runs(claim.eval_run or "" for claim in old)
+    scored = reader.judge_runs(claim.judgment or "" for claim in old)
+    then = (outline(c.key, runs.get(c.eval_run or ""), scored.get(c.judgment or "")) for c in old)
+    return Counter(then) != Counter(outline(d.key, d.run, d.judgment) for d in drafts)
 
 
 def _selections(reader: Reader, run: BenchmarkRun) -> Iterator[tuple[str | None, Event]]:

@@ -1,7 +1,7 @@
 """Makes a benchmark run's slots follow its logs, after some of those have changed."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cached_property
 
@@ -24,10 +24,11 @@ from openeval.store.importing.logs import (
 )
 from openeval.store.importing.revisions import Fate, Reviser, Revision
 from openeval.store.importing.selection import Selector
-from openeval.store.importing.slot_conflicts import bids_of, winners
+from openeval.store.importing.slot_conflicts import Bid, Bids, bids_of, superseded, winners
 from openeval.store.importing.unnoted import (
     unnoted_claims,
     unnoted_logs,
+    was_misread,
     would_buy_judgments,
 )
 from openeval.store.ledger.reader import Reader
@@ -78,11 +79,11 @@ class LogUpdate:
         self._reassign_unnoted()
         freed = {c.key for id, own in self._old_claims.items() if id not in self.logs for c in own}
         reviser = Reviser(self._writer, self._run, cells, self.logs, self._revisions)
-        self.claims = reviser.revised(self.claims, names, freed)
+        beaten = superseded(self._old_logs, self._old_claims, names.__contains__)
+        self.claims = reviser.revised(self.claims, names, freed, beaten)
         cells.append()
         self._follow_edits()
-        old = bids_of(self._old_logs, self._old_claims, names.__contains__)
-        new = bids_of(self.logs, self.claims, names.__contains__)
+        old, new = self._bids(names)
         changed = Selector(self._writer, self._run, cells, self.logs, self._revisions).changes(
             old, new
         )
@@ -91,6 +92,17 @@ class LogUpdate:
         self._writer.select(self._run.id, "imported", changed.items(), reason)
         self._note_logs(reason)
         self._note_faults()
+
+    def _bids(self, names: Collection[Cell]) -> tuple[Bids, Bids]:
+        """Return the bids that stood for some evals and models, and those that stand now."""
+        old = bids_of(self._old_logs, self._old_claims, names.__contains__)
+        new = bids_of(self.logs, self.claims, names.__contains__)
+        # A revert may have brought back superseded runs, and it ends when their rivals change.
+        revised = {draft.key[:2] for each in self._revisions.values() for draft in each.drafts}
+        for id, claim in superseded(self._old_logs, self._old_claims, revised.__contains__):
+            if claim.key not in new:
+                old.setdefault(claim.key, [Bid(self._old_logs[id], claim)])
+        return old, new
 
     def _affected(self) -> dict[Cell, None]:
         names: dict[Cell, None] = {}
@@ -105,14 +117,24 @@ class LogUpdate:
 
     def _keep_what_was_paid_for(self) -> None:
         """An upgrade costs no call, so such a log stays as it was read until its file changes."""
-        for id, revision in list(self._revisions.items()):
-            reading = revision.reading if revision.is_same_file else None
-            if reading and would_buy_judgments(self._writer, self._cells, reading, self.claims[id]):
+        writer = self._writer
+        readings = {
+            id: r.reading for id, r in self._revisions.items() if r.is_same_file and r.reading
+        }
+        claims = {
+            id: [Claim(d.key, d.group, None, None, d.kind, each.started_at) for d in each.drafts]
+            for id, each in readings.items()
+        }
+        beaten = {(id, claim.key) for id, claim in superseded(self.logs, claims)}
+        for id, reading in readings.items():
+            drafts = [draft for draft in reading.drafts if (id, draft.key) not in beaten]
+            if would_buy_judgments(writer, self._cells, drafts, self.claims[id]):
                 del self._revisions[id]
-                self.logs[id] = replace(self.logs[id], faults=self.logs[id].problems)
+                log, misread = self.logs[id], was_misread(writer, drafts, self.claims[id])
+                self.logs[id] = replace(log, faults=log.problems, misread=misread)
                 reading.notes.append(
-                    "It keeps the recordings that were first read from it, until it changes: "
-                    "today's would need new model judgments. `run --new` reads it afresh."
+                    "It keeps the recordings that were first read from it: today's would need "
+                    "new model judgments."
                 )
 
     def _reassign_unnoted(self) -> None:
@@ -166,6 +188,13 @@ class LogUpdate:
             fault if log.listed else f"{fault} Import it whole, or run `openeval drop {log.path}`."
             for log in self.logs.values()
             for fault in log.faults
+        }
+        found |= {
+            f"{log.path} holds other runs or scores than an earlier version of OpenEval took from "
+            f"it. Run `openeval drop {log.path}` to discard that reading. The next run reads it "
+            "again, and pays only for the judgments that are missing."
+            for log in self.logs.values()
+            if log.misread
         }
         faults = [*sorted(found), *self.undecided]
         address = self._writer.put_json(faults) if faults else None

@@ -246,6 +246,30 @@ def test_the_later_source_wins_errors_included(bench, order):
     assert str(bench.results.scores().models[0]) == "50.0–100.0%"
 
 
+def epochs(day, *values):
+    return inspect_log(day, *(scored(v) | {"id": 0, "epoch": n} for n, v in enumerate(values, 1)))
+
+
+def test_a_later_source_with_fewer_repetitions_has_them_all(bench):
+    bench.write({"benchmark.toml": "recordings = ['logs']"})
+    assert score(bench, {"logs/a.json": epochs(1, 0, 1, 1)}) == "66.7%"
+    assert score(bench, {"logs/b.json": epochs(2, 0)}) == "0.0%"
+    assert score(bench, {"logs/c.json": epochs(3, 0, 1)}) == "50.0%"
+    assert score(bench, {"benchmark.toml": "recordings = ['logs/a.json']"}) == "66.7%"
+
+
+def test_a_later_import_with_fewer_repetitions_has_them_all(bench):
+    def imported(name, log):
+        bench.write({name: log}).results.import_(bench.root / name)
+        return str(bench.results.scores().models[0])
+
+    imported("a.json", epochs(1, 1, 1, 1))
+    point = bench.results.scores().position
+    assert imported("a.json", epochs(2, 0)) == "0.0%"
+    bench.results.revert(point)
+    assert imported("b.json", epochs(3, 0, 1)) == "50.0%"
+
+
 def test_a_sources_edit_comes_and_goes_with_it(bench):
     history = [{"value": 0}, {"value": 1, "provenance": {"author": "ann"}}]
     bench.write({"benchmark.toml": "recordings = ['a.json']"})

@@ -42,3 +42,14 @@ def test_the_first_run_corrects_selections_and_calls_no_model(bench):
     assert (bench.results.run().head, bench.results.verify().ok) == (head, True)
     bench.write({"logs/one.jsonl": LOGS["logs/one.jsonl"] + "\n"})
     assert bench.results.plan().estimate.calls == 1
+
+
+def test_a_misread_log_fails_gates_until_that_reading_is_dropped(bench):
+    bench.results.checkout()
+    bench.write(LOGS).results.run()
+    bench.results.run()
+    (fault,) = bench.results.faults()
+    assert "`openeval drop logs/one.jsonl`" in fault
+    bench.results.drop("logs/one.jsonl")
+    plan = bench.results.plan()
+    assert (plan.estimate.calls, plan.imported.problems) == (1, [])
