@@ -34,6 +34,14 @@ class PythonJudge(FileJudge):
 
         return {path: essence(path, data, path == entry) for path, data in files.items()}
 
+    def data_essence(self, source: bytes, row: Mapping[str, Json]) -> Json:
+        from openeval.plugins.judges.python.columns import named_columns
+
+        if (named := named_columns(source)) is None:
+            return None
+        # As text, since Python finds 1, 1.0 and True equal.
+        return sorted([k.lower(), repr(v)] for k, v in row.items() if k.lower() in named)
+
     def judge(self, ctx: JudgeContext, options: Mapping[str, Json]) -> Json:
         assert ctx.source is not None
         program = self._activate(ctx.source)

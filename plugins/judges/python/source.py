@@ -32,7 +32,7 @@ def assignment(module: ast.Module, name: str) -> ast.Assign | ast.AnnAssign | No
 
 def declaration(path: Path, root: Path) -> JudgeFile:
     module = parse(read_text(path), path)
-    if not any(map(_binds_judge, ast.walk(module))):
+    if not any(map(binds_judge, ast.walk(module))):
         raise InputError("The file needs a function `def judge(ctx):`.", path, 1)
     table, line = _literal(module, "criteria", path)
     try:
@@ -44,7 +44,8 @@ def declaration(path: Path, root: Path) -> JudgeFile:
     return JudgeFile(criteria, uses_model, needs=needs, imports=imports)
 
 
-def _binds_judge(node: ast.AST) -> bool:
+def binds_judge(node: ast.AST) -> bool:
+    """Tell whether a node may give the name `judge` a value."""
     if isinstance(node, ast.alias):
         return (node.asname or node.name) in ("judge", "*")
     if isinstance(node, ast.Name):

@@ -187,7 +187,7 @@ def test_a_revert_sets_a_file_that_was_read_aside_until_it_is_edited(bench):
 
 @pytest.mark.parametrize(
     ("expression", "rejudged"),
-    [("ctx.data['t'].pop() == 2", 0), ("ctx.data.get('NEW', True)", 2), ("dict(ctx.data)", 2), ("f'{ctx.data}'", 2)],
+    [("ctx.data['t'].pop() == 2", 0), ("ctx.data.get('NEW', ctx.data.t)", 2), ("dict(ctx.data)", 2), ("f'{ctx.data}'", 2)],
 )  # fmt: skip
 def test_a_new_column_matters_only_if_it_could_have_been_read(bench, expression, rejudged):
     bench.write({"judge.py": judge(expression), "evals/e/cases.jsonl": '{"id": "a", "t": [1, 2]}'})
