@@ -9,6 +9,7 @@ from pathlib import Path
 from openeval.core.benchmark.contracts import FileJudges, JudgeFile, JudgeSettings
 from openeval.core.benchmark.criteria import CriterionDefinition, declared_criteria
 from openeval.core.benchmark.definition import JudgeRef, JudgeSpec
+from openeval.core.benchmark.documents import unread_documents
 from openeval.core.benchmark.settings import Settings
 from openeval.core.benchmark.settings_errors import SettingsFiles
 from openeval.core.benchmark.user_code import code_of, stored_modules
@@ -51,6 +52,25 @@ class JudgeSpecs:
         """Return the files that glob patterns match in any of `homes`."""
         found = (each for home in homes for pattern in patterns for each in home.glob(pattern))
         return [file for each in found for file in files_under(each)]
+
+    def less_documents(
+        self, kind: str, path: Path, inputs: list[Path], cases: Iterable[Path]
+    ) -> list[Path]:
+        """Leave out of a paid judge's default `inputs` the documents that nothing leads it to.
+
+        Should a judgment open one all the same, its `reads` say so.
+        """
+        declared = self.read(kind, path)
+        if not (declared.is_code and declared.uses_model):
+            return inputs
+        stored = {f"{name}.py": at for name, at in self._modules(tuple(declared.imports)).items()}
+
+        def read(name: str) -> bytes:
+            return self._buffer.blobs[stored[name]] if name in stored else read_bytes(Path(name))
+
+        own = [each.as_posix() for each in [path, *declared.needs, *inputs, *cases]]
+        unread = unread_documents(kind, [*own, *stored], read)
+        return [each for each in inputs if each.as_posix() not in unread]
 
     def from_file(self, kind: str, path: Path, inputs: Iterable[Path]) -> JudgeRef:
         """Freeze a judge's file. One that is code also gets the `inputs` files."""

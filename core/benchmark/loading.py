@@ -222,16 +222,18 @@ class _Loading:
             self._ignored.add(files.spelling("early_stop"))
         trees = _tree_names(found, own)
         patterns = own.judge.inputs if own.judge else self._settings.judge.inputs
-        if patterns is None:
-            inputs = found.inputs(trees)
-        else:
-            inputs = self._judges.inputs(patterns, self._root, found.path)
+        tables = [found.known[name] for name in CASE_FILES if name in found.known]
         paths = {kind: path for kind, path in found.known.items() if kind in self._judges.kinds}
-        judges = [self._judges.from_file(kind, path, inputs) for kind, path in paths.items()]
+        judges = []
+        for kind, path in paths.items():
+            if patterns is None:
+                inputs = self._judges.less_documents(kind, path, found.inputs(trees), tables)
+            else:
+                inputs = self._judges.inputs(patterns, self._root, found.path)
+            judges.append(self._judges.from_file(kind, path, inputs))
         judges += self._judges.from_plugins(own.judges, files)
         titles = (self._judges.read(kind, path).title for kind, path in paths.items())
         folder = Folder(own.name or next(filter(None, titles), found.id), self._switched_on(judges))
-        tables = [found.known[name] for name in CASE_FILES if name in found.known]
         if len(tables) > 1:
             raise InputError(f"{tables[0].name} is here too. Keep one.", tables[1])
         if tables:

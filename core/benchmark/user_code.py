@@ -70,11 +70,21 @@ def code_essence(source: bytes) -> Json:
 
 def tree_essence(module: ast.Module, source: bytes) -> Json:
     """Reduce a parsed file, which this may change, as `code_essence` does."""
+    return _tree(_without_docstrings(module, source))
+
+
+def bare_module(source: bytes) -> ast.Module | None:
+    """Parse a Python file, less the docstrings that it does not read. None if it is invalid."""
+    module = _parse(source)
+    return module and _without_docstrings(module, source)
+
+
+def _without_docstrings(module: ast.Module, source: bytes) -> ast.Module:
     if b"__doc__" not in source and b"getdoc" not in source:
         for node in ast.walk(module):
             if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
                 del node.body[0]
-    return _tree(module)
+    return module
 
 
 def _tree(node: object) -> Json:

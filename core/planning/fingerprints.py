@@ -6,17 +6,20 @@ better scheme never costs a user a call.
 
 import json
 import posixpath
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cache, lru_cache
+from itertools import tee
 from typing import TypeAlias
 
 from openeval.core.benchmark.contracts import reads_a_file
-from openeval.core.benchmark.definition import Environment, JudgeSpec, Setup
+from openeval.core.benchmark.definition import Definition, Environment, JudgeSpec, Setup
+from openeval.core.benchmark.documents import unread_documents
 from openeval.core.benchmark.user_code import code_essence
 from openeval.core.codec import Address, Json, ReadBlob, address_of, content_digest, loads
 from openeval.core.errors import InputError
 from openeval.core.events.payloads import Version
 from openeval.core.extensions.registry import Registry
+from openeval.core.planning.first_code import FirstCode
 from openeval.core.recording.workspace import decode_snapshot
 
 Essence: TypeAlias = Callable[[str, str, Mapping[str, bytes]], Json]
@@ -24,6 +27,7 @@ Essence: TypeAlias = Callable[[str, str, Mapping[str, bytes]], Json]
 
 
 _SERVER, _CODE = "the model's server or revision", "the code that it imports"
+_PAIRS_KEPT = 8192
 
 
 def _digest(value: Json) -> str:
@@ -31,10 +35,21 @@ def _digest(value: Json) -> str:
 
 
 class Fingerprints:
-    """Hashes and compares the versions of judges and candidates."""
+    """Hashes and compares the versions of judges and candidates.
 
-    def __init__(self, read_blob: ReadBlob, essence: Essence) -> None:
+    A version that was stored without the user's code stands for the code of the first one that has
+    it and otherwise matches, in the `adopted` definitions. Until there is one, it matches any code.
+    """
+
+    def __init__(
+        self, read_blob: ReadBlob, essence: Essence, adopted: Iterable[Address] = ()
+    ) -> None:
         self._read, self._essence = read_blob, essence
+        for_specs, for_setups = tee(adopted)
+        self._first_specs = FirstCode(self._with_code(for_specs, _specs), self._judge_group)
+        self._first_setups = FirstCode(self._with_code(for_setups, _setups), self._setup_group)
+        self._spec_change = lru_cache(_PAIRS_KEPT)(self._spec_difference)
+        self._setup_change = lru_cache(_PAIRS_KEPT)(self._setup_difference)
         self._judge = cache(self._judge_parts)
         self._setup = cache(self._setup_parts)
         self._environment = cache(self._environment_parts)
@@ -51,7 +66,7 @@ class Fingerprints:
         if old_spec != new_spec:
             if not old_spec or not new_spec:
                 return "the judge"
-            if change := _difference(self._judge(old_spec), self._judge(new_spec)):
+            if change := self._spec_change(old_spec, new_spec):
                 return change
         if old_data == new_data:
             return None
@@ -60,12 +75,10 @@ class Fingerprints:
 
     def candidate_change(self, old: Version, new: Version) -> str | None:
         """Name what differs between two versions of a candidate's work, or return None."""
-        parts: list[Callable[[Address | None], Json]] = [
-            self._setup,
-            self._environment,
-            self._prompt_parts,
-        ]
-        for before, after, read in zip(old, new, parts, strict=True):
+        if old[0] != new[0] and (change := self._setup_change(old[0], new[0])):
+            return change
+        parts: list[Callable[[Address | None], Json]] = [self._environment, self._prompt_parts]
+        for before, after, read in zip(old[1:], new[1:], parts, strict=True):
             if before != after and (change := _difference(read(before), read(after))):
                 return change
         return None
@@ -75,6 +88,47 @@ class Fingerprints:
         was, now = (loads(self._read(at)).get("access") if at else None for at in (old, new))
         return None if was is None or was == now else "what the agent may use"
 
+    def _spec_difference(self, old: Address, new: Address) -> str | None:
+        was, now = self._judge_beside(old, new), self._judge_beside(new, old)
+        if change := _difference(was, now):
+            return change
+        like = self._first_specs.like(old if now[_CODE] is None else new)
+        return _code_change(was, now, map(self._judge, like))
+
+    def _setup_difference(self, old: Address | None, new: Address | None) -> str | None:
+        was, now = self._setup(old), self._setup(new)
+        if (change := _difference(was, now)) or not old or not new:
+            return change
+        return _code_change(was, now, map(self._setup, self._first_setups.like(new)))
+
+    def _judge_beside(self, address: Address, other: Address) -> dict[str, Json]:
+        """The first release froze the documents that a paid judge's spec now leaves out."""
+        spec = JudgeSpec(**loads(self._read(address)))
+        if spec.code is not None or not spec.model or not spec.entry:
+            return self._judge(address)
+        files, kept = _from_home(spec), _from_home(JudgeSpec(**loads(self._read(other))))
+        unread = unread_documents(spec.entry, files, lambda path: self._read(files[path]))
+        left_out = frozenset(unread - kept.keys())
+        return self._judge(address, left_out) if left_out else self._judge(address)
+
+    def _with_code(
+        self, adopted: Iterable[Address], versions: Callable[[Definition], Iterable[Address]]
+    ) -> Iterator[Address]:
+        seen = set[Address]()
+        for definition in adopted:
+            for version in versions(Definition.decode(self._read(definition))):
+                if version not in seen:
+                    seen.add(version)
+                    if loads(self._read(version)).get("code") is not None:
+                        yield version
+
+    def _judge_group(self, spec: Address) -> str:
+        parts = self._judge(spec)
+        return _digest([parts["the judge"], parts.get(parts["the judge"])])
+
+    def _setup_group(self, setup: Address) -> str:
+        return str(self._setup(setup)["the agent"])
+
     def _prompt_parts(self, address: Address | None) -> dict[str, Json]:
         """Editors add and drop a file's last line end unasked, which must not cost a recording."""
         return {"the prompt": address and content_digest(self._read(address).rstrip())}
@@ -82,13 +136,11 @@ class Fingerprints:
     def _row(self, address: Address) -> str:
         return _digest({key.lower(): value for key, value in loads(self._read(address)).items()})
 
-    def _judge_parts(self, address: Address) -> dict[str, Json]:
+    def _judge_parts(self, address: Address, left_out: Collection[str] = ()) -> dict[str, Json]:
         spec = JudgeSpec(**loads(self._read(address)))
         source = None
         if spec.entry:
-            # Paths count from the judge's own folder, so that its location is not hashed.
-            home = posixpath.dirname(f"/{spec.entry}")
-            files = {posixpath.relpath(f"/{p}", home): self._read(a) for p, a in spec.files.items()}
+            files = {p: self._read(at) for p, at in _from_home(spec).items() if p not in left_out}
             source = self._essence(spec.kind, posixpath.basename(spec.entry), files)
         return {
             "the judge": spec.kind,
@@ -133,6 +185,31 @@ class Fingerprints:
         }
 
 
+def _specs(definition: Definition) -> Iterable[Address]:
+    return (judge.spec for folder in definition.folders.values() for judge in folder.judges)
+
+
+def _setups(definition: Definition) -> Iterable[Address]:
+    return definition.models.values()
+
+
+def _from_home(spec: JudgeSpec) -> dict[str, Address]:
+    """Paths count from the judge's own folder, so that its location is not hashed."""
+    home = posixpath.dirname(f"/{spec.entry}")
+    return {posixpath.relpath(f"/{path}", home): at for path, at in spec.files.items()}
+
+
+def _code_change(
+    old: Mapping[str, Json], new: Mapping[str, Json], adopted: Iterable[Mapping[str, Json]]
+) -> str | None:
+    """Compare the code of two versions that otherwise match, where just one was stored with it."""
+    if (old[_CODE] is None) == (new[_CODE] is None):
+        return None
+    unknown, known = (old, new) if old[_CODE] is None else (new, old)
+    first = next((each for each in adopted if not _difference(unknown, each)), known)
+    return None if first[_CODE] == known[_CODE] else _CODE
+
+
 def _difference(old: Mapping[str, Json], new: Mapping[str, Json]) -> str | None:
     """What one side was stored without matches anything, but for a revision that a person names."""
     for part in {**new, **old}:
@@ -146,7 +223,9 @@ def _difference(old: Mapping[str, Json], new: Mapping[str, Json]) -> str | None:
     return None
 
 
-def fingerprints(read_blob: ReadBlob, registry: Registry | None = None) -> Fingerprints:
+def fingerprints(
+    read_blob: ReadBlob, registry: Registry | None = None, adopted: Iterable[Address] = ()
+) -> Fingerprints:
     """Make fingerprints that ask each judge what matters in its own files.
 
     Without a registry, plugins are discovered once two versions really differ.
@@ -162,4 +241,4 @@ def fingerprints(read_blob: ReadBlob, registry: Registry | None = None) -> Finge
             pass  # It was valid when it was stored. Its bytes still identify it.
         return {path: content_digest(data) for path, data in files.items()}
 
-    return Fingerprints(read_blob, essence)
+    return Fingerprints(read_blob, essence, adopted)

@@ -38,11 +38,15 @@ class Matcher:
         read_blob: ReadBlob,
         registry: Registry | None,
         root: Path | None = None,
+        adopted: Iterable[Address] = (),
     ) -> None:
-        """Without the benchmark's `root`, the files that judges read count as unchanged."""
+        """Without the benchmark's `root`, the files that judges read count as unchanged.
+
+        `adopted` are the run's definitions, oldest first, as `Fingerprints` takes them.
+        """
         self.catalog, self._files = catalog, LiveFiles(root) if root else None
         self._read: ReadBlob = lambda at: catalog.derived(at) or read_blob(at)
-        self._prints, self._registry = fingerprints(self._read, registry), registry
+        self._prints, self._registry = fingerprints(self._read, registry, adopted), registry
         self._spec = cache(lambda at: JudgeSpec(**loads(self._read(at))))
         self._reads = lru_cache(1024)(lambda at: Reads(**loads(self._read(at))) if at else Reads())
         self._source = cache(self._read)

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, select
 
-from openeval.core.codec import loads, restore
+from openeval.core.codec import Address, loads, restore
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, JudgeRun, read_payload
 from openeval.core.events.slots import Slot, SlotKey
@@ -47,6 +47,12 @@ class ProjectionReader:
         """Return a benchmark run by its id."""
         stored = self.timeline(STORE_WIDE, "run").get([run], at)
         return BenchmarkRun(**loads(stored[run])) if stored else None
+
+    def adopted(self, run: BenchmarkRun) -> Iterator[Address]:
+        """Yield each definition that a run, or one merged into it, has adopted, oldest first."""
+        timeline = self.timeline(STORE_WIDE, "run")
+        states = sorted(state for member in run.family for state in timeline.history(member))
+        yield from dict.fromkeys(filter(None, (loads(s.value).get("definition") for s in states)))
 
     def slots(
         self, run: str, keys: Iterable[SlotKey] | None = None, at: int | None = None

@@ -91,11 +91,11 @@ def make_plan(
     read_blob = files_first(benchmark, reader.blob)
     if run.over:
         restored, set_aside = reader.definition(run.id), Definition.decode(reader.blob(run.over))
-        prints = fingerprints(read_blob, session.registry)
+        prints = fingerprints(read_blob, session.registry, reader.adopted(run))
         merged = merge_revert(restored, set_aside, benchmark.definition, prints)
     # The catalog outlives the reader.
     catalog = Catalog(merged.definition, files_first(benchmark, session.ledger.blob))
-    matcher = Matcher(catalog, read_blob, session.registry, benchmark.root)
+    matcher = Matcher(catalog, read_blob, session.registry, benchmark.root, reader.adopted(run))
     parts = Planner(matcher, RunHistory(reader, run), scope, merged.held).parts()
     estimator = estimator_for(session, reader, benchmark, merged.definition)
     schedule = schedule_of(parts, catalog, estimator)
