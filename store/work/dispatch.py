@@ -173,7 +173,7 @@ class Dispatcher:
             self._commits.judged(task, job, outcome)
             self._commit_soon(lane)
         if outcome.stop:
-            raise StopRun(outcome.error)
+            self._halt(outcome.error)
 
     async def _record(self, task: Task, room: Reservation) -> None:
         job, eval_run = self._jobs.candidate(task.step), self._commits.start(task)
@@ -186,7 +186,12 @@ class Dispatcher:
         self._commits.recorded(task, eval_run, job, outcome)
         self._commit_soon("paid")
         if outcome.stop:
-            raise StopRun(outcome.error)
+            self._halt(outcome.error)
+
+    def _halt(self, reason: str | None) -> None:
+        """The loop must know at once, or it could start a job before this task's end is seen."""
+        self._stop = self._stop or StopRun(reason)
+        raise self._stop
 
     def _commit(self) -> None:
         finished, self._commit_at = self._commits.commit(), float("inf")
