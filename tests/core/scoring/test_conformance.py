@@ -31,11 +31,11 @@ DIFFERENT = {
     "rubric/near-misses-ignored": "test_rubric.py",
     "rubric/categories-after-blank": "test_rubric.py",
     "rubric/categories-indented": "test_rubric.py",
-    "code_output/bare-true": "test_python_judge.py",
+    "code_output/bare-true": "test_python.py",
     "aggregation/stale-code-voids-rubric-scores": "test_planning.py",
     # These are rules about files or early stopping, which no single function here decides.
     "aggregation/compose-no-match": "test_loading.py",
-    "code_output/hybrid-collision": "test_python_judge.py",
+    "code_output/hybrid-collision": "test_python.py",
     "llm_submission/early-null": "we judge only finished runs",
 }
 
