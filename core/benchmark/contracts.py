@@ -129,6 +129,8 @@ class AgentInputs:
     """For an agent with no model under test, the `ModelConfig.server` of those that it calls."""
     access: dict[str, Json] = field(default_factory=dict)
     """What it may use, such as programs and hosts. A change reruns what did not complete."""
+    variables: dict[str, str] | None = None
+    """Digests of variables that `options` lacks. A result stored without them matches any."""
 
 
 class AgentSettings(Configurable, Protocol):

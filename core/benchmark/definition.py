@@ -188,6 +188,8 @@ class Setup:
     """These two are as in `JudgeSpec`."""
     access: dict[str, Json] | None = None
     """What the agent may use. It counts only for a run that did not complete. None is unknown."""
+    variables: dict[str, str] | None = None
+    """Digests of variables that `options` lacks. None is unknown."""
 
 
 @dataclass(frozen=True)

@@ -209,7 +209,7 @@ class _Loading:
         table = self._registry.options("candidates", name)
         setup = Setup(ref, name, {}, inputs.options, sources, table, server=inputs.server)
         code = code_of(agent, self._registry.origin("candidates", name), self._buffer)
-        setup = replace(setup, code=code, access=inputs.access)
+        setup = replace(setup, code=code, access=inputs.access, variables=inputs.variables)
         if member(agent, AgentSettings, "uses_model"):
             model = self._model(ref)
             setup = replace(setup, settings=model.settings, provider_options=model.options)

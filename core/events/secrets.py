@@ -5,6 +5,15 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
+_SETTING_WORDS = {
+    *("MAX", "MIN", "NUM", "COUNT", "LIMIT", "BUDGET", "CAP", "SIZE", "LENGTH", "LEN", "WINDOW"),
+    *("THRESHOLD", "RATIO", "RATE", "OVERLAP", "PENALTY", "TTL", "TIMEOUT", "USE", "ENABLE"),
+    *("ENABLED", "MODE", "FORMAT", "ENCODING", "FIELD", "COLUMN", "SORT", "PARTITION"),
+    *("STOP", "EOS", "BOS", "PAD"),
+}
+_CREDENTIAL = re.compile(r"(API|AUTH|ACCESS|BOT|PRIVATE)_(KEY|TOKEN)$", re.I)
+_PLAIN_VALUE = re.compile(r"-?[\d._,]{1,9}[kKmMs]?|\D{0,19}")
+
 
 @cache
 def _key_variables() -> tuple[str, ...]:
@@ -27,8 +36,13 @@ def mask_keys(text: str, keys: Iterable[str]) -> str:
     return text
 
 
-def is_secret(variable: str) -> bool:
-    """Whether a variable's name says that its value must not be stored."""
-    return not {"KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD"}.isdisjoint(
-        variable.upper().split("_")
-    )
+def is_secret(variable: str, value: str | None = None) -> bool:
+    """Whether a variable's value must not be stored. Without `value`, the name alone decides.
+
+    A key or a token is a setting only if name and value both say so, as in `TOKEN_LIMIT=500`.
+    """
+    words = set(variable.upper().split("_"))
+    if words & {"APIKEY", "SECRET", "PASSWORD"} or _CREDENTIAL.search(variable):
+        return True
+    is_setting = words & _SETTING_WORDS and value is not None and _PLAIN_VALUE.fullmatch(value)
+    return bool(words & {"KEY", "TOKEN"}) and not is_setting

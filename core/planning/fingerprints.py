@@ -28,6 +28,7 @@ Essence: TypeAlias = Callable[[str, str, Mapping[str, bytes]], Json]
 
 _SERVER, _CODE = "the model's server or revision", "the code that it imports"
 _PAIRS_KEPT = 8192
+_VARIABLES = "the agent's variables"
 
 
 def _digest(value: Json) -> str:
@@ -167,6 +168,7 @@ class Fingerprints:
             "the agent's options": [setup.options, setup.agent_table],
             "the provider's options": setup.provider_options,
             "the agent's source": {path: self._content(a) for path, a in setup.sources.items()},
+            _VARIABLES: setup.variables,
             _SERVER: setup.server,
             _CODE: self._code(setup.code),
         }
@@ -214,7 +216,7 @@ def _difference(old: Mapping[str, Json], new: Mapping[str, Json]) -> str | None:
     """What one side was stored without matches anything, but for a revision that a person names."""
     for part in {**new, **old}:
         was, now = old.get(part), new.get(part)
-        is_unknown = part in (_SERVER, _CODE) and None in (was, now)
+        is_unknown = part in (_SERVER, _CODE, _VARIABLES) and None in (was, now)
         if is_unknown and not (part == _SERVER and str(now).startswith("revision ")):
             continue
         # Python finds 1, 1.0 and True equal, and a judge may not.

@@ -67,18 +67,22 @@ class Command(SandboxedAgent):
     def key_variables(self, settings: Mapping[str, Json]) -> list[str]:
         # Those of unlisted commands too, since a revert can bring one back.
         names = (name for each in settings["commands"].values() for name in each.get("env", ()))
-        return list(filter(is_secret, names))
+        return [name for name in names if is_secret(name, os.environ.get(name))]
 
     def inputs(self, model: str, settings: Mapping[str, Json], root: Path) -> AgentInputs:
         command = _table(model, settings)
         options = {name: command[name] for name in ("argv", "provider") if name in command}
         passed = (name for name in command.get("env", ()) if name in os.environ)
-        settled = {n: address_of(os.fsencode(os.environ[n])) for n in passed if not is_secret(n)}
+        public = (name for name in passed if not is_secret(name, os.environ[name]))
+        digests = {name: address_of(os.fsencode(os.environ[name])) for name in public}
+        # Those named like secrets go apart, since stored results may lack them.
+        settled = {name: digest for name, digest in digests.items() if not is_secret(name)}
         return AgentInputs(
             options | ({"env": settled} if settled else {}),
             sources_of(command, settings, root),
             server_behind(command.get("provider"), settings["providers"]),
             access_of(settings),
+            {name: digest for name, digest in digests.items() if name not in settled},
         )
 
     def check(self, job: CandidateJob, host: Host) -> None:

@@ -81,6 +81,24 @@ def test_editing_a_judge_or_a_secret_runs_nothing_again_but_a_setting_does(
     assert bench.results.plan().counts["candidate"] == 1
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new", "reruns"),
+    [
+        ("MAX_TOKEN_COUNT", "1000", "2000", 1),
+        ("SORT_KEY", "created_at", "name", 1),
+        ("MAX_TOKEN", "first-0123456789", "second-0123456789", 0),
+        ("RATE_API_KEY", "abc", "def", 0),
+        ("DOOR_KEY", "1234", "5678", 0),
+    ],
+)
+def test_a_setting_may_be_named_like_a_secret(bench, server, monkeypatch, name, old, new, reruns):
+    monkeypatch.setenv(name, old)
+    write_command(bench, server, "echo yes", table=f'env = ["{name}"]')
+    bench.results.run()
+    monkeypatch.setenv(name, new)
+    assert bench.results.plan().counts["candidate"] == reruns
+
+
 def test_a_store_among_the_sources_is_not_one_of_them(bench, server):
     write_command(bench, server, f"ls {bench.root}", table='sources = ["**"]')
     with Bench(bench.root, bench.root / "own.db") as moved:
