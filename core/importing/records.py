@@ -143,6 +143,8 @@ class SourceFacts:
     notes: Sequence[str] = ()
     native: bytes | None = None
     """What the source holds beside its runs, such as a header."""
+    arguments: str = ""
+    """What its task was run with. With others, another question under the same id is no rerun."""
 
 
 Imported: TypeAlias = ImportedRun | SourceFacts | InputError

@@ -57,6 +57,11 @@ class Scorers:
                 criterion = f"{as_criterion_id(name)}_{(copy := copy + 1)}"
             self.criteria[name] = criterion
 
+    @property
+    def metric_ids(self) -> list[str]:
+        """The ids that the scorers which are only metrics would have as criteria."""
+        return sorted({*map(as_criterion_id, self.metrics)} - {*self.criteria.values()})
+
     def scale_of(self, name: str) -> Scale | None:
         """Return the scale that names a scorer, by the source's name or by our id."""
         return self._scales.get(as_criterion_id(name)) if self._scales else None

@@ -51,6 +51,8 @@ class Import:
         log = replace(log, source=found.id, content=found.content, options=found.settings)
         log = replace(log, format=found.importer.name, recordings=reading.counts["recordings"])
         log = replace(log, stem=found.path.name.partition(".")[0], versions=[])
+        log = replace(log, criteria=[*reading.scorers.criteria.values()])
+        log = replace(log, metrics=reading.scorers.metric_ids, arguments=reading.arguments)
         return self._with_problems(log, reading.problems, reading.faults), reading
 
     def _with_problems(self, log: Log, problems: list[str], faults: list[str] | None = None) -> Log:

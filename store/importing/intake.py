@@ -81,6 +81,11 @@ class Reading:
         self.clashes: list[str] = []
         self.notes: list[str] = []
 
+    @property
+    def arguments(self) -> str:
+        """A digest of the task's arguments, which may hold a secret. Empty if none are given."""
+        return self.facts.arguments and derived_id("arguments", self.facts.arguments)
+
     def read(self, source: ImportSource) -> None:
         """Add all that a source holds. Raise `InputError` if it cannot be read to its end."""
         errors: dict[int, InputError] = {}

@@ -16,6 +16,7 @@ from openeval.store.importing.logs import Claim, Log, read_claims
 from openeval.store.importing.reports import ImportReport
 from openeval.store.importing.revisions import Fate
 from openeval.store.importing.sources import ImportSource, Unreadable, expand, find_sources
+from openeval.store.importing.unscaled import unscaled_of
 from openeval.store.importing.update import LogUpdate, logs_of
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Writer
@@ -41,6 +42,7 @@ class ListedLogs:
 
     def __init__(self, root: Path, benchmark: Benchmark) -> None:
         self._root, self._registry = root, benchmark.registry
+        self._imported_scores = benchmark.settings.imported_scores
         self._found: list[Found] = []
         self._skipped: list[str] = []
         self._listed: set[str] = set()
@@ -60,12 +62,17 @@ class ListedLogs:
 
     def have_changed(self, reader: Reader, run: BenchmarkRun) -> bool:
         """Tell whether `update` would append anything."""
-        return bool(self._compare(logs_of(reader, run).values(), run))
+        logs = logs_of(reader, run).values()
+        unscaled = unscaled_of(logs, self._imported_scores)
+        return any(log.unscaled != unscaled[log.id] for log in logs) or bool(
+            self._compare(logs, run)
+        )
 
     def update(self, writer: Writer, run: BenchmarkRun, reason: str | None) -> ImportReport:
         """Make the run's slots follow the files."""
         batch = Import(writer, run, self._registry, self._root)
         update = batch.update
+        update.imported_scores = self._imported_scores
         changes = self._compare(update.logs.values(), run, note_deletions=True)
         update.logs |= {log.id: log for log in changes.updated}
         for log in changes.removed:

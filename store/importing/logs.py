@@ -58,6 +58,13 @@ class Log:
     """Of its name when it was last read. An importer may have named evals or models after that."""
     versions: list[str] = field(default_factory=list)
     """The ids of its versions, as long as all were imported without noting their claims."""
+    arguments: str = ""
+    """A digest of what its task was run with, where the names of its evals leave that out."""
+    criteria: list[str] = field(default_factory=list)
+    metrics: list[str] = field(default_factory=list)
+    """The ids that its other scorers would have as criteria."""
+    unscaled: list[str] = field(default_factory=list)
+    """Those of its metrics that count in the benchmark run, and so are unresolved in its slots."""
     parts: list[Address] = field(default_factory=list)
     """The blobs of its claims."""
 

@@ -86,6 +86,8 @@ def winners(reader: Reader, bids: Sequence[Bid]) -> Sequence[Bid]:
     if len(bids) < 2:
         return bids
     bids = [bid for bid in bids if bid.claim.state != "lost"] or bids[:1]
+    if rivals := _other_questions(reader, bids):
+        return rivals
     sessions = [bid for bid in bids if bid.claim.kind == "session"]
     if len(sessions) > 1:
         runs = reader.eval_runs(bid.claim.eval_run or "" for bid in sessions)
@@ -101,6 +103,37 @@ def winners(reader: Reader, bids: Sequence[Bid]) -> Sequence[Bid]:
     bids = [b for b in bids if b.claim.state == "present" and not b.log.deleted] or bids
     bids = sorted(bids, key=lambda bid: bid.log.path)
     return list({(bid.claim.eval_run, bid.claim.judgment): bid for bid in bids}.values())
+
+
+def why_tied(bids: Sequence[Bid]) -> str:
+    """Say why nothing can decide between some bids, and what to do."""
+    if len({bid.log.arguments for bid in bids} - {""}) > 1:
+        return (
+            "their task was run with different arguments. Give each its own `task` in "
+            "`recordings`, or run `openeval drop --whole PATH` and import it with --task."
+        )
+    return (
+        "neither says that it began later. Number them apart, or take one out: "
+        "`openeval drop --whole PATH`."
+    )
+
+
+def _other_questions(reader: Reader, bids: Sequence[Bid]) -> list[Bid]:
+    """Return the best bid for each set of a task's arguments, unless all ask the same question."""
+    by_arguments: dict[str, list[Bid]] = {}
+    for bid in bids:
+        if bid.log.arguments:
+            by_arguments.setdefault(bid.log.arguments, []).append(bid)
+    if len(by_arguments) < 2:
+        return []
+    best = [winners(reader, each)[0] for each in by_arguments.values()]
+    runs = reader.eval_runs(bid.claim.eval_run or "" for bid in best)
+    # Nobody knows what an unfinished slot would have asked.
+    if all(bid.claim.eval_run for bid in best):
+        recordings = (_recording(reader, run) for run in runs.values())
+        if len({(each.prompt, repr(each.data.get("target"))) for each in recordings}) == 1:
+            return []
+    return [bid for bid in best if not bid.log.deleted] or best
 
 
 def replaces_within_source(reader: Reader, later: EvalRun | None, earlier: EvalRun | None) -> bool:

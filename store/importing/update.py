@@ -24,13 +24,21 @@ from openeval.store.importing.logs import (
 )
 from openeval.store.importing.revisions import Fate, Reviser, Revision
 from openeval.store.importing.selection import Selector
-from openeval.store.importing.slot_conflicts import Bid, Bids, bids_of, superseded, winners
+from openeval.store.importing.slot_conflicts import (
+    Bid,
+    Bids,
+    bids_of,
+    superseded,
+    why_tied,
+    winners,
+)
 from openeval.store.importing.unnoted import (
     unnoted_claims,
     unnoted_logs,
     was_misread,
     would_buy_judgments,
 )
+from openeval.store.importing.unscaled import select_unscaled
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Writer
 
@@ -53,6 +61,9 @@ class LogUpdate:
             self.claims = unnoted_claims(writer, self._run, self.logs.values())
         self._old_logs, self._old_claims = dict(self.logs), dict(self.claims)
         self._revisions: dict[str, Revision] = {}
+        self.imported_scores: bool | list[str] = True
+        if self._run.definition:
+            self.imported_scores = writer.definition(run.id).imported_scores
 
     def revise(
         self,
@@ -90,6 +101,9 @@ class LogUpdate:
         filled = ((key, slot) for key, slot in changed.items() if slot.eval_run)
         changed |= cells.with_judgments(filled, lambda: self._registry)
         self._writer.select(self._run.id, "imported", changed.items(), reason)
+        self.logs = select_unscaled(
+            self._writer, self._run.id, self.logs, self.claims, self.imported_scores
+        )
         self._note_logs(reason)
         self._note_faults()
 
@@ -204,13 +218,12 @@ class LogUpdate:
     @cached_property
     def undecided(self) -> list[str]:
         """After `commit`, a message for each set of logs that clash and have no order."""
-        clashes = defaultdict[tuple[str, ...], list[SlotKey]](list)
+        clashes = defaultdict[tuple[tuple[str, ...], str], list[SlotKey]](list)
         for key, bids in bids_of(self.logs, self.claims, lambda _: True).items():
             if len(bids) > 1 and len(tied := winners(self._writer, bids)) > 1:
-                clashes[tuple(sorted(bid.log.path for bid in tied))].append(key)
+                clashes[tuple(sorted(bid.log.path for bid in tied)), why_tied(tied)].append(key)
         return [
             f"{' and '.join(paths)} give different runs or scores for {min(keys)}"
-            f"{f' and {len(keys) - 1:,} more' if len(keys) > 1 else ''}, and neither says that it "
-            "began later. Number them apart, or take one out: `openeval drop --whole PATH`."
-            for paths, keys in sorted(clashes.items())
+            f"{f' and {len(keys) - 1:,} more' if len(keys) > 1 else ''}, and {why}"
+            for (paths, why), keys in sorted(clashes.items())
         ]

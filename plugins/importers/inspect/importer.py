@@ -1,5 +1,6 @@
 """Inspect AI's logs, `.eval` and `.json`, read without Inspect."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from itertools import starmap
@@ -87,7 +88,8 @@ class InspectImporter(Importer):
         notes = [] if status == "success" else [f"The log's status is '{status}'."]
         if (header["eval"].get("config") or {}).get("log_samples") is False:
             notes.append("Inspect ran with log_samples off, so the log holds no recordings.")
-        yield SourceFacts(totals, notes, dumps(header))
+        arguments = json.dumps(header["eval"].get("task_args") or {}, sort_keys=True)
+        yield SourceFacts(totals, notes, dumps(header), arguments)
 
 
 class _Sample(NamedTuple):

@@ -160,3 +160,32 @@ def test_a_log_that_was_still_being_written_only_gains_samples(bench):
     finished = {"stats": {"started_at": "2026-01-01T00:00:09+00:00"}} | json_log(one, two)
     (source,) = imported(bench, {"log.json": finished}).sources
     assert (source.added, source.clashes) == (1, [])
+
+
+def task_log(day, subset, question, value):
+    spec = {"task": "t", "model": "a/b", "created": f"2025-01-0{day}", "task_args": {"s": subset}}
+    messages, scores = [{"role": "assistant", "content": value}], {"match": {"value": value}}
+    samples = [{"id": 1, "epoch": 1, "input": question, "messages": messages, "scores": scores}]
+    return {f"logs/{day}.json": json.dumps({"status": "success", "eval": spec, "samples": samples})}
+
+
+def outcome(bench, files):
+    return str(bench.write(files).results.run().models[0]), " ".join(bench.results.faults())
+
+
+@pytest.mark.parametrize(("subset", "question"), [("hard", "Why, now?"), ("easy", "Why?")])
+def test_a_rerun_with_the_same_arguments_or_questions_replaces(bench, subset, question):
+    logs = task_log(1, "hard", "Why?", "I") | task_log(2, subset, question, "C")
+    assert outcome(bench, logs | {"benchmark.toml": "recordings = ['logs']"}) == ("100.0%", "")
+
+
+def test_other_questions_from_other_arguments_replace_nothing(bench):
+    logs = task_log(1, "hard", "Why?", "I") | task_log(2, "easy", "Who?", "C")
+    score, faults = outcome(bench, logs | {"benchmark.toml": "recordings = ['logs']"})
+    assert score == "0.0–100.0%" and "--task" in faults
+    (bench.root / "logs/2.json").unlink()
+    assert outcome(bench, {}) == ("0.0%", "")
+    apart = (
+        "recordings = [{ path = 'logs/1.json', task = 'x' }, { path = 'logs/2.json', task = 'y' }]"
+    )
+    assert outcome(bench, logs | {"benchmark.toml": apart}) == ("50.0%", "")
