@@ -49,7 +49,8 @@ def plan_calibration(
     subjects = subjects_for(reader, run.id, benchmark, catalog, scope, question, buffer)
     trials = trials_for(subjects, benchmark, question, buffer)
     benchmark = replace(benchmark, blobs=benchmark.blobs | buffer.blobs)
-    matcher = Matcher(catalog, files_first(benchmark, reader.blob), session.registry, session.root)
+    read = files_first(benchmark, reader.blob)
+    matcher = Matcher(catalog, read, session.registry, session.root, reader.adopted(run))
     runs = {each.run.id: each.run for each in subjects}
     earlier = reader.judgments(runs).values() if scope.force else ()
     ignored = frozenset(each.id for judged in earlier for each in judged)
@@ -75,9 +76,8 @@ def trial_results(
 ) -> Iterator[TrialResult]:
     """Yield what each trial has come to, given the plan's items as they ended."""
     plan, trials = experiment.plan, experiment.trials
-    matcher = Matcher(
-        plan.catalog, files_first(plan.benchmark, reader.blob), session.registry, session.root
-    )
+    read = files_first(plan.benchmark, reader.blob)
+    matcher = Matcher(plan.catalog, read, session.registry, session.root, reader.adopted(plan.run))
     serving = {t.key: done for t, done in _serving(reader, trials, matcher, experiment.ignored)}
     judgments = read_judgments(reader, [run for runs in serving.values() for run in runs])
     ended = zip(experiment.step_trials, work, strict=True)

@@ -127,7 +127,8 @@ class _Merge:
         writer, target = self._writer, self._target.id
         self._adopt_models()
         catalog = Catalog(writer.definition(target), writer.blob)
-        self._matcher = Matcher(catalog, writer.blob, self._session.registry)
+        adopted = writer.adopted(self._target)
+        self._matcher = Matcher(catalog, writer.blob, self._session.registry, adopted=adopted)
         ours, theirs = writer.slots(target), self._source.slots(self._other.id)
         self._eval_runs = writer.eval_runs(
             slot.eval_run for slot in theirs.values() if slot.eval_run

@@ -26,7 +26,7 @@ def select(session: Session, id: str, *, reason: str | None = None) -> Change:
         if key.model in run.removed_models or (old and old.planned and not old.active):
             raise InputError(f"The slot of {record.id} ({key}) is no longer part of the benchmark.")
         catalog = Catalog(writer.definition(run.id), writer.blob)
-        matcher = Matcher(catalog, writer.blob, session.registry, session.root)
+        matcher = Matcher(catalog, writer.blob, session.registry, session.root, writer.adopted(run))
         history, slot = RunHistory(writer, run), replace(old or Slot(), active=True)
         if slot.eval_run != record.id or judge_run is None:
             slot = _with_recording(slot, record, matcher, history)

@@ -134,7 +134,7 @@ class Cells:
         if not back or not self._run.definition:
             return judged
         catalog = Catalog(writer.definition(self._run.id), writer.blob)
-        matcher = Matcher(catalog, writer.blob, registry())
+        matcher = Matcher(catalog, writer.blob, registry(), adopted=writer.adopted(self._run))
         made = writer.judgments(judged[key].eval_run or "" for key in back)
         for key in back:
             of, slot = catalog.eval(key.eval), judged[key]

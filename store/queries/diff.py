@@ -90,7 +90,9 @@ def _diff(before: DiffPoint, after: DiffPoint, categories: Sequence[str]) -> Dif
         return before.reader.blobs.find({address}).get(address) or after.reader.blob(address)
 
     tallies = dict(tallies_of(before.reader, before.run, before.at))
-    attribution = Attribution(old, new, tallies, choices, fingerprints(blob).judge_change)
+    run = after.reader.run(after.run)
+    prints = fingerprints(blob, adopted=after.reader.adopted(run) if run else ())
+    attribution = Attribution(old, new, tallies, choices, prints.judge_change)
     models, flips = attribution.explain(categories)
     flips = with_reasons(flips, places, (old, new))
     files = file_changes(old.definition, new.definition, blob)
