@@ -4,7 +4,7 @@ import re
 
 from openeval import Json, Message, Recording, as_text
 from openeval.plugins.importers.chat.fields import given
-from openeval.unstable import EvalRunState, reply_state
+from openeval.unstable import EvalRunState, finish_gaps, reply_state
 
 _ERRORS = ("error", "exception", "info.error")
 _REASONS = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")
@@ -24,11 +24,21 @@ def ending(row: Json, recording: Recording) -> tuple[EvalRunState, str | None]:
     """Return the state of a line's run, and its error."""
     if (error := error_of(row)) and not _is_case_data(error, recording):
         return "failed", as_text(error)
-    last = given(row, "messages")[-1]
-    reasons = (str(given(each, name)).lower() for each in (last, row) for name in _REASONS)
-    reason = next((each for each in reasons if reply_state(each) not in (None, "completed")), "")
+    reason = next((e for e in _reasons(row) if reply_state(e) not in (None, "completed")), "")
     state = reply_state(reason) or "completed"
     return state, f"The reply ended with '{reason}'." if state in ("failed", "blocked") else None
+
+
+def ending_gaps(row: Json) -> list[str]:
+    """Return the gaps that a line leaves when none of its finish reasons is known."""
+    reasons = _reasons(row)
+    return [] if any(map(reply_state, reasons)) else [g for e in reasons for g in finish_gaps(e)]
+
+
+def _reasons(row: Json) -> list[str]:
+    places = [*(given(row, "messages") or [])[-1:], row]
+    found = (given(each, name) for each in places for name in _REASONS)
+    return [each.lower() for each in found if isinstance(each, str)]
 
 
 def _is_case_data(error: Json, recording: Recording) -> bool:

@@ -13,7 +13,7 @@ from openeval import (
     as_text,
     record_messages,
 )
-from openeval.plugins.importers.chat.ending import ending, error_of
+from openeval.plugins.importers.chat.ending import ending, ending_gaps, error_of
 from openeval.plugins.importers.chat.fields import MISSING, field, given
 from openeval.plugins.importers.json_lines import Line
 from openeval.plugins.importers.records import as_name, is_main_reward
@@ -39,6 +39,8 @@ class LineReader:
         if error_of(row) and not given(row, "messages") and self.is_attempt(row):
             return self.slot(line, count)
         record_messages(recorder, field(row, "messages"))
+        for gap in ending_gaps(row):
+            recorder.gap(gap)
         data = {key: value for key, value in row.items() if key.lower() not in self._hidden}
         recording = recorder.finish(data=_without_verdicts(data))
         state, error = ending(row, recording)

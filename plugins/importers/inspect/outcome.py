@@ -2,7 +2,7 @@
 
 from openeval import Json, Recorder, as_text
 from openeval.plugins.importers.inspect.events import events_of
-from openeval.unstable import EvalRunState
+from openeval.unstable import EvalRunState, finish_gaps, reply_state
 
 _LIMITS: dict[str, EvalRunState] = {
     "time": "timed_out",
@@ -15,15 +15,6 @@ _LIMITS: dict[str, EvalRunState] = {
     "operator": "stopped",
     "custom": "stopped",
 }
-_STOPS: dict[str, EvalRunState] = {
-    "stop": "completed",
-    "tool_calls": "completed",
-    "unknown": "completed",
-    "max_tokens": "truncated",
-    "model_length": "truncated",
-    "length": "truncated",
-    "content_filter": "blocked",
-}
 
 
 def outcome(sample: Json, model: str, recorder: Recorder) -> tuple[EvalRunState, str | None]:
@@ -35,12 +26,12 @@ def outcome(sample: Json, model: str, recorder: Recorder) -> tuple[EvalRunState,
         message = as_text(error.get("message", error) if isinstance(error, dict) else error)
         return "blocked" if message.startswith("ModelRefusalError") else "failed", message
     output, limit = sample.get("output") or {}, sample.get("limit")
-    stop = (output.get("choices") or [{}])[0].get("stop_reason") or "unknown"
-    if stop not in _STOPS:
-        recorder.gap(f"The answer ended for the unknown reason '{stop}', and may be incomplete.")
-    stopped = _STOPS.get(stop, "completed")
-    if stopped == "blocked":
-        return stopped, as_text(output.get("error") or "The provider's filter stopped the answer.")
+    stop = (output.get("choices") or [{}])[0].get("stop_reason")
+    for gap in () if stop == "unknown" else finish_gaps(stop):
+        recorder.gap(gap)
+    stopped = reply_state(stop) or "completed"
+    if stopped in ("blocked", "failed"):
+        return stopped, as_text(output.get("error") or f"The reply ended with '{stop}'.")
     if limit and limit.get("type") not in _LIMITS:
         return "failed", f"The sample met a limit of the unknown type {limit.get('type')!r}."
     state = _LIMITS[limit["type"]] if limit else stopped

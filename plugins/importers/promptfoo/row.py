@@ -16,26 +16,12 @@ from openeval import (
 from openeval.plugins.importers.promptfoo.names import variables
 from openeval.plugins.importers.promptfoo.scores import row_scores
 from openeval.plugins.importers.promptfoo.tool_calls import record_tool_calls
-from openeval.unstable import EvalRunState
+from openeval.unstable import EvalRunState, finish_gaps, reply_state
 
 _NOT_AN_ERROR = (None, 0, 1)
 """The values of `failureReason` for a pass and for a failed assertion."""
 _BLOCKS = {"text": "text", "thinking": "thinking", "tool_use": "input"}
 """Each type of content block, with a key that it always has."""
-_FINISHES: dict[str, EvalRunState] = {
-    "stop": "completed",
-    "tool_calls": "completed",
-    "pause_turn": "completed",
-    "length": "truncated",
-    "content_filter": "blocked",
-    "content_filtered": "blocked",
-    "guardrail_intervened": "blocked",
-    "safety": "blocked",
-    "recitation": "blocked",
-    "blocklist": "blocked",
-    "prohibited_content": "blocked",
-    "error": "failed",
-}
 
 
 def read_row(row: Json, slot: ImportedRun) -> ImportedRun:
@@ -73,9 +59,9 @@ def _outcome(recorder: Recorder, row: Json, response: Json) -> tuple[EvalRunStat
     if response.get("isRefusal") and (response.get("guardrails") or {}).get("flaggedInput"):
         return "blocked", "The provider's filter refused the prompt."
     finish = as_text(response.get("finishReason") or "stop").lower()
-    if finish not in _FINISHES:
-        recorder.gap(f"The answer ended for the unknown reason '{finish}', and may be incomplete.")
-    state = _FINISHES.get(finish, "completed")
+    for gap in finish_gaps(finish):
+        recorder.gap(gap)
+    state = reply_state(finish) or "completed"
     ended_early = state in ("failed", "blocked")
     return state, f"The provider ended the answer with '{finish}'." if ended_early else None
 

@@ -166,6 +166,12 @@ def test_a_line_says_how_its_run_ended(bench, more, state):
     assert [run.state for run in bench.results.list()] == [state]
 
 
+def test_an_unknown_finish_reason_leaves_a_gap(bench):
+    imported(bench, {"a.jsonl": PASSED | {"finish_reason": "bored"}})
+    (run,) = bench.results.list()
+    assert any("'bored'" in gap for gap in bench.results.show(run.id).gaps)
+
+
 OK = 'def judge(ctx): return {"scores": {"ok": True}}'
 
 
