@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 from openeval.core.batches import batches
 from openeval.core.benchmark.evals import Eval
@@ -12,6 +13,9 @@ from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import SlotKey
 from openeval.core.planning.history import History, last_selected
 from openeval.core.planning.matching import Matcher
+
+_MOST_TWINS = 20
+"""A log may hold one recording thousands of times, and to try each for each would be quadratic."""
 
 
 class Renames:
@@ -45,12 +49,17 @@ class Renames:
 
     def judgment(self, run: EvalRun, of: Eval, judge: str) -> JudgeRun | None:
         """Copy a current judgment that the same recording got under another name, if any."""
-        twins = self._by_recording.get(run.recording, []) if run.setup else []
+        twins = (self._by_recording if run.setup else self._imported).get(run.recording, [])
+        twins = twins if run.setup else twins[-_MOST_TWINS:]
         ids = [each for each in dict.fromkeys([*twins, run.copy_of]) if each and each != run.id]
         for twin in self._history.eval_runs(ids[::-1]).values() if ids else ():
             made = self._history.judgments([twin.id]).get(twin.id, ())
+            if not run.setup and twin.state != run.state:
+                continue
+            # A judgment that looked at any of its run's names is current only under its eval's id.
+            named = of if twin.model == run.model else of._replace(id="")
             if done := self._matcher.current_judgments(
-                (j for j in made if j.selectable), of, judge
+                (j for j in made if j.selectable), named, judge
             ):
                 chosen = last_selected(self._history, twin.slot, done)
                 name = derived_id("judge", chosen.id, run.id)
@@ -74,6 +83,18 @@ class Renames:
         for run in self._recorded(lambda key: not self._is_wanted(key)):
             retired[run.recording].append(run.id)
         return retired
+
+    @cached_property
+    def _imported(self) -> dict[str | None, list[str]]:
+        """The imported runs that a model has judged, by their recordings."""
+        judged, history = defaultdict(list), self._history
+        for batch in batches(key for key, _ in history.all_slots()):
+            attempts = chain.from_iterable(history.attempts(batch).values())
+            runs = {r.id: r for r in attempts if not r.setup and r.id not in history.redacted()}
+            for id, made in history.judgments(runs).items():
+                if any(each.model and each.selectable for each in made):
+                    judged[runs[id].recording].append(id)
+        return judged
 
     def _recorded(self, keep: Callable[[SlotKey], bool]) -> Iterator[EvalRun]:
         keys = (key for key, slot in self._history.all_slots() if slot.planned and keep(key))

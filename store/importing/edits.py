@@ -1,6 +1,7 @@
 """Keeps overrides in step with the corrections that people made at a source."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from openeval.core.events.ids import derived_id
 from openeval.core.events.payloads import ScoreOverridden
@@ -38,3 +39,12 @@ def follow_edits(
         writer.append(run, wanted, key=key)
         done += 1
     return done
+
+
+def carry_overrides(writer: Writer, run: str, old: str, new: str) -> None:
+    """Give an eval run the overrides that people here have set on another."""
+    for _, position in writer.overrides(run, [old]).get(old, {}).values():
+        event = writer.event(position)
+        assert isinstance(event.payload, ScoreOverridden)
+        if not (event.key or "").startswith(_PREFIX):
+            writer.append(run, replace(event.payload, eval_run=new))

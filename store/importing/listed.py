@@ -1,8 +1,10 @@
 """Compares the logs under `recordings` with those that a run holds, and imports the difference."""
 
+import glob
 import os
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from pathlib import Path
 
 from openeval.core.benchmark.loading import Benchmark, plain
@@ -10,8 +12,9 @@ from openeval.core.codec import Json
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.importing.records import ImportOptions, parse_scales
 from openeval.core.recording.file_trees import files_under
+from openeval.store.importing.deleted import PresentLogs, archived_slots
 from openeval.store.importing.import_sources import Import, log_path, place_of, portable
-from openeval.store.importing.intake import Reading
+from openeval.store.importing.intake import Draft, Reading
 from openeval.store.importing.logs import Claim, Log, read_claims
 from openeval.store.importing.reports import ImportReport
 from openeval.store.importing.revisions import Fate
@@ -32,6 +35,8 @@ class _Changes:
     """Logs with the same content, and another path or standing."""
     emptied: list[Log]
     removed: list[Log]
+    gone: list[Log]
+    """Logs whose files are deleted, which is no change in itself."""
 
     def __bool__(self) -> bool:
         return bool(self.read or self.updated or self.emptied or self.removed)
@@ -46,6 +51,10 @@ class ListedLogs:
         self._found: list[Found] = []
         self._skipped: list[str] = []
         self._listed: set[str] = set()
+        self._notices = benchmark.notices
+        self._patterns: list[str] = []
+        self._barren: list[str] = []
+        """The patterns under which there is no log."""
         for entry in benchmark.settings.recordings:
             table: dict[str, Json] = {"path": entry} if isinstance(entry, str) else plain(entry)
             if not (paths := expand(pattern := table.pop("path"), root)):
@@ -53,20 +62,32 @@ class ListedLogs:
             table["score_fields"] = tuple(table.get("score_fields", ()))
             table["scale"] = parse_scales(table.get("scale", ()))
             self._listed.update(map(os.path.abspath, paths))
-            options = ImportOptions(**table)
+            options, before = ImportOptions(**table), len(self._found)
             for found in find_sources(paths, options, self._registry, None, self._skipped):
                 if isinstance(found, Unreadable) and not found.is_fault:
                     self._skipped.append(found.problem)
                 else:
                     self._found.append(found)
+            self._patterns.append(pattern)
+            if len(self._found) == before:
+                self._barren.append(pattern)
 
     def have_changed(self, reader: Reader, run: BenchmarkRun) -> bool:
         """Tell whether `update` would append anything."""
-        logs = logs_of(reader, run).values()
-        unscaled = unscaled_of(logs, self._imported_scores)
-        return any(log.unscaled != unscaled[log.id] for log in logs) or bool(
-            self._compare(logs, run)
-        )
+        logs = logs_of(reader, run)
+        unscaled = unscaled_of(logs.values(), self._imported_scores)
+        if any(log.unscaled != unscaled[id] for id, log in logs.items()):
+            return True
+        changes = self._compare(logs.values(), run)
+        if changes or not changes.gone:
+            return bool(changes)
+        logs |= {log.id: replace(log, deleted=True) for log in changes.gone}
+        return bool(self._replaced(reader, logs, read_claims(reader, logs.values()), {}))
+
+    def missing_entries(self, reader: Reader, run: BenchmarkRun) -> list[str]:
+        """Return the entries of `recordings` that match no log, and whose old results count."""
+        archived = self._archived(reader, run) if self._barren else []
+        return [p for p in self._barren if any(self._covers(p, log) for log, _ in archived)]
 
     def update(self, writer: Writer, run: BenchmarkRun, reason: str | None) -> ImportReport:
         """Make the run's slots follow the files."""
@@ -82,6 +103,7 @@ class ListedLogs:
             gone = replace(gone, listed=True, versions=[], misread=False)
             update.revise(gone, None, lambda _: "lost")
         earlier = [log for log in update.logs.values() if log.deleted or not log.listed]
+        drafts: dict[str, list[Draft]] = {}
         for found, old in changes.read:
             log, reading = batch.read(found, old)
             if old is None and reading:
@@ -91,6 +113,13 @@ class ListedLogs:
             fate = _fate(writer, old or log, log, reading, claims)
             log = replace(log, id=(old or log).id, listed=True)
             update.revise(log, reading, fate, is_same_file)
+            if not is_same_file:
+                drafts[log.id] = reading.drafts if reading else []
+        drafts |= {log.id: [] for log in changes.emptied}
+        for id, left in self._replaced(writer, update.logs, update.claims, drafts).items():
+            update.claims[id] = left
+            if not left:
+                update.remove(id)
         done = batch.commit(reason)
         report = self.report(writer, run, done.skipped)
         return replace(report, run=done.run, added=done.added, sources=done.sources)
@@ -114,13 +143,54 @@ class ListedLogs:
                     f"`openeval keep {path}` counts their earlier recordings, and "
                     f"`openeval drop {path}` takes them out of the scores."
                 )
+        if archived := self._archived(reader, run):
+            self._notices.append(_archive_notice(archived))
         return report
+
+    def _archived(self, reader: Reader, run: BenchmarkRun) -> list[tuple[Log, int]]:
+        """Return each deleted log that some slots rest on, with their number."""
+        logs = logs_of(reader, run)
+        gone = [log.id for log in self._compare(logs.values(), run).gone]
+        claims = read_claims(reader, logs.values()) if gone else {}
+        return [(logs[id], n) for id, n in archived_slots(reader, run, claims, gone).items()]
+
+    def _replaced(
+        self,
+        reader: Reader,
+        logs: Mapping[str, Log],
+        claims: Mapping[str, list[Claim]],
+        drafts: Mapping[str, list[Draft]],
+    ) -> dict[str, list[Claim]]:
+        """Return the claims that are left to each deleted log which present ones take some from."""
+        if not (deleted := [log for log in logs.values() if log.deleted and claims[log.id]]):
+            return {}
+        unread = (id for id, log in logs.items() if log.listed and not log.deleted)
+        present = PresentLogs(
+            reader,
+            (claim for id in unread if id not in drafts for claim in claims[id]),
+            [draft for each in drafts.values() for draft in each],
+        )
+        replaced = {}
+        for log in deleted:
+            is_covered = not log.listed or any(self._covers(p, log) for p in self._patterns)
+            if (left := present.unreplaced(log, claims[log.id], is_covered)) != claims[log.id]:
+                replaced[log.id] = left
+        return replaced
+
+    def _covers(self, pattern: str, log: Log) -> bool:
+        """Tell whether an entry of `recordings` would list a log, if its file were there."""
+        place = Path(place_of(log, self._root))
+        root = glob.escape(os.path.abspath(self._root))
+        wild = os.path.normpath(os.path.join(root, pattern)).replace("**/", "*")
+        return place.is_relative_to(os.path.abspath(self._root / pattern)) or any(
+            fnmatch(str(each), wild) for each in (place, *place.parents)
+        )
 
     def _compare(
         self, logs: Iterable[Log], run: BenchmarkRun, note_deletions: bool = False
     ) -> _Changes:
-        """A deletion moves no score, and is noted only where it may end a fault."""
-        changes, left = _Changes([], [], [], []), {log.id: log for log in logs}
+        """A deletion is noted only along with another change, or where it may end a fault."""
+        changes, left = _Changes([], [], [], [], []), {log.id: log for log in logs}
         pairs, copies = self._pair(left, changes.removed)
         for found, log in pairs:
             if log is None or not self._is_current(found, log):
@@ -144,7 +214,9 @@ class ListedLogs:
             if next(files_under(place), None) is None:
                 if not log.parts and not log.versions:
                     changes.removed.append(log)
-                elif log.problems or (not log.deleted and (note_deletions or run.faults)):
+                    continue
+                changes.gone.append(log)
+                if log.problems or (not log.deleted and (note_deletions or run.faults)):
                     changes.updated.append(replace(log, deleted=True, problems=[], faults=[]))
             elif not is_listed or str(place) in read_now:
                 changes.removed.append(log)
@@ -226,6 +298,15 @@ class ListedLogs:
             if old.deleted and runs and {(run.slot[:2], run.recording) for run in runs} <= content:
                 return old
         return None
+
+
+def _archive_notice(archived: list[tuple[Log, int]]) -> str:
+    slots, path = sum(number for _, number in archived), min(log.path for log, _ in archived)
+    more = f" and {len(archived) - 1:,} more" if archived[1:] else ""
+    return (
+        f"{slots:,} {'slot rests' if slots == 1 else 'slots rest'} on logs that are gone: {path}"
+        f"{more}. `openeval drop --whole {path}` takes a log out of the scores."
+    )
 
 
 def _fate(

@@ -3,11 +3,14 @@
 import glob
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import file_digest
+from io import BufferedReader
 from pathlib import Path
 from stat import S_ISREG
+from typing import cast
 
 from openeval.core.codec import Json, compact
 from openeval.core.errors import InputError
@@ -16,7 +19,7 @@ from openeval.core.extensions.members import member
 from openeval.core.extensions.registry import Registry
 from openeval.core.importing.records import Importer, ImportOptions
 from openeval.core.recording.file_trees import is_litter
-from openeval.core.text import head_of
+from openeval.core.text import head_of, open_utf8
 
 _GZIP = b"\x1f\x8b"
 _MAY_HOLD_LOGS = {
@@ -194,5 +197,8 @@ class _Search:
 
 
 def _digest(path: Path) -> str:
+    """Digest a file's unpacked content, or if it is damaged its bytes."""
+    with suppress(InputError), open_utf8(path) as content:
+        return file_digest(cast(BufferedReader, content), "sha256").hexdigest()
     with path.open("rb") as file:
         return file_digest(file, "sha256").hexdigest()

@@ -10,7 +10,7 @@ from openeval.core.events.payloads import InputFaultsNoted
 from openeval.core.events.slots import SlotKey
 from openeval.core.extensions.registry import Registry
 from openeval.store.importing.cells import Cells
-from openeval.store.importing.edits import follow_edits
+from openeval.store.importing.edits import carry_overrides, follow_edits
 from openeval.store.importing.intake import Reading
 from openeval.store.importing.logs import (
     Cell,
@@ -89,11 +89,14 @@ class LogUpdate:
         self._keep_what_was_paid_for()
         self._reassign_unnoted()
         freed = {c.key for id, own in self._old_claims.items() if id not in self.logs for c in own}
+        claimed = {claim.key for own in self.claims.values() for claim in own}
+        freed |= {claim.key for own in self._old_claims.values() for claim in own} - claimed
         reviser = Reviser(self._writer, self._run, cells, self.logs, self._revisions)
         beaten = superseded(self._old_logs, self._old_claims, names.__contains__)
         self.claims = reviser.revised(self.claims, names, freed, beaten)
         cells.append()
         self._follow_edits()
+        self._carry_overrides()
         old, new = self._bids(names)
         changed = Selector(self._writer, self._run, cells, self.logs, self._revisions).changes(
             old, new
@@ -182,6 +185,27 @@ class LogUpdate:
                     lifts = owners[eval_run] == {id}
                     done = follow_edits(writer, run, eval_run, draft.edits, lifts)
                     revision.reading.counts["overrides"] += done
+
+    def _carry_overrides(self) -> None:
+        """Hand on the overrides of runs whose evals or models a log now gives other names."""
+        writer, runs = self._writer, self._cells.runs
+        if not (overridden := writer.overrides(self._run.id)):
+            return
+        before = {claim.eval_run for own in self._old_claims.values() for claim in own}
+        after = {(id, claim.key[:2]) for id, own in self.claims.items() for claim in own}
+        arrived = defaultdict[tuple[str, str | None], list[str]](list)
+        for id in self._revisions:
+            for claim in self.claims[id]:
+                if claim.eval_run not in before and (run := runs.get(claim.eval_run or "")):
+                    arrived[id, run.recording].append(run.id)
+        for id in self._revisions:
+            for claim in self._old_claims.get(id, ()):
+                run = None if (id, claim.key[:2]) in after else runs.get(claim.eval_run or "")
+                # Equal recordings are paired in their order, so each override has one heir.
+                if run and (heirs := arrived[id, run.recording]):
+                    heir = heirs.pop(0)
+                    if run.id in overridden:
+                        carry_overrides(writer, self._run.id, run.id, heir)
 
     def _note_logs(self, reason: str | None) -> None:
         changed = []

@@ -67,8 +67,12 @@ class Reader(ProjectionReader):
 
     def is_unused_bundle(self) -> bool:
         """Tell whether the store is a bundle to which nothing has been added."""
-        bundled = self.db.scalar(select(meta.c.value).where(meta.c.name == "bundled"))
-        return bool(bundled == self.head().position)
+        return self.bundled_at() == self.head().position
+
+    def bundled_at(self) -> int | None:
+        """Return the position at which the store was written as a bundle, if it began as one."""
+        position: int | None = self.db.scalar(select(meta.c.value).where(meta.c.name == "bundled"))
+        return position
 
     def events(
         self, *where: ColumnElement[bool], newest_first: bool = False, limit: int | None = None

@@ -82,6 +82,13 @@ def _changes(session: Session, run: BenchmarkRun) -> Iterator[str]:
         logs_differ = logs.have_changed(reader, run)
         if change := _adoption_change(reader, make_plan(session, reader, run, benchmark, Scope())):
             yield change
+        # A folder's own store is its archive. A bundle's results were made somewhere else.
+        if reader.bundled_at() is not None:
+            for entry in logs.missing_entries(reader, run):
+                yield (
+                    f"no log matches '{entry}' under `recordings`, so its results are only the "
+                    "bundle's (make the log, or take the entry out)"
+                )
     if logs_differ:  # One that was only renamed changes nothing.
         with session.ledger.rehearse(session.operation()) as writer:
             logs.update(writer, run, None)

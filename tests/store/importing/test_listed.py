@@ -128,6 +128,62 @@ def test_moving_touching_and_deleting_change_nothing(listed, tmp_path):
         assert (score(moved), head(moved), moved.results.run().ok) == ("0.0%", before, True)
 
 
+def test_a_packed_copy_is_the_same_source(listed):
+    score(listed, {"logs/a.jsonl": chat_log("yes"), "logs/b.jsonl": chat_log("no")})
+    assert score(listed, {"logs/a.jsonl.gz": gzip.compress(chat_log("yes").encode())}) == "50.0%"
+    (listed.root / "logs/a.jsonl").unlink()
+    assert score(listed) == "50.0%"
+
+
+@pytest.mark.parametrize(("task", "runs_between"), [("t", False), ("t", True), (None, False)])
+def test_shards_that_are_joined_and_deleted_count_once(listed, task, runs_between):
+    shards = {f"logs/{each}.jsonl": chat_line(task, each) for each in ("no", "yes", "maybe")}
+    score(listed, shards)
+    listed.write({"logs/all.jsonl": "".join(shards.values())})
+    if runs_between:
+        score(listed)
+    for name in shards:
+        (listed.root / name).unlink()
+    assert (score(listed), len(listed.results.list(selected=True))) == ("33.3%", 3)
+
+
+@pytest.mark.parametrize(
+    ("entries", "left"), [("'out'", "33.3%"), ("'out', 'l*/*.jsonl'", "66.7%")]
+)
+def test_a_deleted_log_that_is_no_longer_covered_is_replaced(listed, entries, left):
+    score(listed, {"logs/a.jsonl": chat_log("yes yes yes")})
+    shutil.rmtree(listed.root / "logs")
+    files = {"benchmark.toml": f"recordings = [{entries}]", "out/a.jsonl": chat_log("no no")}
+    assert score(listed, files) == left
+
+
+def test_a_deleted_log_is_named_and_fails_the_gate_of_a_bundles_copy(listed, tmp_path):
+    score(listed, {"logs/a.jsonl": chat_log("yes yes")})
+    listed.cli("export", "--format", "bundle", "--output", str(tmp_path / "copy.db"))
+    (listed.root / "logs/a.jsonl").unlink()
+    for _ in range(2):
+        (notice,) = listed.results.run().notices
+        assert "2 slots rest on" in notice and "drop --whole logs/a.jsonl" in notice
+    assert listed.results.faults() == []
+    with Bench(listed.root, tmp_path / "copy.db") as copy:
+        copy.results.run()
+        assert "no log matches 'logs'" in copy.results.faults()[0]
+        score(copy, {"logs/a.jsonl": chat_log("no no")})
+        assert copy.results.faults() == []
+
+
+def test_a_recording_under_other_names_keeps_its_judgments_and_overrides(paid, server):
+    lines = chat_line(None, "yes") + chat_line(None, "no")
+    score(paid, {"logs/a.jsonl": lines})
+    paid.results.override(paid.results.list(eval="a/1")[0].id, "good", 0, reason="Wrong")
+    (paid.root / "logs/a.jsonl").rename(paid.root / "logs/b.jsonl")
+    score(paid)
+    assert score(paid, {"logs/b.jsonl": lines + chat_line(None, "maybe")}) == "50.0%"
+    paid.edit("benchmark.toml", "['logs']", "[{ path = 'logs', model = 'x/y', task = 'g' }]")
+    assert (score(paid), len(server.requests)) == ("50.0%", 3)
+    assert paid.results.verify().ok
+
+
 def test_a_log_that_is_renamed_and_changed_is_still_one_log(listed):
     score(listed, {"logs/old.jsonl": chat_line(None, "no"), "logs/a.jsonl": chat_log("no")})
     (listed.root / "logs/old.jsonl").rename(listed.root / "logs/new.jsonl")

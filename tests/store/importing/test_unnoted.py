@@ -41,7 +41,7 @@ def test_the_first_run_corrects_selections_and_calls_no_model(bench):
     head = bench.results.scores().head
     assert (bench.results.run().head, bench.results.verify().ok) == (head, True)
     bench.write({"logs/one.jsonl": LOGS["logs/one.jsonl"] + "\n"})
-    assert bench.results.plan().estimate.calls == 1
+    assert (bench.results.run().ok, bench.percentages()["m/clash"]) == (True, 75)
 
 
 def test_a_misread_log_fails_gates_until_that_reading_is_dropped(bench):
@@ -51,5 +51,5 @@ def test_a_misread_log_fails_gates_until_that_reading_is_dropped(bench):
     (fault,) = bench.results.faults()
     assert "`openeval drop logs/one.jsonl`" in fault
     bench.results.drop("logs/one.jsonl")
-    plan = bench.results.plan()
-    assert (plan.estimate.calls, plan.imported.problems) == (1, [])
+    bench.results.run()
+    assert (bench.percentages()["m/clash"], bench.results.faults()) == (75, [])
