@@ -33,7 +33,7 @@ class PresentLogs:
         def is_replaced(claim: Claim) -> bool:
             cell, run = claim.key[:2], runs.get(claim.eval_run or "")
             homes = self._homes.get(run.recording, ()) if run else ()
-            is_held = any(_may_be_renamed(cell, home, log.stem) for home in homes)
+            is_held = any(may_be_renamed(cell, home, log.stem) for home in homes)
             return is_held or (not is_covered and cell in self._cells)
 
         return [claim for claim in claims if not is_replaced(claim)]
@@ -54,6 +54,6 @@ def archived_slots(
     return found
 
 
-def _may_be_renamed(old: Cell, new: Cell, stem: str) -> bool:
+def may_be_renamed(old: Cell, new: Cell, stem: str) -> bool:
     """Tell whether two cells differ only in names that came from the old one's file."""
     return all(was == now or stem in was.split("/") for was, now in zip(old, new, strict=True))

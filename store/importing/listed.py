@@ -117,9 +117,7 @@ class ListedLogs:
                 drafts[log.id] = reading.drafts if reading else []
         drafts |= {log.id: [] for log in changes.emptied}
         for id, left in self._replaced(writer, update.logs, update.claims, drafts).items():
-            update.claims[id] = left
-            if not left:
-                update.remove(id)
+            update.narrow(id, left)
         done = batch.commit(reason)
         report = self.report(writer, run, done.skipped)
         return replace(report, run=done.run, added=done.added, sources=done.sources)

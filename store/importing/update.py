@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import cached_property
 
 from openeval.core.events.benchmark_run import BenchmarkRun
-from openeval.core.events.payloads import InputFaultsNoted
+from openeval.core.events.payloads import EvalRun, InputFaultsNoted
 from openeval.core.events.slots import SlotKey
 from openeval.core.extensions.registry import Registry
 from openeval.store.importing.cells import Cells
+from openeval.store.importing.deleted import may_be_renamed
 from openeval.store.importing.edits import carry_overrides, follow_edits
 from openeval.store.importing.intake import Reading
 from openeval.store.importing.logs import (
@@ -61,6 +62,7 @@ class LogUpdate:
             self.claims = unnoted_claims(writer, self._run, self.logs.values())
         self._old_logs, self._old_claims = dict(self.logs), dict(self.claims)
         self._revisions: dict[str, Revision] = {}
+        self._narrowed: list[str] = []
         self.imported_scores: bool | list[str] = True
         if self._run.definition:
             self.imported_scores = writer.definition(run.id).imported_scores
@@ -81,6 +83,13 @@ class LogUpdate:
         """Take a log's recordings out of the scores."""
         del self.logs[log], self.claims[log]
         self._revisions.pop(log, None)
+
+    def narrow(self, log: str, claims: list[Claim]) -> None:
+        """Leave a deleted log only these claims, since present logs have taken over the rest."""
+        self._narrowed.append(log)
+        self.claims[log] = claims
+        if not claims:
+            self.remove(log)
 
     def commit(self, reason: str | None) -> None:
         """Append the new records, selections, logs and faults."""
@@ -187,25 +196,32 @@ class LogUpdate:
                     revision.reading.counts["overrides"] += done
 
     def _carry_overrides(self) -> None:
-        """Hand on the overrides of runs whose evals or models a log now gives other names."""
+        """Hand on the overrides of runs that have come back under other names."""
         writer, runs = self._writer, self._cells.runs
         if not (overridden := writer.overrides(self._run.id)):
             return
         before = {claim.eval_run for own in self._old_claims.values() for claim in own}
         after = {(id, claim.key[:2]) for id, own in self.claims.items() for claim in own}
-        arrived = defaultdict[tuple[str, str | None], list[str]](list)
+        arrived = defaultdict[str | None, list[tuple[str, EvalRun]]](list)
         for id in self._revisions:
             for claim in self.claims[id]:
                 if claim.eval_run not in before and (run := runs.get(claim.eval_run or "")):
-                    arrived[id, run.recording].append(run.id)
-        for id in self._revisions:
-            for claim in self._old_claims.get(id, ()):
-                run = None if (id, claim.key[:2]) in after else runs.get(claim.eval_run or "")
+                    arrived[run.recording].append((id, run))
+
+        def inherits(log: str, old: EvalRun, heir: tuple[str, EvalRun]) -> bool:
+            if log in self._narrowed:
+                return may_be_renamed(old.slot[:2], heir[1].slot[:2], self._old_logs[log].stem)
+            return heir[0] == log
+
+        for id in (*self._revisions, *self._narrowed):
+            left = (c for c in self._old_claims.get(id, ()) if (id, c.key[:2]) not in after)
+            for old in (runs[claim.eval_run] for claim in left if claim.eval_run in runs):
                 # Equal recordings are paired in their order, so each override has one heir.
-                if run and (heirs := arrived[id, run.recording]):
-                    heir = heirs.pop(0)
-                    if run.id in overridden:
-                        carry_overrides(writer, self._run.id, run.id, heir)
+                heirs = arrived[old.recording]
+                if heir := next((each for each in heirs if inherits(id, old, each)), None):
+                    heirs.remove(heir)
+                    if old.id in overridden:
+                        carry_overrides(writer, self._run.id, old.id, heir[1].id)
 
     def _note_logs(self, reason: str | None) -> None:
         changed = []

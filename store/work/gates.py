@@ -60,10 +60,9 @@ def _faults(session: Session, run_id: str | None, position: int | None) -> list[
         if (reader.run(run.id, position) or run).definition != run.definition:
             return [f"{_OUTDATED}: the benchmark has changed since position {position}."]
     try:
-        causes = list(_changes(session, run))
+        return list(_changes(session, run))
     except OpenEvalError as error:
         return [f"These scores cannot be checked against the folder's files: {error}"]
-    return [f"{_OUTDATED}: {'; '.join(causes)}. {_ADVICE}"] if causes else []
 
 
 def _damage(reader: Reader) -> list[str]:
@@ -75,26 +74,29 @@ def _damage(reader: Reader) -> list[str]:
 
 
 def _changes(session: Session, run: BenchmarkRun) -> Iterator[str]:
-    """Name what a run would change before it did any work."""
+    """Say what a run would change before it did any work, and which logs it would not find."""
+    causes = []
     with session.ledger.read() as reader:
         benchmark = load_for(session, reader, run)
         logs = ListedLogs(session.root, benchmark)
         logs_differ = logs.have_changed(reader, run)
         if change := _adoption_change(reader, make_plan(session, reader, run, benchmark, Scope())):
-            yield change
+            causes.append(change)
         # A folder's own store is its archive. A bundle's results were made somewhere else.
-        if reader.bundled_at() is not None:
-            for entry in logs.missing_entries(reader, run):
-                yield (
-                    f"no log matches '{entry}' under `recordings`, so its results are only the "
-                    "bundle's (make the log, or take the entry out)"
-                )
+        missing = logs.missing_entries(reader, run) if reader.bundled_at() is not None else []
     if logs_differ:  # One that was only renamed changes nothing.
         with session.ledger.rehearse(session.operation()) as writer:
             logs.update(writer, run, None)
             kinds = events.c.type.in_(_MOVES_SCORES)
             if list(writer.events(events.c.position > writer.start, kinds, limit=1)):
-                yield "a log under `recordings` is new or has changed"
+                causes.append("a log under `recordings` is new or has changed")
+    if causes:
+        yield f"{_OUTDATED}: {'; '.join(causes)}. {_ADVICE}"
+    for entry in missing:
+        yield (
+            f"{_OUTDATED}: no log matches '{entry}' under `recordings`, so its results are only "
+            "the bundle's. Make the log, or take the entry out."
+        )
 
 
 def _adoption_change(reader: Reader, plan: Plan) -> str | None:

@@ -180,7 +180,12 @@ def test_a_recording_under_other_names_keeps_its_judgments_and_overrides(paid, s
     score(paid)
     assert score(paid, {"logs/b.jsonl": lines + chat_line(None, "maybe")}) == "50.0%"
     paid.edit("benchmark.toml", "['logs']", "[{ path = 'logs', model = 'x/y', task = 'g' }]")
-    assert (score(paid), len(server.requests)) == ("50.0%", 3)
+    assert score(paid) == "50.0%"
+    paid.edit("benchmark.toml", ", task = 'g'", "")
+    score(paid)
+    (paid.root / "logs/b.jsonl").unlink()
+    assert score(paid, {"logs/c.jsonl": chat_line(None, "maybe") + lines}) == "50.0%"
+    assert len(server.requests) == 3
     assert paid.results.verify().ok
 
 
