@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import time
 from functools import cache
 from importlib.util import source_from_cache
 from typing import Literal
@@ -12,12 +13,22 @@ from openeval.plugins.judges.frozen_copy import FrozenCopy
 from openeval.unstable import FrozenSource, digest_of, is_user_file, loads, outside_digest
 
 Use = Literal[
-    "look", "read", "change", "connect", "create", "list", "run", "import", "import failed"
+    "look",
+    "read",
+    "change",
+    "connect",
+    "create",
+    "append",
+    "list",
+    "run",
+    "import",
+    "import failed",
 ]
 """What a judge is about to do with a path. To `connect` to a database may read or change it."""
 
 _MOST_PROBES = 200
 _CHECKED_ALWAYS = 200
+_CLOCK_TICK_NS = 20_000_000
 _LARGEST_LISTED = 1 << 20
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/usr/share/", "/usr/lib/", "/lib/")
 _LISTED = "listed"
@@ -36,17 +47,28 @@ class View:
         self.probes: dict[str, str] = {}
         self._answered: dict[str, str] = {}
         self._written: set[str] = set()
+        self._read: set[str] = set()
         self._code = cache(source.code_digests)
         # What to look at for changes: after every judgment, and after this one.
         self._always = set(self._frozen if len(self._frozen) <= _CHECKED_ALWAYS else [self.entry])
         self._used: set[str] = set()
         self._has_run_programs = False
         self._scripts: dict[str, list[str]] = {}
-        self._databases: dict[str, object] = {}
+        self._states: dict[str, tuple[Use, object]] = {}
+        """How each file from elsewhere stood when it was opened."""
+        self._logs: set[str] = set()
+        """The files that it only appends to, which no later judgment can be misled by."""
+        self._first_program_ns: int | None = None
 
     def hear(self, use: Use, path: str) -> None:
+        if use == "run":
+            self._first_program_ns = self._first_program_ns or time.time_ns() - _CLOCK_TICK_NS
         if not path.startswith(self._inside):
             self._outside(use, path)
+        elif use == "append" and path not in self._read:
+            self._fetch(os.path.dirname(path), note=False)
+            self._fetch(path, note=False)
+            self._logs.add(path)
         elif use == "list":
             self._list(path)
         elif use == "create":
@@ -59,14 +81,20 @@ class View:
             self._fetch(path, note=False)
             sys.path_importer_cache.pop(os.path.dirname(path), None)
         elif "__pycache__" not in path:
+            if use != "look":
+                self._read.add(path)
+                self._logs.discard(path)
             self._fetch(path)
-            (self._always if use in ("change", "connect") else self._used).add(path)
+            (self._always if use in ("change", "connect", "append") else self._used).add(path)
 
     def reads(self) -> dict[str, str]:
-        """Return the probes so far. A database elsewhere that the judge writes to is no input."""
-        for path in [path for path, state in self._databases.items() if _state(path) != state]:
-            del self._databases[path]
-            self._outside("change", path)
+        """Return the probes so far. A file elsewhere that the judge writes to is no input."""
+        for path, (use, state) in list(self._states.items()):
+            if is_written := _state(path) != state:
+                self._outside("change", path)
+            # A connection may stay open, and write during a later judgment.
+            if is_written or use != "connect":
+                del self._states[path]
         return self.probes
 
     def changes(self) -> list[str]:
@@ -75,7 +103,7 @@ class View:
         folders = {os.path.dirname(path) for path in files}
         found = (copy.files, copy.folders) if self._has_run_programs else (files, folders)
         self._used, self._has_run_programs = set(), False
-        return copy.changes(*found)
+        return [path for path in copy.changes(*found) if path not in self._logs]
 
     def _name(self, path: str) -> str:
         return os.path.relpath(path, self._copy.root).replace(os.sep, "/")
@@ -146,21 +174,31 @@ class View:
 
     def _outside(self, use: Use, path: str) -> None:
         """A file of the user's that is read by its absolute path counts too."""
-        if use in ("change", "create"):
+        if use in ("change", "create", "append"):
             self._written.add(path)
             self.probes.pop(f"file:{path}", None)
-        if use == "connect" and path not in self._written:
-            self._databases.setdefault(path, _state(path))
         is_read = use in ("read", "connect") or (use == "run" and is_script(path))
         if not is_read or path in self._written or f"{os.sep}." in path or not is_user_file(path):
             return
         if path.endswith(".pyc") and "__pycache__" in path:
             path = source_from_cache(path)
         is_ours = path.startswith((*_SYSTEM, os.path.join(tempfile.gettempdir(), "")))
-        if is_ours or f"file:{path}" in self.probes or os.path.isdir(path):
+        if is_ours or os.path.isdir(path):
+            return
+        if self._is_programs_output(path):
+            self._outside("change", path)
+            return
+        self._states.setdefault(path, (use, _state(path)))
+        if f"file:{path}" in self.probes:
             return
         if (digest := outside_digest(path)) not in self._code():
             self._note(f"file:{path}", digest)
+
+    def _is_programs_output(self, path: str) -> bool:
+        """Whether a file was written after the judge began to run other programs."""
+        if self._first_program_ns is None or not os.path.isfile(path):
+            return False
+        return self._first_program_ns <= os.stat(path).st_mtime_ns <= time.time_ns()
 
     def _note(self, probe: str, digest: str) -> None:
         """Many probes in one folder become one of the folder, so that their record stays small."""
@@ -193,13 +231,9 @@ class View:
         return False
 
 
-def _state(database: str) -> object:
-    """What changes when an SQLite database is written to, committed or not."""
-    found = [
-        os.stat(p)
-        for p in (database, f"{database}-wal", f"{database}-journal")
-        if os.path.isfile(p)
-    ]
+def _state(path: str) -> object:
+    """What changes when a file is written to, or a change to an SQLite database has begun."""
+    found = [os.stat(p) for p in (path, f"{path}-wal", f"{path}-journal") if os.path.isfile(p)]
     return [(each.st_size, each.st_mtime_ns) for each in found if each.st_size]
 
 

@@ -140,6 +140,9 @@ class _Program:
             module.__file__ = self.view.entry
             # Tracebacks then name the file as the user knows it, and still show its lines.
             linecache.cache[entry] = (len(text), None, text.splitlines(keepends=True), entry)
+            if processes := sys.modules.get("multiprocessing"):
+                # A module may choose this once, and an earlier load may have.
+                processes.set_start_method(None, force=True)
             exec(compile(text, entry, "exec", dont_inherit=True), vars(module))
             if not callable(getattr(module, "judge", None)):
                 raise InputError("`judge` must be a function of the context.")

@@ -101,6 +101,8 @@ def _audited(event: str, arguments: tuple[Any, ...]) -> None:
         folder = arguments[2] if event == "subprocess.Popen" else None
         for word in (".", *words_of(arguments[:2])):
             _tell("run", os.path.join(os.fsdecode(folder or "."), word))
+    elif event == "open" and arguments[2] & os.O_APPEND and arguments[2] & os.O_WRONLY:
+        _tell("append", arguments[0])
     elif event == "open" and (flags := arguments[2]) & (os.O_WRONLY | os.O_RDWR):
         _tell("create" if flags & (os.O_TRUNC | os.O_EXCL) else "change", arguments[0])
     elif event == "sqlite3.connect":

@@ -111,6 +111,25 @@ def test_a_database_elsewhere_counts_unless_the_judge_writes_to_it(bench, tmp_pa
         assert (score(bench), bench.results.plan().work) == (expected, [])
 
 
+def test_what_its_program_writes_elsewhere_is_no_input(bench, tmp_path):
+    report = str(tmp_path / "report.txt")
+    asks = f"not os.system(f'echo {{name}} > {report}') and open({report!r}).read()"
+    bench.write({"judge.py": judge(asks)}).record("t")
+    bench.record("u")
+    assert (score(bench), bench.results.plan().work) == (100, [])
+
+
+@pytest.mark.parametrize(("mode", "loads"), [("a", 1), ("w", 3)])
+def test_a_log_costs_no_reload_and_a_reload_may_set_things_up_again(bench, tmp_path, mode, loads):
+    count = tmp_path / "loads.txt"
+    top = f"import multiprocessing\nmultiprocessing.set_start_method('fork')\nopen({str(count)!r}, 'a').write('x')"
+    code = judge(f"open('judge.log', {mode!r}).write(name)", top)
+    bench.write({"judge.py": code, "benchmark.toml": "concurrency = 1"})
+    for answer in "abc":
+        bench.record(answer)
+    assert (score(bench), len(count.read_text())) == (100, loads)
+
+
 def test_the_users_own_code_and_data_count_wherever_they_are(bench, tmp_path, monkeypatch):
     site = Site(tmp_path / "library", monkeypatch).folder
     (site / "mine").mkdir()
