@@ -137,7 +137,9 @@ class Reading:
             return draft
         self._all.append(draft)
         self.counts["recordings" if draft.run else "unfinished"] += 1
-        self.counts["errors"] += bool(draft.run) and imported.state in _NOT_THE_CANDIDATES
+        is_unverified = imported.state == "completed" and bool(imported.error)
+        has_erred = is_unverified or imported.state in _NOT_THE_CANDIDATES
+        self.counts["errors"] += bool(draft.run) and has_erred
         return draft
 
     def _key(self, imported: ImportedRun) -> SlotKey:

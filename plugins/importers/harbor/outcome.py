@@ -16,6 +16,11 @@ _AGENTS_OWN: dict[str, EvalRunState] = {
     "ContentPolicyViolationError": "crashed",
 }
 """The exceptions that Harbor names as leaving a valid reward."""
+_VERIFIERS_OWN = {
+    *("RewardFileNotFoundError", "RewardFileEmptyError", "VerifierOutputParseError"),
+    *("VerifierTimeoutError", "AddTestsDirError", "DownloadVerifierDirError"),
+}
+"""The exceptions that come after the agent has finished, and leave its trajectory whole."""
 
 
 class Outcome(NamedTuple):
@@ -26,7 +31,14 @@ class Outcome(NamedTuple):
 
 
 def outcome(result: Json, recorder: Recorder) -> Outcome:
-    """Return how a trial ended. One exception that voids the reward, in any step, fails it."""
+    """Return how a trial ended. One exception that voids the reward, in any step, fails it.
+
+    Where only the verifier failed there is no reward, but the agent's work can be judged.
+    """
+    own = result.get("exception_info") or {}
+    is_unverified = not result.get("verifier_result") and not result.get("step_results")
+    if is_unverified and (kind := own.get("exception_type")) in _VERIFIERS_OWN:
+        return Outcome("completed", f"{kind}: {own.get('exception_message')}")
     stages = (result, *(result.get("step_results") or ()))
     exceptions = filter(None, (stage.get("exception_info") for stage in stages))
     outcomes = [_outcome_of(exception, recorder) for exception in exceptions]

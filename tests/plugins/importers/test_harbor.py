@@ -49,6 +49,7 @@ def test_every_sample_matches_its_expected_values(tmp_path):
 def test_failed_verifiers_widen_the_range_beside_harbors_mean(bench, job):
     ((total,),) = (source.totals for source in bench.results.import_(job).sources)
     assert (str(total.ours), total.theirs) == ("50.0–83.3%", {"mean": 0.75})
+    assert {run.state for run in bench.results.list()} <= {"completed", "timed_out"}
 
 
 def test_repetitions_follow_start_times_however_the_job_is_named(bench, job):
