@@ -108,10 +108,13 @@ class View:
     def _name(self, path: str) -> str:
         return os.path.relpath(path, self._copy.root).replace(os.sep, "/")
 
+    def _is_around(self, folder: str) -> bool:
+        return self.entry.startswith(os.path.join(folder, ""))
+
     def _fetch(self, path: str, note: bool = True) -> str:
         """Returns the digest of what is there: nothing, a folder or a file."""
         copy, probe = self._copy, f"file:{self._name(path)}"
-        if path in self._frozen or self.entry.startswith(os.path.join(path, "")):
+        if path in self._frozen or self._is_around(path):
             return "d" if path in copy.folders else "frozen"
         is_ours = path in copy.files or path in copy.folders
         if not is_ours and os.path.lexists(path):
@@ -162,8 +165,7 @@ class View:
     def _may_fetch(self, path: str) -> bool:
         """Whether it exists, and is neither in the store's folder nor a folder around the judge."""
         is_stored = f"{self._name(path)}/".startswith("results/")
-        is_around = self.entry.startswith(os.path.join(path, ""))
-        return not is_stored and not is_around and bool(self._fetch(path, note=False))
+        return not is_stored and not self._is_around(path) and bool(self._fetch(path, note=False))
 
     def _fetch_all(self, path: str) -> None:
         if self._may_fetch(path):

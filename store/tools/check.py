@@ -41,23 +41,26 @@ def check(session: Session, *, fix: bool = False) -> CheckReport:
     for path in fixed:
         session.notify(f"Fixed {path}")
     benchmark = load_benchmark(session.root, session.registry)
-    for refusal in benchmark.unrunnable.values():
-        raise refusal
+    if benchmark.unrunnable:
+        raise next(iter(benchmark.unrunnable.values()))
     definition, settings = benchmark.definition, benchmark.settings
     host = Host(benchmark.registry, benchmark.blobs.__getitem__)
     models, plain_models = [], []
-    for ref, setup in definition.models.items():
-        agent = host.registry.get("candidates", loads(benchmark.blobs[setup])["agent"])
+    for ref, address in definition.models.items():
+        setup = loads(benchmark.blobs[address])
+        agent = host.registry.get("candidates", setup["agent"])
         if member(agent, Candidate, "uses_model"):
             models.append(ref)
             # An agent's own options may tell variants apart.
-            plain_models += [] if loads(benchmark.blobs[setup]).get("options") else [ref]
+            if not setup.get("options"):
+                plain_models.append(ref)
+    providers = plain(settings)["providers"]
     for ref in filter(None, [*models, settings.judge.model or None]):
-        config = ModelConfig.resolve(ref, plain(settings)["providers"])
+        config = ModelConfig.resolve(ref, providers)
         try:
             host.provider(config).check(config)
             if ref in plain_models:
-                check_variants(config, plain_models, plain(settings)["providers"], host)
+                check_variants(config, plain_models, providers, host)
         except InputError as error:
             located = benchmark.files.error(error.message, ref)
             loader = benchmark.files.loader(located.path) if located.path else None

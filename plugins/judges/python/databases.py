@@ -11,9 +11,11 @@ class KeptDatabases:
 
     def __init__(self, modules: Iterable[ModuleType]) -> None:
         self._sqlite = sqlite = sys.modules.get("sqlite3")
-        values = [value for module in modules for value in vars(module).values()] if sqlite else []
-        kept = [each for each in values if sqlite and isinstance(each, sqlite.Connection)]
-        kept += [each.connection for each in values if sqlite and isinstance(each, sqlite.Cursor)]
+        kept = []
+        if sqlite:
+            values = [value for module in modules for value in vars(module).values()]
+            kept = [each for each in values if isinstance(each, sqlite.Connection)]
+            kept += [each.connection for each in values if isinstance(each, sqlite.Cursor)]
         self._first = {each: self._state(each) for each in kept}
 
     def have_changed(self) -> bool:
