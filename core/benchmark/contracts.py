@@ -70,7 +70,7 @@ class JudgeFile:
     imports: Sequence[str] = ()
     """The Python modules that it imports from elsewhere. The user's own join its fingerprint."""
     packages: Mapping[str, str] = field(default_factory=dict)
-    """The version of each other package that it uses. A change of one rejudges."""
+    """The version of each other package, or `$VARIABLE`, that it uses. A change rejudges."""
 
 
 class JudgeFileReader(Protocol):

@@ -28,7 +28,7 @@ Essence: TypeAlias = Callable[[str, str, Mapping[str, bytes]], Json]
 
 _SERVER, _CODE = "the model's server or revision", "the code that it imports"
 _PAIRS_KEPT = 8192
-_VARIABLES = "the agent's variables"
+_VARIABLES, _NAMED = "the agent's variables", "a variable that it names"
 
 
 def _digest(value: Json) -> str:
@@ -152,6 +152,7 @@ class Fingerprints:
             "the judge model's settings": spec.model_settings,
             "the verification settings": spec.verification,
             _SERVER: spec.server,
+            _NAMED: spec.code and {name: at for name, at in spec.code.items() if name[0] == "$"},
             _CODE: self._code(spec.code),
         } | ({"the provider's options": spec.provider_options} if spec.provider_options else {})
 
@@ -216,7 +217,7 @@ def _difference(old: Mapping[str, Json], new: Mapping[str, Json]) -> str | None:
     """What one side was stored without matches anything, but for a revision that a person names."""
     for part in {**new, **old}:
         was, now = old.get(part), new.get(part)
-        is_unknown = part in (_SERVER, _CODE, _VARIABLES) and None in (was, now)
+        is_unknown = part in (_SERVER, _CODE, _VARIABLES, _NAMED) and None in (was, now)
         if is_unknown and not (part == _SERVER and str(now).startswith("revision ")):
             continue
         # Python finds 1, 1.0 and True equal, and a judge may not.

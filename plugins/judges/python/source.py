@@ -6,6 +6,7 @@ from pathlib import Path
 
 from openeval import InputError, JudgeFile, read_text
 from openeval.plugins.judges.frozen_copy import could_be_file
+from openeval.plugins.judges.variables import named_variables
 from openeval.unstable import declared_criteria, files_under
 
 _PATH_CALLS = ("Path", "join", "joinpath", "listdir", "insert", "append")
@@ -41,7 +42,8 @@ def declaration(path: Path, root: Path) -> JudgeFile:
         raise InputError(error.message, path, line) from None
     uses_model = bool(_literal(module, "uses_model", path)[0])
     needs, imports = _needs(path, module, root)
-    return JudgeFile(criteria, uses_model, needs=needs, imports=imports)
+    variables = named_variables(path, needs, root)
+    return JudgeFile(criteria, uses_model, needs=needs, imports=imports, packages=variables)
 
 
 def binds_judge(node: ast.AST) -> bool:

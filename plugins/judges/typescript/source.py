@@ -11,6 +11,7 @@ from openeval.plugins._shared.typescript.imports import ImportGraph, import_grap
 from openeval.plugins._shared.typescript.tokens import Token, tokenize
 from openeval.plugins.judges.frozen_copy import could_be_file
 from openeval.plugins.judges.typescript.packages import package_states
+from openeval.plugins.judges.variables import named_variables
 from openeval.unstable import declared_criteria, files_under, read_bytes
 
 _FINDS_FILES = re.compile("(?i)readdir|opendir|glob|exists|statSync")
@@ -33,8 +34,9 @@ def declaration(path: Path, root: Path) -> JudgeFile:
         return read_bytes(path.parent / name) if os.path.isfile(path.parent / name) else None
 
     graph = import_graph(path.name, read)
-    packages = package_states(graph.packages, path.parent)
-    return JudgeFile(criteria, needs=_needs(graph, path, root), packages=packages)
+    needs = _needs(graph, path, root)
+    packages = package_states(graph.packages, path.parent) | named_variables(path, needs, root)
+    return JudgeFile(criteria, needs=needs, packages=packages)
 
 
 def _needs(graph: ImportGraph, entry: Path, root: Path) -> list[Path]:

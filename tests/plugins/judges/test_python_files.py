@@ -130,6 +130,20 @@ def test_a_log_costs_no_reload_and_a_reload_may_set_things_up_again(bench, tmp_p
     assert (score(bench), len(count.read_text())) == (100, loads)
 
 
+def test_a_variable_that_it_names_rejudges_unless_it_is_a_key(bench, monkeypatch):
+    asks = "os.getenv('MY_API_KEY') and os.environ['PATH'] and os.environ.get('WANTED') == name"
+    monkeypatch.setenv("MY_API_KEY", "first-0123456789")
+    bench.write({"judge.py": judge(asks)}).record("t")
+    assert score(bench) == 0
+    monkeypatch.setenv("WANTED", "t")
+    assert score(bench) == 100
+    monkeypatch.setenv("MY_API_KEY", "second-0123456789")
+    monkeypatch.setenv("PATH", "/nowhere", prepend=":")
+    assert bench.write({".env": "MY_API_KEY=third\nOTHER=1"}).results.plan().work == []
+    (item,) = bench.write({".env": "WANTED=u"}).results.plan().work
+    assert item.reason == "a variable that it names changed"
+
+
 def test_the_users_own_code_and_data_count_wherever_they_are(bench, tmp_path, monkeypatch):
     site = Site(tmp_path / "library", monkeypatch).folder
     (site / "mine").mkdir()

@@ -52,8 +52,9 @@ def test_it_reproduces_the_published_figures(bench, monkeypatch):
         }
         for item in items
     ]
+    # One judge must answer twice, and a variable that it named would make it two judges.
     replay = (
-        "import os\n\ndef judge(ctx):\n    chosen = {k: v[os.environ['ORDER']] for k, v in ctx.data.items()}\n"
+        "import os\n\ndef judge(ctx):\n    chosen = {k: v[os.environ['order'.upper()]] for k, v in ctx.data.items()}\n"
         "    return {'scores': {k: v and v == 1 for k, v in chosen.items()}}\n"
     )
     bench.write({"judge.py": replay, "controls.jsonl": jsonl(*controls)})

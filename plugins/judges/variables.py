@@ -1,0 +1,34 @@
+"""Finds the environment variables that a judge's code names, since they can change its scores."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from openeval.unstable import content_digest, is_secret, read_bytes
+
+_CODE = (".py", ".ts", ".mts", ".js", ".mjs", ".cjs")
+_LOOKUP = re.compile(
+    rb"""\b(?:getenv\(|(?:environ|(?:process|Bun|Deno)\.env)(?:\[|\.get\())\s*["'](\w+)["']"""
+    rb"|\b(?:process|Bun)\.env\.(\w+)"
+)
+_MACHINES_OWN = re.compile(
+    r"\w*(PATH|HOME|PROXY)|(LC|XDG|GITHUB|CI)_\w+|CI|USER|PWD|TMPDIR|LANG|TERM"
+)
+"""These differ between machines and shells, where the same judgments must serve."""
+
+
+def named_variables(entry: Path, needs: Iterable[Path], root: Path) -> dict[str, str]:
+    """Return a digest of each named variable that is set, here or in `.env`, and is no secret."""
+    code = (read_bytes(path) for path in (entry, *needs) if path.suffix.lower() in _CODE)
+    names = {(a or b).decode() for text in code for a, b in _LOOKUP.findall(text)}
+    files = sorted({entry.parent / ".env", root / ".env"}) if names else []
+    stored = b"\n".join(read_bytes(path) for path in files if path.is_file())
+    digests = {}
+    for name in (name for name in names if not _MACHINES_OWN.fullmatch(name.upper())):
+        line = rb"(?m)^[ \t]*(?:export )?%b[ \t]*=(.*)" % name.encode()
+        values = [os.fsdecode(each).strip() for each in re.findall(line, stored)]
+        values += [os.environ[name]] if name in os.environ else []
+        if values and not any(is_secret(name, value) for value in values):
+            digests[f"${name}"] = content_digest(ascii(sorted(set(values))).encode())
+    return digests
