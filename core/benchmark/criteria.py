@@ -16,6 +16,10 @@ class CriterionDefinition:
     id: str
     name: str
     categories: tuple[str, ...] = ()
+    weight: float = 1
+    """Its points. Negative ones make it a penalty, which is met when the bad thing happened."""
+    optional: bool = False
+    """Whether a judge may find that it does not apply."""
 
     @classmethod
     def undeclared(cls, criterion: str) -> "CriterionDefinition":
