@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
+from openeval.core.events.scores import Score, score_text
 from openeval.core.events.secrets import mask_keys, provider_keys
 from openeval.core.text import escape_controls as escape_controls
 
@@ -83,8 +84,8 @@ def moment(microseconds: int) -> str:
     return datetime.fromtimestamp(microseconds / 1e6).isoformat(timespec="seconds")
 
 
-def credit(value: float | None) -> str:
-    return "null" if value is None else f"{value:.4g}"
+def credit(value: Score) -> str:
+    return score_text(value, "null")
 
 
 def first(lines: list[str], most: int) -> list[str]:

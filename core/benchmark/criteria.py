@@ -4,9 +4,13 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from openeval.core.codec import Json
 from openeval.core.errors import InputError, suggestion
+from openeval.core.events.scores import NOT_APPLICABLE, Score
 
 CRITERION_ID = re.compile(r"[a-z][a-z0-9_]*")
+_KEYS = ("name", "categories", "weight", "optional")
+_LIGHTEST, _HEAVIEST = 1e-12, 1e12
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,32 @@ class CriterionDefinition:
     def undeclared(cls, criterion: str) -> "CriterionDefinition":
         """Return the definition of a criterion that only a judgment names."""
         return cls(criterion, criterion.replace("_", " "))
+
+    def encode(self) -> list[Json]:
+        """Return the stored form. It names a weight only if that, or `optional`, is set."""
+        weighting = [] if self.is_plain else [self.weight, self.optional]
+        return [self.id, self.name, list(self.categories), *weighting]
+
+    @classmethod
+    def decode(cls, stored: list[Json]) -> "CriterionDefinition":
+        """Read what `encode` wrote."""
+        criterion, name, categories, *weighting = stored
+        return cls(criterion, name, tuple(categories), *weighting)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has the weight 1 and always applies."""
+        return self.weight == 1 and not self.optional
+
+    def counted(self, score: Score) -> Score:
+        """Return a stored score as it counts. An n/a from when it was optional is unresolved."""
+        return None if score == NOT_APPLICABLE and not self.optional else score
+
+    def falls_short(self, score: Score) -> bool:
+        """Tell whether a resolved score loses points: credit not earned, or a penalty met."""
+        if score is None or score == NOT_APPLICABLE or not self.weight:
+            return False
+        return score != (1 if self.weight > 0 else 0)
 
     def in_any(self, keys: frozenset[str]) -> bool:
         """Return whether one of its categories has one of these keys."""
@@ -60,8 +90,25 @@ def bad_id(criterion: object) -> str:
     )
 
 
+def checked_weight(weight: object, owner: str) -> float:
+    """Return a weight in its one stored spelling, or raise an error that names its `owner`."""
+    if isinstance(weight, bool) or not isinstance(weight, int | float):
+        raise InputError(f"The weight of {owner} is {weight!r}. Give a number, such as 2 or -8.")
+    if weight and not _LIGHTEST <= abs(weight) <= _HEAVIEST:
+        raise InputError(
+            f"The weight of {owner} is {weight!r}. Give 0, or a size from {_LIGHTEST:g} to "
+            f"{_HEAVIEST:g}."
+        )
+    return int(weight) if weight == int(weight) else float(weight)
+
+
+def optional_ids(criteria: Iterable[CriterionDefinition]) -> list[str]:
+    """Return the ids of the criteria that a judge may find not to apply."""
+    return [each.id for each in criteria if each.optional]
+
+
 def declared_criteria(table: object) -> tuple[CriterionDefinition, ...]:
-    """Read `{id: {"name", "categories"}}`, as code judges and plugins declare it."""
+    """Read `{id: {"name", "categories", "weight", "optional"}}`, as code declares it."""
     if not isinstance(table, Mapping) or not table:
         raise InputError('criteria must map ids to labels, as in {"correct": {"name": "Correct"}}.')
     criteria = []
@@ -70,8 +117,8 @@ def declared_criteria(table: object) -> tuple[CriterionDefinition, ...]:
             raise InputError(bad_id(criterion))
         if not isinstance(labels, Mapping):
             raise InputError(f'Criterion \'{criterion}\' must be {{"name", "categories"}}.')
-        if unknown := [str(key) for key in labels if key not in ("name", "categories")]:
-            hint = suggestion(unknown[0], ["name", "categories"])
+        if unknown := [str(key) for key in labels if key not in _KEYS]:
+            hint = suggestion(unknown[0], _KEYS)
             raise InputError(f"Criterion '{criterion}' has the unknown key '{unknown[0]}'. {hint}")
         name = labels.get("name", criterion.replace("_", " "))
         categories = labels.get("categories", [])
@@ -79,5 +126,9 @@ def declared_criteria(table: object) -> tuple[CriterionDefinition, ...]:
             raise InputError(f"The name of criterion '{criterion}' must be text.")
         if not isinstance(categories, list | tuple):
             raise InputError(f"The categories of '{criterion}' must be a list of names.")
-        criteria.append(CriterionDefinition(criterion, name.strip(), category_names(categories)))
+        if not isinstance(optional := labels.get("optional", False), bool):
+            raise InputError(f"'optional' of '{criterion}' is {optional!r}. Give true or false.")
+        weight = checked_weight(labels.get("weight", 1), f"'{criterion}'")
+        names = category_names(categories)
+        criteria.append(CriterionDefinition(criterion, name.strip(), names, weight, optional))
     return tuple(criteria)

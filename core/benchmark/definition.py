@@ -35,6 +35,8 @@ class JudgeSpec:
     """The user's modules that it imports from outside its files, by name. None is unknown."""
     alias: str | None = None
     """The table that enables it with `use`. Its `criteria` are renamed after that."""
+    optional: list[str] = field(default_factory=list)
+    """Those of `criteria` that it may score as n/a."""
 
     def asking(self, model: ModelConfig) -> "JudgeSpec":
         """Return this judge with a model, and all about the model that could change a score."""
@@ -169,16 +171,13 @@ class Definition:
 def _plain_judge(judge: JudgeRef) -> Json:
     fields = compact(judge)
     if judge.criteria is not None:
-        fields["criteria"] = [[c.id, c.name, list(c.categories)] for c in judge.criteria]
+        fields["criteria"] = [each.encode() for each in judge.criteria]
     return fields
 
 
 def _judge(fields: Json) -> JudgeRef:
     if "criteria" in fields:
-        fields["criteria"] = tuple(
-            CriterionDefinition(criterion, name, tuple(categories))
-            for criterion, name, categories in fields["criteria"]
-        )
+        fields["criteria"] = tuple(map(CriterionDefinition.decode, fields["criteria"]))
     return JudgeRef(**fields)
 
 

@@ -11,7 +11,9 @@ from openeval.core.benchmark.criteria import (
     CRITERION_ID,
     CriterionDefinition,
     bad_id,
+    checked_weight,
     declared_criteria,
+    optional_ids,
 )
 from openeval.core.benchmark.definition import JudgeRef, JudgeSpec
 from openeval.core.benchmark.documents import unread_documents
@@ -124,6 +126,7 @@ class JudgeSpecs:
     def _from_plugin(self, name: str, plugin: Json, table: Json) -> JudgeRef:
         judge, alias = self._plugin(name, plugin, table), name if "use" in table else None
         options = {key: value for key, value in table.items() if key != "use"}
+        weight = checked_weight(options.pop("weight", 1), f"'{name}'") if alias else 1
         uses_model, model = member(judge, JudgeSettings, "needs_model")(options), None
         if uses_model and "model" in options:
             providers = self._settings.model_dump(include={"providers"}, exclude_none=True)
@@ -140,6 +143,12 @@ class JudgeSpecs:
             alias=alias,
         )
         criteria = None if declared is None else declared_criteria(declared)
+        if weight != 1:
+            if criteria is None:
+                raise InputError(
+                    f"The judge '{plugin}' declares no criteria that a weight could have."
+                )
+            criteria = tuple(replace(each, weight=each.weight * weight) for each in criteria)
         ref = self._finish(spec, criteria, uses_model, model)
         if alias and criteria:
             ref = replace(ref, criteria=renamed(alias, criteria))
@@ -177,7 +186,7 @@ class JudgeSpecs:
         own_model: ModelConfig | None = None,
     ) -> JudgeRef:
         if criteria is not None:
-            spec = replace(spec, criteria=[each.id for each in criteria])
+            spec = replace(spec, criteria=[c.id for c in criteria], optional=optional_ids(criteria))
         if uses_model and self._settings.judge.model is False:
             return JudgeRef("", spec.kind, criteria, SWITCHED_OFF)
         if uses_model:

@@ -10,6 +10,7 @@ from openeval.core.benchmark.criteria import (
     CriterionDefinition,
     bad_id,
     category_names,
+    checked_weight,
 )
 from openeval.core.errors import InputError
 
@@ -18,6 +19,14 @@ _HEADING = re.compile(r"\s*(#+)\s*(criterion|metric)\s*[:：]\s*(.*)", re.IGNORE
 _LOOK_ALIKE = re.compile(rf"[\s#*]*criteri(?:on|a)\W+[\w-]+\s+{_DASH}+\s", re.IGNORECASE)
 _DECLARATION = re.compile(rf"(\S+?)(?:\s+{_DASH}+\s*|{_DASH}+\s+|[—–―]\s*)(\S.*)")
 _CATEGORIES = re.compile(r"\s*categor(?:y|ies)\s*[:：](.*)", re.IGNORECASE)
+_LABELLED = re.compile(
+    r"[\s>*_+•-]*(categor(?:y|ies)|weight|optional)[*_\s]*[:：=](.*)", re.IGNORECASE
+)
+_NUMBER = re.compile(
+    rf"(\+|{_DASH})?\s?((?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)(?:\s*(?:points?|pts))?",
+    re.IGNORECASE,
+)
+_YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
 # The value must look like a setting's, so that "Required: a bound parameter" stays prose.
 _SETTING = re.compile(
@@ -40,7 +49,7 @@ class Rubric:
     title: str | None
     criteria: tuple[CriterionDefinition, ...]
     judge_text: str
-    """The file less its category lines: all that a judge reads."""
+    """The file less its criteria's categories, weights and `Optional:`: all that a judge reads."""
     essence: str
     """The judge text, less the spelling that cannot change a result."""
 
@@ -68,6 +77,7 @@ def parse_rubric(text: str, path: str | PathLike[str] | None = None) -> Rubric:
     criteria: list[CriterionDefinition] = []
     kept: list[str] = []
     essence: list[str] = []
+    given: set[str] = set()
     try:
         for number, line, fenced in rubric_lines(text.removeprefix("\ufeff")):  # noqa: B007
             bare = line.rstrip()
@@ -76,11 +86,16 @@ def parse_rubric(text: str, path: str | PathLike[str] | None = None) -> Rubric:
                     raise InputError(f"Criterion '{criterion.id}' is declared twice. Rename one.")
                 criteria.append(criterion)
                 essence.append(f"## Criterion: {criterion.id} — {criterion.name}")
-                under_heading = True
-            elif not fenced and (names := _categories(bare, under_heading)):
-                criteria[-1] = replace(criteria[-1], categories=names)
-                under_heading = False
+                under_heading, given = True, set()
+            elif not fenced and under_heading and (found := _LABELLED.fullmatch(bare)):
+                label = found[1].capitalize().replace("Category", "Categories")
+                if label in given:
+                    raise InputError(f"'{criteria[-1].id}' has a second '{label}:'. Keep one.")
+                given.add(label)
+                criteria[-1] = _with_setting(criteria[-1], label, found[2])
                 continue
+            elif not fenced and (label := _stray_label(bare)):
+                raise InputError(f"Put one '{label}:' line directly below its criterion's heading.")
             elif not fenced and (setting := _SETTING.fullmatch(bare)):
                 raise InputError(
                     f"'{setting[setting.lastindex or 0]}:' is no setting of a rubric, and would "
@@ -131,10 +146,26 @@ def _heading(line: str) -> CriterionDefinition | None:
     return CriterionDefinition(parts[1], parts[2])
 
 
-def _categories(line: str, under_heading: bool) -> tuple[str, ...]:
-    found = _CATEGORIES.match(line)
-    if found is None or (not under_heading and line[0].isspace()):
-        return ()
-    if not under_heading:
-        raise InputError("Put one 'Categories:' line directly below its criterion's heading.")
-    return category_names(found[1].split(","))
+def _with_setting(criterion: CriterionDefinition, label: str, text: str) -> CriterionDefinition:
+    """Apply the line `label: text` to the criterion above it."""
+    if label == "Categories":
+        return replace(criterion, categories=category_names(text.strip("*").split(",")))
+    value = text.strip("*_` \t\xa0").removesuffix(".").rstrip("*_`")
+    if label == "Optional":
+        if value.lower() not in _YES_OR_NO:
+            raise InputError(
+                f"'Optional:' takes yes or no, not '{value}'. Reword any advice to the judge."
+            )
+        return replace(criterion, optional=_YES_OR_NO[value.lower()])
+    if (number := _NUMBER.fullmatch(value)) is None:
+        raise InputError(f"'Weight:' takes one number, such as 2, 0.5 or -8, not '{value}'.")
+    weight = float(number[2]) * (1 if number[1] in (None, "+") else -1)
+    return replace(criterion, weight=checked_weight(weight, f"'{criterion.id}'"))
+
+
+def _stray_label(line: str) -> str | None:
+    """Name the setting of a criterion that a line gives, as opposed to prose that starts alike."""
+    if _CATEGORIES.match(line) and not line[0].isspace():
+        return "Categories"
+    found = _LABELLED.fullmatch(line)
+    return found[1].capitalize() if found and _SETTING.fullmatch(line) else None

@@ -4,11 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import fsum
+from typing import Literal
 
 from openeval.core.benchmark.definition import Definition
 from openeval.core.calibration.kappa import Confusion, Kappa, cohen_kappa
 from openeval.core.calibration.trials import Question, Trial, declared
+from openeval.core.events.scores import NOT_APPLICABLE, Score, number_of
 from openeval.core.judging.judgment import CriterionScore, Judgment
+
+_Passes = bool | Literal["n/a"] | None
 
 
 @dataclass(frozen=True)
@@ -19,10 +23,10 @@ class Verdict:
     """A control's id, or an eval run's."""
     place: str
     """A control's file and line, or an eval run's slot."""
-    label: float | None
+    label: Score
     """None says that the right answer is unresolved."""
     label_reason: str
-    values: list[float | None]
+    values: list[Score]
     """One for each completed judgment. The first counts; the others show flips."""
     reasons: list[str]
     """The judge's, one for each value. With no value, why there is none."""
@@ -47,11 +51,13 @@ class Agreement:
     repeated: int
     """The recordings that were scored more than once."""
     flip_rate: float | None
-    """The percentage of those that both passed and failed."""
+    """The percentage of those whose verdict changed."""
     false_passes: list[Verdict]
     false_fails: list[Verdict]
     no_verdict: list[Verdict]
     flips: list[Verdict]
+    falsely_skipped: list[Verdict]
+    """Those that the judge scored as n/a, against the label."""
 
     @property
     def least_agreement(self) -> float:
@@ -60,14 +66,21 @@ class Agreement:
 
 
 def agreement(
-    criterion: str, judge: str, verdicts: Sequence[Verdict], threshold: float
+    criterion: str,
+    judge: str,
+    verdicts: Sequence[Verdict],
+    threshold: float,
+    is_penalty: bool = False,
 ) -> Agreement:
-    """Compare verdicts with labels. A score passes from `threshold`; a missing one counts apart."""
+    """Compare verdicts with labels. A score passes from `threshold`; a missing one counts apart.
 
-    def passes(value: float | None) -> bool | None:
-        return None if value is None else value >= threshold
+    A penalty fails from there instead. An n/a agrees only with an n/a, and is not in kappa.
+    """
 
-    compared: list[tuple[bool | None, bool | None, Verdict]] = []
+    def passes(value: Score) -> _Passes:
+        return (value >= threshold) != is_penalty if isinstance(value, int | float) else value
+
+    compared: list[tuple[_Passes, _Passes, Verdict]] = []
     no_verdict = []
     for each in verdicts:
         if each.values and (each.values[0] is not None or each.label is None):
@@ -80,12 +93,13 @@ def agreement(
     )
     agreed = sum(label == judged for label, judged, _ in compared)
     errors = [
-        abs(each.label - value)
+        abs(right - value)
         for _, _, each in compared
-        if each.label is not None and (value := each.values[0]) is not None
+        if (right := number_of(each.label)) is not None
+        and (value := number_of(each.values[0])) is not None
     ]
     repeated = [each for each in verdicts if len(each.values) - each.values.count(None) > 1]
-    flips = [each for each in repeated if {True, False} <= set(map(passes, each.values))]
+    flips = [each for each in repeated if len(set(map(passes, each.values)) - {None}) > 1]
     return Agreement(
         criterion=criterion,
         judge=judge,
@@ -98,12 +112,17 @@ def agreement(
         mean_error=fsum(errors) / len(errors) if errors else None,
         repeated=len(repeated),
         flip_rate=100 * len(flips) / len(repeated) if repeated else None,
-        false_passes=[each for label, judged, each in compared if judged is True and not label],
+        false_passes=[
+            each for label, judged, each in compared if judged is True and label is not True
+        ],
         false_fails=[
             each for label, judged, each in compared if judged is False and label is not False
         ],
         no_verdict=no_verdict,
         flips=flips,
+        falsely_skipped=[
+            each for label, judged, each in compared if label != judged == NOT_APPLICABLE
+        ],
     )
 
 
@@ -137,6 +156,7 @@ def compare(
             for judgment in each.judgments
             for criterion in judgment.scores
         )
+        penalties = {each.id for each in own[0].trial.ref.criteria or () if each.weight < 0}
         for criterion in criteria:
             verdicts = [
                 _verdict(each, criterion, label)
@@ -144,7 +164,11 @@ def compare(
                 if (label := each.labels.get(question.counterpart(criterion)))
             ]
             if verdicts:
-                rows.append(agreement(criterion, judge, verdicts, question.threshold))
+                rows.append(
+                    agreement(
+                        criterion, judge, verdicts, question.threshold, criterion in penalties
+                    )
+                )
     return rows
 
 

@@ -4,13 +4,14 @@ Payloads hold ids, numbers and addresses; free text is in blobs. They are flat, 
 default is not stored, so a default never changes once released.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import ClassVar, Literal, TypeAlias
 
 from openeval.core.codec import Address, Json, compact, loads, restore
 from openeval.core.errors import StoreError
+from openeval.core.events.scores import Score
 from openeval.core.events.slots import Slot, SlotKey
 
 GENESIS = bytes(32)
@@ -185,7 +186,7 @@ class JudgeRun(Payload):
     eval_run: str
     judge: str
     state: JudgeRunState = "completed"
-    scores: dict[str, float | None] = field(default_factory=dict)
+    scores: Mapping[str, Score] = field(default_factory=dict)
     detail: Address | None = None
     """A `JudgeDetail`: reasons, citations, logs and the judge's transcript."""
     spec: Address | None = None
@@ -248,7 +249,7 @@ class ScoreOverridden(Payload):
     TYPE = "score_overridden"
     eval_run: str
     criterion: str
-    value: float | None = None
+    value: Score = None
     lifted: bool = False
     reason: Address | None = None
     actor: str | None = None

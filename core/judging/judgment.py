@@ -9,6 +9,7 @@ from math import fsum, isfinite
 from openeval.core.benchmark.criteria import CRITERION_ID, bad_id
 from openeval.core.codec import Address, Json, compact, dumps, loads
 from openeval.core.errors import InvalidJudgment
+from openeval.core.events.scores import NOT_APPLICABLE, Score
 from openeval.core.recording.citations import Citation, cite
 from openeval.core.recording.evidence import Evidence
 
@@ -24,7 +25,7 @@ _WHOLE_RECORDING = Citation("recording")
 class CriterionScore:
     """The credit awarded to one criterion. None is unresolved, never 0."""
 
-    value: float | None
+    value: Score
     reason: str = ""
     evidence: list[Citation] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
@@ -42,15 +43,16 @@ class Judgment:
     """Whatever else the judge returned."""
 
     @property
-    def values(self) -> dict[str, float | None]:
-        """Each criterion's score, without its reason or evidence."""
+    def values(self) -> dict[str, Json]:
+        """Each criterion's `Score`, without its reason or evidence."""
         return {criterion: score.value for criterion, score in self.scores.items()}
 
     @property
     def value(self) -> float | None:
-        """The mean score, or None if there is none or one is unresolved."""
-        known = [score.value for score in self.scores.values() if score.value is not None]
-        return fsum(known) / len(known) if known and len(known) == len(self.scores) else None
+        """The unweighted mean of the scores that apply. None without any, or if one is null."""
+        values = self.values.values()
+        known = [value for value in values if isinstance(value, int | float)]
+        return fsum(known) / len(known) if known and None not in values else None
 
 
 @dataclass(frozen=True)
@@ -102,13 +104,26 @@ def score_value(value: object, criterion: str) -> float | None:
     )
 
 
+def judged_score(value: object, criterion: str, optional: Collection[str]) -> Score:
+    """Validate a score that may be "n/a" if its criterion is among the `optional` ones."""
+    if not isinstance(value, str) or value.strip().lower() != NOT_APPLICABLE:
+        return score_value(value, criterion)
+    if criterion not in optional:
+        raise InvalidJudgment(
+            f"The score of '{criterion}' is \"n/a\", which only an optional criterion can have. "
+            "Give a number from 0 to 1, or null when it cannot be decided."
+        )
+    return NOT_APPLICABLE
+
+
 def code_judgment(
     result: object,
     declared: Sequence[str] | None,
     evidence: Evidence,
     receipts: Collection[str] = (),
+    optional: Collection[str] = (),
 ) -> Judgment:
-    """Validate what a code judge or a plugin returned."""
+    """Validate what a code judge or a plugin returned. The `optional` criteria may be "n/a"."""
     output = _strict(result, "The result", 0, [MAX_RESULT_SIZE])
     if isinstance(output, int | float):
         raise InvalidJudgment(
@@ -120,18 +135,20 @@ def code_judgment(
     scores = {}
     for criterion, score in written.items():
         if isinstance(score, dict):
-            scores[criterion] = _detailed(criterion, score, evidence, False, receipts)
+            scores[criterion] = _detailed(criterion, score, evidence, False, receipts, optional)
         else:
-            scores[criterion] = _bare(score_value(score, criterion))
+            scores[criterion] = _bare(judged_score(score, criterion, optional))
     return Judgment(scores, None if output == {} else output)
 
 
 @lru_cache
-def _bare(value: float | None) -> CriterionScore:
+def _bare(value: Score) -> CriterionScore:
     return CriterionScore(value, evidence=[] if value is None else [_WHOLE_RECORDING])
 
 
-def llm_judgment(submission: Json, declared: Sequence[str], evidence: Evidence) -> Judgment:
+def llm_judgment(
+    submission: Json, declared: Sequence[str], evidence: Evidence, optional: Collection[str] = ()
+) -> Judgment:
     """Validate a `submit_judgment` call, and name every fault at once."""
     if not isinstance(submission, dict) or submission.keys() != {"scores"}:
         raise InvalidJudgment('Submit exactly {"scores": {id: {"value", "reason", "evidence"}}}.')
@@ -140,7 +157,7 @@ def llm_judgment(submission: Json, declared: Sequence[str], evidence: Evidence) 
     for criterion in declared:
         try:
             scores[criterion] = _detailed(
-                criterion, submission["scores"][criterion], evidence, True, ()
+                criterion, submission["scores"][criterion], evidence, True, (), optional
             )
         except InvalidJudgment as error:
             faults.append(str(error))
@@ -176,20 +193,25 @@ def _check_ids(scores: object, declared: Sequence[str] | None) -> None:
 
 
 def _detailed(
-    criterion: str, score: Json, evidence: Evidence, by_llm: bool, receipts: Collection[str]
+    criterion: str,
+    score: Json,
+    evidence: Evidence,
+    by_llm: bool,
+    receipts: Collection[str],
+    optional: Collection[str],
 ) -> CriterionScore:
     keys = {"value", "reason", "evidence", "sources"} | (set() if by_llm else {"measurements"})
     if not isinstance(score, dict) or "value" not in score or score.keys() - keys:
         raise InvalidJudgment(
             f"'{criterion}' needs 'value' and 'reason', and no keys but {', '.join(sorted(keys))}."
         )
-    value, reason = score_value(score["value"], criterion), score.get("reason")
+    value, reason = judged_score(score["value"], criterion, optional), score.get("reason")
     if not isinstance(reason, str) or not reason.strip():
         raise InvalidJudgment(f"'{criterion}' needs a 'reason' that is not blank.")
     cited = score.get("evidence")
     if cited is None:
         cited = [] if by_llm or value is None else [{"kind": "recording"}]
-    fewest = 1 if by_llm and value is not None else 0
+    fewest = 1 if by_llm and value not in (None, NOT_APPLICABLE) else 0
     if not isinstance(cited, list) or not fewest <= len(cited) <= MAX_CITATIONS:
         raise InvalidJudgment(
             f"'{criterion}' needs 'evidence': a list of {fewest} to {MAX_CITATIONS} citations."

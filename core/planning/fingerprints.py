@@ -162,6 +162,7 @@ class Fingerprints:
             "the judge": spec.kind,
             spec.kind if spec.entry else "the plugin's version": _digest([source, spec.version]),
             "the criteria": spec.criteria and sorted(spec.criteria),
+            **({"the optional criteria": sorted(spec.optional)} if spec.optional else {}),
             **({"the judge's name": spec.alias} if spec.alias else {}),
             "the judge's options": spec.options,
             "the judge model": spec.model,

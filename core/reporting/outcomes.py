@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from openeval.core.benchmark.criteria import CriterionDefinition
+from openeval.core.events.scores import Score
 from openeval.core.events.slots import SlotKey
 from openeval.core.recording.citations import Citation
 from openeval.core.reporting.views import EvalRunView
@@ -18,7 +19,7 @@ class CountedScore:
     """The score that counts for one criterion of a slot, with its reason and who gave it."""
 
     criterion: CriterionDefinition
-    value: float | None
+    value: Score
     """None is unresolved, never 0."""
     reason: str = ""
     evidence: list[Citation] = field(default_factory=list)

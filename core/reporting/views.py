@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from openeval.core.codec import Address, Json
 from openeval.core.events.payloads import EvalRunState, JudgeRunState, Purpose
+from openeval.core.events.scores import Score
 from openeval.core.judging.judgment import CriterionScore
 from openeval.core.recording.model import Response, ToolCall
 
@@ -23,7 +24,7 @@ class EvalRunSummary:
     elapsed_ms: float | None
     cost_usd: float | None
     replaces: str | None
-    scores: dict[str, float | None]
+    scores: dict[str, Score]
     """Those that count, so none unless it is selected. One that nobody has scored is absent."""
 
 
@@ -63,7 +64,7 @@ class OverrideView:
     """One setting or lifting of a person's score."""
 
     criterion: str
-    value: float | None
+    value: Score
     lifted: bool
     in_force: bool
     reason: str | None

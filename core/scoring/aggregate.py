@@ -1,4 +1,4 @@
-"""From tallies to scores: repetitions, then criteria, then evals, each weighing the same.
+"""From tallies to scores: repetitions, then criteria by weight, then evals.
 
 Nothing missing or failed is a 0 or leaves the denominator. It widens the bounds.
 """
@@ -15,8 +15,17 @@ from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.benchmark.definition import Definition
 from openeval.core.scoring.effective import CountingRule, rule_of
 from openeval.core.scoring.tally import UNIT, Tally
+from openeval.core.scoring.weighting import (
+    Component,
+    Standing,
+    highest_sample,
+    lowest_sample,
+    mean_percent,
+    weigh,
+)
 
 _EXPECTED, _SCORED, _EARNED = map(attrgetter, ("expected", "scored", "scored_sum"))
+_IS_PLAIN = attrgetter("criterion.is_plain")
 
 
 @dataclass(frozen=True)
@@ -29,25 +38,11 @@ class Bounds:
 
 
 @dataclass(frozen=True, eq=False)
-class Component:
-    """One criterion of one eval, over a model's repetitions. Equal ones are one object."""
-
-    criterion: CriterionDefinition
-    expected: int
-    scored: int
-    scored_sum: float
-    passed: int
-    imported: bool = False
-
-    @property
-    def value(self) -> float | None:
-        """The mean score, or None while a repetition is unresolved."""
-        return self.scored_sum / self.expected if self.scored == self.expected else None
-
-
-@dataclass(frozen=True, eq=False)
 class Cell:
-    """One model on one eval, from 0 to 1. Equal cells are one object, and are summed by count."""
+    """One model on one eval, with 1 for all its points. Penalties can take it below 0.
+
+    Equal cells are one object, and are summed by count.
+    """
 
     components: tuple[Component, ...]
     unscored: bool
@@ -56,12 +51,31 @@ class Cell:
     upper: float
     coverage: float
     retries: int = 0
+    standing: Standing = "counts"
+    floor: float = 0
+    """The lowest score that its criteria allow."""
+    not_applicable: int = 0
+    is_plain: bool = True
+    """Whether all its criteria are."""
 
     @classmethod
     def of(
-        cls, components: tuple[Component, ...], unscored: bool, stale: int, retries: int = 0
+        cls,
+        components: tuple[Component, ...],
+        unscored: bool,
+        stale: int,
+        retries: int = 0,
+        is_plain: bool = False,
     ) -> "Cell":
-        """Combine components. An `unscored` cell is wholly unresolved, whatever they hold."""
+        """Combine components. An `unscored` cell is wholly unresolved, whatever they hold.
+
+        A caller that knows every criterion to be plain says so, which saves looking.
+        """
+        if not is_plain and not all(map(_IS_PLAIN, components)):
+            lower, upper, coverage, standing, floor = weigh(components, unscored)
+            skipped = sum(each.not_applicable for each in components)
+            weighting = standing, floor, skipped, False
+            return cls(components, unscored, stale, lower, upper, coverage, retries, *weighting)
         if unscored or not components:
             return cls(components, True, stale, 0, 1, 0, retries)
         expected, scored = sum(map(_EXPECTED, components)), sum(map(_SCORED, components))
@@ -71,8 +85,8 @@ class Cell:
 
     @property
     def value(self) -> float | None:
-        """The score, or None while any part is unresolved."""
-        return self.lower if self.coverage == 1 else None
+        """The score. None while any part is unresolved, and for a cell that is left out."""
+        return self.lower if self.coverage == 1 and self.standing != "left_out" else None
 
 
 @dataclass(frozen=True)
@@ -92,21 +106,42 @@ class ModelScore:
 
     model: str
     percentage: float | None
-    """None while any score is unresolved."""
+    """None while any score is unresolved, and when no eval is in the mean."""
     bounds: Bounds
     stale: int = 0
     evals: int = 0
+    """Those in the mean."""
     unscored_evals: int = 0
     retries: int = 0
+    left_out: int = 0
+    """The evals that are not in the mean, since no positive weight applies to them."""
+    not_applicable: int = 0
+    """How many of its scores are n/a."""
+    unclipped: Bounds | None = None
+    """The mean as it was, where penalties took it below 0 and it was raised to 0."""
+
+    @property
+    def is_left_out(self) -> bool:
+        """Whether it has evals, but none in the mean, and so no score."""
+        return bool(self.left_out) and not self.evals
+
+    @property
+    def is_unresolved(self) -> bool:
+        """Whether it is a range, because some of its scores are unresolved."""
+        return self.percentage is None and not self.is_left_out
 
     def __str__(self) -> str:
+        if self.is_left_out:
+            return "no score"
         if self.percentage is not None:
             return f"{_tenths(self.percentage)}%"
-        return f"{_tenths(self.bounds.lower)}–{_tenths(self.bounds.upper)}%"
+        dash = "–" if self.bounds.lower >= 0 else " to "
+        return f"{_tenths(self.bounds.lower)}{dash}{_tenths(self.bounds.upper)}%"
 
 
 def _tenths(percent: float) -> str:
     """Rounding never shows a score as perfect, or as nothing, when it is not."""
+    percent = min(percent, -0.1) if percent < -1e-9 else abs(percent)
     return f"{min(max(percent, 0.1), 99.9) if 1e-9 < percent < 100 - 1e-9 else percent:.1f}"
 
 
@@ -151,10 +186,18 @@ def scorer_of(definition: Definition) -> Scorer:
 def _cell_maker(rule: CountingRule, decode: Callable[[bytes], Tally]) -> Callable[[bytes], Cell]:
     """Cells vary widely and their components do not, so those are shared."""
 
+    is_plain = all(each.is_plain for each in rule.criteria.values())
+
     @cache
-    def component(name: str, slots: int, _: int, scored: int, part: int, passed: int) -> Component:
+    def component(name: str, slots: int, *counts: int) -> Component:
+        _, scored, part, passed, partial, skipped = (*counts, 0, 0)[:6]
         criterion, imported = rule.criteria[name], name in rule.imported
-        return Component(criterion, slots, scored, passed + part / UNIT, passed, imported)
+        # An n/a from when the criterion was optional decides nothing now, so it is unresolved.
+        skipped *= criterion.optional
+        earned = passed + part / UNIT
+        return Component(
+            criterion, slots - skipped, scored, earned, passed, imported, partial, skipped
+        )
 
     @cache
     def cell(encoded: bytes) -> Cell:
@@ -164,7 +207,7 @@ def _cell_maker(rule: CountingRule, decode: Callable[[bytes], Tally]) -> Callabl
             components.append(component(name, tally.slots, *counts.get(name, (0, 0, 0, 0))))
         # Until a judge without declared criteria has answered, nobody knows the denominator.
         unscored = any(tally.judged.get(judge, 0) < tally.slots for judge in rule.undeclared)
-        return Cell.of(tuple(components), unscored, tally.stale, tally.retries)
+        return Cell.of(tuple(components), unscored, tally.stale, tally.retries, is_plain)
 
     return cell
 
@@ -188,7 +231,7 @@ def _narrowing(keep: Callable[[CriterionDefinition], bool]) -> Callable[[Cell], 
     @cache
     def narrow(cell: Cell) -> Cell:
         components = tuple(filter(is_kept, cell.components))
-        return cell_of(components, cell.unscored, cell.stale, cell.retries)
+        return cell_of(components, cell.unscored, cell.stale, cell.retries, cell.is_plain)
 
     return narrow
 
@@ -225,25 +268,46 @@ def total(model: str, evals: Iterable[EvalScores]) -> ModelScore:
     return total_of(model, Counter(each.cells[model] for each in evals if model in each.cells))
 
 
-def total_of(model: str, cells: Counter[Cell]) -> ModelScore:
-    """Return a model's score from how often it has each cell."""
-    count = cells.total()
-    if not count:
-        return ModelScore(model, None, Bounds())
-    bounds = Bounds(
-        100 * fsum(cell.lower * n for cell, n in cells.items()) / count,
-        100 * fsum(cell.upper * n for cell, n in cells.items()) / count,
-        100 * fsum(cell.coverage * n for cell, n in cells.items()) / count,
-    )
+def eval_score(model: str, cell: Cell) -> ModelScore:
+    """Return a model's score on one eval, which may be negative."""
+    return total_of(model, Counter([cell]), clip=False)
+
+
+def total_of(model: str, cells: Counter[Cell], clip: bool = True) -> ModelScore:
+    """Return a model's mean from how often it has each cell. With `clip` it is never below 0."""
+    counted = {cell: n for cell, n in cells.items() if cell.standing != "left_out"}
+    count = sum(counted.values())
+    mean = _mean_bounds(counted, count) if count else Bounds()
+    is_clipped = clip and mean.lower < 0
+    bounds = Bounds(0, max(mean.upper, 0), mean.coverage) if is_clipped else mean
     return ModelScore(
         model,
-        bounds.lower if all(cell.coverage == 1 for cell in cells) else None,
+        bounds.lower if count and all(cell.coverage == 1 for cell in counted) else None,
         bounds,
         sum(cell.stale * n for cell, n in cells.items()),
         count,
         sum(n for cell, n in cells.items() if cell.unscored),
         sum(cell.retries * n for cell, n in cells.items()),
+        cells.total() - count,
+        sum(cell.not_applicable * n for cell, n in cells.items()),
+        mean if is_clipped else None,
     )
+
+
+def _mean_bounds(cells: Mapping[Cell, int], count: int) -> Bounds:
+    coverage = 100 * fsum(cell.coverage * n for cell, n in cells.items()) / count
+    if all(cell.standing == "counts" for cell in cells):
+        return Bounds(
+            100 * fsum(cell.lower * n for cell, n in cells.items()) / count,
+            100 * fsum(cell.upper * n for cell, n in cells.items()) / count,
+            coverage,
+        )
+    lows, highs = ([Counter[float](), Counter[float]()] for _ in range(2))
+    for cell, n in cells.items():
+        lows[cell.standing == "may_leave"][cell.lower] += n
+        highs[cell.standing == "may_leave"][cell.upper] += n
+    lower, upper = lowest_sample(*lows), highest_sample(*highs)
+    return Bounds(mean_percent(lower), mean_percent(upper), coverage)
 
 
 def leaders(bounds: Sequence[Bounds]) -> list[bool]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from openeval.core.events.payloads import SelectionCause
+from openeval.core.events.scores import Score, score_text
 from openeval.core.html_tables import html_table
 from openeval.core.scoring.aggregate import Bounds, ModelScore
 from openeval.core.scoring.statistics.totals import signed_points
@@ -62,7 +63,7 @@ class ModelChange:
 class FlipSide:
     """A flipped score at one of the two points."""
 
-    value: float | None
+    value: Score
     reason: str
     eval_run: str
     judge_run: str | None
@@ -129,8 +130,7 @@ class Diff:
         """Show it as tables in a notebook."""
         rows = [["Eval", "Model", "Criterion", "Before", "After", "Cause"]]
         for each in self.flips:
-            values = (side.value for side in (each.before, each.after))
-            scores = ["unresolved" if value is None else f"{value:g}" for value in values]
+            scores = [score_text(side.value) for side in (each.before, each.after)]
             rows.append([each.eval, each.model, each.criterion, *scores, CAUSES[each.cause]])
         flips = html_table(rows, "Flipped verdicts") if self.flips else ""
         return html_table(self.totals_table()) + flips

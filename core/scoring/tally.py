@@ -9,14 +9,20 @@ from typing import TypeAlias
 
 import orjson
 
+from openeval.core.codec import Json
+from openeval.core.events.scores import NOT_APPLICABLE, Score
 from openeval.core.events.slots import IMPORTED, Slot
 
 UNIT = 10**15
 """A full score, in the units of a sum."""
 
-Values: TypeAlias = Mapping[str, float | None]
+Values: TypeAlias = Mapping[str, Json]
+"""Criterion → its `Score`."""
 Counts: TypeAlias = dict[str, list[int]]
-"""Criterion → [judgments that name it, scores that are not null, the sum of fractions, 1s]."""
+"""Criterion → [judgments that name it, scores that are numbers, the sum of fractions, 1s].
+
+A row with any fraction or n/a has two more items: how many of each.
+"""
 
 
 @dataclass
@@ -40,7 +46,7 @@ class Tally:
         self.retries += sign * slot.retries
         if sign > 0:
             self.group = slot.group
-        own: dict[str, float | None] = {}
+        own: dict[str, Score] = {}
         imported: Values = {}
         for judge, judge_run in slot.judgments.items():
             if judge == IMPORTED:
@@ -69,11 +75,20 @@ def _count(counts: Counts, values: Values, overrides: Values, sign: int) -> None
         row = counts.get(criterion) or counts.setdefault(criterion, [0, 0, 0, 0])
         if criterion in values:
             row[0] += sign
-        if value is not None:
+        if value == NOT_APPLICABLE:
+            _count_rare(row, 0, sign)
+        elif value is not None:
             row[1] += sign
             if value == 1:
                 row[3] += sign
             elif value:
                 row[2] += sign * round(value * UNIT)
-        if not row[0] and not row[1]:
+                _count_rare(row, sign, 0)
+        if not any(row):
             del counts[criterion]
+
+
+def _count_rare(row: list[int], fractions: int, not_applicable: int) -> None:
+    if len(row) > 4:
+        fractions, not_applicable = fractions + row[4], not_applicable + row[5]
+    row[4:] = [fractions, not_applicable] if fractions or not_applicable else []

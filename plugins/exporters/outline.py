@@ -81,8 +81,8 @@ def changes(diff: Diff, reasons: bool) -> Iterator[Table]:
         yield Table("Flipped verdicts", heading[: len(flips[0])], flips, range(3, 6))
 
 
-def credit(value: float | None) -> str:
-    return "unresolved" if value is None else f"{value:.4g}"
+def credit(value: float | str | None) -> str:
+    return f"{value:.4g}" if isinstance(value, int | float) else value or "unresolved"
 
 
 def _shortened(text: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from openeval.core.batches import batches
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun
+from openeval.core.events.scores import Score, score_text
 from openeval.core.html_tables import html_table
 from openeval.core.models.cost import Cost
 from openeval.core.reporting.views import EvalRunView
@@ -30,7 +31,7 @@ class Shortfall:
     eval: str
     eval_run: str
     response: str
-    scores: dict[str, float | None]
+    scores: dict[str, Score]
     reason: str
 
 
@@ -59,9 +60,7 @@ class Evaluation(Scorecard):
 
     def _rows(self) -> Iterator[list[str]]:
         for each in self.shortfalls:
-            said = (
-                f"{id} {'unresolved' if v is None else f'{v:g}'}" for id, v in each.scores.items()
-            )
+            said = (f"{id} {score_text(value)}" for id, value in each.scores.items())
             reason = [f"it answered {each.response!r}" if each.response else "", each.reason]
             yield [each.eval, ", ".join(said) or "unresolved", "; ".join(filter(None, reason))]
 
@@ -112,7 +111,7 @@ def evaluation(
     )
 
 
-def _shortfall(view: EvalRunView, counted: dict[str, float | None]) -> Shortfall:
+def _shortfall(view: EvalRunView, counted: dict[str, Score]) -> Shortfall:
     scores = {id: value for id, value in counted.items() if value != 1}
     judged = ((id, view.judgment_of(id)) for id in scores)
     reasons = [judgment.scores[id].reason for id, judgment in judged if judgment]

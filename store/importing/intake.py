@@ -9,6 +9,7 @@ from openeval.core.codec import Address, address_of, encode_text, restore
 from openeval.core.errors import InputError, StoreError
 from openeval.core.events.ids import clean_id, derived_id
 from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.events.scores import number_of
 from openeval.core.events.secrets import mask_keys
 from openeval.core.events.slots import IMPORTED, SlotKey
 from openeval.core.importing.records import (
@@ -23,6 +24,7 @@ from openeval.core.importing.records import (
 from openeval.core.importing.scores import Scorers, numeric_metrics
 from openeval.core.judging.judgment import JudgeDetail
 from openeval.core.recording.model import Recording
+from openeval.core.scoring.tally import Values
 from openeval.store.importing.logs import Cell, ClaimKind
 from openeval.store.importing.secrets import Secrets, keys_beside_messages, without_words
 from openeval.store.importing.slot_conflicts import SESSION, replaces_within_source
@@ -211,7 +213,8 @@ class Reading:
         self.drafts = list(chosen.values())
         for draft in self.drafts:
             edited = {criterion: edit.value for criterion, edit in draft.edits.items()}
-            self.values[draft.key] = (draft.judgment.scores if draft.judgment else {}) | edited
+            scores: Values = draft.judgment.scores if draft.judgment else {}
+            self.values[draft.key] = {**scores, **edited}
 
     def _judge(self, draft: Draft, run: EvalRun) -> None:
         scorers, failed = self.scorers, run.state in _NOT_THE_CANDIDATES
@@ -226,7 +229,9 @@ class Reading:
         )
         for criterion, edit in scorers.edits(draft.scores).items():
             reason = self._secrets.put(encode_text(edit.reason), draft.tainted)
-            draft.edits[criterion] = Edit(edit.value, reason, address_of(ascii(edit).encode()))
+            draft.edits[criterion] = Edit(
+                number_of(edit.value), reason, address_of(ascii(edit).encode())
+            )
 
 
 def _items(source: ImportSource) -> Iterator[Imported]:

@@ -114,7 +114,10 @@ def _are_copies(reader: Reader, bids: Sequence[Bid]) -> bool:
         return False
     judgments = reader.judge_runs(bid.claim.judgment or "" for bid in bids).values()
     # A table may round a score, and spells a number or a list in the case's data as text.
-    scores = {frozenset((k, v and round(v, 6)) for k, v in j.scores.items()) for j in judgments}
+    scores = {
+        frozenset((k, round(v, 6) if isinstance(v, float) else v) for k, v in j.scores.items())
+        for j in judgments
+    }
     runs = reader.eval_runs(bid.claim.eval_run or "" for bid in bids).values()
     if len(scores) > 1 or len({run.state for run in runs}) > 1:
         return False

@@ -10,6 +10,7 @@ from sqlalchemy import Column, ColumnElement, Connection, select
 from openeval.core.codec import Address, loads, restore
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, JudgeRun, read_payload
+from openeval.core.events.scores import Score
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.store.db.bulk import rows_with
 from openeval.store.db.schema import eval_runs, events, judge_runs
@@ -76,7 +77,7 @@ class ProjectionReader:
 
     def overrides(
         self, run: str, of: Iterable[str] | None = None, at: int | None = None
-    ) -> dict[str, dict[str, tuple[float | None, int]]]:
+    ) -> dict[str, dict[str, tuple[Score, int]]]:
         """Return the overrides in force: eval run → criterion → value, and its position."""
         timeline = self.timeline(run, "override")
         stored = timeline.items(at) if of is None else timeline.get(of, at).items()

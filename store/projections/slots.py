@@ -6,6 +6,7 @@ from typing import TypeAlias
 from openeval.core.codec import dumps, loads, restore
 from openeval.core.errors import StoreError
 from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden, SelectionChanged
+from openeval.core.events.scores import Score
 from openeval.core.events.slots import Slot
 from openeval.core.scoring.tally import Tally, Values
 from openeval.store.db.backend import Backend
@@ -97,5 +98,5 @@ class SlotProjector:
         timeline.set(self._backend, event.position, encoded, old)
 
 
-def _values(overrides: Mapping[str, tuple[float | None, int]]) -> Values:
+def _values(overrides: Mapping[str, tuple[Score, int]]) -> Values:
     return {criterion: value for criterion, (value, _) in overrides.items()}

@@ -135,7 +135,7 @@ class ViewBuilder:
             if slot := slots.get(run.id):
                 scores = effective_scores(rules[run.eval], slot, values, overrides.get(run.id, {}))
             summary = {name: getattr(run, name) for name in _COPIED}
-            given = {name: score.value for name, score in scores.items()}
+            given = {c: rules[run.eval].criteria[c].counted(s.value) for c, s in scores.items()}
             summary.update(selected=bool(slot), position=position, scores=given)
             facts.append(_Facts(run, slot or Slot(), scores, restore(EvalRunSummary, summary)))
         return facts

@@ -7,6 +7,7 @@ from openeval.core.benchmark.criteria import category_key
 from openeval.core.benchmark.definition import Definition
 from openeval.core.codec import loads, restore
 from openeval.core.errors import InputError, suggestion
+from openeval.core.events.scores import Score
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.scoring.aggregate import EvalScores, EvalTallies, in_categories, scorer_of
 from openeval.core.scoring.scorecard import Scorecard, categories_of, caveats, ranked
@@ -127,7 +128,7 @@ def active_slots(reader: Reader, run: str, at: int, *key: str) -> dict[SlotKey, 
     return {name: slots[name] for name in sorted(slots) if slots[name].active}
 
 
-def override_values(found: dict[str, dict[str, tuple[float | None, int]]]) -> dict[str, Values]:
+def override_values(found: dict[str, dict[str, tuple[Score, int]]]) -> dict[str, Values]:
     """Drop the positions from what `Reader.overrides` returns."""
     return {run: {name: value for name, (value, _) in each.items()} for run, each in found.items()}
 

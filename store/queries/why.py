@@ -8,6 +8,7 @@ from openeval.core.codec import loads
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRunState, SelectionCause
+from openeval.core.events.scores import Score
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.planning.fingerprints import fingerprints
 from openeval.core.planning.scope import matches_eval
@@ -42,7 +43,7 @@ class ScoreTrace:
     """One repetition's score, with the judgment and any override behind it."""
 
     repetition: int
-    value: float | None
+    value: Score
     """The one that counts: the override's, if there is one."""
     eval_run: str | None = None
     state: EvalRunState | None = None
@@ -56,7 +57,7 @@ class ScoreTrace:
     judge_model: str | None = None
     distribution: str | None = None
     stale: bool = False
-    judged_value: float | None = None
+    judged_value: Score = None
     reason: str = ""
     evidence: Sequence[Citation] = ()
     selected: Choice | None = None
@@ -69,7 +70,7 @@ class CriterionTrace:
 
     criterion: str
     name: str
-    value: float | None
+    value: Score
     scores: list[ScoreTrace]
 
 

@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from openeval.cli.viewer.visit import Visit
 from openeval.core.benchmark.criteria import CriterionDefinition
+from openeval.core.events.scores import Score
 from openeval.core.events.slots import SlotKey
 from openeval.core.reporting.views import EvalRunView, JudgeRunView, OverrideView
 from openeval.store.live.navigation import neighbours
@@ -21,7 +22,7 @@ class ScorePanel(NamedTuple):
 
     criterion: CriterionDefinition
     counts: bool
-    value: float | None
+    value: Score
     judgment: JudgeRunView | None
     override: OverrideView | None
 

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+from openeval.core.benchmark.criteria import optional_ids
 from openeval.core.benchmark.rubric import Rubric
 from openeval.core.benchmark.templates import fill, placeholder_values
 from openeval.core.codec import Json
@@ -30,6 +31,12 @@ are more recorded behaviour.
 - A citation names an item by the kind and id in its tag. A quote is a few words copied exactly \
 from it. To show that something is absent, leave out the quote."""
 
+_OPTIONAL = (
+    "These criteria are optional: {}. If one is about a situation that never arose in this run, "
+    'give it the value "n/a", and say why. If the situation arose, score it, even where the '
+    'system did nothing. No other criterion takes "n/a".'
+)
+
 REMINDER = "Only a call to submit_judgment counts. Make that call now, with every criterion."
 
 
@@ -42,17 +49,20 @@ class Instructions:
     own: str
     data: dict[str, str]
     """The text of each value of the case that it reads, by its placeholder."""
+    optional: Sequence[str] = ()
+    """Those of `criteria` that may be scored as n/a."""
 
     @classmethod
     def of(cls, rubric: Rubric, row: Mapping[str, Json]) -> "Instructions":
         """Fill in a rubric, and part it at the heading of the first section that reads `row`."""
         text, criteria = rubric.judge_text, [each.id for each in rubric.criteria]
         filled, data = fill(text, row), placeholder_values(text, row) if row else {}
+        optional = optional_ids(rubric.criteria)
         if not data:
-            return cls(criteria, filled, "", {})
+            return cls(criteria, filled, "", {}, optional)
         sections = re.split(r"(?m)^(?=## )", text)
         shared = fill("".join(takewhile(lambda s: not placeholder_values(s, row), sections)), row)
-        return cls(criteria, shared, filled.removeprefix(shared), data)
+        return cls(criteria, shared, filled.removeprefix(shared), data, optional)
 
     @property
     def system(self) -> str:
@@ -64,6 +74,8 @@ class Instructions:
         parts = [" ".join(["The recorded data ends here.", *_advice(recording)])]
         if self.own:
             parts.append(f"The rubric{', continued' if self.shared else ''}\n{self.own.strip()}")
+        if self.optional:
+            parts.append(_OPTIONAL.format(", ".join(self.optional)))
         parts.append(f"Score {', '.join(self.criteria)} by the rubric.{_citing(self.data)}")
         return "".join(f"\n\n{part}" for part in parts)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from openeval.core.codec import Json
+from openeval.core.events.scores import NOT_APPLICABLE
 from openeval.core.judging.llm.evidence_tool import final_message
 from openeval.core.judging.llm.prompt import Instructions
 from openeval.core.models.types import ToolSpec
@@ -17,6 +18,7 @@ _QUOTE_CHARACTERS = 120
 
 def submission_spec(instructions: Instructions, evidence: Evidence) -> ToolSpec:
     """Describe the tool with which the model submits a score for each criterion."""
+    values = [{"type": "number", "minimum": 0, "maximum": 1}, {"type": "null"}]
     # A model writes these in order, so its value follows from what it has found and reasoned.
     score = {
         # Any number is accepted. Unbounded, small models cite nothing or never stop.
@@ -27,12 +29,17 @@ def submission_spec(instructions: Instructions, evidence: Evidence) -> ToolSpec:
             "maxItems": 4,
         },
         "reason": {"type": "string"},
-        "value": {"anyOf": [{"type": "number", "minimum": 0, "maximum": 1}, {"type": "null"}]},
+        "value": {"anyOf": values},
+    }
+    optional = score | {"value": {"anyOf": [*values, _one_of([NOT_APPLICABLE])]}}
+    scores = {
+        name: _object(optional if name in instructions.optional else score)
+        for name in instructions.criteria
     }
     return ToolSpec(
         "submit_judgment",
         "Submit citations, a reason and a score for every criterion.",
-        _object({"scores": _object(dict.fromkeys(instructions.criteria, _object(score)))}),
+        _object({"scores": _object(scores)}),
     )
 
 

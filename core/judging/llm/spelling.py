@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from openeval.core.codec import Json
+from openeval.core.events.scores import NOT_APPLICABLE
 from openeval.core.models.written_calls import read_json
 
 _FIELDS = {"evidence", "reason", "value"}
+_NOT_APPLICABLE = {"na", "n.a.", "not applicable", "not_applicable"}
 
 
 def respelled(submission: dict[str, Json], criteria: Sequence[str]) -> dict[str, Json]:
@@ -37,6 +39,8 @@ def _score(written: Json) -> Json:
     if not isinstance(score, dict):
         return written
     score = {key: each if key == "reason" else _decoded(each) for key, each in score.items()}
+    if str(score.get("value")).strip().lower() in _NOT_APPLICABLE:
+        score["value"] = NOT_APPLICABLE
     if isinstance(cited := score.get("evidence"), dict | list):
         listed = cited if isinstance(cited, list) else [cited]
         score["evidence"] = [_citation(each) for each in listed]

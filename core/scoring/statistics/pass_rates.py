@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import comb, fsum
 
-from openeval.core.scoring.aggregate import Cell, Component
+from openeval.core.scoring.aggregate import Cell
+from openeval.core.scoring.weighting import Component
 
 _EVERY_K_UP_TO = 10
 

@@ -84,7 +84,14 @@ def test_any_text_parses_or_names_a_line(lines):
 
 @pytest.mark.parametrize(
     "line",
-    ["Weight: 10", "- **weight:** -8", "Optional: yes", "Points: 3", "Model: a/b", "## Tag: x — X"],
+    [
+        "Weighting: 10",
+        "- **points:** -8",
+        "Critical: yes",
+        "Points: 3",
+        "Model: a/b",
+        "## Tag: x — X",
+    ],
 )
 def test_a_setting_that_is_not_acted_on_is_refused(line):
     with pytest.raises(InputError, match="no setting of a rubric"):
