@@ -22,9 +22,10 @@ from .core.running.sandbox_choice import private_paths, isolation_of, Isolation
 from .core.benchmark.definition import Folder, Environment, JudgeSpec, Definition, JudgeRef
 from .core.events.payloads import ScoreOverridden, SourceMigrated, EvalRunState, SelectionChanged, SnapshotNamed, JudgeRunState
 from .core.codec import address_of, strict_json, loads, Address, ReadBlob, dumps, encode_text, decode_text, compact
-from .core.benchmark.rubric import rename_metric_headings, parse_rubric
+from .core.benchmark.rubric import rename_metric_headings, parse_rubric, rubric_lines
 from .core.events.slots import Slot, SlotKey
-from .core.models.types import Api, ModelRef
+from .core.models.types import Api, ModelRef, Search
+from .core.models.web_search import PAUSED, WEB_SEARCH
 from .core.benchmark.settings import Variable, Table, Argv
 from .core.events.blob_buffer import BlobBuffer
 from .core.running.candidate import check_price, preparing_programs, CandidateOutcome
@@ -68,7 +69,8 @@ from .core.extensions.members import member
 
 __all__ = [
     "ANY_SECRET", "CAUSES", "CHARTS", "HEAD_BYTES", "INPUTS", "LEGACY_RENDERING",
-    "MAX_RECORD_BYTES", "NOT_FOUND", "WHOLE_ROW", "WORKSPACE", "WRITTEN", "Account", "Activity",
+    "MAX_RECORD_BYTES", "NOT_FOUND", "PAUSED", "WEB_SEARCH", "WHOLE_ROW", "WORKSPACE", "WRITTEN",
+    "Account", "Activity",
     "Address", "Api", "Argv", "BlobBuffer", "Blocked", "Bounds", "BoxLimit", "BoxSpec",
     "BudgetSpent", "CandidateOutcome", "Charge", "Citation", "Cost", "CriterionDefinition",
     "Definition", "Destination", "Environment", "EvalRunState", "Evidence", "FileEntry",
@@ -77,7 +79,7 @@ __all__ = [
     "JudgeRunState", "JudgeSpec", "Judging", "LiveFiles", "Log", "Meter", "MigrationChain",
     "MigrationSource", "ModelRef", "ModelScore", "NativeEvent", "Outage", "OverLimit", "Pool",
     "Quote", "ReadBlob", "Reads", "Requirements", "SandboxError", "ScoreOverridden",
-    "SelectionChanged", "Serve", "Shape", "Sink", "Slot", "SlotKey", "SnapshotNamed",
+    "Search", "SelectionChanged", "Serve", "Shape", "Sink", "Slot", "SlotKey", "SnapshotNamed",
     "SourceContents", "SourceMigrated", "SourceMoment", "SourceRun", "Table", "Tool", "ToolError",
     "Variable", "WatchedData", "address_of", "as_prompt", "bind", "check_price", "clean_id",
     "column_digests", "compact", "content_digest", "content_text", "current_account",
@@ -90,7 +92,7 @@ __all__ = [
     "outside_digest", "parse_rubric", "plain_answer", "preparing_programs", "private_paths",
     "prompt_fault", "provider_keys", "read_bytes", "read_dotenv", "read_utf8", "record_answer",
     "record_call", "rename_metric_headings", "reply_state", "require_answer", "require_room",
-    "require_whole_prompt", "result_text", "same_score", "score_value", "signed_points",
+    "require_whole_prompt", "result_text", "rubric_lines", "same_score", "score_value", "signed_points",
     "snapshot_tree", "split_reasoning", "strict_json", "text_rows", "to_png", "tool_loop",
     "tree_essence", "user_modules", "users_traceback", "verify", "walk_tree", "without_secrets",
     "write_tree", "written_calls",

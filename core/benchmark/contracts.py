@@ -82,6 +82,8 @@ class JudgeFile:
     """The Python modules that it imports from elsewhere. The user's own join its fingerprint."""
     packages: Mapping[str, str] = field(default_factory=dict)
     """The version of each other package, or `$VARIABLE`, that it uses. A change rejudges."""
+    model: str | None = None
+    """The model that it names for itself, in place of the benchmark's judge model."""
 
 
 class JudgeFileReader(Protocol):

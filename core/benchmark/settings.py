@@ -83,12 +83,13 @@ class Table(BaseModel):
 
 
 class Price(Table):
-    """USD for a million tokens of each kind."""
+    """USD for a million tokens of each kind, and for one search."""
 
     input: Usd
     output: Usd
     cache_read: Usd | None = None
     cache_write: Usd | None = None
+    web_search: Amount | None = None
 
 
 class ModelTable(Table):

@@ -11,6 +11,7 @@ from openeval.core.models.cost import likely_tokens, likely_usage
 from openeval.core.models.retries import Health, Retries
 from openeval.core.models.types import Model, ModelConfig, Reply, ToolSpec, Turn
 from openeval.core.models.wallet import Account, Charge, Quote
+from openeval.core.models.web_search import LIKELY_FEE_USD, unpriced_searches
 from openeval.core.recording.metrics import Activity, Usage
 
 
@@ -128,7 +129,8 @@ class Meter:
             said = [reply.text, reply.reasoning, *(call.arguments for call in reply.calls)]
             shown = replace(likely, output=likely_tokens(sum(map(len, said))))
             guess = self._price(self._config, shown)
-        await self._account.charge(quote, Charge(usage.cost_usd, guess))
+        unpriced = unpriced_searches(reply.usage, lambda each: self._price(self._config, each))
+        await self._account.charge(quote, Charge(usage.cost_usd, guess, unpriced * LIKELY_FEE_USD))
         return replace(reply, usage=usage)
 
     async def _back_off(self, outage: Outage, retries: Retries, billed: bool, start: float) -> None:

@@ -13,6 +13,8 @@ from openeval.core.recording.metrics import Usage
 
 DEFAULT_RETRIES = 9
 """With waits that double, these outlast an outage of over two minutes."""
+SEARCHES = "web_searches"
+"""The key of `Usage.units` that counts a provider's own searches."""
 Api = Literal["chat", "responses", "anthropic"]
 """OpenAI's Chat Completions or Responses, or Anthropic's Messages."""
 
@@ -57,7 +59,8 @@ class ModelConfig:
     base_url: str | None = None
     api_key_env: str | None = None
     price: dict[str, float] | None = None
-    """USD for a million `input`, `output`, `cache_read` and `cache_write` tokens."""
+    """USD for a million `input`, `output`, `cache_read` and `cache_write` tokens, and for one
+    `web_search`."""
     tool_calls: bool = True
     retries: int = DEFAULT_RETRIES
     fault: str | None = None
@@ -151,6 +154,14 @@ class Turn:
 
 
 @dataclass(frozen=True)
+class Search:
+    """One use of a provider's web search, with the pages that it returned."""
+
+    query: str
+    urls: list[str]
+
+
+@dataclass(frozen=True)
 class Reply:
     """A model's answer to one request.
 
@@ -177,6 +188,8 @@ class Reply:
     """The limit that the model's settings put on it, if any."""
     fault: ModelError | None = None
     """Why it is no answer, as when it broke off. It is charged, and then this is raised."""
+    searches: tuple[Search, ...] = ()
+    """What the provider looked up for it, if it was allowed to."""
 
     @property
     def turn(self) -> Turn:
@@ -238,6 +251,13 @@ class Provider(Configurable, Protocol):
         """
         return None
 
+    def can_search(self, config: ModelConfig) -> bool:
+        """Tell whether the model searches the web when its tools include `unstable.WEB_SEARCH`.
+
+        Its replies must then list their `searches`. This needs no key, and sends nothing.
+        """
+        return False
+
     def connect(self, config: ModelConfig) -> Connection:
         """Return a connection to the model, which the caller closes. This sends nothing.
 
@@ -273,8 +293,21 @@ def _own_cost(config: ModelConfig, provider: Provider, usage: Usage) -> float | 
             raise PluginError(f"The provider of {config.ref} priced a request at {cost!r}.")
         return cost
     return (
-        usage.input * price["input"]
-        + (usage.output + (usage.reasoning or 0)) * price["output"]
-        + (usage.cache_read or 0) * price.get("cache_read", price["input"])
-        + (usage.cache_write or 0) * price.get("cache_write", price["input"])
-    ) / 1e6
+        _search_fees(config, provider, usage)
+        + (
+            usage.input * price["input"]
+            + (usage.output + (usage.reasoning or 0)) * price["output"]
+            + (usage.cache_read or 0) * price.get("cache_read", price["input"])
+            + (usage.cache_write or 0) * price.get("cache_write", price["input"])
+        )
+        / 1e6
+    )
+
+
+def _search_fees(config: ModelConfig, provider: Provider, usage: Usage) -> float:
+    """A price that the user gives for tokens alone leaves searches at their list price."""
+    if not (searches := usage.units.get(SEARCHES)):
+        return 0
+    if fee := (config.price or {}).get("web_search"):
+        return searches * fee
+    return provider.cost(config, Usage(0, 0, units={SEARCHES: searches}, model=usage.model)) or 0

@@ -43,6 +43,8 @@ class Charge:
     """None is unknown: the reply was lost, gave no usage, or has no price."""
     guess_usd: float | None = None
     """For a whole reply that gave no usage, the price of the text that it shows."""
+    fees_usd: float = 0
+    """A guess at the fees of unknown price that `usd` leaves out."""
 
 
 class Account(Protocol):
@@ -130,6 +132,7 @@ class Wallet:
             if charge.guess_usd:
                 self._without_usage.add(quote.model)
         elif not (self.ceiling and quote.model in self.ceiling.uncounted):
+            usd += charge.fees_usd
             self.spent += usd
             self._dearest[quote.model] = max(usd, self._dearest.get(quote.model, 0))
 
@@ -166,7 +169,7 @@ class Tab(Account):
             self._wallet.count(quote, charge)
             usd = charge.usd
             self._usd += usd or 0
-            self._unpriced += usd is None and quote.usd != 0
+            self._unpriced += (usd is None and quote.usd != 0) or charge.fees_usd > 0
             if usd:
                 self._last_usd[quote.model] = usd
                 self._wallet.note(self._payer, usd)

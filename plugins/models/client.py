@@ -21,9 +21,11 @@ from openeval.plugins.models.endpoints import endpoint_of
 from openeval.plugins.models.failures import explain, may_be_billed
 from openeval.plugins.models.forcing import Asking, Forcing
 from openeval.plugins.models.messages import as_messages, as_reply
+from openeval.plugins.models.searching import search_settings, searched_reply
 from openeval.plugins.models.settings import Caching, library_settings, sdk_of
 from openeval.plugins.models.usage import usage_behind
 from openeval.unstable import (
+    WEB_SEARCH,
     Outage,
     reply_state,
     require_whole_prompt,
@@ -62,12 +64,15 @@ class Client(Connection):
     async def request(
         self, turns: Sequence[Turn], tools: Sequence[ToolSpec] = (), must_call: bool = False
     ) -> Reply:
-        first = self._forcing.asking if must_call else Asking("unforced")
+        may_search, tools = WEB_SEARCH in tools, [tool for tool in tools if tool != WEB_SEARCH]
+        # A model that is forced to call one of our tools cannot search first.
+        is_forced = must_call and not may_search
+        first = self._forcing.asking if is_forced else Asking("unforced", may_search=may_search)
         if self._stopped:
             raise StopRun(str(self._stopped))
         try:
             response, last = await self._send(turns, tools, must_call, first)
-            reply = as_reply(response)
+            reply = searched_reply(response, turns) if may_search else as_reply(response)
         except Exception as error:
             failure = explain(error, self._config, self._variable)
             if isinstance(failure, ModelError) and may_be_billed(error, failure):
@@ -94,6 +99,8 @@ class Client(Connection):
     ) -> tuple[ModelResponse, Asking]:
         """Ask in one way after another, until the server accepts one. A refusal costs nothing."""
         settings = self._settings | self._caching.settings(turns, tools, must_call)
+        if asking.may_search:
+            settings = search_settings(self._model, settings)
         while True:
             try:
                 response = await model_request(
@@ -130,6 +137,7 @@ def _is_lost(reply: Reply) -> bool:
     return not (
         reply.text
         or reply.calls
+        or reply.searches
         or reply.reasoning
         or reply.usage.reasoning
         or reply.finish in ("length", "content_filter")

@@ -11,6 +11,7 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
 from openeval import Json, ModelConfig, Reply, ToolSpec, Turn
+from openeval.plugins.models.searching import search_tool
 from openeval.plugins.models.settings import sdk_of
 from openeval.unstable import prompt_fault, written_calls
 
@@ -32,6 +33,7 @@ class Asking:
 
     way: Way
     is_greedy: bool = False
+    may_search: bool = False
 
     @property
     def has_tools(self) -> bool:
@@ -69,7 +71,9 @@ class Asking:
                 for tool in tools
             ]
             return ModelRequestParameters(
-                function_tools=definitions, allow_text_output=self.way == "unforced"
+                function_tools=definitions,
+                native_tools=[search_tool(model)] if self.may_search else [],
+                allow_text_output=self.way == "unforced",
             )
         if self.way == "text" or not model.profile.get("supports_json_schema_output"):
             return ModelRequestParameters()
@@ -81,7 +85,7 @@ class Asking:
     def after(self, error: Exception) -> "Asking | None":
         """Return what to try next, if `error` is the server's refusal of this way."""
         status, said = getattr(error, "status_code", None), str(getattr(error, "body", ""))
-        if status not in _REFUSALS or prompt_fault("", status, said):
+        if self.may_search or status not in _REFUSALS or prompt_fault("", status, said):
             return None
         if self.is_greedy and "temperature" in said.lower():
             return replace(self, is_greedy=False)
@@ -125,7 +129,7 @@ class Forcing:
             self._asking = replace(self._asking, is_greedy=False)
         if reply.finish in ("length", "content_filter"):
             return reply
-        if last.has_tools:
+        if last.has_tools and not last.may_search:
             self._calls += bool(reply.calls)
             self._misses += not reply.calls
         return reply if reply.calls else replace(reply, calls=written_calls(reply.text, tools))

@@ -11,6 +11,8 @@ from pydantic_ai.messages import (
     ModelRequestPart,
     ModelResponse,
     ModelResponsePart,
+    NativeToolCallPart,
+    NativeToolReturnPart,
     SystemPromptPart,
     TextPart,
     ThinkingPart,
@@ -25,6 +27,10 @@ from openeval.unstable import WRITTEN, finish_gaps, reply_state, split_reasoning
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PARTS = {"text": TextPart, "thinking": ThinkingPart, "tool-call": ToolCallPart}
+_REPLAYED = _PARTS | {
+    "builtin-tool-call": NativeToolCallPart,
+    "builtin-tool-return": NativeToolReturnPart,
+}
 
 
 def as_messages(turns: Sequence[Turn], has_tools: bool) -> list[ModelMessage]:
@@ -51,7 +57,7 @@ def _response(turn: Turn, has_tools: bool) -> ModelResponse:
     parts: list[ModelResponsePart]
     if turn.native:
         sendable = ({k: _sendable(v) for k, v in part.items()} for part in turn.native["parts"])
-        parts = [_PARTS[part["part_kind"]](**part) for part in sendable]
+        parts = [_REPLAYED[part["part_kind"]](**part) for part in sendable]
     else:
         parts = [TextPart(_sendable(turn.text))] if turn.text else []
         parts += [ToolCallPart(call.name, call.arguments, call.id) for call in turn.calls]
@@ -89,12 +95,7 @@ def as_reply(response: ModelResponse) -> Reply:
     finish = _finish(response)
     if finish == "content_filter":
         text, calls = _refusal(response, text), ()
-    parts = [
-        {f.name: getattr(part, f.name) for f in fields(part)}
-        for part in response.parts
-        if part.part_kind in _PARTS
-    ]
-    native = {"parts": parts, "provider": response.provider_name}
+    native = native_of([p for p in response.parts if p.part_kind in _PARTS], response.provider_name)
     return Reply(
         text,
         calls,
@@ -105,6 +106,16 @@ def as_reply(response: ModelResponse) -> Reply:
         model=response.model_name or None,
         gaps=_gaps(response),
     )
+
+
+def native_of(parts: Sequence[ModelResponsePart], provider: str | None) -> Json:
+    """Write the parts of a response as the `native` from which they are sent back."""
+    known = (part for part in parts if part.part_kind in _REPLAYED)
+    written = [
+        {f.name: getattr(part, f.name) for f in fields(part) if f.name != "timestamp"}
+        for part in known
+    ]
+    return {"parts": written, "provider": provider}
 
 
 def _commentary_and_answer(response: ModelResponse) -> tuple[str, str]:

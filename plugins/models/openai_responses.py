@@ -14,11 +14,12 @@ class ResponsesModel(OpenAIResponsesModel):
     """Notes the items and parts that it does not read."""
 
     def _process_response(self, response: Any, *arguments: Any, **named: Any) -> ModelResponse:
-        items = response.output or ()
+        may_search = any(getattr(a, "native_tools", ()) for a in (*arguments, *named.values()))
+        items, known = response.output or (), (*_READ, "web_search_call") if may_search else _READ
         parts = (part for item in items if item.type == "message" for part in item.content or ())
-        unread = [each.type for each in (*items, *parts) if each.type not in _READ]
+        unread = [each.type for each in (*items, *parts) if each.type not in known]
         # The SDK builds an item that it does not know as a message, on which the library fails.
-        response.output = [item for item in items if item.type in _READ]
+        response.output = [item for item in items if item.type in known]
         read = super()._process_response(response, *arguments, **named)
         note_unread(read, unread)
         return read

@@ -28,6 +28,9 @@ class AnyProvider(Provider):
     def sample_request(self, config: ModelConfig) -> Json:
         return _rehearsal(config).request(config.settings) or [config.settings]
 
+    def can_search(self, config: ModelConfig) -> bool:
+        return config.tool_calls and _rehearsal(config).can_search()
+
     def connect(self, config: ModelConfig) -> Connection:
         from openeval.plugins._shared.model_servers import (
             check_certificate_file,

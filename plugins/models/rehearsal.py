@@ -16,6 +16,7 @@ from pydantic_ai.models import Model
 
 from openeval import Json, ModelConfig
 from openeval.plugins.models.building import model_at, model_of, provider_class
+from openeval.plugins.models.searching import can_search
 from openeval.plugins.models.settings import (
     SHAPING,
     check_settings,
@@ -60,6 +61,10 @@ class Rehearsal:
             trials = (without, *(settings | {key: other} for other in others))
             if all(self.request(each) == whole for each in trials):
                 raise not_sent(self._config, key)
+
+    def can_search(self) -> bool:
+        """Tell whether the model has a web search that a judge can use."""
+        return can_search(self._model)
 
     def request(self, settings: dict[str, Json]) -> Json:
         """Return the request for a fixed prompt under `settings`, or None if it is unknown."""

@@ -31,7 +31,7 @@ def anthropic(request, blocks, stop="end_turn", usage=USAGE, cut=0):
 def _in_pieces(block):
     if block["type"] == "text":
         return text(""), [{"type": "text_delta", "text": block["text"]}]
-    if block["type"] == "tool_use":
+    if block["type"] in ("tool_use", "server_tool_use"):
         written = json.dumps(block["input"])
         return block | {"input": {}}, [{"type": "input_json_delta", "partial_json": written}]
     if block["type"] != "thinking":

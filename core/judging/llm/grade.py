@@ -6,6 +6,7 @@ from openeval.core.judging.judgment import Judgment, llm_judgment
 from openeval.core.judging.llm.evidence_tool import EVIDENCE_SPEC, EvidenceTool
 from openeval.core.judging.llm.prompt import REMINDER, Instructions
 from openeval.core.judging.llm.schema import submission_spec
+from openeval.core.judging.llm.searching import with_sources
 from openeval.core.judging.llm.spelling import respelled
 from openeval.core.models.tool_loop import Done, LoopExhausted, Tool, ToolError, tool_loop
 from openeval.core.models.types import Model, Turn
@@ -31,7 +32,7 @@ async def grade(
             raise ToolError(f"{error}\nCorrect this, and submit every criterion again.") from None
 
     async def ask(opening: str, explore: bool) -> Judgment:
-        tools = [Tool(spec, submit, forgiving=False, lenient=True)]
+        tools = [with_sources(Tool(spec, submit, forgiving=False, lenient=True), model)]
         if explore:
             tools.append(Tool(EVIDENCE_SPEC, reader.query, lenient=True))
         turns = [

@@ -1,6 +1,7 @@
 """The coordinator holds the money, so a worker asks it before and after each model request."""
 
 import asyncio
+from dataclasses import astuple
 from typing import Any
 
 from openeval import OpenEvalError, StopRun
@@ -20,7 +21,7 @@ class RemoteAccount(Account):
         await self._ask("admit", quote.model, quote.usd)
 
     async def charge(self, quote: Quote, charge: Charge) -> None:
-        await self._ask("charge", quote.model, quote.usd, charge.usd, charge.guess_usd)
+        await self._ask("charge", quote.model, quote.usd, *astuple(charge))
 
     async def warn(self, notice: str) -> None:
         await self._ask("warn", notice)
@@ -52,7 +53,7 @@ class Accounts(dict[str, Account]):
             return refusal
         return None
 
-    async def charge(self, job: str, model: str, likely: float | None, *cost: float | None) -> None:
+    async def charge(self, job: str, model: str, likely: float | None, *cost: Any) -> None:
         """Count what a request cost."""
         if job in self:
             await self[job].charge(Quote(model, likely), Charge(*cost))
