@@ -27,6 +27,18 @@ BUILT_IN = {
     for module in iter_modules(commands.__path__)
 }
 """`cli/commands/merge_runs.py` holds the `command` called `merge-runs`."""
+_REPLACED = {
+    "refresh-model-names": (
+        'Set display_name under [providers.NAME.models."MODEL"] in benchmark.toml. `openeval '
+        "rejudge` then shows it, and a name reruns nothing. `migrate` brings OpenEval's names."
+    ),
+    "restore": (
+        "`openeval run` records an interrupted run anew, and `openeval import` reads an export "
+        "of its OpenCode session. For a run of OpenEval's, restore it there and `openeval "
+        "migrate` again. To go back to earlier results, use `openeval revert`."
+    ),
+}
+"""OpenEval's commands that we do without, each with what does its job."""
 
 
 class Commands(click.Group):
@@ -40,7 +52,7 @@ class Commands(click.Group):
             return cast(click.Command, import_module(BUILT_IN[cmd_name]).command)
         found: click.Command | None = _registry(ctx).find("commands", cmd_name)
         if not found and not ctx.resilient_parsing:
-            advice = suggestion(cmd_name, self.list_commands(ctx))
+            advice = _REPLACED.get(cmd_name) or suggestion(cmd_name, self.list_commands(ctx))
             ctx.fail(f"No such command '{cmd_name}'. {advice}")
         return found
 

@@ -12,7 +12,7 @@ _MOST_LISTED = 10
 
 
 def comparison_lines(found: ComparisonReport) -> Iterator[str]:
-    first, second = found.first.model, found.second.model
+    first, second = (found.names.get(m.model, m.model) for m in (found.first, found.second))
     yield wrapped(found.verdict)
     if found.paired:
         yield from ("", f"On {count(found.paired, 'eval')} in common:", *table(_figures(found)))
@@ -33,7 +33,7 @@ def comparison_lines(found: ComparisonReport) -> Iterator[str]:
 
 
 def _figures(found: ComparisonReport) -> Iterator[list[str]]:
-    yield from ([each.model, str(each)] for each in (found.first, found.second))
+    yield from ([found.names.get(m.model, m.model), str(m)] for m in (found.first, found.second))
     if found.difference is None:
         yield ["Difference", f"unresolved: {_span(found.bounds)} points"]
     else:

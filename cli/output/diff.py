@@ -24,7 +24,8 @@ def diff_lines(diff: Diff, full: bool = False) -> Iterator[str]:
     if diff.flips:
         yield from ("", count(len(diff.flips), "flipped verdict"))
     for flip in diff.flips if full else diff.flips[:_MOST_FLIPS]:
-        yield f"  {flip.eval}, {flip.model}, repetition {flip.repetition}: {flip.criterion}"
+        model = diff.name(flip.model)
+        yield f"  {flip.eval}, {model}, repetition {flip.repetition}: {flip.criterion}"
         values = f"{credit(flip.before.value)} → {credit(flip.after.value)}"
         yield f"    {values}, {CAUSES[flip.cause]}, {flip.after.eval_run}"
         yield from (*_reason("was", flip.before, full), *_reason("now", flip.after, full))

@@ -55,6 +55,7 @@ def _judgment(run: JudgeRunView, of: EvalRunView, full: bool) -> Iterator[str]:
         if score.reason:
             yield _block(score.reason, full)
         yield from (indented(cited(each)) for each in score.evidence if each.kind != "recording")
+        yield from (indented(f"source {url}") for url in score.sources)
     extras = {"Error": run.error, "Output": run.output, "Log": run.log.rstrip()}
     for turn in run.transcript:
         if full or (run.error and turn["role"] == "assistant"):

@@ -17,6 +17,7 @@ def print_scorecard(card: Scorecard, all_rows: bool = False) -> None:
         start = "No results yet. Start with `openeval run`, `import` or `migrate`."
         say(empty if card.run else start)
         return
+    card = card.shown()
     title = " · ".join(filter(None, [card.name, card.suite, card.run]))
     say(title, *_lines(_blocks(card.totals_table())))
     if card.rows and (all_rows or len(card.rows) <= _MOST_AUTOMATIC_ROWS):

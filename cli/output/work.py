@@ -89,7 +89,7 @@ def finish_run(report: RunReport, as_json: bool, fail_under: float | None) -> in
     else:
         print_scorecard(report)
     if report.sample and not as_json:
-        totals = replace(report, models=report.sample.models).totals_table()
+        totals = replace(report, models=report.sample.models).shown().totals_table()
         heading = (
             f"The sample of {count(len(report.sample.evals), 'eval')} alone, which no gate reads:"
         )

@@ -11,6 +11,7 @@ from openeval.cli.viewer.formats import family_of, lab_of
 from openeval.cli.viewer.templating import render
 from openeval.cli.viewer.url import Url
 from openeval.core.benchmark.criteria import category_key
+from openeval.core.benchmark.model_names import shown_names
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.model import Recording
@@ -64,8 +65,20 @@ class Visit:
         """Those that the filters leave, best first."""
         return [each.model for each in self.scores.card().models]
 
+    @cached_property
+    def display_names(self) -> dict[str, str]:
+        definition = self.whole.definition
+        return shown_names(definition, {*self.whole.names, *definition.models})
+
+    def name(self, model: str) -> str:
+        return self.display_names.get(model, model)
+
+    @property
+    def model_choices(self) -> list[tuple[str, str]]:
+        return [(model, self.name(model)) for model in self.models]
+
     def card(self, by: str | None = None) -> Scorecard:
-        card = self.scores.card(by)
+        card = replace(self.scores.card(by), names=self.display_names)
         if by == "group":
             rows = [replace(row, name=self.url.name(row.name, "group")) for row in card.rows]
             card = replace(card, rows=rows)

@@ -35,6 +35,10 @@ class JudgeSpec:
     """The user's modules that it imports from outside its files, by name. None is unknown."""
     alias: str | None = None
     """The table that enables it with `use`. Its `criteria` are renamed after that."""
+    websearch: bool = False
+    """Whether its model may search the web. A spec without `code` does not say."""
+    releases: list[str] | None = None
+    """The installed distributions that its files import, with their versions. None is unknown."""
     optional: list[str] = field(default_factory=list)
     """Those of `criteria` that it may score as n/a."""
 
@@ -68,6 +72,7 @@ class JudgeRef:
     model: str | None = None
     is_plugin: bool = False
     """Marks a plugin whose name has a dot. Unmarked, a stored name with a dot is a file's."""
+    websearch: bool = False
 
 
 @dataclass(frozen=True)
@@ -111,6 +116,10 @@ class Definition:
     """The benchmark's own files, so that any earlier version can be written back."""
     listed_models: list[str] = field(default_factory=list)
     """The models that the settings name. Others were added, merged or migrated."""
+    model_names: dict[str, str] = field(default_factory=dict)
+    """The display names that the settings give, by model less its variant."""
+    migrated_names: dict[str, str] = field(default_factory=dict)
+    """Those that a migration brought, which outlast the definition that it made."""
 
     def lineage(self, eval_id: str) -> tuple[str, ...]:
         """Return the folders whose judges grade an eval, innermost first."""

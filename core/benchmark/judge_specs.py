@@ -18,9 +18,10 @@ from openeval.core.benchmark.criteria import (
 from openeval.core.benchmark.definition import JudgeRef, JudgeSpec
 from openeval.core.benchmark.documents import unread_documents
 from openeval.core.benchmark.judge_names import renamed
+from openeval.core.benchmark.releases import Releases
 from openeval.core.benchmark.settings import Settings
 from openeval.core.benchmark.settings_errors import SettingsFiles
-from openeval.core.benchmark.user_code import code_of, stored_modules
+from openeval.core.benchmark.user_code import code_of, imported_names, stored_modules
 from openeval.core.benchmark.withholding import BenchmarkBuffer
 from openeval.core.codec import Address, Json, compact, encode_text
 from openeval.core.errors import InputError, OpenEvalError, PluginError
@@ -52,6 +53,7 @@ class JudgeSpecs:
         self.read = cache(self._read)
         self._modules = cache(lambda names: stored_modules(names, buffer))
         self._frozen = cache(buffer.put_file)
+        self._releases, self._imported = Releases(), cache(self._imported_releases)
 
     def _read(self, kind: str, path: Path) -> JudgeFile:
         return self.kinds[kind].read(path, self._root)
@@ -104,9 +106,10 @@ class JudgeSpecs:
             verification=verification.model_dump(exclude_none=True) if verification else {},
             distribution=str(self._registry.origin("judges", kind)),
             code=self._modules(tuple(declared.imports)) | versions,
+            releases=self._imported(tuple(declared.imports)) if declared.imports else None,
         )
         try:
-            return self._finish(spec, declared.criteria, declared.uses_model)
+            return self._finish(spec, declared.criteria, declared.uses_model, declared.model)
         except InputError as error:
             raise InputError(error.message, path, 1) from None
 
@@ -129,8 +132,7 @@ class JudgeSpecs:
         weight = checked_weight(options.pop("weight", 1), f"'{name}'") if alias else 1
         uses_model, model = member(judge, JudgeSettings, "needs_model")(options), None
         if uses_model and "model" in options:
-            providers = self._settings.model_dump(include={"providers"}, exclude_none=True)
-            model = ModelConfig.resolve(str(options.pop("model")), providers["providers"])
+            model = str(options.pop("model"))
         declared = member(judge, JudgeSettings, "criteria")(options)
         origin = self._registry.origin("judges", plugin)
         modules = tuple(member(judge, JudgeSettings, "modules")(options))
@@ -176,34 +178,42 @@ class JudgeSpecs:
         """Store the code of those modules that are the user's, and the releases of the rest."""
         code = self._modules(modules)
         installed = {name.partition(".")[0] for name in modules if name not in code}
-        return code | {name: self._buffer.put_json(_releases(name)) for name in sorted(installed)}
+        return code | {
+            name: self._buffer.put_json(self._releases.of(name)) for name in sorted(installed)
+        }
+
+    def _imported_releases(self, modules: tuple[str, ...]) -> list[str]:
+        """List the releases behind some imports, and behind those of the user's among them."""
+        code = self._modules(modules)
+        further = (name for at in code.values() for name in imported_names(self._buffer.blobs[at]))
+        packages = {name.partition(".")[0] for name in (*modules, *further)}
+        return self._releases.behind(packages - code.keys())
+
+    def _model_named(self, ref: str) -> ModelConfig:
+        tables = self._settings.model_dump(include={"providers"}, exclude_none=True)
+        return ModelConfig.resolve(ref, tables["providers"])
 
     def _finish(
         self,
         spec: JudgeSpec,
         criteria: tuple[CriterionDefinition, ...] | None,
         uses_model: bool,
-        own_model: ModelConfig | None = None,
+        own_model: str | None = None,
     ) -> JudgeRef:
         if criteria is not None:
             spec = replace(spec, criteria=[c.id for c in criteria], optional=optional_ids(criteria))
         if uses_model and self._settings.judge.model is False:
             return JudgeRef("", spec.kind, criteria, SWITCHED_OFF)
         if uses_model:
-            if (model := own_model or self._model) is None:
+            model = self._model if own_model is None else self._model_named(own_model)
+            if model is None:
                 raise InputError(
                     f"{spec.kind} needs a judge model. In benchmark.toml, under [judge], set "
                     'model = "provider/model".'
                 )
-            spec = spec.asking(model)
-        return JudgeRef(self._buffer.put_json(compact(spec)), spec.kind, criteria, spec.model)
+            spec = replace(spec.asking(model), websearch=bool(self._settings.judge.websearch))
+        address = self._buffer.put_json(compact(spec))
+        return JudgeRef(address, spec.kind, criteria, spec.model, websearch=spec.websearch)
 
     def _name(self, path: Path) -> str:
         return Path(os.path.relpath(path, self._root)).as_posix()
-
-
-@cache
-def _releases(package: str) -> list[str]:
-    from importlib.metadata import packages_distributions, version
-
-    return sorted(f"{name} {version(name)}" for name in packages_distributions().get(package, ()))

@@ -21,6 +21,7 @@ from openeval.core.benchmark.layout import (
     require_benchmark,
 )
 from openeval.core.benchmark.misnamed import refuse_misnamed, refuse_unclaimed
+from openeval.core.benchmark.model_names import given_names
 from openeval.core.benchmark.prompt_files import PromptFiles, cases_path, cases_table
 from openeval.core.benchmark.settings import ContainerTable, EvalSettings, Settings, Table
 from openeval.core.benchmark.settings_errors import SettingsFiles
@@ -112,7 +113,7 @@ class _Loading:
         self._learn_secrets(root, self._files)
         self._check_engine(settings.container, "container")
         self._check_engine(settings.judge.verification, "verification")
-        self._ignored = {"judge.websearch"} if settings.judge.websearch else set()
+        self._ignored = set[str]()
         judge_model = self._model(settings.judge.model) if settings.judge.model else None
         self._judges = JudgeSpecs(root, settings, judge_model, registry, self._buffer)
         self._tables: dict[str, Path] = {}
@@ -162,6 +163,7 @@ class _Loading:
                 for path in paths
             }
             | self._prompts.files,
+            model_names=given_names(self._plain["providers"]),
         )
         self._check(definition, found)
         self._check_workspaces(definition, found)

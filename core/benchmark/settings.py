@@ -9,6 +9,7 @@ from openeval.core.benchmark.criteria import category_names
 from openeval.core.benchmark.definition import INLINE_CHARS
 from openeval.core.events.secrets import looks_issued
 from openeval.core.models.types import Api, ModelRef
+from openeval.core.text import one_line
 
 
 def _model(ref: str) -> str:
@@ -29,6 +30,18 @@ def _url(url: str) -> str:
     if "@" in url.split("/")[2] or "?" in url:
         raise ValueError("must hold no credentials or query; name the key with api_key_env")
     return url
+
+
+def _label(name: str) -> str:
+    if not name.strip() or one_line(name) != name.strip():
+        raise ValueError("must be one line of text")
+    return name.strip()
+
+
+def _search(asked: str | bool) -> str | bool:
+    if asked not in (True, False, "exa"):
+        raise ValueError("must be true or false")
+    return asked
 
 
 def _variable(name: str) -> str:
@@ -92,8 +105,8 @@ class Price(Table):
     web_search: Amount | None = None
 
 
-class ModelTable(Table):
-    """`[providers.NAME.models.MODEL]`."""
+class ModelDefaults(Table):
+    """What a provider may say of all its models, and each model of itself."""
 
     price: Price | None = None
     settings: dict[str, Any] | None = None
@@ -103,7 +116,13 @@ class ModelTable(Table):
     api: Api | None = None
 
 
-class ProviderTable(ModelTable):
+class ModelTable(ModelDefaults):
+    """`[providers.NAME.models.MODEL]`."""
+
+    display_name: Annotated[str, Field(max_length=80), AfterValidator(_label)] | None = None
+
+
+class ProviderTable(ModelDefaults):
     """`[providers.NAME]`: a server, and the defaults of its models."""
 
     base_url: Annotated[str, AfterValidator(_url)] | None = None
@@ -142,7 +161,8 @@ class JudgeTable(JudgeInputs):
     """False switches off the judges that need a model."""
     timeout_s: Amount = 600
     inline_chars: Count = INLINE_CHARS
-    websearch: str | bool | None = None
+    websearch: Annotated[str | bool, AfterValidator(_search)] | None = None
+    """Whether the judge model may use its provider's search. "exa" is an older spelling of true."""
     verification: VerificationTable | None = None
 
 

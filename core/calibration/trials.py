@@ -93,7 +93,7 @@ def trials_of(
         reference = None
         offered: Collection[str] | None = subject.labels
         if by_other_model:
-            if not judge.model:
+            if judge.model in (None, question.against):
                 continue
             reference, offered = Trial(subject, by_other_model(subject.eval, name), name, 1), None
         elif question.against not in LABELS:

@@ -33,6 +33,7 @@ from openeval.core.recording.model import Recording
 from openeval.core.recording.unmasking import unmask, unmask_row
 
 if TYPE_CHECKING:
+    from openeval.core.judging.llm.searching import SearchingModel
     from openeval.core.judging.verification import Verification, Verify
 
 
@@ -137,6 +138,7 @@ class Judging:
         self._job = job
         self._source: FrozenSource | None = None
         self._context: JudgeContext | None = None
+        self._searching: SearchingModel | None = None
         self._started_at, self._start = time_ns() // 1000, perf_counter()
 
     def start(
@@ -159,6 +161,10 @@ class Judging:
             self._source = FrozenSource(
                 job.spec_address, spec.entry, spec.files, read_blob, job.root, spec.code or {}
             )
+        if model and spec.websearch:
+            from openeval.core.judging.llm.searching import SearchingModel
+
+            model = self._searching = SearchingModel(model)
         self._context = JudgeContext(
             self._evidence,
             run=job.run,
@@ -188,6 +194,8 @@ class Judging:
         if criterion := min(judgment.scores.keys() & self._job.taken.keys(), default=None):
             owner = self._job.taken[criterion]
             raise InvalidJudgment(f"'{criterion}' belongs to {owner}. Give this score another id.")
+        if self._searching:
+            judgment = self._searching.noted_in(judgment)
         return self._outcome("completed", JudgeDetail(judgment))
 
     def fail(self, error: BaseException) -> JudgeOutcome:

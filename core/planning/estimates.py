@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from math import fsum
 from typing import Literal, NamedTuple
 
 from openeval.core.models.cost import dollars, likely_tokens, likely_usage
+from openeval.core.models.web_search import unpriced_searches, with_likely_searches
 from openeval.core.planning.steps import CallKind
 from openeval.core.recording.metrics import Usage
 
@@ -109,13 +110,17 @@ class Estimator:
         return max(usd + now - then, min(usd, in_proportion))
 
     def _list_price(self, kind: CallKind, characters: float) -> float | None:
-        rules = _RUBRIC_TOKENS if kind.role == "judge" else 0
-        return self._price(kind.model, likely_usage(likely_tokens(characters) + rules))
+        return self._price(kind.model, _likely(kind, characters))
+
+    def _lacks_fee(self, kind: CallKind) -> bool:
+        return bool(unpriced_searches(_likely(kind, 0), partial(self._price, kind.model)))
 
     def total(self, calls: Mapping[tuple[CallKind, float | None], int]) -> Estimate:
         """Add up calls, given how many there are of each kind and cost."""
         known = fsum((cost or 0) * count for (_, cost), count in calls.items())
         unpriced = sorted({kind.model for kind, cost in calls if cost is None})
+        searching = {kind for kind, _ in calls if kind.websearch}
+        unpriced += sorted(f"the searches of {k.model}" for k in searching if self._lacks_fee(k))
         unmeasured = sum(
             count
             for (kind, cost), count in calls.items()
@@ -123,6 +128,12 @@ class Estimator:
         )
         usd = None if unpriced else known
         return Estimate(usd, known, sum(calls.values()), unpriced, unmeasured)
+
+
+def _likely(kind: CallKind, characters: float) -> Usage:
+    rules = _RUBRIC_TOKENS if kind.role == "judge" else 0
+    usage = likely_usage(likely_tokens(characters) + rules)
+    return with_likely_searches(usage) if kind.websearch else usage
 
 
 def _read(kind: CallKind, characters: int) -> int:

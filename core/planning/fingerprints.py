@@ -21,6 +21,7 @@ from openeval.core.events.payloads import Version
 from openeval.core.extensions.registry import Registry
 from openeval.core.models.delivery import shaping_settings
 from openeval.core.planning.first_code import FirstCode
+from openeval.core.planning.ignored_search import IgnoredSearch
 from openeval.core.planning.secret_changes import SecretChanges
 from openeval.core.recording.workspace import decode_snapshot
 
@@ -31,6 +32,8 @@ Essence: TypeAlias = Callable[[str, str, Mapping[str, bytes]], Json]
 _SERVER, _CODE = "the model's server or revision", "the code that it imports"
 _PAIRS_KEPT = 8192
 _VARIABLES, _NAMED = "the agent's variables", "a variable that it names"
+_SEARCH, _RELEASES = "the judge's web search", "the version of a package that it imports"
+_ONCE_UNKNOWN = (_SERVER, _CODE, _VARIABLES, _NAMED, _SEARCH, _RELEASES)
 
 
 def _digest(value: Json) -> str:
@@ -42,6 +45,7 @@ class Fingerprints:
 
     A version that was stored without the user's code stands for the code of the first one that has
     it and otherwise matches, in the `adopted` definitions. Until there is one, it matches any code.
+    The same goes for its packages' releases, and for a web search that its settings asked for.
     """
 
     def __init__(
@@ -50,7 +54,10 @@ class Fingerprints:
         self._secrets = SecretChanges(read_blob)
         self._read, self._essence = self._secrets.read, essence
         self._with_secrets = lru_cache(_PAIRS_KEPT)(self._secrets.like)
-        for_specs, for_setups = tee(adopted)
+        for_specs, for_setups, for_releases, for_search = tee(adopted, 4)
+        self._ignored_search = IgnoredSearch(self._read, for_search)
+        with_releases = self._with_code(for_releases, _specs, "releases")
+        self._first_releases = FirstCode(with_releases, self._judge_group)
         self._first_specs = FirstCode(self._with_code(for_specs, _specs), self._judge_group)
         self._first_setups = FirstCode(self._with_code(for_setups, _setups), self._setup_group)
         self._spec_change = lru_cache(_PAIRS_KEPT)(self._spec_difference)
@@ -103,19 +110,28 @@ class Fingerprints:
         return None if was is None or was == now else "what the agent may use"
 
     def _spec_difference(self, old: Address, new: Address) -> str | None:
-        old = self._with_secrets(old, new)
+        stored, old = old, self._with_secrets(old, new)
         was, now = self._judge_beside(old, new), self._judge_beside(new, old)
         if change := _difference(was, now):
             return change
-        like = self._first_specs.like(old if now[_CODE] is None else new)
-        return _code_change(was, now, map(self._judge, like))
+        firsts = {_CODE: self._first_specs, _RELEASES: self._first_releases}
+        # A judgment that does not say whether it searched always serves a judge that does not.
+        if bool(was[_SEARCH]) != bool(now[_SEARCH]):
+            if self._ignored_search.was_never_asked(stored if now[_SEARCH] else new):
+                return _SEARCH
+            firsts[_SEARCH] = self._first_specs
+        for part, first in firsts.items():
+            like = first.like(old if now[part] is None else new)
+            if change := _later_change(part, was, now, map(self._judge, like)):
+                return change
+        return None
 
     def _setup_difference(self, old: Address | None, new: Address | None) -> str | None:
         old = self._with_secrets(old, new) if old and new else old
         was, now = self._setup(old), self._setup(new)
         if (change := _difference(was, now)) or not old or not new:
             return change
-        return _code_change(was, now, map(self._setup, self._first_setups.like(new)))
+        return _later_change(_CODE, was, now, map(self._setup, self._first_setups.like(new)))
 
     def _judge_beside(self, address: Address, other: Address) -> dict[str, Json]:
         """The first release froze the documents that a paid judge's spec now leaves out."""
@@ -128,14 +144,17 @@ class Fingerprints:
         return self._judge(address, left_out) if left_out else self._judge(address)
 
     def _with_code(
-        self, adopted: Iterable[Address], versions: Callable[[Definition], Iterable[Address]]
+        self,
+        adopted: Iterable[Address],
+        versions: Callable[[Definition], Iterable[Address]],
+        key: str = "code",
     ) -> Iterator[Address]:
         seen = set[Address]()
         for definition in adopted:
             for version in versions(Definition.decode(self._read(definition))):
                 if version not in seen:
                     seen.add(version)
-                    if loads(self._read(version)).get("code") is not None:
+                    if loads(self._read(version)).get(key) is not None:
                         yield version
 
     def _judge_group(self, spec: Address) -> str:
@@ -169,6 +188,8 @@ class Fingerprints:
             "the judge model's settings": shaping_settings(spec.model_settings),
             "the verification settings": spec.verification,
             _SERVER: spec.server,
+            _SEARCH: None if spec.code is None else spec.websearch,
+            _RELEASES: spec.releases,
             _NAMED: spec.code and {name: at for name, at in spec.code.items() if name[0] == "$"},
             _CODE: self._code(spec.code),
         } | ({"the provider's options": spec.provider_options} if spec.provider_options else {})
@@ -225,22 +246,25 @@ def _from_home(spec: JudgeSpec) -> dict[str, Address]:
     return {posixpath.relpath(f"/{path}", home): at for path, at in spec.files.items()}
 
 
-def _code_change(
-    old: Mapping[str, Json], new: Mapping[str, Json], adopted: Iterable[Mapping[str, Json]]
+def _later_change(
+    part: str,
+    old: Mapping[str, Json],
+    new: Mapping[str, Json],
+    adopted: Iterable[Mapping[str, Json]],
 ) -> str | None:
-    """Compare the code of two versions that otherwise match, where just one was stored with it."""
-    if (old[_CODE] is None) == (new[_CODE] is None):
+    """Compare a part of two versions that otherwise match, where just one was stored with it."""
+    if (old[part] is None) == (new[part] is None):
         return None
-    unknown, known = (old, new) if old[_CODE] is None else (new, old)
+    unknown, known = (old, new) if old[part] is None else (new, old)
     first = next((each for each in adopted if not _difference(unknown, each)), known)
-    return None if first[_CODE] == known[_CODE] else _CODE
+    return None if first[part] == known[part] else part
 
 
 def _difference(old: Mapping[str, Json], new: Mapping[str, Json]) -> str | None:
     """What one side was stored without matches anything, but for a revision that a person names."""
     for part in {**new, **old}:
         was, now = old.get(part), new.get(part)
-        is_unknown = part in (_SERVER, _CODE, _VARIABLES, _NAMED) and None in (was, now)
+        is_unknown = part in _ONCE_UNKNOWN and None in (was, now)
         if is_unknown and not (part == _SERVER and str(now).startswith("revision ")):
             continue
         # Python finds 1, 1.0 and True equal, and a judge may not.

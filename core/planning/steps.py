@@ -44,6 +44,7 @@ class CallKind(NamedTuple):
 
     role: Literal["candidate", "judge"]
     model: str
+    websearch: bool = False
 
     @property
     def payer(self) -> str:
@@ -66,7 +67,7 @@ class Step(NamedTuple):
     @property
     def calls(self) -> list[CallKind]:
         """The calls that it leads to, in order. A code judgment has none."""
-        judging = [CallKind("judge", ref.model) for ref in self.judges.values() if ref.model]
+        judging = [CallKind("judge", j.model, j.websearch) for j in self.judges.values() if j.model]
         return judging if self.item.judge else [CallKind("candidate", self.item.model), *judging]
 
     def judging(self, run: EvalRun) -> Iterator["Step"]:

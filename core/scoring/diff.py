@@ -116,12 +116,19 @@ class Diff:
     flips: list[Flip] = field(default_factory=list)
     files: list[FileChange] = field(default_factory=list)
     actions: list[Action] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)
+    """The display name of each model that has one."""
+
+    def name(self, model: str) -> str:
+        """Return a model's display name, or else its id."""
+        return self.names.get(model, model)
 
     def totals_table(self) -> list[list[str]]:
         """Return a heading, then a row a model, each followed by a row for each cause."""
         rows = [["Model", "Before", "After", "Change"]]
         for each in self.models:
-            rows.append([each.model, str(each.before or "-"), str(each.after or "-"), str(each)])
+            sides = [str(each.before or "-"), str(each.after or "-")]
+            rows.append([self.name(each.model), *sides, str(each)])
             parts = each.parts.items() if each.before and each.after else ()
             rows += [[f"  {CAUSES[cause]}", "", "", signed_points(by)] for cause, by in parts]
         return rows
@@ -131,7 +138,9 @@ class Diff:
         rows = [["Eval", "Model", "Criterion", "Before", "After", "Cause"]]
         for each in self.flips:
             scores = [score_text(side.value) for side in (each.before, each.after)]
-            rows.append([each.eval, each.model, each.criterion, *scores, CAUSES[each.cause]])
+            rows.append(
+                [each.eval, self.name(each.model), each.criterion, *scores, CAUSES[each.cause]]
+            )
         flips = html_table(rows, "Flipped verdicts") if self.flips else ""
         return html_table(self.totals_table()) + flips
 

@@ -71,6 +71,8 @@ class Scorecard:
     """Why these scores may not be those of the files. While there is one, no gate passes."""
     selections: dict[str, SelectionSummary] = field(default_factory=dict)
     """By model, what its selected runs hold beside their scores. `notes` puts it in words."""
+    names: dict[str, str] = field(default_factory=dict)
+    """The display name of each model that has one."""
 
     def passes(self, percent: float) -> bool:
         """Tell whether every model is sure to reach `percent`. Unresolved earns nothing."""
@@ -128,10 +130,22 @@ class Scorecard:
 
     def _repr_html_(self) -> str:
         """Show it as tables in a notebook."""
-        heading = [str(self.by).capitalize(), *(each.model for each in self.models)]
+        card = self.shown()
+        heading = [str(self.by).capitalize(), *(each.model for each in card.models)]
         rows = [[row.name, *(str(m) if m.evals else "-" for m in row.models)] for row in self.rows]
         parts = html_table([heading, *rows]) if rows else ""
-        return html_table(self.totals_table(), self.title) + parts + html_notes(self.remarks)
+        return html_table(card.totals_table(), self.title) + parts + html_notes(self.remarks)
+
+    def shown(self) -> "Scorecard":
+        """Return it with display names in place of its models' ids, for people to read."""
+
+        def named(models: list[ModelTotal]) -> list[ModelTotal]:
+            return [replace(each, model=self.names.get(each.model, each.model)) for each in models]
+
+        if not self.names:
+            return self
+        rows = [replace(row, models=named(row.models)) for row in self.rows]
+        return replace(self, models=named(self.models), rows=rows, names={})
 
     def broken_down(self, evals: list[EvalScores], by: str) -> "Scorecard":
         """Return it with a row for each `group`, `eval`, `criterion` or `category` of `evals`."""

@@ -32,12 +32,12 @@ def main_scorecard(source: ExportSource) -> Scorecard:
 
 
 def totals(card: Scorecard) -> Table:
-    heading, *rows = card.totals_table()
+    heading, *rows = card.shown().totals_table()
     return Table("Totals", heading, rows, range(1, len(heading)))
 
 
 def breakdown(card: Scorecard) -> Table:
-    heading = [str(card.by).capitalize(), *(each.model for each in card.models)]
+    heading = [str(card.by).capitalize(), *(each.model for each in card.shown().models)]
     rows = [[row.name, *(str(s) if s.evals else "-" for s in row.models)] for row in card.rows]
     return Table(f"By {card.by}", heading, rows, range(1, len(heading)))
 
@@ -65,12 +65,13 @@ def changes(diff: Diff, reasons: bool) -> Iterator[Table]:
     for each in diff.models:
         parts = each.parts if each.before and each.after else {}
         why = ", ".join(f"{CAUSES[name]} {signed_points(part)}" for name, part in parts.items())
-        moved.append([each.model, str(each.before or "-"), str(each.after or "-"), str(each), why])
+        sides = [str(each.before or "-"), str(each.after or "-")]
+        moved.append([diff.name(each.model), *sides, str(each), why])
     since = diff.before.label or f"position {diff.before.position}"
     yield Table(f"Since {since}", ["Model", "Before", "After", "Change", "Why"], moved, range(1, 4))
     flips = [
         [
-            *(flip.eval, flip.model, flip.criterion, str(flip.repetition)),
+            *(flip.eval, diff.name(flip.model), flip.criterion, str(flip.repetition)),
             *(credit(flip.before.value), credit(flip.after.value), CAUSES[flip.cause]),
             *([_shortened(flip.after.reason)] if reasons else []),
         ]

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from openeval import FileJudge, Json, JudgeContext, JudgeFile, read_text
+from openeval import FileJudge, InputError, Json, JudgeContext, JudgeFile, read_text
+from openeval.plugins.judges.model_line import named_model, without_model
 from openeval.unstable import decode_text, fill, parse_rubric, rename_metric_headings
 
 
@@ -13,18 +14,27 @@ class MarkdownJudge(FileJudge):
     in_process = True
 
     def read(self, path: Path, root: Path) -> JudgeFile:
-        rubric = parse_rubric(read_text(path), path)
-        return JudgeFile(rubric.criteria, uses_model=True, is_code=False, title=rubric.title)
+        text = read_text(path)
+        try:
+            # A blank line in its place keeps the numbers in errors right.
+            model, rubric = named_model(text), parse_rubric(without_model(text, "\n"))
+        except InputError as error:
+            raise InputError(error.message, path, error.line) from None
+        return JudgeFile(rubric.criteria, True, is_code=False, title=rubric.title, model=model)
 
     def data_essence(self, source: bytes, row: Mapping[str, Json]) -> Json:
-        return fill(parse_rubric(decode_text(source)).judge_text, row)
+        return fill(parse_rubric(_rubric(source)).judge_text, row)
 
     def essence(self, entry: str, files: Mapping[str, bytes]) -> Json:
-        return parse_rubric(decode_text(files[entry])).essence
+        return parse_rubric(_rubric(files[entry])).essence
 
     def fix(self, text: str) -> str:
         return rename_metric_headings(text)
 
     async def judge(self, ctx: JudgeContext, options: Mapping[str, Json]) -> Json:
         assert ctx.source is not None
-        return await ctx.grade(decode_text(ctx.source.read(ctx.source.entry)), template=True)
+        return await ctx.grade(_rubric(ctx.source.read(ctx.source.entry)), template=True)
+
+
+def _rubric(source: bytes) -> str:
+    return without_model(decode_text(source))

@@ -29,6 +29,7 @@ from openeval.unstable import (
     clean_id,
     dumps,
     encode_text,
+    one_line,
 )
 
 AGENT = "opencode"
@@ -85,6 +86,7 @@ class Definitions:
             declared_only=self._declared_only,
             folders=folders,
             files=files,
+            migrated_names=_model_names(benchmark),
         )
 
     def candidate(self, run: Json) -> tuple[Address, Address]:
@@ -159,6 +161,12 @@ class Definitions:
 def limits_of(given: Json) -> dict[str, float]:
     limits = {"timeout_s": given["timeoutMs"] / 1000}
     return limits | ({"max_cost_usd": given["maxCostUSD"]} if given.get("maxCostUSD") else {})
+
+
+def _model_names(benchmark: Json) -> dict[str, str]:
+    names = (benchmark.get("modelNames") or {}).items()
+    lines = {clean_id(model): one_line(name) for model, name in names if isinstance(name, str)}
+    return {model: name for model, name in lines.items() if name}
 
 
 def _criteria(each: Json, key: str) -> tuple[CriterionDefinition, ...]:

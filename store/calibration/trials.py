@@ -35,8 +35,6 @@ def trials_for(
     def by_other_model(of: Eval, judge: str) -> Eval:
         ref = of.judges[judge]
         model = ModelConfig.resolve(against, plain(benchmark.settings)["providers"])
-        if model.ref == ref.model:
-            raise InputError(f"{model.ref} is the judge model. --repeats compares it with itself.")
         spec = JudgeSpec(**loads(benchmark.original(ref.spec)))
         address = benchmark.withheld.put_json(compact(spec.asking(model)))
         return of._replace(judges={judge: replace(ref, spec=address, model=model.ref)})
@@ -44,6 +42,8 @@ def trials_for(
     other = by_other_model if is_model else None
     if trials := [trial for each in subjects for trial in trials_of(each, question, other)]:
         return trials
+    if any(ref.model == against for each in subjects for ref in each.eval.judges.values()):
+        raise InputError(f"{against} is the judge model. --repeats compares it with itself.")
     if is_model:
         raise InputError(
             f"None of these judges uses a model, so {against} has nothing to do. {notices}"

@@ -86,7 +86,7 @@ class ScoresAt:
     @cached_property
     def contest(self) -> Comparison | None:
         """The comparison that says whether the best model's lead is real."""
-        return contest(self.evals, self.card().models)
+        return contest(self.evals, self.card().models, self.card().names)
 
     def card(self, by: str | None = None) -> Scorecard:
         """Return the scorecard. It names no position, because several may share these scores."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from openeval.core.benchmark.model_names import shown_names
 from openeval.core.scoring.statistics.paired import Comparison, compare_models
 from openeval.store.queries._lookup import Point, results_position
 from openeval.store.queries.scores import eval_scores, narrowed
@@ -16,6 +17,8 @@ class ComparisonReport(Comparison):
     run: str
     position: int
     head: str
+    names: dict[str, str]
+    """The display name of each of the two that has one."""
 
 
 def compare(
@@ -32,5 +35,8 @@ def compare(
         head = reader.head(results_position(reader, run.id, as_of))
         definition = reader.definition(run.id, head.position)
         evals = narrowed(eval_scores(reader, run.id, definition, head.position), as_list(category))
-    found = compare_models(evals, first, second)
-    return ComparisonReport(**vars(found), run=run.id, position=head.position, head=head.hash)
+    names = shown_names(definition, (first, second))
+    found = compare_models(evals, first, second, names)
+    return ComparisonReport(
+        **vars(found), run=run.id, position=head.position, head=head.hash, names=names
+    )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from openeval.core.benchmark.model_names import shown_names
 from openeval.core.codec import Address
 from openeval.core.errors import InputError
 from openeval.core.events.slots import SlotKey
@@ -96,7 +97,8 @@ def _diff(before: DiffPoint, after: DiffPoint, categories: Sequence[str]) -> Dif
     models, flips = attribution.explain(categories)
     flips = with_reasons(flips, places, (old, new))
     files = file_changes(old.definition, new.definition, blob)
-    return Diff(before.side, after.side, models, flips, files, actions)
+    names = shown_names(new.definition, (each.model for each in models))
+    return Diff(before.side, after.side, models, flips, files, actions, names)
 
 
 def _differing_slots(before: DiffPoint, after: DiffPoint, same_log: bool) -> set[SlotKey]:

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 from openeval.core.batches import batches
+from openeval.core.benchmark.model_names import shown_names
 from openeval.core.codec import Address, Json
 from openeval.core.errors import InputError, OpenEvalError, PluginError
 from openeval.core.events.benchmark_run import BenchmarkRun
@@ -249,7 +250,9 @@ class StoredSource:
 
     def contest(self) -> Comparison | None:
         """Compare the best model with its rivals."""
-        return contest(self._evals, ranked(self._evals))
+        ranking = ranked(self._evals)
+        names = shown_names(self.definition, (each.model for each in ranking))
+        return contest(self._evals, ranking, names)
 
     def eval_runs(self, whole: bool = False) -> Iterator[EvalRunView]:
         """Stream the eval runs, with only the criteria of the chosen categories."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from openeval.core.benchmark.criteria import category_key
 from openeval.core.benchmark.definition import Definition
+from openeval.core.benchmark.model_names import shown_names
 from openeval.core.codec import loads, restore
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.scores import Score
@@ -87,6 +88,7 @@ def scorecard_of(
         suite=definition.suite,
         categories=list(categories),
         models=models,
+        names=shown_names(definition, (each.model for each in models)),
         notes=caveats(evals, models),
     )
     return card.broken_down(evals, by) if by else card

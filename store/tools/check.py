@@ -13,6 +13,7 @@ from openeval.core.errors import InputError
 from openeval.core.extensions.members import member
 from openeval.core.judging.judge import FileJudge
 from openeval.core.models.types import ModelConfig
+from openeval.core.models.web_search import require_search
 from openeval.core.running.candidate import Candidate
 from openeval.core.running.host import Host
 from openeval.core.running.variants import check_variants
@@ -55,10 +56,15 @@ def check(session: Session, *, fix: bool = False) -> CheckReport:
             if not setup.get("options"):
                 plain_models.append(ref)
     providers = plain(settings)["providers"]
-    for ref in filter(None, [*models, settings.judge.model or None]):
+    judges = [judge for folder in definition.folders.values() for judge in folder.judges]
+    graders = [settings.judge.model or None, *(judge.model for judge in judges)]
+    searching = {judge.model for judge in judges if judge.websearch}
+    for ref in dict.fromkeys(filter(None, [*models, *graders])):
         config = ModelConfig.resolve(ref, providers)
         try:
             host.provider(config).check(config)
+            if ref in searching:
+                require_search(config, host.provider(config))
             if ref in plain_models:
                 check_variants(config, plain_models, providers, host)
         except InputError as error:
@@ -67,7 +73,6 @@ def check(session: Session, *, fix: bool = False) -> CheckReport:
             if not member(loader, Loader, "is_foreign"):
                 raise located from None
             benchmark.notices.append(f"{located} Until then it cannot be called.")
-    judges = [judge for folder in definition.folders.values() for judge in folder.judges]
     check_controls(benchmark)
     return CheckReport(
         definition.name,

@@ -12,10 +12,12 @@ from openeval.core.benchmark.live_files import with_live_files
 from openeval.core.benchmark.loading import Benchmark, plain
 from openeval.core.benchmark.settings_secrets import machine_secrets
 from openeval.core.codec import Address, Json, ReadBlob, dumps, loads
+from openeval.core.errors import InputError
 from openeval.core.events.secrets import mask_keys, spellings
 from openeval.core.extensions.members import member
 from openeval.core.judging.run import JudgeJob
 from openeval.core.models.types import ModelConfig
+from openeval.core.models.web_search import require_search
 from openeval.core.planning.plan import Plan
 from openeval.core.planning.steps import Step
 from openeval.core.recording.masks import masks_in
@@ -77,6 +79,8 @@ class Jobs:
         models = {job.model.ref: job.model for job in candidates if job.model}
         judges = (ref.model for step in steps for ref in step.judges.values() if ref.model)
         models |= {ref: self._model(ref) for ref in judges}
+        for ref in {j.model for step in steps for j in step.judges.values() if j.websearch}:
+            check_search(benchmark, self.host, self._model(ref))
         places = {ref: benchmark.files.error("", ref) for ref in models}
         return Requirements(list(models.values()), candidates, benchmark.key_variables, places)
 
@@ -182,6 +186,14 @@ class Jobs:
     def _stored_blobs(self, addresses: set[Address]) -> dict[Address, bytes]:
         with self._session.ledger.read() as reader:
             return reader.blobs.many(addresses)
+
+
+def check_search(benchmark: Benchmark, host: Host, model: ModelConfig) -> None:
+    """Raise `InputError`, at the setting, unless a judge model can search the web."""
+    try:
+        require_search(model, host.provider(model))
+    except InputError as error:
+        raise benchmark.files.error(error.message, "judge", "websearch") from None
 
 
 def files_first(benchmark: Benchmark, stored: ReadBlob) -> ReadBlob:

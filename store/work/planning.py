@@ -63,6 +63,7 @@ def load_for(
         benchmark.definition,
         models=models,
         declared_only=stored.declared_only,
+        migrated_names=stored.migrated_names,
         listed_models=list(benchmark.settings.models),
     )
     return replace(benchmark, definition=definition)

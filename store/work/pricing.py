@@ -60,6 +60,10 @@ def _past_costs(reader: Reader) -> Iterator[PastCall]:
         for some in batches(prompts, _PROMPTS_AT_ONCE)
         for address, text in reader.blobs.find(set(some)).items()
     }
+    specs = {run.spec for run in records if isinstance(run, JudgeRun) and run.spec}
+    searching = {
+        at for at, spec in reader.blobs.find(specs).items() if loads(spec).get("websearch")
+    }
     for run in records:
         if isinstance(run, EvalRun) and run.cost_usd:
             size = sizes.get(run.prompt, run.size)
@@ -68,4 +72,5 @@ def _past_costs(reader: Reader) -> Iterator[PastCall]:
             yield PastCall(CallKind("candidate", run.model), run.eval, usd, size)
         elif isinstance(run, JudgeRun) and run.model and run.cost_usd and run.eval_run in judged:
             of = judged[run.eval_run]
-            yield PastCall(CallKind("judge", run.model), of.eval, run.cost_usd, of.size)
+            kind = CallKind("judge", run.model, run.spec in searching)
+            yield PastCall(kind, of.eval, run.cost_usd, of.size)

@@ -13,7 +13,7 @@ def compare(visit: Visit) -> Response:
     pair = list(dict.fromkeys(asked + visit.models))[:2]
     if len(pair) < 2:
         return visit.render("compare.html", comparison=None)
-    comparison = compare_models(visit.scores.evals, *pair)
+    comparison = compare_models(visit.scores.evals, pair[0], pair[1], visit.display_names)
     return visit.render(
         "compare.html",
         comparison=comparison,

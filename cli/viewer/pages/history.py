@@ -1,20 +1,26 @@
 """Scores over time, and what moved them between two points."""
 
+from dataclasses import replace
+
 from starlette.responses import Response
 
 from openeval.cli.viewer.formats import CHART_WIDTHS
 from openeval.cli.viewer.paging import Page
 from openeval.cli.viewer.visit import Later, Visit
 from openeval.core.reporting.charts import Moment, history_chart
+from openeval.core.scoring.aggregate import ModelScore
 from openeval.core.scoring.diff import CAUSES, Diff
 from openeval.store.live.operations import sampled
 
 
 def history(visit: Visit) -> Response:
+    def named(score: ModelScore) -> ModelScore:
+        return replace(score, model=visit.name(score.model))
+
     moments = [
         Moment(step.position, step.entry.ended_at, totals, step.label)
         for step in sampled(visit.steps)
-        if (totals := visit.scores_at(step.position).totals)
+        if (totals := [named(each) for each in visit.scores_at(step.position).totals])
     ]
     current = visit.at if visit.past else None
     charts = {

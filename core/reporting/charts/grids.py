@@ -20,6 +20,7 @@ _SHADES = 5
 
 def scorecard_chart(card: Scorecard, theme: str = "light", framed: bool = False) -> str:
     """Draw a table with a column a model and a row a category. A star marks who leads a row."""
+    card = card.shown()
     if not card.models:
         return notice(card, theme, NO_RESULTS, framed)
     canvas, rows = Canvas(theme), [ScoreRow("Overall", card.models), *card.rows[:_MOST_ROWS]]
@@ -72,6 +73,7 @@ def _scorecard_cell(
 
 def heatmap_chart(card: Scorecard, theme: str = "light", framed: bool = False) -> str:
     """Draw a shaded table with a row a model. An unresolved cell is striped, and has no shade."""
+    card = card.shown()
     if not card.rows:
         return notice(card, theme, NO_CATEGORIES if card.models else NO_RESULTS, framed)
     canvas, columns = Canvas(theme), card.rows[:_MOST_ROWS]

@@ -24,6 +24,7 @@ def radar_chart(
     card: Scorecard, theme: str = "light", framed: bool = False, width: float = 990
 ) -> str:
     """Draw a spoke a category. `width` is the most that it may take, down to one small web's."""
+    card = card.shown()
     if not card.rows:
         return notice(card, theme, NO_CATEGORIES if card.models else NO_RESULTS, framed)
     canvas, rows = Canvas(theme), card.rows[:_MOST_SPOKES]

@@ -16,6 +16,7 @@ def totals_chart(
     card: Scorecard, theme: str = "light", framed: bool = False, width: float = 820
 ) -> str:
     """Draw a bar a model. On a narrow `width`, each name goes above its bar."""
+    card = card.shown()
     if not card.models:
         return notice(card, theme, NO_RESULTS, framed)
     canvas, stacked = Canvas(theme), width < _NARROW

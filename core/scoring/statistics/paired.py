@@ -1,7 +1,7 @@
 """Two models, paired by eval, so that an eval's difficulty cancels out."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import fsum
@@ -62,8 +62,10 @@ class Comparison:
         return self.better == self.first.model
 
 
-def compare_models(evals: Sequence[EvalScores], first: str, second: str) -> Comparison:
-    """Compare two models on the evals that both have."""
+def compare_models(
+    evals: Sequence[EvalScores], first: str, second: str, names: Mapping[str, str] = {}
+) -> Comparison:
+    """Compare two models on the evals that both have. The verdict uses their display `names`."""
     _check(evals, first, second)
     paired = [each for each in evals if first in each.cells and second in each.cells]
     worst, best = Counter[float](), Counter[float]()
@@ -89,13 +91,15 @@ def compare_models(evals: Sequence[EvalScores], first: str, second: str) -> Comp
         interval = Interval(lower, upper, 100 * max(low.error, high.error))
         better = first if interval.lower > 0 else second if interval.upper < 0 else None
     bounds = Span(_mean(worst), _mean(best)) if paired else Span(-100, 100)
+    one, other = (names.get(model, model) for model in (first, second))
     if better:
         lead = bounds.lower if better == first else -bounds.upper
-        worse, about = second if better == first else first, "at least " if unresolved else ""
-        verdict = f"{better} is better than {worse} on these evals, by {about}{lead:.1f} points."
+        winner, worse = (one, other) if better == first else (other, one)
+        about = "at least " if unresolved else ""
+        verdict = f"{winner} is better than {worse} on these evals, by {about}{lead:.1f} points."
     else:
         why = _why_not(len(paired), len(unresolved))
-        verdict = f"The data cannot tell {first} and {second} apart: {why}."
+        verdict = f"The data cannot tell {one} and {other} apart: {why}."
     return Comparison(
         first=total(first, paired),
         second=total(second, paired),
@@ -117,14 +121,16 @@ def compare_models(evals: Sequence[EvalScores], first: str, second: str) -> Comp
     )
 
 
-def contest(evals: Sequence[EvalScores], ranking: Sequence[ModelScore]) -> Comparison | None:
+def contest(
+    evals: Sequence[EvalScores], ranking: Sequence[ModelScore], names: Mapping[str, str] = {}
+) -> Comparison | None:
     """Compare the best model with the first rival that it does not beat, else with the runner-up.
 
     So it `leads` only if it beats every other. Fewer than two models give None.
     """
     closest = None
     for rival in ranking[1:]:
-        comparison = compare_models(evals, ranking[0].model, rival.model)
+        comparison = compare_models(evals, ranking[0].model, rival.model, names)
         if not comparison.leads:
             return comparison
         closest = closest or comparison

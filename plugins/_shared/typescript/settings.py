@@ -17,7 +17,7 @@ _CAMEL_CASE = {
 
 _OPEN_TABLES = {
     "candidate": {"timeout_s", "max_cost_usd", "max_output_mib", "agent", "sandbox"}
-    | {"websearch", "network", "providers", "options"},
+    | {"websearch", "network", "providers", "options", "programs", "readable"},
     "container": {
         "engine",
         "image",

@@ -16,7 +16,15 @@ def essence(path: str, data: bytes, is_entry: bool) -> Json:
         return content_digest(data)
     if is_entry:
         _drop_labels(module)
+        _drop_model_name(module)
     return tree_essence(module, data)
+
+
+def _drop_model_name(module: ast.Module) -> None:
+    """The model is in the fingerprint by itself, wherever it is named."""
+    node = assignment(module, "uses_model")
+    if node and isinstance(node.value, ast.Constant) and node.value.value:
+        node.value = ast.Constant(True)
 
 
 def _drop_labels(module: ast.Module) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from openeval import InputError, JudgeFile, read_text
 from openeval.plugins._shared.variables import named_variables
 from openeval.plugins.judges.frozen_copy import could_be_file
-from openeval.unstable import declared_criteria, files_under
+from openeval.unstable import ModelRef, declared_criteria, files_under
 
 _PATH_CALLS = ("Path", "join", "joinpath", "listdir", "insert", "append")
 
@@ -40,10 +40,18 @@ def declaration(path: Path, root: Path) -> JudgeFile:
         criteria = None if table is None else declared_criteria(table)
     except InputError as error:
         raise InputError(error.message, path, line) from None
-    uses_model = bool(_literal(module, "uses_model", path)[0])
+    uses_model, line = _literal(module, "uses_model", path)
+    model = uses_model if uses_model and isinstance(uses_model, str) else None
+    try:
+        if model:
+            ModelRef.parse(model)
+    except InputError as error:
+        raise InputError(error.message, path, line) from None
     needs, imports = _needs(path, module, root)
     variables = named_variables(path, needs, root)
-    return JudgeFile(criteria, uses_model, needs=needs, imports=imports, packages=variables)
+    return JudgeFile(
+        criteria, bool(uses_model), needs=needs, imports=imports, packages=variables, model=model
+    )
 
 
 def binds_judge(node: ast.AST) -> bool:

@@ -129,4 +129,4 @@ def test_toml_adds_to_it_and_idle_settings_share_a_notice(bench):
     assert (loaded.settings.suite, loaded.settings.repetitions) == ("Frontier", 5)
     assert loaded.definition.folders["a"].limits == {"timeout_s": 9}
     (notice,) = loaded.notices
-    assert "websearch" in notice and "early" in notice
+    assert "websearch" not in notice and "early" in notice
