@@ -47,6 +47,11 @@ class JudgeSettings(Protocol):
     """With its options, this is its fingerprint. Raise it when scores could change."""
     uses_model: bool = False
     """Whether it asks the judge model, which then joins its fingerprint and its estimate."""
+    judges_prefixes: bool = False
+    """Whether it can grade a run that is going on or was stopped early, as `ctx.grade` can.
+
+    It must run `in_process`, and ask its model through `ctx.grade` alone.
+    """
 
     def criteria(self, options: Mapping[str, Json]) -> Mapping[str, Json] | None:
         """Return `{id: {"name", "categories"}}`, or None to let its judgments name the criteria.
@@ -165,6 +170,8 @@ class AgentSettings(Configurable, Protocol):
     """Whether `job.data` has the case's row. A run then depends on all that `task.reads` lists."""
     uses_workspace: bool = True
     """False says that it sees no files, so an eval with a workspace is refused."""
+    has_checkpoints: bool = False
+    """Whether it calls `task.checkpoint` as it works, so that `early_stop` can end it."""
     takes: Collection[str] = ()
     """What it passes on beside the prompt. An eval that gives anything else is refused.
 

@@ -1,6 +1,6 @@
 """What planning asks of the ledger."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Protocol, TypeVar
 
 from openeval.core.events.payloads import EvalRun, JudgeRun
@@ -35,6 +35,9 @@ class History(Protocol):
 
     def past(self, slot: SlotKey) -> Iterable[Slot]:
         """Return a slot's selections, newest first."""
+
+    def overrides(self, eval_runs: Iterable[str]) -> Mapping[str, Collection[str]]:
+        """Return the criteria that a person has overridden, by eval run."""
 
     def redacted(self) -> Collection[str]:
         """Return the eval runs whose recordings have had text erased."""

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from openeval.core.benchmark.box_limits import BOX_DEFAULTS, BOX_STATES
 from openeval.core.benchmark.contracts import JudgeFileReader
-from openeval.core.benchmark.definition import JudgeSpec, Reads
+from openeval.core.benchmark.definition import JudgeRef, JudgeSpec, Reads
+from openeval.core.benchmark.early_stop import judges_prefixes
 from openeval.core.benchmark.evals import Catalog, Eval
 from openeval.core.benchmark.live_files import LiveFiles
 from openeval.core.benchmark.run_reads import RunReads, column_digests
@@ -160,6 +161,12 @@ class Matcher:
             loads(self._read(run.recording)).get("origin", {}).get("peaks", {})
         )
         return peaks
+
+    def judges_prefixes(self, judge: JudgeRef) -> bool:
+        """Tell whether a judge can grade a run that is going on, or was stopped early."""
+        return self._registry is None or judges_prefixes(
+            self._registry, self._spec(judge.spec).kind
+        )
 
     def keeps_recording(self, pin: Version | None, of: Eval, model: str) -> bool:
         """Tell whether a person's choice of a recording still stands."""

@@ -1,12 +1,13 @@
 """Which of the pending work an operation may do."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from heapq import nsmallest
 
 from openeval.core.benchmark.criteria import category_key
 from openeval.core.benchmark.definition import JudgeRef
+from openeval.core.benchmark.early_stop import EarlyStop
 from openeval.core.benchmark.evals import Eval
 from openeval.core.codec import Json, address_of, dumps
 from openeval.core.errors import InputError, suggestion
@@ -52,6 +53,10 @@ class Scope:
     seed: int = 0
     drawn: Collection[str] | None = None
     """The evals of the sample, once they have been drawn."""
+    final_only: bool = False
+    """Whether the files' `early_stop` is switched off."""
+    early_stops: Mapping[str, EarlyStop] = field(default_factory=dict)
+    """By folder, the early stops that apply, once the files have been read."""
 
     @property
     def limits(self) -> str:

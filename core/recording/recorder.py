@@ -63,6 +63,11 @@ class Recorder:
         call.content, call.error = content, error
         return call
 
+    @property
+    def gaps(self) -> list[str]:
+        """What has been said so far not to be captured."""
+        return list(self._gaps)
+
     def gap(self, what: str) -> None:
         """Say in one sentence what was not captured."""
         self._gaps[what] = None
@@ -94,6 +99,6 @@ class Recorder:
             measure(self.activity, [(call.name, call.status) for call in self._calls]),
             dict(data or {}),
             self.workspace,
-            list(self._gaps),
+            self.gaps,
             origin=self.origin,
         )

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from openeval.core.codec import Address, Json
 from openeval.core.events.payloads import EvalRunState, JudgeRunState, Purpose
 from openeval.core.events.scores import Score
+from openeval.core.judging.checks import Check
 from openeval.core.judging.judgment import CriterionScore
 from openeval.core.recording.model import Response, ToolCall
+from openeval.core.reporting.early_stops import Saving
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +59,8 @@ class JudgeRunView:
     log: str = ""
     transcript: list[Json] = field(default_factory=list)
     verifications: list[Json] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    """The early checks that it made, in order."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +99,8 @@ class EvalRunView(EvalRunSummary):
     overrides: list[OverrideView]
     scored_by: dict[str, str]
     """For a criterion of `scores`, the judge run whose score counts, unless it is overridden."""
+    saving: Saving | None = None
+    """What it took and may have saved, if it was stopped early."""
 
     def judgment_of(self, criterion: str) -> JudgeRunView | None:
         """Return the judgment that counts for a criterion."""

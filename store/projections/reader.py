@@ -1,6 +1,6 @@
 """Reads the projections: runs, slots, overrides, and the records that indexes lead to."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, partial
 from itertools import starmap
 from typing import Any
@@ -133,6 +133,10 @@ class RunHistory:
         for run in self._reader.records(eval_runs.c.slot, (key.text for key in slots), ours):
             found.setdefault(run.slot, []).append(run)
         return found
+
+    def overrides(self, eval_runs: Iterable[str]) -> Mapping[str, Collection[str]]:
+        """Return the criteria that a person has overridden, by eval run."""
+        return self._reader.overrides(self._run.id, eval_runs)
 
     def past(self, slot: SlotKey) -> Iterator[Slot]:
         """Yield a slot's selections, newest first."""

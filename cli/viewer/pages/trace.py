@@ -22,8 +22,13 @@ def trace(visit: Visit) -> Response:
     items, response = _shown_items(recording)
     number, index, cited = visit.url.number("page"), None, None
     if citation := _citation(visit, run):
-        cited = passage(visit.evidence(citation.recording or run.recording), citation)
+        evidence = visit.evidence(citation.recording or run.recording)
+        cited = passage(evidence, citation)
         index = response if citation.kind == "response" else _index_of(citation, items)
+        # A checkpoint may number its items in another way, and has an earlier response.
+        is_checkpoint = citation.recording not in (None, run.recording)
+        if index is not None and is_checkpoint and cited.quote not in item_text(items[index]):
+            index = None
         number = number if index is None else index // _ITEMS_A_PAGE + 1
     return render_tab(
         visit,

@@ -6,6 +6,7 @@ from difflib import unified_diff
 
 from openeval.core.codec import Json, address_of, encode_text
 from openeval.core.errors import InputError, suggestion
+from openeval.core.judging.checks import PREFIX
 from openeval.core.models.tool_loop import ToolError
 from openeval.core.models.types import ToolSpec
 from openeval.core.recording.evidence import SHOWN_METRICS, Evidence, item_text
@@ -110,7 +111,9 @@ class EvidenceTool:
         return self._page(f'kind="{action}"', self._evidence.text(query | {"kind": action}), query)
 
     def _heading(self) -> str:
-        lines = [f"CODE is {self._code}.", f"The run ended as: {self._state}."]
+        goes_on = self._recording.coverage == PREFIX and self._state == "completed"
+        ending = "The run has not ended." if goes_on else f"The run ended as: {self._state}."
+        lines = [f"CODE is {self._code}.", ending]
         lines += [f"Not captured: {gap}" for gap in self._recording.gaps]
         if given := self._recording.origin.get("given_messages"):
             lines.append(

@@ -12,6 +12,7 @@ from openeval.core.benchmark.rubric import parse_rubric
 from openeval.core.errors import InputError, OpenEvalError
 from openeval.core.events.slots import Slot
 from openeval.core.judging.judgment import Judgment, code_judgment, llm_judgment
+from openeval.core.judging.llm.checks import require_decided
 from openeval.core.models.cost import Cost
 from openeval.core.models.types import ModelRef
 from openeval.core.recording.evidence import Evidence
@@ -33,10 +34,9 @@ DIFFERENT = {
     "rubric/categories-indented": "test_rubric.py",
     "code_output/bare-true": "test_python.py",
     "aggregation/stale-code-voids-rubric-scores": "test_planning.py",
-    # These are rules about files or early stopping, which no single function here decides.
+    # These are rules about files, which no single function here decides.
     "aggregation/compose-no-match": "test_loading.py",
     "code_output/hybrid-collision": "test_python.py",
-    "llm_submission/early-null": "we judge only finished runs",
 }
 
 
@@ -136,6 +136,8 @@ def code_output(given):
 def llm_submission(given):
     evidence = Evidence(Recording(response=given["response"]), None, None)
     judgment = llm_judgment({"scores": given["scores"]}, given["criteria"], evidence)
+    if given.get("phase") == "early":
+        require_decided(judgment)
     return {"value": judgment.value, "scores": judgment.values}
 
 
