@@ -35,7 +35,16 @@ def gist(payload: events.Payload) -> str:
             return f"{payload.id[:12]} {'noted' if payload.report else 'taken out'}"
         case events.SpendingNoted():
             more = ", and maybe more" if payload.at_least else ""
-            return f"{dollars(sum(payload.usd.values()))} beside the results' costs{more}"
+            if (usd := sum(payload.usd.values())) < -1e-9:
+                return f"{dollars(-usd)} of the results' costs was counted earlier{more}"
+            return f"{dollars(abs(usd))} beside the results' costs{more}"
+        case events.BatchPlanned():
+            return f"{payload.id}: {count(payload.requests, 'request')} to {payload.model}"
+        case events.BatchClosed():
+            cost = "an unknown cost" if payload.cost_usd is None else dollars(payload.cost_usd)
+            return f"{payload.id} {payload.state}: {payload.replies:,} answered, at {cost}"
+        case events.BatchRepliesUsed():
+            return f"{payload.id}: {len(payload.requests):,} used"
         case events.TextRedacted():
             return count(len(payload.replaced), "blob")
     fields = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from openeval.core.codec import Address, loads
-from openeval.core.events.payloads import LogNoted, Payload, TextRedacted
+from openeval.core.events.payloads import BatchClosed, BatchPlanned, LogNoted, Payload, TextRedacted
 
 Reference: TypeAlias = tuple[str, Address]
 """A kind of blob, and an address."""
@@ -20,6 +20,8 @@ _FIELDS = {
         LEAF,
     ),
     "over": "definition",
+    "manifest": LEAF,
+    "access": LEAF,
 }
 
 
@@ -30,6 +32,8 @@ def named_by(payload: Payload) -> Iterator[Reference]:
             yield _FIELDS[name], value
     if isinstance(payload, LogNoted):
         yield from ((LEAF, part) for part in payload.claims)
+    if isinstance(payload, BatchPlanned | BatchClosed):
+        yield from ((LEAF, part) for part in payload.parts)
     if isinstance(payload, TextRedacted):
         yield from ((LEAF, new) for new in payload.replaced.values())
 

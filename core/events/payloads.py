@@ -26,6 +26,8 @@ EvalRunState = Literal[
 """
 JudgeRunState = Literal["completed", "failed", "timed_out", "interrupted", "outage"]
 """The last two are not the judge's failures: the operation stopped, or the provider was down."""
+BatchEnding = Literal["collected", "lost", "unsent", "forgotten"]
+"""`lost` is collected as far as the provider still had the results. `unsent` was never created."""
 OperationState = Literal["completed", "stopped"]
 Purpose = Literal["score", "preview", "calibration"]
 AdoptionCause = Literal["adopted", "reverted", "merged"]
@@ -114,9 +116,66 @@ class SpendingNoted(Payload):
 
     TYPE = "spending_noted"
     usd: dict[str, float] = field(default_factory=dict)
-    """Billed to jobs that are still at work, or that were cut off."""
+    """Billed to jobs that are still at work or were cut off, and for batches that it collected.
+
+    It is negative where its results were made of replies that an earlier operation collected.
+    """
     at_least: list[str] = field(default_factory=list)
     """Whose bill may be higher: all who pay, until the end, and then any with a lost reply."""
+
+
+@dataclass(frozen=True)
+class BatchPlanned(Payload):
+    """Requests are about to go to a provider as one batch. From now on they may be billed."""
+
+    TYPE = "batch_planned"
+    id: str
+    model: str
+    payer: str
+    requests: int
+    manifest: Address
+    """Each request's id, with digests of the job that made it."""
+    parts: list[Address]
+    """The requests' texts, by id."""
+    access: Address
+    """The model's address and price, and the name of its key."""
+    account: str
+    estimate_usd: float | None = None
+
+
+@dataclass(frozen=True)
+class BatchSubmitted(Payload):
+    """The provider has a batch, and knows it as `handle`."""
+
+    TYPE = "batch_submitted"
+    id: str
+    handle: str
+
+
+@dataclass(frozen=True)
+class BatchClosed(Payload):
+    """A batch holds no request any longer. Those without a reply may be sent again."""
+
+    TYPE = "batch_closed"
+    id: str
+    state: BatchEnding
+    replies: int = 0
+    cost_usd: float | None = None
+    """None is unknown. It counts through a `SpendingNoted`, until results take it over."""
+    manifest: Address | None = None
+    """The ids in each of `parts`."""
+    parts: list[Address] = field(default_factory=list)
+    """The replies, by the ids of their requests."""
+    error: Address | None = None
+
+
+@dataclass(frozen=True)
+class BatchRepliesUsed(Payload):
+    """Results were made of some of a batch's replies, which answer no further job."""
+
+    TYPE = "batch_replies_used"
+    id: str
+    requests: list[str]
 
 
 @dataclass(frozen=True)
@@ -165,6 +224,8 @@ class EvalRun(Payload):
     """The run of a renamed eval that it repeats, at no cost."""
     reads: Address | None = None
     """The files, and the columns of its case, that it was seen to read."""
+    batched: bool = False
+    """Whether its replies came in batches, at their price."""
 
     @property
     def slot(self) -> SlotKey:
@@ -205,6 +266,8 @@ class JudgeRun(Payload):
     """What the judge read beside its spec: files, and keys of the case that were absent."""
     metrics: dict[str, float] = field(default_factory=dict)
     """An imported judgment's numbers that are no scores."""
+    batched: bool = False
+    """Whether its replies came in batches, at their price."""
 
     @property
     def version(self) -> list[Address | None]:

@@ -14,6 +14,9 @@ class Judge(JudgeSettings, Protocol):
 
     in_process: bool = False
     """Whether it runs in the event loop, not a worker. That suits only code that never blocks."""
+    can_batch: bool = False
+    """Whether `--batch` may batch its requests, if it is `in_process`. It is then run anew for each
+    round of replies, so the same replies must lead it to the same requests."""
 
     @abstractmethod
     def judge(self, ctx: JudgeContext, options: Mapping[str, Json]) -> Json:

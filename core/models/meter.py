@@ -8,6 +8,7 @@ from time import perf_counter
 from openeval.core.codec import Json, compact
 from openeval.core.errors import Blocked, BudgetSpent, ModelError, OpenEvalError, Outage, StopRun
 from openeval.core.models.cost import likely_tokens, likely_usage
+from openeval.core.models.replay import Suspended, current_replay
 from openeval.core.models.retries import Health, Retries
 from openeval.core.models.types import Model, ModelConfig, Reply, ToolSpec, Turn
 from openeval.core.models.wallet import Account, Charge, Quote
@@ -29,7 +30,7 @@ class Meter:
     ) -> None:
         self._config, self._connect, self._price = config, connect, price
         self._account, self._health = account, health
-        self.activity = activity
+        self.activity, self._replay = activity, current_replay.get()
         self.transcript: list[Json] = []
         self.obstacle: OpenEvalError | None = None
         """The ceiling or stop that it met, or the outage of its last request."""
@@ -56,13 +57,17 @@ class Meter:
         config = self._config
         if defaults:
             config = replace(config, settings={**defaults, **config.settings})
-        model = self._connect(config)
-        self._note(turns)
-        try:
-            reply = await self.send(
+        if self._replay:
+            asking = self._replayed(self._replay.answer(config, turns, tools, must_call))
+        else:
+            model = self._connect(config)
+            asking = self.send(
                 lambda: _unless_blocked(model.request(turns, tools, must_call)),
                 sum(len(turn.text) for turn in turns),
             )
+        self._note(turns)
+        try:
+            reply = await asking
         except ModelError as error:
             self.transcript.append({"role": "error", "text": str(error)})
             raise
@@ -105,6 +110,23 @@ class Meter:
         requests.update(succeeded=1, retries=reply.retries)
         self.activity.model_active.append((round(1000 * start, 1), round(1000 * perf_counter(), 1)))
         return replace(reply, retries=reply.retries + retries.count)
+
+    async def _replayed(self, answer: Awaitable[Reply]) -> Reply:
+        """A batch's reply is paid for already, and says nothing of the model's speed."""
+        try:
+            reply = await _unless_blocked(answer)
+        except Suspended as suspended:
+            self._meet(suspended)
+            raise
+        self.activity.is_timed = False
+        self.activity.requests.update(["started", "failed" if reply.fault else "succeeded"])
+        if not (reply.fault and reply.usage == Usage()):
+            self.activity.usage.append(reply.usage)
+        if isinstance(reply.fault, Outage):
+            self._meet(reply.fault)
+        if reply.fault:
+            raise reply.fault
+        return reply
 
     async def _charged(
         self, attempt: Callable[[], Awaitable[Reply]], quote: Quote, likely: Usage

@@ -46,6 +46,8 @@ class Activity:
     elapsed: list[tuple[float, float]] = field(default_factory=list)
     model_active: list[tuple[float, float]] = field(default_factory=list)
     complete: bool = True
+    is_timed: bool = True
+    """Whether the spans mean anything. They do not where replies came in batches."""
 
 
 def measure(activity: Activity, calls: Sequence[tuple[str, str]]) -> dict[str, Json]:
@@ -53,7 +55,8 @@ def measure(activity: Activity, calls: Sequence[tuple[str, str]]) -> dict[str, J
     tokens = total_tokens(activity.usage)
     costs = [each.cost_usd for each in activity.usage if each.cost_usd is not None]
     priced = bool(costs) and len(costs) == len(activity.usage)
-    active = covered(activity.model_active)
+    active = covered(activity.model_active) if activity.is_timed else None
+    elapsed = covered(activity.elapsed) if activity.elapsed and activity.is_timed else None
     by_name: dict[str, list[str]] = {}
     for name, status in calls:
         by_name.setdefault(name, []).append(status)
@@ -78,7 +81,7 @@ def measure(activity: Activity, calls: Sequence[tuple[str, str]]) -> dict[str, J
             "by_name": {name: _tool_counts(by_name[name]) for name in sorted(by_name)},
         },
         "timing": {
-            "elapsed_ms": covered(activity.elapsed) if activity.elapsed else None,
+            "elapsed_ms": elapsed,
             "model_active_ms": active,
             "output_tokens_per_second": (
                 1000 * tokens["output"] / active if tokens and active else None

@@ -8,6 +8,7 @@ class Chat(Candidate):
     name = "chat"
     is_default = True
     uses_workspace = False
+    can_batch = True
     takes = ("system", "history", "turns")
 
     async def run(self, task: CandidateTask) -> None:

@@ -81,7 +81,22 @@ class Client(Connection):
                 self._stopped = failure
             raise failure from None
         try:
-            _require_whole(response)
+            require_whole(response)
+        except Outage as fault:
+            return replace(reply, fault=fault)
+        return self._checked(reply, turns, tools, must_call, first, last)
+
+    def _checked(
+        self,
+        reply: Reply,
+        turns: Sequence[Turn],
+        tools: Sequence[ToolSpec],
+        must_call: bool,
+        first: Asking,
+        last: Asking,
+    ) -> Reply:
+        """Hold a reply against its request, and read the calls that it has only written."""
+        try:
             if not any(key.endswith(_SHORTENING) for key in self._settings):
                 require_whole_prompt(self._config.ref, (t.text for t in turns), reply.usage)
             # After a tool's result a model may have nothing to add, and a judge is reminded.
@@ -121,7 +136,7 @@ class Client(Connection):
             pass  # Leaving the block closes the provider's HTTP client.
 
 
-def _require_whole(response: ModelResponse) -> None:
+def require_whole(response: ModelResponse) -> None:
     """Half an answer can come with status 200, and must not be judged as the model's."""
     finish = (response.provider_details or {}).get("finish_reason")
     # These two APIs always say why an answer ended, unless its stream was cut.

@@ -38,16 +38,17 @@ def explain(error: Exception, config: ModelConfig, variable: str | None) -> Mode
     if isinstance(error, exceptions.UserError) or (status and not is_passing(status)):
         fix = f' Set api = "responses" under [providers.{config.provider}].'
         return ModelError(f"{ref} rejected the request: {said}{fix * ('/v1/responses' in said)}")
-    return Outage(said, getattr(error, "retry_after", None) or 0, _is_unreachable(error))
+    return Outage(said, getattr(error, "retry_after", None) or 0, is_unreachable(error))
 
 
 def may_be_billed(error: Exception, failure: ModelError) -> bool:
     """Tell whether a request that failed may have been worked on."""
-    is_refused = (getattr(error, "status_code", None) or 0) >= 400 or _is_unreachable(error)
+    is_refused = (getattr(error, "status_code", None) or 0) >= 400 or is_unreachable(error)
     return usage_behind(error) != Usage() or (isinstance(failure, Outage) and not is_refused)
 
 
-def _is_unreachable(error: Exception) -> bool:
+def is_unreachable(error: Exception) -> bool:
+    """Tell whether a request failed before any server had it."""
     return any(type(each).__name__ in _NEVER_SENT for each in causes(error))
 
 

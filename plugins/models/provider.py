@@ -4,7 +4,7 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from openeval import Connection, InputError, Json, ModelConfig, Provider, Usage
+from openeval import BatchApi, BatchProvider, Connection, InputError, Json, ModelConfig, Usage
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
@@ -12,7 +12,11 @@ if TYPE_CHECKING:
     from openeval.plugins.models.rehearsal import Rehearsal
 
 
-class AnyProvider(Provider):
+_BATCHING = ("anthropic", "openai", "openai-responses")
+_USUAL_TIERS = ("auto", "default", "standard", "standard_only")
+
+
+class AnyProvider(BatchProvider):
     name = "*"
 
     def check(self, config: ModelConfig) -> None:
@@ -32,13 +36,30 @@ class AnyProvider(Provider):
         return config.tool_calls and _rehearsal(config).can_search()
 
     def connect(self, config: ModelConfig) -> Connection:
-        from openeval.plugins._shared.model_servers import (
-            check_certificate_file,
-            key_variable,
-            read_key,
-        )
-        from openeval.plugins.models.building import model_at
+        from openeval.plugins._shared.model_servers import key_variable
         from openeval.plugins.models.client import Client
+
+        return Client(self._model(config), config, key_variable(config))
+
+    def batch_obstacle(self, config: ModelConfig) -> str | None:
+        if config.provider not in _BATCHING and not (config.base_url and config.api):
+            return "only OpenAI's Responses API and Anthropic's Messages API have batches here"
+        if config.api == "chat":
+            return 'api = "chat" has no batches here'
+        for name, value in config.settings.items():
+            if name.endswith(("service_tier", "speed")) and value not in _USUAL_TIERS:
+                return f"a batch cannot have its setting '{name}'"
+        return None
+
+    def open_batches(self, config: ModelConfig) -> BatchApi:
+        from openeval.plugins._shared.model_servers import key_variable
+        from openeval.plugins.models.batch_client import BatchClient
+
+        return BatchClient(self._model(config), config, key_variable(config))
+
+    def _model(self, config: ModelConfig) -> "Model":
+        from openeval.plugins._shared.model_servers import check_certificate_file, read_key
+        from openeval.plugins.models.building import model_at
         from openeval.plugins.models.usage import read_raw_replies
 
         self.check(config)
@@ -46,7 +67,7 @@ class AnyProvider(Provider):
         key = read_key(config)
         model = model_at(config, config.base_url, key) if config.base_url else _known(config, key)
         read_raw_replies(model)
-        return Client(model, config, key_variable(config))
+        return model
 
     def cost(self, config: ModelConfig, usage: Usage) -> float | None:
         from openeval.plugins.models.prices import list_price

@@ -15,7 +15,16 @@ STORE_WIDE = ""
 
 
 StateKind = Literal[
-    "run", "slot", "cell", "model", "override", "snapshot", "redaction", "redacted", "spending"
+    "run",
+    "slot",
+    "cell",
+    "model",
+    "override",
+    "snapshot",
+    "redaction",
+    "redacted",
+    "spending",
+    "batch",
 ]
 
 
