@@ -24,8 +24,10 @@ EvalRunState = Literal[
 """`crashed` is the candidate's own failure, and `truncated` an answer cut at its token limit.
 `blocked` is a provider's filter. `failed` is anyone else's failure, or one whose owner is unknown.
 """
-JudgeRunState = Literal["completed", "failed", "timed_out", "interrupted", "outage"]
-"""The last two are not the judge's failures: the operation stopped, or the provider was down."""
+JudgeRunState = Literal["completed", "failed", "timed_out", "interrupted", "outage", "undecided"]
+"""The last three are not the judge's failures: the operation stopped, the provider was down, or
+its early checks did not stop the run.
+"""
 BatchEnding = Literal["collected", "lost", "unsent", "forgotten"]
 """`lost` is collected as far as the provider still had the results. `unsent` was never created."""
 OperationState = Literal["completed", "stopped"]
@@ -224,6 +226,14 @@ class EvalRun(Payload):
     """The run of a renamed eval that it repeats, at no cost."""
     reads: Address | None = None
     """The files, and the columns of its case, that it was seen to read."""
+    stopped_early: bool = False
+    """Whether its judges' early checks ended it."""
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether early checks ended it, also where the first release migrated it unmarked."""
+        return self.stopped_early or bool(self.state == "stopped" and self.setup and self.files)
+
     batched: bool = False
     """Whether its replies came in batches, at their price."""
 
@@ -266,6 +276,10 @@ class JudgeRun(Payload):
     """What the judge read beside its spec: files, and keys of the case that were absent."""
     metrics: dict[str, float] = field(default_factory=dict)
     """An imported judgment's numbers that are no scores."""
+    checks: int = 0
+    """How many early checks it made. Its output lists them."""
+    of_stopped_run: bool = False
+    """Whether the judge knew that the run was stopped early. Its null then asks for a new run."""
     batched: bool = False
     """Whether its replies came in batches, at their price."""
 
