@@ -107,6 +107,7 @@ class Executions:
             replaces=run.get("replaces"),
             native=into.put(record.original),
             files=into.put(dumps(files)) if files and not known else None,
+            stopped_early=run["state"] == "stopped",
         )
         self.eval_runs[run["id"]] = name
         if not known:

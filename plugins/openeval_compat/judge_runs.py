@@ -65,6 +65,8 @@ class SourceJudgeRun:
                 started_at=microseconds(timed.get("startedAt")),
                 elapsed_ms=timed.get("elapsedMs"),
                 part_of=None if is_first else name,
+                checks=len(self.checks) if judge == RUBRIC else 0,
+                of_stopped_run=of.stopped_early,
             )
 
     def _state(self) -> JudgeRunState:

@@ -65,7 +65,7 @@ def run(ctx: JudgeContext, measured: Json) -> Json:
         "imageId": ctx.recording.origin.get("image_id"),
         "timeoutMs": timeout_s and timeout_s * 1000,
         "maxCostUSD": own.limits.get("max_cost_usd"),
-        "earlyStop": False,
+        "earlyStop": own.stopped_early,
     }
     record = {
         "id": own.id,
