@@ -1,6 +1,7 @@
 """OpenEval's settings, in the keys and units of `benchmark.toml`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
 
 from openeval import InputError, Json
 from openeval.plugins._shared.typescript.spelling import snake_case
@@ -30,6 +31,8 @@ _OPEN_TABLES = {
 }
 """OpenEval ignores unknown keys in these two tables of a benchmark, so existing ones hold some."""
 
+_NEAR = 0.75
+
 _VERIFICATION_DEFAULTS = {
     "engine": "docker",
     "cpus": 2,
@@ -45,8 +48,13 @@ def as_settings(exported: Mapping[str, Json]) -> dict[str, Json]:
     is_benchmark = "models" in settings  # OpenEval requires the key there.
     for name, known in _OPEN_TABLES.items():
         if is_benchmark and isinstance(table := settings.get(name), dict):
-            settings[name] = {key: value for key, value in table.items() if key in known}
+            settings[name] = {key: value for key, value in table.items() if _is_meant(key, known)}
     return settings
+
+
+def _is_meant(key: str, known: Collection[str]) -> bool:
+    """A near miss, such as `maxCost`, is kept, and so refused. Ignoring it lifts a limit."""
+    return bool(get_close_matches(snake_case(key), known, 1, _NEAR))
 
 
 def recorded_image(container: Mapping[str, Json]) -> str | None:

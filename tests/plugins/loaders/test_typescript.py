@@ -65,6 +65,15 @@ def test_settings_get_our_keys_and_units(bench, capfd):
     assert capfd.readouterr() == ("", "loading\n")
 
 
+def test_a_known_key_of_an_open_table_is_kept_and_a_near_miss_refused(bench):
+    settings = 'export default { models: [], candidate: { programs: ["node"], retired: 1 } };'
+    bench.write({"benchmark.ts": settings})
+    assert load_benchmark(bench.root, Registry.discover()).settings.candidate.programs == ["node"]
+    bench.edit("benchmark.ts", "retired", "maxCost")
+    with pytest.raises(InputError, match=r"Unknown key 'candidate\.maxCost'"):
+        load_benchmark(bench.root, Registry.discover())
+
+
 def test_all_files_share_one_process_of_the_preferred_runtime(tmp_path, runtime):  # noqa: F811
     text = 'export default { pid: process.pid, runtime: "Bun" in globalThis ? "bun" : "deno" }'
     first, second = load(tmp_path, text, text)
