@@ -28,6 +28,7 @@ from openeval.core.events.payloads import EvalRunState
 from openeval.core.events.secrets import mask_keys
 from openeval.core.events.slots import SlotKey
 from openeval.core.extensions.members import member
+from openeval.core.judging.run import JudgeOutcome
 from openeval.core.models.cost import needs_price
 from openeval.core.models.meter import Meter
 from openeval.core.models.types import Model, ModelConfig, Reply, ToolSpec, Turn
@@ -36,6 +37,7 @@ from openeval.core.recording.masks import mask_blobs
 from openeval.core.recording.metrics import Usage
 from openeval.core.recording.recorder import Recorder
 from openeval.core.running.conversations import last_answer, open_conversation
+from openeval.core.running.early_stop import EarlyChecks, Monitor, checkpoint_of
 from openeval.core.running.host import Host
 from openeval.core.running.variants import check_variants
 
@@ -45,6 +47,7 @@ if TYPE_CHECKING:
 _NO_REPLY = (
     "Time ran out before the model's first reply. If it is only slow, raise [candidate] timeout_s."
 )
+_REPLY_WAIT_S, _POLL_S = 120, 0.01
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,8 @@ class CandidateJob:
     """The case's row, for an agent that sets `reads_data`."""
     stored_data: dict[str, Json] | None = None
     """The same row with marks for its secrets, from which `task.reads` takes its digests."""
+    checks: EarlyChecks | None = None
+    """How its judges check it as it goes on. That is not for the agent to read."""
 
     def __post_init__(self) -> None:
         if not self.messages:
@@ -115,6 +120,10 @@ class CandidateTask:
     meters: dict[str, Meter] = field(default_factory=dict)
     secrets: list[str] = field(default_factory=list)
     """Those that it came across, to mask beside the host's."""
+    _monitor: Monitor | None = field(default=None, init=False)
+    _is_untimed: bool = field(default=False, init=False)
+    _is_decided: bool = field(default=False, init=False)
+    _is_stopped: bool = field(default=False, init=False)
 
     @property
     def model(self) -> Model:
@@ -128,6 +137,16 @@ class CandidateTask:
         `system` is the agent's own system message, which goes before the eval's.
         """
         return open_conversation(self.recorder, self.job.conversation, system)
+
+    def checkpoint(self, recorder: Recorder | None = None) -> None:
+        """Offer the run so far for an early check, as when a tool call has ended. It never waits.
+
+        The steps are those of `recorder`, by default the task's own. If the judges decide, the
+        agent is stopped as at a limit.
+        """
+        if self._monitor and self._monitor.is_watching:
+            steps = recorder or self.recorder
+            self._monitor.offer(checkpoint_of(steps, self.job.prompt, self.recorder.activity))
 
     def meter(self, config: ModelConfig) -> Meter:
         """Return the meter of a model that this job uses."""
@@ -146,7 +165,10 @@ class CandidateTask:
         )
 
     def check_cost(self) -> None:
-        """Raise `LimitReached` at `max_cost_usd`. Call this before each request to a model."""
+        """Raise `LimitReached` at `max_cost_usd` or an early stop. Call this before a request."""
+        if self._is_decided:
+            self._is_stopped = True
+            raise LimitReached("stopped")
         limit, usage = self.job.limits.get("max_cost_usd"), self.recorder.activity.usage
         if limit is not None and fsum(each.cost_usd or 0 for each in usage) >= limit:
             raise LimitReached("cost_limited")
@@ -158,13 +180,33 @@ class CandidateTask:
         due = deadline.when() if deadline and not deadline.expired() else None
         if deadline and due:
             deadline.reschedule(None)
+        was_untimed, self._is_untimed = self._is_untimed, True
         try:
             yield
         finally:
+            self._is_untimed = was_untimed
             spent = perf_counter() - start
             self.untimed_s += spent
             if deadline and due:
                 deadline.reschedule(due + spent)
+
+    def _keys(self) -> list[str]:
+        carried = self.job.checks.secrets if self.job.checks else ()
+        return [*self.host.keys(self.job.key_variables), *self.secrets, *carried]
+
+    async def _stop_early(self) -> None:
+        """Bring the deadline forward. A reply on its way is paid for, so it is waited for."""
+        import asyncio
+
+        self._is_decided, clock = True, asyncio.get_running_loop().time
+        requests, last = self.recorder.activity.requests, clock() + _REPLY_WAIT_S
+        while self._is_untimed or (
+            requests["started"] > requests["succeeded"] + requests["failed"] and clock() < last
+        ):
+            await asyncio.sleep(_POLL_S)
+        if self.deadline and not self.deadline.expired():
+            self._is_stopped = True
+            self.deadline.reschedule(clock())
 
 
 class _Limited:
@@ -208,9 +250,10 @@ class Candidate(AgentSettings, Protocol):
     async def run(self, task: CandidateTask) -> None:
         """Attempt `task.job.prompt`, and write what happens to `task.recorder`.
 
-        It is cancelled at the time limit. After that, `LimitReached` or `AgentFailed`, the run is
-        judged as it stands. Any other exception leaves it unresolved, and `StopRun` also ends
-        the operation. So is a run unresolved whose last request to `task.model` failed.
+        It is cancelled at the time limit, or an early stop. After that, `LimitReached` or
+        `AgentFailed`, the run is judged as it stands. Any other exception leaves it unresolved, and
+        `StopRun` also ends the operation. So is a run unresolved whose last request to `task.model`
+        failed.
         """
 
     def check(self, job: CandidateJob, host: Host) -> None:
@@ -240,6 +283,7 @@ class RunFields(TypedDict):
     native: Address | None
     served_by: list[str]
     reads: Address | None
+    stopped_early: bool
 
 
 @dataclass(frozen=True)
@@ -251,6 +295,8 @@ class CandidateOutcome:
     error: str | None = None
     stop: bool = False
     is_offline: bool = False
+    checked: dict[str, JudgeOutcome] = field(default_factory=dict)
+    """The early checks of each judge that made any. If they stopped the run, they score it."""
 
     def masked(self, keys: Sequence[str]) -> "CandidateOutcome":
         """Return the outcome with some secrets masked in all of it."""
@@ -260,7 +306,10 @@ class CandidateOutcome:
         for name in ("error", "native", "reads"):
             fields[name] = moved.get(fields[name] or "", fields[name])
         error = self.error and mask_keys(self.error, keys)
-        return replace(self, fields=fields, blobs=blobs, error=error)
+        checked = {name: replace(each) for name, each in self.checked.items()}
+        for each in checked.values():
+            each.mask(keys)
+        return replace(self, fields=fields, blobs=blobs, error=error, checked=checked)
 
 
 def preparing_programs(environment: Environment) -> list[str]:
@@ -291,15 +340,32 @@ def check_candidate(job: CandidateJob, host: Host) -> None:
         # An agent's own options may tell variants apart.
         if not job.setup.options:
             check_variants(job.model, job.settings["models"], job.settings["providers"], host)
+    if job.checks and job.checks.limits.max_cost_usd is not None:
+        for model in filter(None, (each.model for each in job.checks.judges.values())):
+            if host.cost(model, Usage(1, 1)) is None:
+                raise InputError(needs_price("max_cost_usd of early_stop", model.ref))
     agent = _agent(job, host)
     member(agent, Candidate, "check")(job, host)
 
 
 async def run_candidate(job: CandidateJob, host: Host) -> CandidateOutcome:
     """Run one job within its limits. A failure is an outcome, never an exception."""
+    task = CandidateTask(job, host, BlobBuffer())
+    if job.checks is None:
+        return (await _attempt(task)).masked(task._keys())
+    monitor = task._monitor = Monitor(job.checks, host, task.account, task._keys, task._stop_early)
+    try:
+        outcome = await _attempt(task)
+        checked = await monitor.finish(outcome.fields["stopped_early"])
+    finally:
+        monitor.cancel()
+    return replace(outcome, checked=checked).masked(task._keys())
+
+
+async def _attempt(task: CandidateTask) -> CandidateOutcome:
     import asyncio
 
-    task = CandidateTask(job, host, BlobBuffer())
+    job, host = task.job, task.host
     if job.data is not None:
         task.reads.columns = column_digests(job.stored_data, [WHOLE_ROW])
     started_at, start = time_ns() // 1000, perf_counter()
@@ -325,6 +391,8 @@ async def run_candidate(job: CandidateJob, host: Host) -> CandidateOutcome:
             state, stop = _unresolved(failure), isinstance(failure, StopRun)
             known = isinstance(failure, OpenEvalError)
             error = str(failure) if known else f"The agent '{job.setup.agent}' raised {failure!r}"
+    if error is None and task._is_stopped:  # However the agent took it.
+        state, own_error = "stopped", None
     if error is None and (obstacle := _obstacle(task, state)):
         state, error, stop = _unresolved(obstacle), str(obstacle), isinstance(obstacle, StopRun)
     if task.is_cut and state in ("completed", "crashed"):
@@ -354,9 +422,9 @@ async def run_candidate(job: CandidateJob, host: Host) -> CandidateOutcome:
         "native": task.buffer.put(task.native) if task.native else None,
         "served_by": sorted(task.served_by),
         "reads": task.buffer.put_json(reads) if (reads := compact(task.reads)) else None,
+        "stopped_early": task._is_stopped and error is None,
     }
-    outcome = CandidateOutcome(fields, task.buffer.blobs, error, stop, task.is_offline)
-    return outcome.masked([*host.keys(job.key_variables), *task.secrets])
+    return CandidateOutcome(fields, task.buffer.blobs, error, stop, task.is_offline)
 
 
 def _obstacle(task: CandidateTask, state: EvalRunState) -> OpenEvalError | None:

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 
 from openeval import (
@@ -15,7 +16,9 @@ from openeval import (
     CandidateTask,
     InputError,
     Json,
+    Message,
     Recorder,
+    ToolCall,
 )
 from openeval.plugins._shared.programs import find_program
 from openeval.plugins.candidates.opencode_config import (
@@ -52,6 +55,7 @@ _PATIENCE_S, _LOG_BYTES, _EXPORT_BYTES, _MOST_SESSIONS = 120, 8000, 256 << 20, 1
 class OpenCode(SandboxedAgent):
     name = "opencode"
     takes = ("turns",)
+    has_checkpoints = True
 
     def providers(self, described: Mapping[str, Json]) -> Mapping[str, Json]:
         return {name: table for name, entry in described.items() if (table := server_of(entry))}
@@ -101,8 +105,10 @@ class _Session:
     def __init__(self, task: CandidateTask, place: Workplace) -> None:
         self._task, self._place, self._program = task, place, _program(task.job)
         self._overheard = Recorder()
+        self._traffic = Traffic(self._overheard, None)
         self.events, self.errors = Log(_LOG_BYTES), Log(_LOG_BYTES)
         self.error: str | None = None
+        self._turns_left, self._items_offered = len(task.job.turns), 0
 
     async def set_up(self) -> None:
         task, place = self._task, self._place
@@ -110,7 +116,7 @@ class _Session:
             raise SandboxError("For OpenCode to reach its model, the image needs `python3`.")
         route = route_for(task.job, task.host)
         place.gateway.route = lambda name, api: route
-        place.gateway.observe = Traffic(self._overheard, None).record
+        place.gateway.observe = self._observe
         config = json.dumps(config_for(task.job, place.gateway.url))
         self._env = _OFFLINE | {"HOME": place.box.home, "OPENCODE_CONFIG_CONTENT": config}
         key = ("opencode", self._program, place.box.origin.get("image_id"))
@@ -121,6 +127,27 @@ class _Session:
             task.host.shared[key] = found[0]
         version = task.recorder.origin["opencode"] = task.host.shared[key]
         self._is_first = version.startswith("1.")
+
+    def _observe(self, api: str, request: Json, documents: list[Json]) -> None:
+        """Its own session can be read only once it has ended, so checkpoints are of its traffic."""
+        self._traffic.record(api, request, documents)
+        if self._task.job.checks is None:
+            return
+        # OpenCode's own instructions name the model, and are not in a finished recording.
+        items = [
+            e for e in self._overheard.items if not isinstance(e, Message) or e.role != "system"
+        ]
+        last = items[-1] if items else None
+        if isinstance(last, ToolCall):
+            # The newest calls have not run, and after a stop its session might not hold them.
+            while items and not (isinstance(e := items[-1], ToolCall) and e.status != "called"):
+                items.pop()
+        elif not (self._turns_left or (isinstance(last, Message) and last.session_id)):
+            return  # This answer ends the run.
+        if len(items) > self._items_offered:
+            steps = copy(self._overheard)
+            steps.items, self._items_offered = items, len(items)
+            self._task.checkpoint(steps)
 
     async def work(self) -> int:
         job, variant = self._task.job, variant_of(self._task.job)
@@ -138,6 +165,7 @@ class _Session:
         for turn in job.turns:
             if code or not (session := _SESSION.search(self.events.text)):
                 return code or 1
+            self._turns_left -= 1
             code = await self._send([*argv, f"--session={session[1]}"], turn)
         return code
 

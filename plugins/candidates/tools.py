@@ -1,15 +1,18 @@
 """The `tools` agent: any model, with a shell and tools to read and write files."""
 
 import asyncio
+from collections.abc import Sequence
+from itertools import takewhile
 
 from openeval import (
     AgentFailed,
     CandidateTask,
     ContextOverflow,
     Json,
-    Recorder,
+    Reply,
     ToolCall,
     ToolSpec,
+    Turn,
 )
 from openeval.plugins.candidates.workplace import SandboxedAgent, Workplace, open_workplace
 from openeval.unstable import Log, Tool, ToolError, tool_loop
@@ -53,26 +56,39 @@ WRITE = _spec("write", "Create or replace a text file.", ["path", "content"], {}
 class Tools(SandboxedAgent):
     name = "tools"
     takes = ("system", "history", "turns")
+    has_checkpoints = True
 
     async def run(self, task: CandidateTask) -> None:
         recorder = task.recorder
         async with open_workplace(task) as place:
-            hands = _Hands(place, recorder)
+            hands, model = _Hands(place, task), _Stepping(task)
             tools = [Tool(SHELL, hands.shell), Tool(READ, hands.read), Tool(WRITE, hands.write)]
             opening = task.open_conversation(_SYSTEM.format(workspace=place.box.workspace))
             try:
-                await tool_loop(
-                    task.model, opening, tools, recorder=recorder, follow_ups=task.job.turns
-                )
+                await tool_loop(model, opening, tools, recorder=recorder, follow_ups=task.job.turns)
             except ContextOverflow as error:
                 if not recorder.activity.requests["succeeded"]:
                     raise
                 raise AgentFailed(f"The work outgrew the model's context. {error}") from None
 
 
+class _Stepping:
+    """The model under test, with a checkpoint between its steps."""
+
+    def __init__(self, task: CandidateTask) -> None:
+        self._task = task
+
+    async def request(
+        self, turns: Sequence[Turn], tools: Sequence[ToolSpec] = (), must_call: bool = False
+    ) -> Reply:
+        if self._task.recorder.activity.requests["succeeded"]:
+            self._task.checkpoint()
+        return await self._task.model.request(turns, tools, must_call)
+
+
 class _Hands:
-    def __init__(self, place: Workplace, recorder: Recorder) -> None:
-        self._place, self._recorder = place, recorder
+    def __init__(self, place: Workplace, task: CandidateTask) -> None:
+        self._place, self._task, self._recorder = place, task, task.recorder
 
     async def shell(self, arguments: dict[str, Json]) -> str:
         seconds = _number(arguments, "timeout_s", _COMMAND_S)
@@ -101,6 +117,9 @@ class _Hands:
     ) -> tuple[int, str]:
         log, given = Log(_SHOWN_BYTES), stdin.encode("utf-8", "replace")
         argv = ["sh", "-c", script, *words]
+        step = takewhile(lambda each: isinstance(each, ToolCall), reversed(self._recorder.items))
+        if any(isinstance(call, ToolCall) and call.status != "called" for call in step):
+            self._task.checkpoint()  # An earlier call of this step has ended.
         try:
             async with asyncio.timeout(seconds):
                 return await self._place.run(argv, log.write, log.write, stdin=given), log.text
