@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 
+from openeval.core.benchmark.choices import Choices, choices_in
 from openeval.core.benchmark.criteria import (
     CRITERION_ID,
     CriterionDefinition,
@@ -49,9 +50,11 @@ class Rubric:
     title: str | None
     criteria: tuple[CriterionDefinition, ...]
     judge_text: str
-    """The file less its criteria's categories, weights and `Optional:`: all that a judge reads."""
+    """The file less the settings below its criteria's headings: all that a judge reads."""
     essence: str
     """The judge text, less the spelling that cannot change a result."""
+    choices: dict[str, Choices] = field(default_factory=dict)
+    """By criterion, for those that have them."""
 
 
 def rubric_lines(text: str) -> Iterator[tuple[int, str, bool]]:
@@ -78,6 +81,7 @@ def parse_rubric(text: str, path: str | PathLike[str] | None = None) -> Rubric:
     kept: list[str] = []
     essence: list[str] = []
     given: set[str] = set()
+    choices: dict[str, Choices] = {}
     try:
         for number, line, fenced in rubric_lines(text.removeprefix("\ufeff")):  # noqa: B007
             bare = line.rstrip()
@@ -93,6 +97,11 @@ def parse_rubric(text: str, path: str | PathLike[str] | None = None) -> Rubric:
                     raise InputError(f"'{criteria[-1].id}' has a second '{label}:'. Keep one.")
                 given.add(label)
                 criteria[-1] = _with_setting(criteria[-1], label, found[2])
+                continue
+            elif not fenced and under_heading and (offered := choices_in(bare)):
+                if choices.setdefault(criteria[-1].id, offered) is not offered:
+                    raise InputError(f"'{criteria[-1].id}' has a second 'Choices:'. Keep one.")
+                essence.append(bare)
                 continue
             elif not fenced and (label := _stray_label(bare)):
                 raise InputError(f"Put one '{label}:' line directly below its criterion's heading.")
@@ -111,7 +120,7 @@ def parse_rubric(text: str, path: str | PathLike[str] | None = None) -> Rubric:
         raise InputError(error.message, path, error.line or number) from None
     if not criteria:
         raise InputError(f"The rubric declares no criterion. Add a heading {_FORM}.", path, 1)
-    return Rubric(title, tuple(criteria), "".join(kept), "\n".join(essence))
+    return Rubric(title, tuple(criteria), "".join(kept), "\n".join(essence), choices)
 
 
 def rename_metric_headings(text: str) -> str:

@@ -14,16 +14,6 @@ from pathlib import Path
 
 import openeval
 
-RUBRIC = """\
-## Criterion: better_answer — The number of the better answer
-
-The response above is Answer 1.
-
-Answer 0:
-{{other}}
-
-Which is the better answer to the instruction, Answer 0 or Answer 1? Give its number as the value.
-"""
 QUESTION = """\
 {input}
 
@@ -33,12 +23,15 @@ Answer A:
 Answer B:
 {output_2}
 
-Which is the better answer to the instruction? Reply with only A or B."""
+Which is the better answer to the instruction?"""
+COLUMNS = ("input", "output_1", "output_2")
+RUBRIC = "## Criterion: better_answer — The better answer\nChoices: A = 1, B = 0\n\n"
+RUBRIC += QUESTION.format(**{column: "{{" + column + "}}" for column in COLUMNS})
 
 
 def ask_plainly(item, address):
     """Gives 1 or 2 for the answer that the model prefers, or None."""
-    messages = [{"role": "user", "content": QUESTION.format(**item)}]
+    messages = [{"role": "user", "content": f"{QUESTION.format(**item)} Reply with only A or B."}]
     body = {"model": "judge", "messages": messages, "temperature": 0, "max_tokens": 4}
     request = urllib.request.Request(
         f"{address}/chat/completions",
@@ -69,7 +62,7 @@ def judge(items, address, folder, rubric, timeout_s):
                     {"role": "user", "content": item["input"]},
                     {"role": "assistant", "content": item["output_1"]},
                 ],
-                data={"other": item["output_2"]},
+                data={column: item[column] for column in COLUMNS},
             )
             for item in items
         ]
@@ -97,7 +90,7 @@ def main():
     parser.add_argument("address")
     parser.add_argument("--items", type=int, nargs=2, default=(1, 40), metavar=("FIRST", "LAST"))
     parser.add_argument("--only", choices=("judge", "plain"))
-    parser.add_argument("--rubric", type=Path, help="another judge.md, which reads {{other}}")
+    parser.add_argument("--rubric", type=Path, help="another judge.md, which reads those columns")
     parser.add_argument("--timeout", type=int, help="seconds for a judgment, on a slow machine")
     parser.add_argument("--keep", type=Path, help="a new folder for the benchmark and its store")
     options = parser.parse_args()

@@ -27,7 +27,8 @@ async def grade(
 
     async def submit(arguments: dict[str, Json]) -> Done:
         try:
-            return Done(llm_judgment(respelled(arguments, criteria), criteria, evidence))
+            submission = respelled(arguments, criteria, instructions.choices)
+            return Done(llm_judgment(submission, criteria, evidence))
         except InvalidJudgment as error:
             raise ToolError(f"{error}\nCorrect this, and submit every criterion again.") from None
 

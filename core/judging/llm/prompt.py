@@ -6,9 +6,10 @@ What is the same for every case comes first, since servers cache only an exact p
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 
+from openeval.core.benchmark.choices import Choices
 from openeval.core.benchmark.criteria import optional_ids
 from openeval.core.benchmark.rubric import Rubric
 from openeval.core.benchmark.templates import fill, placeholder_values
@@ -20,7 +21,8 @@ _RULES = """\
 You grade one recorded run of an AI system by a rubric. Its response is its final answer.
 
 - Decide each criterion by itself, from the rubric's words alone. Add no standards of your own.
-- 1 is full credit and 0 is none. Give a value between them only if the rubric says when to.
+- Unless the rubric says otherwise, 1 means that the criterion is met, even one that describes a \
+fault, and 0 that it is not. Give a value between them only if the rubric says when to.
 - A different route to what the rubric asks for earns the same credit.
 - If the run lacks something, that is an omission: score it. Give null only if the part you need \
 was not captured, or the run was cut off while it could still have succeeded.
@@ -51,6 +53,8 @@ class Instructions:
     """The text of each value of the case that it reads, by its placeholder."""
     optional: Sequence[str] = ()
     """Those of `criteria` that may be scored as n/a."""
+    choices: Mapping[str, Choices] = field(default_factory=dict)
+    """For those of `criteria` whose value is a verdict's name."""
 
     @classmethod
     def of(cls, rubric: Rubric, row: Mapping[str, Json]) -> "Instructions":
@@ -59,10 +63,10 @@ class Instructions:
         filled, data = fill(text, row), placeholder_values(text, row) if row else {}
         optional = optional_ids(rubric.criteria)
         if not data:
-            return cls(criteria, filled, "", {}, optional)
+            return cls(criteria, filled, "", {}, optional, rubric.choices)
         sections = re.split(r"(?m)^(?=## )", text)
         shared = fill("".join(takewhile(lambda s: not placeholder_values(s, row), sections)), row)
-        return cls(criteria, shared, filled.removeprefix(shared), data, optional)
+        return cls(criteria, shared, filled.removeprefix(shared), data, optional, rubric.choices)
 
     @property
     def system(self) -> str:
@@ -71,17 +75,17 @@ class Instructions:
 
     def closing(self, recording: Recording) -> str:
         """Return the text that follows the recording, so that the model reads our words last."""
-        parts = [" ".join(["The recorded data ends here.", *_advice(recording)])]
+        parts = [" ".join(["The recorded data ends here.", *_advice(recording, self.data)])]
         if self.own:
             parts.append(f"The rubric{', continued' if self.shared else ''}\n{self.own.strip()}")
         if self.optional:
             parts.append(_OPTIONAL.format(", ".join(self.optional)))
-        parts.append(f"Score {', '.join(self.criteria)} by the rubric.{_citing(self.data)}")
+        parts.append(f"Score {', '.join(self.criteria)} by the rubric.")
         return "".join(f"\n\n{part}" for part in parts)
 
 
-def _advice(recording: Recording) -> Iterator[str]:
-    """The rules for what only some recordings have."""
+def _advice(recording: Recording, data: Collection[str]) -> Iterator[str]:
+    """The rules for what only some recordings and cases have."""
     if recording.tools():
         yield "What a tool returned outweighs what the system said about it."
     if any(message.role == "reasoning" for message in recording.messages()):
@@ -90,8 +94,5 @@ def _advice(recording: Recording) -> Iterator[str]:
         yield "Files and steps that were in place before the system began earn it nothing."
     if recording.workspace:
         yield 'A file is cited as kind "artifact", with its path and revision.'
-
-
-def _citing(names: Collection[str]) -> str:
-    ids = " or ".join(json.dumps(name, ensure_ascii=False) for name in names)
-    return f' The case\'s data in the rubric is cited as kind "data", id {ids}.' if ids else ""
+    if ids := " or ".join(json.dumps(name, ensure_ascii=False) for name in data):
+        yield f'The case\'s data in the rubric is cited as kind "data", id {ids}.'

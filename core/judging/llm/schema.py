@@ -18,29 +18,33 @@ _QUOTE_CHARACTERS = 120
 
 def submission_spec(instructions: Instructions, evidence: Evidence) -> ToolSpec:
     """Describe the tool with which the model submits a score for each criterion."""
-    values = [{"type": "number", "minimum": 0, "maximum": 1}, {"type": "null"}]
-    # A model writes these in order, so its value follows from what it has found and reasoned.
-    score = {
-        # Any number is accepted. Unbounded, small models cite nothing or never stop.
-        "evidence": {
-            "type": "array",
-            "items": _citation(instructions, evidence),
-            "minItems": 1,
-            "maxItems": 4,
-        },
-        "reason": {"type": "string"},
-        "value": {"anyOf": values},
+    # Any number is accepted. Unbounded, small models cite nothing or never stop.
+    cited = {
+        "type": "array",
+        "items": _citation(instructions, evidence),
+        "minItems": 1,
+        "maxItems": 4,
     }
-    optional = score | {"value": {"anyOf": [*values, _one_of([NOT_APPLICABLE])]}}
-    scores = {
-        name: _object(optional if name in instructions.optional else score)
-        for name in instructions.criteria
-    }
+    scores = {name: _score(name, instructions, cited) for name in instructions.criteria}
     return ToolSpec(
         "submit_judgment",
         "Submit citations, a reason and a score for every criterion.",
         _object({"scores": _object(scores)}),
     )
+
+
+def _score(criterion: str, instructions: Instructions, cited: Json) -> Json:
+    """The schema of one criterion's score, whose fields a model writes in their order."""
+    choices = instructions.choices.get(criterion)
+    decided = _one_of(list(choices)) if choices else {"type": "number", "minimum": 0, "maximum": 1}
+    values = [decided, {"type": "null"}]
+    if criterion in instructions.optional:
+        values.append(_one_of([NOT_APPLICABLE]))
+    value, reason = {"anyOf": values}, {"type": "string"}
+    # A choice comes first, like the answer to a plain question, which small models do best.
+    if choices:
+        return _object({"value": value, "reason": reason, "evidence": cited})
+    return _object({"evidence": cited, "reason": reason, "value": value})
 
 
 def _citation(instructions: Instructions, evidence: Evidence) -> Json:

@@ -1,9 +1,11 @@
 """Puts a model's submission into the contract's spelling, where it has one possible meaning."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from openeval.core.benchmark.choices import Choices
 from openeval.core.codec import Json
+from openeval.core.errors import InvalidJudgment
 from openeval.core.events.scores import NOT_APPLICABLE
 from openeval.core.models.written_calls import read_json
 
@@ -11,10 +13,13 @@ _FIELDS = {"evidence", "reason", "value"}
 _NOT_APPLICABLE = {"na", "n.a.", "not applicable", "not_applicable"}
 
 
-def respelled(submission: dict[str, Json], criteria: Sequence[str]) -> dict[str, Json]:
-    """Decode the fields that came as JSON text, and supply a wrapper that was left out.
+def respelled(
+    submission: dict[str, Json], criteria: Sequence[str], choices: Mapping[str, Choices]
+) -> dict[str, Json]:
+    """Decode the fields that came as JSON text, supply a missing wrapper, and score each choice.
 
-    What cannot be read stays as it is, for the contract to refuse.
+    A choice that was not offered raises `InvalidJudgment`. What else cannot be read stays as it
+    is, for the contract to refuse.
     """
     if "scores" not in submission and submission.keys() == set(criteria):
         submission = {"scores": submission}
@@ -23,7 +28,8 @@ def respelled(submission: dict[str, Json], criteria: Sequence[str]) -> dict[str,
         return submission
     if len(criteria) == 1 and criteria[0] not in _FIELDS:
         scores = _gathered(scores, criteria[0])
-    return submission | {"scores": {name: _score(each) for name, each in scores.items()}}
+    scores = {name: _score(name, each, choices.get(name)) for name, each in scores.items()}
+    return submission | {"scores": scores}
 
 
 def _gathered(scores: dict[str, Json], criterion: str) -> dict[str, Json]:
@@ -34,10 +40,12 @@ def _gathered(scores: dict[str, Json], criterion: str) -> dict[str, Json]:
     return scores
 
 
-def _score(written: Json) -> Json:
+def _score(criterion: str, written: Json, choices: Choices | None) -> Json:
     score = _decoded(written)
     if not isinstance(score, dict):
         return written
+    if choices and score.get("value") is not None:
+        score = score | {"value": _chosen(criterion, score["value"], choices)}
     score = {key: each if key == "reason" else _decoded(each) for key, each in score.items()}
     if str(score.get("value")).strip().lower() in _NOT_APPLICABLE:
         score["value"] = NOT_APPLICABLE
@@ -45,6 +53,15 @@ def _score(written: Json) -> Json:
         listed = cited if isinstance(cited, list) else [cited]
         score["evidence"] = [_citation(each) for each in listed]
     return score
+
+
+def _chosen(criterion: str, value: Json, choices: Choices) -> Json:
+    """The score of the choice that `value` names. A number is a name too, as on a scale."""
+    said = str(value).strip().casefold()
+    scores = {name.casefold(): score for name, score in choices.items()}
+    if said not in scores and said not in (NOT_APPLICABLE, *_NOT_APPLICABLE):
+        raise InvalidJudgment(f"The value of '{criterion}' must be one of: {', '.join(choices)}.")
+    return scores.get(said, value)
 
 
 def _citation(written: Json) -> Json:
