@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
+from openeval.core.benchmark.own_criteria import OwnCriterion
 from openeval.core.codec import Address, Json, ReadBlob, compact, dumps, loads
 from openeval.core.models.types import ModelConfig
 
@@ -41,6 +42,9 @@ class JudgeSpec:
     """The installed distributions that its files import, with their versions. None is unknown."""
     optional: list[str] = field(default_factory=list)
     """Those of `criteria` that it may score as n/a."""
+    criteria_column: str | None = None
+    part: int = 0
+    """Which part of the cases' own criteria, in that column, it has the judge model grade."""
 
     def asking(self, model: ModelConfig) -> "JudgeSpec":
         """Return this judge with a model, and all about the model that could change a score."""
@@ -59,6 +63,19 @@ class Reads:
     whole_row: bool = False
     eval: str | None = None
     """The eval's id, if a judge that costs money could have read it."""
+    unread: str | None = None
+    """The column of the case's own criteria, in lower case, unless it looked into that."""
+    criteria: str | None = None
+    """The column of the case's own criteria, if it used them as such. Empty if there was none."""
+
+    def note_column(self, path: str) -> None:
+        """Note that it read a column, or a value inside one."""
+        if f"{path.lower()}.".startswith((f"{self.unread}.", f"{self.unread}[")):
+            self.unread = None
+
+    def note_criteria(self, column: str) -> None:
+        """Note that it used the case's own criteria."""
+        self.criteria, self.unread = column, None
 
 
 @dataclass(frozen=True)
@@ -72,6 +89,8 @@ class JudgeRef:
     model: str | None = None
     is_plugin: bool = False
     """Marks a plugin whose name has a dot. Unmarked, a stored name with a dot is a file's."""
+    part: int = 0
+    """As in `JudgeSpec`. In an `Eval`, `criteria` also has that part of the case's."""
     websearch: bool = False
 
 
@@ -96,6 +115,9 @@ class Folder:
     """The name in `Definition.files` of the file that `[cases]` names."""
     stand_ins: dict[str, Address] = field(default_factory=dict)
     """A copy of that file in this folder, and settings that name the copy, by path."""
+    criteria_column: str | None = None
+    case_criteria: dict[str, list[Json]] = field(default_factory=dict)
+    """For each row's id, the criteria in that column, each as the fields of an `OwnCriterion`."""
 
 
 @dataclass(frozen=True)
@@ -153,10 +175,26 @@ class Definition:
         for judge in self.judges(lineage).values():
             yield from judge.criteria or ()
 
-    def composes(self, lineage: tuple[str, ...]) -> bool:
-        """Return whether the `categories` setting keeps an eval of this lineage."""
+    def own_criteria(self, eval_id: str) -> tuple[OwnCriterion, ...]:
+        """Return the criteria that an eval's case brings."""
+        for name in self.lineage(eval_id):
+            if stored := self.folders[name].case_criteria.get(eval_id[len(name) + 1 :]):
+                return tuple(OwnCriterion(c[0], c[1], tuple(c[2]), *c[3:]) for c in stored)
+        return ()
+
+    def criteria_of(self, eval_id: str) -> tuple[CriterionDefinition, ...]:
+        """Return the criteria that an eval's judges declare, and then its case's own."""
+        return *self.criteria(self.lineage(eval_id)), *self.own_criteria(eval_id)
+
+    def keeps(self, eval_id: str) -> bool:
+        """Return whether the `categories` setting keeps an eval."""
         keys = frozenset(map(category_key, self.categories))
-        return not keys or any(each.in_any(keys) for each in self.criteria(lineage))
+        return not keys or any(each.in_any(keys) for each in self.criteria_of(eval_id))
+
+    def composes(self, folder: str) -> bool:
+        """Return whether the `categories` setting keeps any eval of a folder."""
+        cases = (f"{folder}/{case}" for case in self.folders[folder].case_criteria)
+        return self.keeps(folder) or any(map(self.keeps, cases))
 
     def encode(self) -> bytes:
         """Return the bytes that the store keeps."""

@@ -1,11 +1,13 @@
 """The evals of a definition, with their cases, prompts and judges."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 from openeval.core.benchmark.conversation import Conversation, conversation_of
 from openeval.core.benchmark.definition import Definition, Folder, JudgeRef
+from openeval.core.benchmark.own_criteria import OwnCriterion
 from openeval.core.codec import (
     Address,
     Json,
@@ -31,6 +33,15 @@ class Eval(NamedTuple):
     """The folder that gives it a prompt. An eval that is only imported has none."""
     row: dict[str, Json] | None = None
     data: Address | None = None
+    criteria_column: str | None = None
+    own_criteria: tuple[OwnCriterion, ...] = ()
+
+    @property
+    def candidates_row(self) -> dict[str, Json] | None:
+        """The row as a candidate may read it: less the criteria that it is graded by."""
+        if not (self.row and self.criteria_column):
+            return self.row
+        return {k: v for k, v in self.row.items() if k.lower() != self.criteria_column.lower()}
 
 
 class Catalog:
@@ -38,7 +49,7 @@ class Catalog:
 
     def __init__(self, definition: Definition, read_blob: ReadBlob) -> None:
         self.definition = definition
-        self._judges = cache(definition.judges)
+        self._judges = cache(lambda lineage: _with_work(definition.judges(lineage)))
         self._cases = cache(lambda address: loads(read_blob(address)))
         self._template = cache(lambda address: decode_text(read_blob(address)))
         self._recent = lru_cache(_EVALS_KEPT)(self._resolve)
@@ -54,9 +65,10 @@ class Catalog:
     def runnable(self) -> Iterator[Eval]:
         """Yield the evals that have a prompt and that the `categories` setting keeps."""
         for name, folder in self.definition.folders.items():
-            if folder.prompt and self.definition.composes(self.definition.lineage(name)):
+            if folder.prompt and self.definition.composes(name):
                 if folder.cases:
-                    yield from (self.eval(f"{name}/{case}") for case in self._cases(folder.cases))
+                    ids = (f"{name}/{case}" for case in self._cases(folder.cases))
+                    yield from map(self.eval, filter(self.definition.keeps, ids))
                 else:
                     yield self.eval(name)
 
@@ -73,11 +85,24 @@ class Catalog:
                 if row := self._cases(folder.cases).get(eval_id[len(name) + 1 :]):
                     runs = folder if folder.prompt else None
                     data = address_of(dumps(row))
-                    self._derived[data] = Eval(eval_id, name, lineage, judges, runs, row, data)
-                    return self._derived[data]
+                    found = Eval(eval_id, name, lineage, judges, runs, row, data)
+                    if folder.criteria_column:
+                        found = self._with_own_criteria(found, folder)
+                    self._derived[data] = found
+                    return found
             elif folder.prompt:
                 return Eval(eval_id, eval_id.rpartition("/")[0], lineage, judges, folder)
         return Eval(eval_id, "", lineage, judges)
+
+    def _with_own_criteria(self, of: Eval, folder: Folder) -> Eval:
+        """Each of the folder's graders declares its part of the case's criteria."""
+        own, judges = self.definition.own_criteria(of.id), self.definition.judges(of.lineage)
+        for name, judge in judges.items():
+            if judge.part and judge in folder.judges:
+                part = (each for each in own if each.part == judge.part)
+                judges[name] = replace(judge, criteria=(*(judge.criteria or ()), *part))
+        judges = _with_work(judges)
+        return of._replace(judges=judges, criteria_column=folder.criteria_column, own_criteria=own)
 
     def conversation(self, of: Eval) -> Conversation:
         """Return all that an eval tells its candidate, filled with its case."""
@@ -99,3 +124,8 @@ class Catalog:
             self._prompts[of.id] = address_of(encode_text(self.prompt(of)))
             self._derived[self._prompts[of.id]] = of
         return [self.definition.models[model], of.folder.environment, self._prompts[of.id]]
+
+
+def _with_work(judges: dict[str, JudgeRef]) -> dict[str, JudgeRef]:
+    """Leave out the graders of the parts that a case's list is too short to have."""
+    return {name: judge for name, judge in judges.items() if judge.criteria or not judge.part}

@@ -113,6 +113,11 @@ class JudgeSpecs:
         except InputError as error:
             raise InputError(error.message, path, 1) from None
 
+    def fileless(self, kind: str) -> JudgeRef:
+        """Freeze a rubric's judge that has no file, and so declares nothing."""
+        origin = self._registry.origin("judges", kind)
+        return self._finish(JudgeSpec(kind, distribution=str(origin), code={}), (), True)
+
     def from_plugins(self, tables: Mapping[str, Json], files: SettingsFiles) -> Iterator[JudgeRef]:
         """Freeze the judges that `[judges.NAME]` tables enable."""
         for name, table in tables.items():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from openeval.core.benchmark.agents import read_settings, serving_agent, untaken
 from openeval.core.benchmark.box_limits import BOX_DEFAULTS
+from openeval.core.benchmark.case_graders import GRADER, graders, refuse_taken_ids
 from openeval.core.benchmark.cases import CASE_FILES, FRAME_FILES
 from openeval.core.benchmark.contracts import AgentSettings, Loader
 from openeval.core.benchmark.definition import Definition, Environment, Folder, JudgeRef, Setup
@@ -142,6 +143,7 @@ class _Loading:
         setups = {model: self._setup(model) for model in self._models if model not in removed}
         self._prompts = PromptFiles(root, self._buffer, self._shared_sources(setups))
         inputs = self._judges.inputs(settings.judge.inputs or (), root)
+        self._require_criteria(self._shared)
         shared = [self._judges.from_file(kind, path, inputs) for kind, path in self._shared.items()]
         shared += self._judges.from_plugins(settings.judges, self._files)
         folders = {"": Folder(judges=self._switched_on(shared))}
@@ -298,6 +300,8 @@ class _Loading:
         patterns = own.judge.inputs if own.judge else self._settings.judge.inputs
         tables = [self._tables[found.id]] if found.id in self._tables else []
         paths = {kind: path for kind, path in found.known.items() if kind in self._judges.kinds}
+        grader = self._registry.default("judges") if own.cases and own.cases.criteria else None
+        self._require_criteria({kind: path for kind, path in paths.items() if kind != grader})
         judges = []
         for kind, path in paths.items():
             if patterns is None:
@@ -315,6 +319,8 @@ class _Loading:
             if tables and not self._judges.read(kind, path).is_code
         ]
         folder = self._prompts.load(folder, found, files, self._tables.get(found.id), rubrics)
+        if grader:
+            folder = self._with_graders(folder, grader, paths, files)
         if not folder.prompt:
             return folder
         # Another tool's prompts are no templates, and must go on working there.
@@ -337,6 +343,35 @@ class _Loading:
             environment=self._environment(found, own, trees),
             limits={name: limits[name] for name in _LIMITS if name in limits},
         )
+
+    def _require_criteria(self, paths: Mapping[str, Path]) -> None:
+        """Refuse a rubric that only instructs, where no case brings criteria for it."""
+        for kind, path in paths.items():
+            if (read := self._judges.read(kind, path)).criteria == () and not read.is_code:
+                message = "The rubric declares no criterion. Add a heading "
+                raise InputError(f"{message}'## Criterion: id — Label'.", path, 1)
+
+    def _with_graders(
+        self, folder: Folder, kind: str, paths: Mapping[str, Path], files: SettingsFiles
+    ) -> Folder:
+        """Have the folder's judge of this kind, or else one with no file, grade its cases."""
+        judges = list(folder.judges)
+        if kind not in paths:
+            if self._settings.judge.model is None:
+                message = (
+                    "These criteria need a judge model. In benchmark.toml, under [judge], set "
+                    'model = "provider/model", or model = false to have a judge.py grade them.'
+                )
+                raise files.error(message, "cases", "criteria")
+            files_here = (*self._shared.items(), *paths.items())
+            has_code = any(self._judges.read(*each).is_code for each in files_here)
+            if self._settings.judge.model or not has_code:
+                judges += self._switched_on([replace(self._judges.fileless(kind), kind=GRADER)])
+        split = (
+            graders(judge, folder, self._buffer) if judge.kind in (kind, GRADER) else [judge]
+            for judge in judges
+        )
+        return replace(folder, judges=tuple(part for parts in split for part in parts))
 
     def _check_root(self, found: list[EvalFolder]) -> None:
         """Refuse what is misplaced, or misnamed beside the settings, or lacks its plugin."""
@@ -412,7 +447,9 @@ class _Loading:
                         raise self._declared_twice(
                             definition, places[name], each.id, owners[each.id], judge
                         )
-        if not any(definition.composes(definition.lineage(name)) for name in definition.folders):
+            if folder.case_criteria:
+                refuse_taken_ids(folder, owners, self._tables[name])
+        if not any(map(definition.composes, definition.folders)):
             raise self._files.error("No criterion is in any of these categories.", "categories")
 
     def _declared_twice(

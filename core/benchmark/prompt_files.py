@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from openeval.core.benchmark.case_graders import with_case_criteria
 from openeval.core.benchmark.cases import (
     CASE_FILES,
     FRAME_FILES,
@@ -32,9 +33,9 @@ from openeval.core.benchmark.templates import (
     require_double_braces,
     sole_value,
 )
+from openeval.core.benchmark.withholding import BenchmarkBuffer
 from openeval.core.codec import Address, address_of, dumps
 from openeval.core.errors import InputError, OpenEvalError
-from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.extensions.members import member
 from openeval.core.extensions.registry import Registry
 from openeval.core.text import read_bytes, read_text
@@ -88,7 +89,7 @@ class PromptFiles:
     `agents_own` are the names of files that every model's agent reads for itself.
     """
 
-    def __init__(self, root: Path, buffer: BlobBuffer, agents_own: Collection[str]) -> None:
+    def __init__(self, root: Path, buffer: BenchmarkBuffer, agents_own: Collection[str]) -> None:
         self._root, self._buffer, self._agents_own = root, buffer, agents_own
         self._system_in = cache(self._nearest_system)
         self.files: dict[str, Address] = {}
@@ -144,6 +145,8 @@ class PromptFiles:
         cases = identified(rows, asked, column, path)
         encoded = dumps({case: row.values for case, row in cases.items()})
         folder = replace(folder, cases=self._buffer.put(encoded))
+        if table.criteria:
+            folder = with_case_criteria(folder, table.criteria, cases, path, self._buffer)
         if is_binary(path.name) and folder.cases != address_of(encoded):
             return folder  # It holds a secret, which cannot be masked in a packed file.
         return self._keep(folder, found, files, path, table.file)

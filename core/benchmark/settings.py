@@ -280,6 +280,7 @@ class CasesTable(Table):
     id: Name | Literal[False] | None = None
     """False makes ids from what the prompt reads, whatever columns there are."""
     turns: Name | None = None
+    criteria: Name | None = None
     rows: Name | None = None
     columns: Annotated[list[Name], Field(min_length=1), AfterValidator(_distinct)] | None = None
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from openeval.core.benchmark.definition import JudgeRef
 from openeval.core.benchmark.evals import Eval
+from openeval.core.benchmark.own_criteria import whole_judge
 from openeval.core.errors import InputError
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import IMPORTED
@@ -88,7 +89,7 @@ def trials_of(
     """Yield a trial for each judge that may score something which the reference scores too."""
     judges = subject.eval.judges
     for name, judge in judges.items():
-        if question.judges and name not in question.judges:
+        if question.judges and {name, whole_judge(name)}.isdisjoint(question.judges):
             continue
         reference = None
         offered: Collection[str] | None = subject.labels
@@ -102,6 +103,8 @@ def trials_of(
             reference = Trial(subject, subject.eval, question.against, 1)
             offered = declared(reference.ref)
         ours = declared(judge)
+        if ours is not None and not judge.part:
+            ours = [*ours, *left_to_code(subject.eval)]
         if ours is None and offered is not None:
             # It may score anything that no other judge has claimed.
             others = (each for other in judges.values() for each in declared(other) or ())
@@ -113,3 +116,9 @@ def trials_of(
 def declared(judge: JudgeRef) -> Collection[str] | None:
     """List the ids that a judge declares, or return None if it declares none."""
     return None if judge.criteria is None else [each.id for each in judge.criteria]
+
+
+def left_to_code(of: Eval) -> Collection[str]:
+    """List the ids of a case's own criteria, unless the judge model grades them."""
+    is_graded = any(judge.part for judge in of.judges.values())
+    return [] if is_graded else [each.id for each in of.own_criteria]

@@ -6,6 +6,7 @@ from functools import cached_property
 from time import monotonic
 from typing import TYPE_CHECKING
 
+from openeval.core.benchmark.case_criteria import NO_RUBRIC, CaseRubric
 from openeval.core.benchmark.definition import INLINE_CHARS, Reads
 from openeval.core.benchmark.templates import CaseData, Fields, placeholders
 from openeval.core.codec import Address, Json, ReadBlob, content_digest
@@ -106,6 +107,7 @@ class JudgeContext:
         timeout_s: float = 600,
         serve_model: Callable[[], str] | None = None,
         unmasked_data: Mapping[str, Json] | None = None,
+        case_rubric: CaseRubric = NO_RUBRIC,
     ) -> None:
         self.evidence = evidence
         # What `grade` sends to a model, and what a citation quotes, stays masked.
@@ -115,7 +117,8 @@ class JudgeContext:
         self.workspace = real.workspace
         self.prompt = self.recording.prompt
         self.response = Response(self.recording.response)
-        self.reads = Reads()
+        self.reads = Reads(unread=case_rubric.column.lower() or None)
+        self._case_rubric = case_rubric
         self.data = CaseData(self.recording.data) if row is None else WatchedData(row, self.reads)
         self._run = run
         self.source = source
@@ -136,6 +139,15 @@ class JudgeContext:
         from openeval.core.judging.verification import Verification
 
         return Verification(self.workspace, self._verify, self._deadline)
+
+    @cached_property
+    def criteria(self) -> list[Fields]:
+        """The case's own criteria in the order written, or its tree's leaves. It may have none.
+
+        Each has `id`, `criterion`, `weight`, `categories`, `optional`, `context` and its own keys.
+        """
+        self.reads.note_criteria(self._case_rubric.column)
+        return [each.fields() for each in self._case_rubric.criteria if each.part]
 
     @cached_property
     def metrics(self) -> Fields:
@@ -174,20 +186,28 @@ class JudgeContext:
         bad rubric, `InvalidJudgment` if the model submits nothing valid, and what `Model.request`
         does.
         """
+        from openeval.core.benchmark.instructions import parse_instructions
         from openeval.core.benchmark.rubric import parse_rubric
+        from openeval.core.judging.llm.case_rubric import with_criteria
         from openeval.core.judging.llm.grade import grade
         from openeval.core.judging.llm.prompt import Instructions
 
-        parsed = parse_rubric(rubric)
+        part = self._case_rubric.part
+        parsed = parse_instructions(rubric) if part else parse_rubric(rubric)
         if template and not self.data:
             for name, _ in placeholders(parsed.judge_text):
                 raise InputError(
                     f"{{{{{name}}}}} has no value, since this eval has no data. Add cases.csv, "
                     f"or write \\{{{{{name}}}}} to send the braces as text."
                 )
+        instructions = Instructions.of(parsed, dict(self._shown) if template else {})
+        for path in instructions.data:
+            self.reads.note_column(path)
+        if part:
+            instructions = with_criteria(instructions, self._case_rubric)
         judgment = await grade(
             self._required_model(),  # A cut or empty reply gets a reminder, and another try.
-            Instructions.of(parsed, dict(self._shown) if template else {}),
+            instructions,
             self.evidence,
             self._run.state if self._run else "completed",
             self._inline_chars,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from time import perf_counter, time_ns
 from typing import TYPE_CHECKING
 
+from openeval.core.benchmark.case_criteria import NO_RUBRIC, CaseRubric
 from openeval.core.benchmark.definition import INLINE_CHARS, JudgeSpec
 from openeval.core.benchmark.judge_names import criterion_ids
 from openeval.core.codec import Address, Json, ReadBlob, compact, dumps
@@ -24,6 +25,7 @@ from openeval.core.events.secrets import mask_keys
 from openeval.core.judging.context import FrozenSource, JudgeContext
 from openeval.core.judging.judge import Judge
 from openeval.core.judging.judgment import JudgeDetail, Judgment, code_judgment
+from openeval.core.judging.own_scores import allowed_ids, with_own_ids
 from openeval.core.models.meter import Meter
 from openeval.core.models.types import Model, ModelConfig
 from openeval.core.recording.evidence import Evidence
@@ -35,6 +37,8 @@ from openeval.core.recording.unmasking import unmask, unmask_row
 if TYPE_CHECKING:
     from openeval.core.judging.llm.searching import SearchingModel
     from openeval.core.judging.verification import Verification, Verify
+
+_TO_GRADE_IN_CODE = "To grade a case's own criteria in code, set [judge] model = false."
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class JudgeJob:
     """The eval's starting files as they are now, to stand in for those that are stored masked."""
     data_masks: str = ""
     """Where `data` has asterisks for secrets."""
+    case_rubric: CaseRubric = NO_RUBRIC
 
 
 @dataclass
@@ -176,6 +181,7 @@ class Judging:
             timeout_s=job.timeout_s,
             serve_model=serve_model,
             unmasked_data=row,
+            case_rubric=job.case_rubric,
         )
         return judge.judge(self._context, spec.options)
 
@@ -187,13 +193,23 @@ class Judging:
     def finish(self, result: object) -> JudgeOutcome:
         """Validate the judge's result. Raise `InvalidJudgment` if it breaks the contract."""
         receipts = self._verification.receipts if self._verification else ()
-        judgment = code_judgment(result, self._job.spec.criteria, self._evidence, receipts)
-        if alias := self._job.spec.alias:
-            ids = criterion_ids(alias, judgment.scores)
-            judgment = replace(judgment, scores={ids[k]: v for k, v in judgment.scores.items()})
+        spec, rubric = self._job.spec, self._job.case_rubric
+        own, declared = {each.id: each for each in rubric.criteria if each.part}, spec.criteria
+        if own:
+            result = with_own_ids(result, own)
+            declared = allowed_ids(result, declared, own)
+        optional = [*spec.optional, *(name for name in own if own[name].optional)]
+        judgment = code_judgment(result, declared, self._evidence, receipts, optional)
+        if self._context and not rubric.part and not own.keys().isdisjoint(judgment.scores):
+            self._context.reads.note_criteria(rubric.column)
+        if spec.alias:
+            ids = criterion_ids(spec.alias, judgment.scores.keys() - own.keys())
+            scores = {ids.get(name, name): score for name, score in judgment.scores.items()}
+            judgment = replace(judgment, scores=scores)
         if criterion := min(judgment.scores.keys() & self._job.taken.keys(), default=None):
             owner = self._job.taken[criterion]
-            raise InvalidJudgment(f"'{criterion}' belongs to {owner}. Give this score another id.")
+            advice = _TO_GRADE_IN_CODE if criterion in own else "Give this score another id."
+            raise InvalidJudgment(f"'{criterion}' belongs to {owner}. {advice}")
         if self._searching:
             judgment = self._searching.noted_in(judgment)
         return self._outcome("completed", JudgeDetail(judgment))

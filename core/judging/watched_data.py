@@ -22,6 +22,11 @@ class WatchedData(CaseData):
             self._reads.absent_keys.append(wanted)
         return found
 
+    def __getitem__(self, key: str) -> Any:
+        if self._reads.unread:
+            self._reads.note_column(str(key))
+        return super().__getitem__(key)
+
     def __bool__(self) -> bool:
         return bool(dict.keys(self))
 

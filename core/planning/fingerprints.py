@@ -173,15 +173,16 @@ class Fingerprints:
 
     def _judge_parts(self, address: Address, left_out: Collection[str] = ()) -> dict[str, Json]:
         spec = JudgeSpec(**loads(self._read(address)))
-        source = None
+        source, is_file_judge = None, spec.entry or spec.part
         if spec.entry:
             files = {p: self._read(at) for p, at in _from_home(spec).items() if p not in left_out}
             source = self._essence(spec.kind, posixpath.basename(spec.entry), files)
         return {
             "the judge": spec.kind,
-            spec.kind if spec.entry else "the plugin's version": _digest([source, spec.version]),
+            spec.kind if is_file_judge else "the plugin's version": _digest([source, spec.version]),
             "the criteria": spec.criteria and sorted(spec.criteria),
             **({"the optional criteria": sorted(spec.optional)} if spec.optional else {}),
+            **({"the cases' criteria": [spec.criteria_column, spec.part]} if spec.part else {}),
             **({"the judge's name": spec.alias} if spec.alias else {}),
             "the judge's options": spec.options,
             "the judge model": spec.model,

@@ -6,13 +6,14 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from openeval.core.benchmark.box_limits import BOX_DEFAULTS, BOX_STATES
+from openeval.core.benchmark.case_criteria import case_criteria, questions
 from openeval.core.benchmark.contracts import JudgeFileReader
 from openeval.core.benchmark.definition import JudgeRef, JudgeSpec, Reads
 from openeval.core.benchmark.early_stop import judges_prefixes
 from openeval.core.benchmark.evals import Catalog, Eval
 from openeval.core.benchmark.live_files import LiveFiles
 from openeval.core.benchmark.run_reads import RunReads, column_digests
-from openeval.core.codec import Address, ReadBlob, address_of, dumps, loads
+from openeval.core.codec import Address, Json, ReadBlob, address_of, dumps, loads
 from openeval.core.errors import InputError
 from openeval.core.events.payloads import EvalRun, JudgeRun, Version
 from openeval.core.events.slots import IMPORTED
@@ -77,6 +78,8 @@ class Matcher:
             return "the case's data"
         if run.reads and self._reads(run.reads).eval not in (None, of.id):
             return "the eval's name"
+        if run.reads and self._reads(run.reads).criteria not in (None, of.criteria_column or ""):
+            return "the case's criteria"
         return run.reads and next(iter(self._changed_files(run.reads)), None)
 
     def pin_for(self, run: JudgeRun, of: Eval, judge: str) -> list[str | None]:
@@ -102,6 +105,11 @@ class Matcher:
         if of.data and self._prints.is_same_but_for_secrets(run.data, of.data):
             return True
         row = loads(self._read(run.data))
+        if spec.criteria_column:
+            if _asked(row, spec) != _asked(of.row, spec):
+                return False
+            if not spec.entry:
+                return True
         old, new = ({k.lower(): dumps(v) for k, v in each.items()} for each in (row, of.row))
         judge = self._registry and spec.entry and self._registry.find("judges", spec.kind)
         essence = member(judge, JudgeFileReader, "data_essence") if judge else None
@@ -112,6 +120,8 @@ class Matcher:
         reads, added = self._reads(run.reads), new.keys() - old.keys()
         is_watched = self._spec(run.spec).code is not None and not reads.whole_row
         unseen = not added or (is_watched and added.isdisjoint(reads.absent_keys))
+        if is_watched and reads.unread and reads.unread in new:
+            old.pop(reads.unread, None)
         return unseen and old.items() <= new.items()
 
     def current_judgments(self, runs: Iterable[JudgeRun], of: Eval, judge: str) -> list[JudgeRun]:
@@ -138,7 +148,7 @@ class Matcher:
     def _reads_change(self, address: Address, of: Eval) -> str | None:
         """Name a column or a file that a run read, and that has changed."""
         reads, files = RunReads(**loads(self._read(address))), self._files
-        if column_digests(of.row, reads.columns) != reads.columns:
+        if column_digests(of.candidates_row, reads.columns) != reads.columns:
             return "the case's data"
         changed = (p for p, digest in reads.files.items() if files and files.digest(p) != digest)
         return next(map(_described, changed), None)
@@ -177,6 +187,14 @@ class Matcher:
 def judge_version(of: Eval, judge: str) -> list[str | None]:
     """Return the inputs of the fingerprint of a judge's work on an eval."""
     return [of.judges[judge].spec, of.data] if judge in of.judges else [None, None]
+
+
+def _asked(row: Mapping[str, Json], spec: JudgeSpec) -> object:
+    """All that a grader is told of a case's own criteria, or None if they cannot be read."""
+    with suppress(InputError):
+        criteria = case_criteria(row, spec.criteria_column or "")
+        return [each.question for each in questions(criteria, spec.part)]
+    return None
 
 
 def _described(probe: str) -> str:

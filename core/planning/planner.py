@@ -66,7 +66,7 @@ class Planner:
             waiting = plan_candidates(draft) if are_wanted else ()
             keys = [key for key, slot in slots.items() if slot.active and key not in waiting]
             if definition.categories:
-                keys = [key for key in keys if definition.composes(definition.lineage(key.eval))]
+                keys = [key for key in keys if definition.keeps(key.eval)]
             plan_judgments(draft, keys)
             named -= {slot.eval_run for slot in slots.values() if named}
             changes = [(key, slot) for key, slot in slots.items() if slot != stored.get(key)]

@@ -4,13 +4,14 @@
 to tallies. Everything that shows a single slot applies it with `effective_scores`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.benchmark.definition import Definition
+from openeval.core.benchmark.own_criteria import OwnCriterion
 from openeval.core.events.slots import IMPORTED, Slot
 from openeval.core.scoring.tally import Tally, Values
 
@@ -24,6 +25,8 @@ class CountingRule:
     """The criteria that take imported scores. Our judges own the others, even when they fail."""
     undeclared: frozenset[str]
     """The judges that declare no criteria. Until one has answered, it may own any."""
+    void: frozenset[str] = frozenset()
+    """The branches of a case's tree that weigh nothing inside. They score 0 with no judge."""
 
 
 class EffectiveScore(NamedTuple):
@@ -55,6 +58,9 @@ def effective_scores(
     for criterion, value in overrides.items():
         if criterion in rule.criteria:
             found[criterion] = EffectiveScore(value, found.get(criterion, _UNRESOLVED).judge_run)
+    for criterion in rule.void:
+        if found.get(criterion, _UNRESOLVED).value is None:
+            found[criterion] = EffectiveScore(0, None)
     return found
 
 
@@ -80,14 +86,25 @@ def rule_of(definition: Definition) -> Callable[[str, frozenset[bytes]], Countin
         return frozenset((kind, c) for kind, counts in layers for c in counts if counts[c][0])
 
     all_named = cache(lambda tallies: frozenset[tuple[bool, str]]().union(*map(named, tallies)))
-    return lambda eval_id, tallies: choose(definition.lineage(eval_id), all_named(tallies))
+    if not any(folder.case_criteria for folder in definition.folders.values()):
+        return lambda eval_id, tallies: choose(definition.lineage(eval_id), all_named(tallies))
+
+    @cache
+    def with_own(eval_id: str, named: frozenset[tuple[bool, str]]) -> CountingRule:
+        lineage, own = definition.lineage(eval_id), definition.own_criteria(eval_id)
+        return _choose(definition, lineage, named, own) if own else choose(lineage, named)
+
+    return lambda eval_id, tallies: with_own(eval_id, all_named(tallies))
 
 
 def _choose(
-    definition: Definition, lineage: tuple[str, ...], named: frozenset[tuple[bool, str]]
+    definition: Definition,
+    lineage: tuple[str, ...],
+    named: frozenset[tuple[bool, str]],
+    own: Sequence[OwnCriterion] = (),
 ) -> CountingRule:
     """`named` has the criteria of the selected judgments, each after whether it is imported."""
-    criteria = {each.id: each for each in definition.criteria(lineage)}
+    criteria = {each.id: each for each in (*definition.criteria(lineage), *own)}
     undeclared = {name for name, j in definition.judges(lineage).items() if j.criteria is None}
     wanted, imported = definition.imported_scores, set()
     for is_imported, criterion in sorted(named):
@@ -101,4 +118,5 @@ def _choose(
                 imported.add(criterion)
     if keys := frozenset(map(category_key, definition.categories)):
         criteria = {name: each for name, each in criteria.items() if each.in_any(keys)}
-    return CountingRule(criteria, frozenset(imported), frozenset(undeclared))
+    void = frozenset(each.id for each in own if not each.part and each.id in criteria)
+    return CountingRule(criteria, frozenset(imported), frozenset(undeclared), void)

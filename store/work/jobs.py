@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import cache
 from itertools import islice
 
-from openeval.core.benchmark.definition import Environment, JudgeSpec, Setup
+from openeval.core.benchmark.case_criteria import NO_RUBRIC, CaseRubric, case_criteria
+from openeval.core.benchmark.definition import Environment, JudgeRef, JudgeSpec, Setup
 from openeval.core.benchmark.evals import Catalog, Eval
 from openeval.core.benchmark.live_files import with_live_files
 from openeval.core.benchmark.loading import Benchmark, plain
@@ -109,8 +110,8 @@ class Jobs:
             self._plan.benchmark.key_variables,
             told.messages,
             told.turns,
-            data=(sent.eval(of.id).row or {}) if reads_data else None,
-            stored_data=of.row if reads_data else None,
+            data=(sent.eval(of.id).candidates_row or {}) if reads_data else None,
+            stored_data=of.candidates_row if reads_data else None,
         )
 
     def judge(self, queue: deque[Task]) -> tuple[Task, JudgeJob]:
@@ -149,10 +150,11 @@ class Jobs:
                 settings.timeout_s,
                 settings.inline_chars,
                 self._isolation(of.folder.environment if of.folder else None),
-                self._taken(of.lineage, name),
+                _declared_beside(of, name) if of.own_criteria else self._taken(of.lineage, name),
                 self._root,
                 self._trees(of.folder.environment if of.folder else None),
                 row_masks,
+                case_rubric=_case_rubric(of, judge),
             )
             jobs.append((task, job))
         return jobs
@@ -194,6 +196,20 @@ def check_search(benchmark: Benchmark, host: Host, model: ModelConfig) -> None:
         require_search(model, host.provider(model))
     except InputError as error:
         raise benchmark.files.error(error.message, "judge", "websearch") from None
+
+
+def _declared_beside(of: Eval, judge: str) -> dict[str, str]:
+    others = ((name, other) for name, other in of.judges.items() if name != judge)
+    return {each.id: name for name, other in others for each in other.criteria or ()}
+
+
+def _case_rubric(of: Eval, judge: JudgeRef) -> CaseRubric:
+    if not (of.row and of.criteria_column):
+        return NO_RUBRIC._replace(part=judge.part)
+    # An outer folder's grader declares none of this case's criteria, and so is given none.
+    is_ours = not judge.part or not set(of.own_criteria).isdisjoint(judge.criteria or ())
+    criteria = case_criteria(of.row, of.criteria_column) if is_ours else ()
+    return CaseRubric(of.criteria_column, criteria, judge.part)
 
 
 def files_first(benchmark: Benchmark, stored: ReadBlob) -> ReadBlob:

@@ -47,6 +47,7 @@ class ServedContext:
             "prompt": ctx.prompt,
             "response": {"text": ctx.response.text},
             "data": dict(ctx.data),
+            "criteria": ctx.criteria,
             "run": run,
             "metrics": metrics,
             "recording": {
