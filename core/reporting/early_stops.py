@@ -45,7 +45,9 @@ class Saving:
         if not finished.cost_usd or run.cost_usd is None or checks_usd is None or not self.checks:
             return f"{said}."
         saved = finished.cost_usd - run.cost_usd - checks_usd
-        return f"{said}: about {dollars(abs(saved))} {'saved' if saved >= 0 else 'lost'}."
+        if saved > 0:
+            return f"{said}: about {dollars(saved)} saved."
+        return f"{said}: no more than this run and its checks."
 
 
 def check_line(number: int, check: Check) -> str:
