@@ -22,6 +22,7 @@ from openeval.core.errors import (
 from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.payloads import EvalRun, JudgeRunState
 from openeval.core.events.secrets import mask_keys
+from openeval.core.judging.checks import CUT_OFF
 from openeval.core.judging.context import FrozenSource, JudgeContext
 from openeval.core.judging.judge import Judge
 from openeval.core.judging.judgment import JudgeDetail, Judgment, code_judgment
@@ -157,6 +158,8 @@ class Judging:
         """Call the judge, and return its result, which may have to be awaited."""
         job, spec = self._job, self._job.spec
         self._evidence = Evidence(Recording.decode(job.recording), job.recording_address, read_blob)
+        if job.run and job.run.is_cut_off:
+            self._evidence.recording.gaps.append(CUT_OFF)
         row = job.data
         if self._evidence.recording.workspace:
             self._evidence.unmasked = unmask(self._evidence, job.recording, job.trees)
