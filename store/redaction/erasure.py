@@ -117,9 +117,9 @@ class Erasure:
                     touched.add(payload.id)
                     yield payload.id
                 elif isinstance(payload, JudgeRun) and payload.detail:
-                    # A calibration may quote a control, which has no eval run.
+                    # A calibration may quote a control, and an early check its checkpoint.
                     may_quote = payload.eval_run in touched or payload.purpose == "calibration"
-                    if may_quote and payload.detail not in requoted:
+                    if (may_quote or payload.checks) and payload.detail not in requoted:
                         requoted.add(payload.detail)
                         self._requote(payload.detail)
 
