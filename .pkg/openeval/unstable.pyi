@@ -22,6 +22,7 @@ from .core.running.sandbox_choice import private_paths, isolation_of, Isolation
 from .core.benchmark.definition import Folder, Environment, JudgeSpec, Definition, JudgeRef
 from .core.events.payloads import ScoreOverridden, SourceMigrated, EvalRunState, SelectionChanged, SnapshotNamed, JudgeRunState
 from .core.codec import address_of, strict_json, loads, Address, ReadBlob, dumps, encode_text, decode_text, compact
+from .core.benchmark.instructions import parse_instructions
 from .core.benchmark.rubric import rename_metric_headings, parse_rubric, rubric_lines
 from .core.events.slots import Slot, SlotKey
 from .core.models.types import Api, ModelRef, Search
@@ -89,7 +90,7 @@ __all__ = [
     "is_message", "is_passing", "is_reply", "is_secret", "is_user_file", "isolation_of", "js_json",
     "kept_path", "loads", "mask_keys", "may_hold_credentials", "measure", "member", "microseconds",
     "new_messages", "offload", "one_line", "open_conversation", "open_text", "open_utf8",
-    "outside_digest", "parse_rubric", "plain_answer", "preparing_programs", "private_paths",
+    "outside_digest", "parse_instructions", "parse_rubric", "plain_answer", "preparing_programs", "private_paths",
     "prompt_fault", "provider_keys", "read_bytes", "read_dotenv", "read_utf8", "record_answer",
     "record_call", "rename_metric_headings", "reply_state", "require_answer", "require_room",
     "require_whole_prompt", "result_text", "rubric_lines", "same_score", "score_value", "signed_points",

@@ -6,6 +6,7 @@ from operator import eq
 from typing import TypeVar
 
 from openeval.core.benchmark.definition import Definition, Folder, JudgeRef
+from openeval.core.benchmark.own_criteria import whole_judge
 from openeval.core.codec import Address
 from openeval.core.planning.fingerprints import Fingerprints
 
@@ -63,6 +64,21 @@ def merge_revert(
         if parts["prompt"] and not parts["environment"]:
             parts |= {"environment": sides[2].environment, "limits": sides[2].limits}
         with_cases = sides[2 if parts["cases"] == sides[2].cases else 0]
+        if sides[0].cases == sides[1].cases == sides[2].cases:
+            column = pick(f"the criteria{where}", [side.criteria_column for side in sides])
+            with_criteria = sides[2 if column == sides[2].criteria_column else 0]
+        else:
+            with_criteria = with_cases
+        parts["criteria_column"] = with_criteria.criteria_column
+        parts["case_criteria"] = with_criteria.case_criteria
+        kinds = {whole_judge(judge.kind) for judge in judges if judge and judge.part}
+        # How many parts a grader has follows from the cases.
+        judges += [
+            judge
+            for judge in with_criteria.judges
+            if judge.part and whole_judge(judge.kind) in kinds
+            if all(judge.kind != other.kind for other in judges if other)
+        ]
         parts |= {"cases_file": with_cases.cases_file, "stand_ins": with_cases.stand_ins}
         with_prompt = sides[2 if parts["prompt"] == sides[2].prompt else 0]
         parts["has_messages"] = with_cases.has_messages or with_prompt.has_messages

@@ -28,7 +28,7 @@ async def grade(
     async def submit(arguments: dict[str, Json]) -> Done:
         try:
             submission = respelled(arguments, criteria, instructions.choices)
-            return Done(llm_judgment(submission, criteria, evidence))
+            return Done(llm_judgment(submission, criteria, evidence, instructions.optional))
         except InvalidJudgment as error:
             raise ToolError(f"{error}\nCorrect this, and submit every criterion again.") from None
 
