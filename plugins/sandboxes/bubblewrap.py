@@ -8,6 +8,8 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from functools import cache
+from itertools import count, islice
+from math import ceil
 from pathlib import Path
 
 from openeval import Sandbox
@@ -22,6 +24,7 @@ _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"]
 _SETTINGS = ["alternatives", "ld.so.cache", "ssl/certs", "pki/tls/certs", "pki/ca-trust", "fonts"]
 _PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin"]
 _SYSTEM_PYTHON = "/usr/bin/python3"
+_TURNS = count(os.getpid())
 _APPARMOR_SIGNS = ("setting up uid map: Permission denied", "RTM_NEWADDR: Operation not permitted")
 _APPARMOR_FIX = (
     "On Ubuntu 24.04 and later, AppArmor forbids them. Give bwrap an AppArmor profile that allows "
@@ -103,6 +106,8 @@ class BubblewrapBox(LimitedBox):
             argv += ["--ro-bind", str(self.scratch.path / name), f"/etc/{name}"]
         argv += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", self.workspace]
         argv += lifeline("-1", _process_cap(self.most_processes))
+        if self.spec.cpus:
+            argv = [shutil.which("taskset") or "taskset", "-c", _cores(self.spec.cpus), *argv]
         # bwrap's own variables can be read inside, as those of process 1, so it gets no others.
         return argv, {"PATH": self._path, "HOME": self.home, "LANG": "C.UTF-8"}
 
@@ -119,6 +124,13 @@ def _private(own: list[str], system: list[Path]) -> list[Path]:
             above = (each for each in (path, *path.parents) if each.is_relative_to(folder))
             found += filter(None, [project_around(path, folder), *env_files(above, deep=False)])
     return found
+
+
+def _cores(cpus: float) -> str:
+    """List the cores for one box. Boxes take them in turn, so as not to crowd the same ones."""
+    usable = sorted(os.sched_getaffinity(0))
+    taken = islice(_TURNS, min(ceil(cpus), len(usable)))
+    return ",".join(str(usable[turn % len(usable)]) for turn in list(taken))
 
 
 def _process_cap(most: int) -> str:

@@ -107,6 +107,11 @@ print([place for place in ("/dev", "/run", "/var/tmp") if os.access(place, os.W_
     assert (run.state, run.response.text) == ("completed", str(["/dev"] * (sandbox == "podman")))
 
 
+def test_bubblewrap_runs_on_as_many_cores_as_cpus_allows(bench, server):
+    limited_command(bench, server, "nproc", "cpus = 0.5")
+    assert run_once(bench).response.text == "1"
+
+
 def test_a_container_out_of_sight_is_still_limited(bench, server, monkeypatch):
     monkeypatch.setattr(Processes, "find", lambda *place: None)
     limited_command(bench, server, HOLD.format(100, 1), "memory_mib = 50", "podman")
