@@ -14,6 +14,7 @@ from operator import attrgetter
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.benchmark.definition import Definition
 from openeval.core.scoring.effective import CountingRule, rule_of
+from openeval.core.scoring.reweighting import RuleFor
 from openeval.core.scoring.tally import UNIT, Tally
 from openeval.core.scoring.weighting import (
     Component,
@@ -84,6 +85,18 @@ class Cell:
         return cls(components, False, stale, earned / expected, upper, scored / expected, retries)
 
     @property
+    def positive_weight(self) -> float:
+        """The points that it can earn: the denominator of its score."""
+        if self.is_plain:
+            return len(self.components)
+        return fsum(max(each.criterion.weight, 0) for each in self.components if each.expected)
+
+    @property
+    def is_unresolved(self) -> bool:
+        """Whether a score that can still move it is unresolved."""
+        return self.coverage < 1
+
+    @property
     def value(self) -> float | None:
         """The score. None while any part is unresolved, and for a cell that is left out."""
         return self.lower if self.coverage == 1 and self.standing != "left_out" else None
@@ -126,13 +139,22 @@ class ModelScore:
         return bool(self.left_out) and not self.evals
 
     @property
+    def has_slots(self) -> bool:
+        """Whether the model has any eval here, in the mean or not."""
+        return bool(self.evals or self.left_out)
+
+    @property
     def is_unresolved(self) -> bool:
         """Whether it is a range, because some of its scores are unresolved."""
         return self.percentage is None and not self.is_left_out
 
+    def reaches(self, percent: float) -> bool:
+        """Tell whether it is sure to reach `percent`. One that has no score reaches nothing."""
+        return not self.is_left_out and self.bounds.lower + 1e-9 >= percent
+
     def __str__(self) -> str:
         if self.is_left_out:
-            return "no score"
+            return "n/a" if self.not_applicable else "no score"
         if self.percentage is not None:
             return f"{_tenths(self.percentage)}%"
         dash = "–" if self.bounds.lower >= 0 else " to "
@@ -152,12 +174,12 @@ EvalTallies = Iterable[tuple[str, Mapping[str, bytes]]]
 Scorer = Callable[[EvalTallies], list[EvalScores]]
 
 
-def scorer_of(definition: Definition) -> Scorer:
-    """Return the function that scores evals from their tallies.
+def scorer_of(definition: Definition, rules: RuleFor | None = None) -> Scorer:
+    """Return the function that scores evals from their tallies, by default by its own `rules`.
 
     It remembers each tally's cell, so scoring another point costs only what differs.
     """
-    decode, rule_for = cache(Tally.decode), rule_of(definition)
+    decode, rule_for = cache(Tally.decode), rules or rule_of(definition)
     cell_maker = cache(lambda rule: _cell_maker(rule, decode))
     criteria_of = cache(lambda rule: tuple(rule.criteria.values()))
 
@@ -234,6 +256,16 @@ def _narrowing(keep: Callable[[CriterionDefinition], bool]) -> Callable[[Cell], 
         return cell_of(components, cell.unscored, cell.stale, cell.retries, cell.is_plain)
 
     return narrow
+
+
+def by_itself(counts: CellCounts) -> CellCounts:
+    """Rescore cells of one criterion as if it had the weight 1. See `Component.by_itself`."""
+    found = {model: Counter[Cell]() for model in counts}
+    for model, cells in counts.items():
+        for cell, count in cells.items():
+            parts = tuple(each.by_itself() for each in cell.components)
+            found[model][Cell.of(parts, cell.unscored, cell.stale, cell.retries)] = count
+    return found
 
 
 def in_categories(evals: list[EvalScores], categories: Iterable[str]) -> list[EvalScores]:

@@ -11,15 +11,18 @@ from dataclasses import dataclass, field, replace
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.benchmark.definition import Definition, JudgeRef
 from openeval.core.events.payloads import EvalRun, JudgeRun, Version
+from openeval.core.events.scores import NOT_APPLICABLE, Score
 from openeval.core.events.slots import IMPORTED, RECORDING, Slot, SlotKey
 from openeval.core.scoring.aggregate import Bounds, ModelScore, Scorer, in_categories, scorer_of
 from openeval.core.scoring.diff import CAUSES, Cause, Flip, FlipSide, ModelChange
 from openeval.core.scoring.effective import (
+    CountingRule,
     EffectiveScore,
     effective_scores,
     rule_of,
     shared_criteria,
 )
+from openeval.core.scoring.reweighting import borrowing, weight_changes
 from openeval.core.scoring.scorecard import ranked
 from openeval.core.scoring.tally import Tally, Values
 
@@ -76,6 +79,18 @@ class Attribution:
         self._values: dict[str, Values] = {name: run.scores for name, run in runs.items()}
         self._causes = {key: self._causes_in(key) for key in {**before.slots, **after.slots}}
         """For each slot, the cause of each part that changed: its recording, or a judge."""
+        self._applicability = self._applicability_changes()
+        """For some slots, the new scores of the criteria that a judge moved to or from n/a."""
+
+    def _applicability_changes(self) -> dict[SlotKey, Values]:
+        if not any(NOT_APPLICABLE in each.values() for each in self._values.values()):
+            return {}
+        found: dict[SlotKey, dict[str, Score]] = {}
+        for flip in self._flips(self._tallies, frozenset()):
+            if flip.cause == "applicability":
+                key = SlotKey(flip.eval, flip.model, flip.repetition)
+                found.setdefault(key, {})[flip.criterion] = flip.after.value
+        return dict(found)
 
     def _causes_in(self, key: SlotKey) -> dict[str, Cause]:
         old, new = self._before.slot(key), self._after.slot(key)
@@ -130,15 +145,20 @@ class Attribution:
         for cause, scorer in self._steps(tallies, score):
             was, last = last, totals(scorer)
             for model in was | last:
-                if (part := _change(model, was, last)) != Bounds(0, 0, 0):
+                if (part := _change(model, was, last, clipped=False)) != Bounds(0, 0, 0):
                     parts[model][cause] = part
+        for model in first | last:
+            if (part := _clipping(first.get(model), last.get(model))) != Bounds(0, 0, 0):
+                parts[model]["clipping"] = part
         changes = [
             ModelChange(m, first.get(m), last.get(m), _change(m, first, last), parts[m])
             for m in last | first
         ]
         return changes, list(self._flips(tallies, frozenset(map(category_key, categories))))
 
-    def _flips(self, tallies: Tallies, categories: frozenset[str]) -> Iterator[Flip]:
+    def _flips(
+        self, tallies: Mapping[str, Mapping[str, bytes]], categories: frozenset[str]
+    ) -> Iterator[Flip]:
         """`tallies` are those of `after`. Only a score that was given on both sides can flip."""
         sides = (self._before, self._after)
         old_rule, new_rule = (rule_of(side.definition) for side in sides)
@@ -147,9 +167,9 @@ class Attribution:
             if not old.eval_run or not new.eval_run:
                 continue
             rule = old_rule(key.eval, frozenset(self._tallies[key.eval].values()))
-            before = effective_scores(rule, old, self._values, old_set)
+            before = self._counted(rule, old, old_set)
             rule = new_rule(key.eval, frozenset(tallies[key.eval].values()))
-            for name, now in effective_scores(rule, new, self._values, new_set).items():
+            for name, now in self._counted(rule, new, new_set).items():
                 was, wanted = before.get(name, now), rule.criteria[name].in_any
                 given = (was.judge_run or name in old_set) and (now.judge_run or name in new_set)
                 if was.value != now.value and given and (not categories or wanted(categories)):
@@ -160,7 +180,19 @@ class Attribution:
                     if first.judge_run and second.judge_run:
                         parts += [judges[second.judge_run], judges[first.judge_run]]
                     cause: Cause = next((causes[p] for p in parts if p in causes), "override")
-                    yield Flip(*key, name, cause, first, second)
+                    is_judged = name not in old_set and name not in new_set
+                    if is_judged and NOT_APPLICABLE in (first.value, second.value):
+                        cause = "applicability"
+                    yield Flip(*key, name, cause, first, second, rule.criteria[name].weight)
+
+    def _counted(
+        self, rule: CountingRule, slot: Slot, overrides: Values
+    ) -> dict[str, EffectiveScore]:
+        scores = effective_scores(rule, slot, self._values, overrides)
+        for name, score in scores.items():
+            if rule.criteria[name].counted(score.value) is None:
+                scores[name] = EffectiveScore(None, score.judge_run)
+        return scores
 
     def _steps(self, tallies: Tallies, score: Scorer) -> Iterator[tuple[Cause, Scorer]]:
         """Turn `tallies` into those of `after`, pausing after each cause that changes anything."""
@@ -172,6 +204,7 @@ class Attribution:
         }
         if self._choices.reverted:
             adopted = {"reselection": after.definition}
+        is_reweighted, with_optional = bool(weight_changes(definition, after.definition)), False
         for cause in CAUSES:
             opened: dict[tuple[str, str], Tally] = {}
             for key, (slot, overrides) in held.items():
@@ -187,8 +220,15 @@ class Attribution:
                     held[key] = moved
             for (eval_id, model), tally in opened.items():
                 tallies[eval_id][model] = tally.encode()
-            if redefined := adopted.get(cause, definition) != definition:
-                definition, score = adopted[cause], scorer_of(adopted[cause])
+            redefined = adopted.get(cause, definition) != definition
+            definition = adopted.get(cause, definition)
+            if cause == "applicability" and opened:
+                redefined = with_optional = True
+            if redefined := redefined or (cause == "weights" and is_reweighted):
+                rules = rule_of(definition)
+                if is_reweighted or with_optional:
+                    rules = borrowing(rules, after.definition, with_optional)
+                score = scorer_of(definition, rules)
             if opened or redefined:
                 yield cause, score
 
@@ -201,6 +241,9 @@ class Attribution:
         causes, target = self._causes[key], self._after.slot(key)
         if cause == "override":
             return self._held(target, self._after)
+        if cause == "applicability" and key in self._applicability:
+            # They stand in as overrides until the slot's own judgments say the same.
+            return slot, {**overrides, **self._applicability[key]}
         if causes.get(RECORDING) == cause:
             return self._held(target, self._before)
         if judges := [judge for judge in causes if causes[judge] == cause]:
@@ -234,7 +277,9 @@ def _recomposed(old: Definition, new: Definition) -> Definition:
     """The new evals, settings and categories, still with the old judges."""
 
     def relabelled(judge: JudgeRef, labels: Mapping[str, CriterionDefinition]) -> JudgeRef:
-        criteria = judge.criteria and tuple(labels.get(each.id, each) for each in judge.criteria)
+        criteria = judge.criteria and tuple(
+            replace(labels.get(each.id, each), optional=each.optional) for each in judge.criteria
+        )
         return replace(judge, criteria=criteria)
 
     folders = {name: folder for name, folder in new.folders.items() if folder.prompt}
@@ -248,6 +293,18 @@ def _flip_side(score: EffectiveScore, eval_run: str, overridden: bool) -> FlipSi
     return FlipSide(score.value, "", eval_run, None if overridden else score.judge_run)
 
 
-def _change(model: str, *sides: Mapping[str, ModelScore]) -> Bounds:
-    was, now = (side[model].bounds if model in side else Bounds() for side in sides)
+def _change(model: str, *sides: Mapping[str, ModelScore], clipped: bool = True) -> Bounds:
+    scores = (side.get(model) or ModelScore(model, None, Bounds()) for side in sides)
+    was, now = (each.bounds if clipped else each.unclipped or each.bounds for each in scores)
     return Bounds(now.lower - was.lower, now.upper - was.upper, now.coverage - was.coverage)
+
+
+def _clipping(*sides: ModelScore | None) -> Bounds:
+    """Return how much more clipping adds to the second side than to the first."""
+    was, now = (
+        (max(-each.unclipped.lower, 0), max(-each.unclipped.upper, 0))
+        if each and each.unclipped
+        else (0, 0)
+        for each in sides
+    )
+    return Bounds(now[0] - was[0], now[1] - was[1], 0)

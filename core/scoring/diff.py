@@ -7,19 +7,32 @@ from openeval.core.events.payloads import SelectionCause
 from openeval.core.events.scores import Score, score_text
 from openeval.core.html_tables import html_table
 from openeval.core.scoring.aggregate import Bounds, ModelScore
+from openeval.core.scoring.reweighting import WeightChange
 from openeval.core.scoring.statistics.totals import signed_points
+from openeval.core.scoring.weighting import penalty_mark
 
 Cause = Literal[
-    "composition", "judge_edited", "rejudged", "new_recording", "reselection", "override"
+    "weights",
+    "composition",
+    "applicability",
+    "judge_edited",
+    "rejudged",
+    "new_recording",
+    "reselection",
+    "override",
+    "clipping",
 ]
 ActionKind = Literal[SelectionCause, "overrode"]
 CAUSES: dict[Cause, str] = {
+    "weights": "weight changed",
     "composition": "benchmark composition",
+    "applicability": "n/a came or went",
     "judge_edited": "case or judge edited",
     "rejudged": "rejudged unchanged",
     "new_recording": "new recording",
     "reselection": "reselection",
     "override": "override",
+    "clipping": "clipped at 0",
 }
 """Each with its label, in the order in which the changes are applied."""
 
@@ -46,17 +59,32 @@ class ModelChange:
     parts: dict[Cause, Bounds]
     """By cause, for the causes that moved it. They add up to `change`."""
 
+    @property
+    def shown_parts(self) -> dict[Cause, Bounds]:
+        """The parts, unless a side has no score for them to lead from or to."""
+        return self.parts if _scored(self.before) and _scored(self.after) else {}
+
     def __str__(self) -> str:
-        if self.before is None or self.after is None:
-            return "new" if self.after else "gone"
-        return signed_points(self.change)
+        if _scored(self.before) and _scored(self.after):
+            return signed_points(self.change)
+        return "new" if _scored(self.after) else "gone" if _scored(self.before) else "-"
 
     @property
     def drop(self) -> float:
-        """The fall of the lower bound, so a score that became unresolved has dropped."""
-        if self.before is None:
+        """The fall of the lower bound, so a score that became unresolved has dropped.
+
+        It is taken before clipping, so that more penalties count even at 0%.
+        """
+        if self.before is None or self.before.is_left_out:
             return 0
-        return float("inf") if self.after is None else -self.change.lower
+        if self.after is None or self.after.is_left_out:
+            return float("inf")
+        was, now = (each.unclipped or each.bounds for each in (self.before, self.after))
+        return was.lower - now.lower
+
+
+def _scored(score: ModelScore | None) -> bool:
+    return score is not None and not score.is_left_out
 
 
 @dataclass(frozen=True)
@@ -81,6 +109,13 @@ class Flip:
     cause: Cause
     before: FlipSide
     after: FlipSide
+    weight: float = 1
+    """The criterion's at the second point. For a penalty, a rise is for the worse."""
+
+    @property
+    def label(self) -> str:
+        """The criterion's id, marked if it is a penalty."""
+        return self.criterion + penalty_mark(self.weight)
 
 
 @dataclass(frozen=True)
@@ -118,6 +153,7 @@ class Diff:
     actions: list[Action] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)
     """The display name of each model that has one."""
+    weights: list[WeightChange] = field(default_factory=list)
 
     def name(self, model: str) -> str:
         """Return a model's display name, or else its id."""
@@ -129,7 +165,7 @@ class Diff:
         for each in self.models:
             sides = [str(each.before or "-"), str(each.after or "-")]
             rows.append([self.name(each.model), *sides, str(each)])
-            parts = each.parts.items() if each.before and each.after else ()
+            parts = each.shown_parts.items()
             rows += [[f"  {CAUSES[cause]}", "", "", signed_points(by)] for cause, by in parts]
         return rows
 
@@ -138,9 +174,7 @@ class Diff:
         rows = [["Eval", "Model", "Criterion", "Before", "After", "Cause"]]
         for each in self.flips:
             scores = [score_text(side.value) for side in (each.before, each.after)]
-            rows.append(
-                [each.eval, self.name(each.model), each.criterion, *scores, CAUSES[each.cause]]
-            )
+            rows.append([each.eval, self.name(each.model), each.label, *scores, CAUSES[each.cause]])
         flips = html_table(rows, "Flipped verdicts") if self.flips else ""
         return html_table(self.totals_table()) + flips
 

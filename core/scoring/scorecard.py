@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from openeval.core.benchmark.criteria import category_key
+from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.errors import InputError, suggestion
 from openeval.core.html_tables import html_notes, html_table
 from openeval.core.scoring.aggregate import (
@@ -12,6 +13,7 @@ from openeval.core.scoring.aggregate import (
     CellCounts,
     EvalScores,
     ModelScore,
+    by_itself,
     cell_counts,
     counts_in,
     leaders,
@@ -24,6 +26,14 @@ from openeval.core.scoring.statistics.totals import ModelTotal, model_total, per
 BREAKDOWNS = ("group", "eval", "criterion", "category")
 NO_GROUP = "(no group)"
 
+Measure = Literal["score", "avoided", "unweighted"]
+"""What a row's figures are. A penalty's row has how far it was avoided, so higher is better."""
+_MEASURES: dict[Measure, str] = {
+    "score": "",
+    "avoided": " (penalty avoided)",
+    "unweighted": " (weight 0)",
+}
+
 
 @dataclass(frozen=True)
 class ScoreRow:
@@ -32,6 +42,12 @@ class ScoreRow:
     name: str
     models: list[ModelTotal]
     """In the order of the scorecard's models. One that has no slots here has `evals` 0."""
+    measure: Measure = "score"
+
+    @property
+    def label(self) -> str:
+        """Its name, and what its figures are unless they are plain scores."""
+        return self.name + _MEASURES[self.measure]
 
     @property
     def leaders(self) -> list[bool]:
@@ -76,7 +92,7 @@ class Scorecard:
 
     def passes(self, percent: float) -> bool:
         """Tell whether every model is sure to reach `percent`. Unresolved earns nothing."""
-        reached = all(each.bounds.lower + 1e-9 >= percent for each in self.models)
+        reached = all(each.reaches(percent) for each in self.models)
         return bool(self.models) and reached and not self.faults
 
     @property
@@ -95,14 +111,14 @@ class Scorecard:
         said = []
         if self.categories:
             said.append(f"Only criteria in these categories count: {', '.join(self.categories)}.")
-        if any(each.percentage is None for each in self.models):
+        if any(each.is_unresolved for each in self.models):
             said.append("A range means that some scores are unresolved. They are not counted as 0.")
         return said + self.notes
 
     @property
     def remarks(self) -> list[str]:
         """The caveats, and a word on the statistics of the totals."""
-        said, sizes = self.caveats, {each.evals for each in self.models}
+        said, sizes = self.caveats, {each.evals + each.left_out for each in self.models}
         if len(sizes) == 1:
             said.append(f"Each model has {max(sizes):,} eval{'' if sizes == {1} else 's'}.")
         if any(each.interval for each in self.models):
@@ -122,7 +138,7 @@ class Scorecard:
         if (k := max(shared)) > 1:
             columns[f"pass@{k}"] = [percent(r[k].pass_at_k) if r else "-" for r in rates]
             columns[f"pass^{k}"] = [percent(r[k].pass_hat_k) if r else "-" for r in rates]
-        if any(m.percentage is None for m in models):
+        if any(m.is_unresolved for m in models):
             columns["Resolved"] = [_resolved(m) for m in models]
         if len({m.evals for m in models}) > 1:
             columns["Evals"] = [f"{m.evals:,}" for m in models]
@@ -132,7 +148,9 @@ class Scorecard:
         """Show it as tables in a notebook."""
         card = self.shown()
         heading = [str(self.by).capitalize(), *(each.model for each in card.models)]
-        rows = [[row.name, *(str(m) if m.evals else "-" for m in row.models)] for row in self.rows]
+        rows = [
+            [row.label, *(str(m) if m.has_slots else "-" for m in row.models)] for row in self.rows
+        ]
         parts = html_table([heading, *rows]) if rows else ""
         return html_table(card.totals_table(), self.title) + parts + html_notes(self.remarks)
 
@@ -161,22 +179,27 @@ class Scorecard:
         """Return it with the models in the order of one row. An unknown row changes nothing."""
         scores = next((each.models for each in self.rows if each.name == row), self.models)
         order = sorted(range(len(scores)), key=lambda i: (not scores[i].evals, _rank(scores[i])))
-        rows = [ScoreRow(each.name, [each.models[i] for i in order]) for each in self.rows]
+        rows = [replace(each, models=[each.models[i] for i in order]) for each in self.rows]
         return replace(self, models=[self.models[i] for i in order], rows=rows)
 
 
 def _resolved(score: ModelScore) -> str:
-    return "all" if score.percentage is not None else f"{min(score.bounds.coverage, 99.9):.1f}%"
+    return f"{min(score.bounds.coverage, 99.9):.1f}%" if score.is_unresolved else "all"
 
 
-def _rank(score: ModelScore) -> tuple[float, float, str]:
-    return -round(score.bounds.lower, 9), -score.bounds.upper, score.model
+def _rank(score: ModelScore) -> tuple[bool, float, float, str]:
+    bounds = score.unclipped or score.bounds
+    return score.is_left_out, -round(bounds.lower, 9), -bounds.upper, score.model
 
 
-def ranked(evals: Sequence[EvalScores], models: Sequence[str] = ()) -> list[ModelTotal]:
+def ranked(
+    evals: Sequence[EvalScores], models: Sequence[str] = (), clip: bool = True
+) -> list[ModelTotal]:
     """Total each model, best first. `models` are listed even if they have no evals here."""
     counts = {model: Counter[Cell]() for model in models} | cell_counts(evals)
-    scores = [model_total(model, cells, with_passes=True) for model, cells in counts.items()]
+    scores = [
+        model_total(model, cells, with_passes=True, clip=clip) for model, cells in counts.items()
+    ]
     return sorted(scores, key=_rank)
 
 
@@ -196,10 +219,28 @@ def categories_of(evals: Sequence[EvalScores]) -> list[Category]:
 
 def breakdown(evals: list[EvalScores], by: str, models: Sequence[str]) -> list[ScoreRow]:
     """Score the models in a row for each part of `evals`. `by` is one of `BREAKDOWNS`."""
-    return [
-        ScoreRow(name, [model_total(model, counts.get(model) or Counter()) for model in models])
-        for name, counts in _parts(evals, by)
-    ]
+
+    def totals(counts: CellCounts) -> list[ModelTotal]:
+        return [model_total(m, counts.get(m) or Counter(), clip=by != "eval") for m in models]
+
+    if by == "criterion":
+        return [ScoreRow(name, totals(counts), how) for name, how, counts in _criteria(evals)]
+    return [ScoreRow(name, totals(counts)) for name, counts in _parts(evals, by)]
+
+
+def _measure(criterion: CriterionDefinition) -> Measure:
+    return "score" if criterion.weight > 0 else "avoided" if criterion.weight else "unweighted"
+
+
+def _criteria(evals: list[EvalScores]) -> Iterator[tuple[str, Measure, CellCounts]]:
+    """An id that is a penalty in some evals and a credit in others has a row for each."""
+    having: dict[tuple[str, Measure], list[EvalScores]] = {}
+    for each in evals:
+        for criterion in each.criteria:
+            having.setdefault((criterion.id, _measure(criterion)), []).append(each)
+    for (name, measure), part in having.items():
+        counts = cell_counts(only(part, lambda each: each.id == name))  # noqa: B023
+        yield name, measure, counts if measure == "score" else by_itself(counts)
 
 
 def _parts(evals: list[EvalScores], by: str) -> Iterator[tuple[str, CellCounts]]:
@@ -210,13 +251,6 @@ def _parts(evals: list[EvalScores], by: str) -> Iterator[tuple[str, CellCounts]]
         for each in evals:
             groups.setdefault(each.group or NO_GROUP, []).append(each)
         yield from ((name, cell_counts(part)) for name, part in groups.items())
-    elif by == "criterion":
-        having: dict[str, list[EvalScores]] = {}
-        for each in evals:
-            for criterion in each.criteria:
-                having.setdefault(criterion.id, []).append(each)
-        for name, part in having.items():
-            yield name, cell_counts(only(part, lambda each: each.id == name))  # noqa: B023
     elif by == "category":
         counts = cell_counts(evals)
         yield from ((each.name, counts_in(each.key, counts)) for each in categories_of(evals))
@@ -227,8 +261,8 @@ def _parts(evals: list[EvalScores], by: str) -> Iterator[tuple[str, CellCounts]]
 def caveats(evals: Sequence[EvalScores], models: Sequence[ModelScore]) -> list[str]:
     """List what a reader must know before comparing the totals."""
     notes = []
-    if partial := [each for each in models if each.evals < len(evals)]:
-        counts = ", ".join(f"{each.model} has {each.evals}" for each in partial[:6])
+    if partial := [each for each in models if each.evals + each.left_out < len(evals)]:
+        counts = ", ".join(f"{each.model} has {each.evals + each.left_out}" for each in partial[:6])
         notes.append(
             f"The models cover different evals, so their totals are not comparable: of "
             f"{len(evals)}, {counts}{', …' if len(partial) > 6 else ''}."
@@ -237,4 +271,14 @@ def caveats(evals: Sequence[EvalScores], models: Sequence[ModelScore]) -> list[s
         notes.append(f"{stale} selected judgments are stale: an older judge made them.")
     if retried := [f"{each.model} {each.retries:,}" for each in models if each.retries]:
         notes.append(f"Retries count in place of earlier attempts: {', '.join(retried)}.")
-    return notes
+    return [*notes, *weighting_notes(models)]
+
+
+def weighting_notes(models: Sequence[ModelScore]) -> Iterator[str]:
+    """Say what is not in the models' means, and which of those were clipped."""
+    if found := [f"{each.model} {each.not_applicable:,}" for each in models if each.not_applicable]:
+        yield f"Scores that are n/a, and so in no denominator: {', '.join(found)}."
+    if found := [f"{each.model} {each.left_out:,}" for each in models if each.left_out]:
+        yield f"Evals left out of the mean, as no positive weight applies: {', '.join(found)}."
+    if found := [f"{m.model} {percent(m.unclipped.lower)}" for m in models if m.unclipped]:
+        yield f"Penalties take a mean or its lower bound below 0, shown as 0: {', '.join(found)}."

@@ -6,7 +6,7 @@ is in neither sum.
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import fsum
 from typing import Literal, NamedTuple
 
@@ -51,6 +51,14 @@ class Component:
         ends = [self.criterion.weight * (each / self.expected) for each in (self.scored_sum, most)]
         return min(ends), max(ends)
 
+    def by_itself(self) -> "Component":
+        """Return it as a credit of weight 1. A penalty earns that by being avoided."""
+        alone = replace(self, criterion=replace(self.criterion, weight=1))
+        if self.criterion.weight >= 0:
+            return alone
+        avoided = self.scored - self.passed - self.partial
+        return replace(alone, scored_sum=self.scored - self.scored_sum, passed=avoided)
+
 
 class Weighed(NamedTuple):
     """Where an eval's score can land, with 1 for all its points, and how much of it is known."""
@@ -82,6 +90,11 @@ def weigh(components: Iterable[Component], unscored: bool) -> Weighed:
     unknown = fsum(abs(c.criterion.weight) * (1 - c.scored / c.expected) for c in live)
     known = 1 - unknown / fsum(abs(each.criterion.weight) for each in live)
     return Weighed(lower, most / total, min(known, _NEARLY_ALL) if unknown else 1, standing, floor)
+
+
+def penalty_mark(weight: float) -> str:
+    """Return what follows a penalty's name or score, since there 1 is the bad one."""
+    return " (penalty)" if weight < 0 else ""
 
 
 def lowest_sample(fixed: Mapping[float, int], doubtful: Mapping[float, int]) -> Counter[float]:

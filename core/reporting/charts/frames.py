@@ -52,6 +52,6 @@ def series_legend(canvas: Canvas, names: Sequence[str], top: float, width: float
 
 def described(score: ModelScore, where: str = "") -> str:
     """Describe a score for the tip of its mark."""
-    figure = f"{score}{' (unresolved)' if score.percentage is None else ''}"
+    figure = f"{score}{' (unresolved)' if score.is_unresolved else ''}"
     name = ", ".join(filter(None, [score.model, where]))
-    return f"{name}: {figure if score.evals else 'no evals'}"
+    return f"{name}: {figure if score.has_slots else 'no evals'}"

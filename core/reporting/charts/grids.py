@@ -25,7 +25,7 @@ def scorecard_chart(card: Scorecard, theme: str = "light", framed: bool = False)
         return notice(card, theme, NO_RESULTS, framed)
     canvas, rows = Canvas(theme), [ScoreRow("Overall", card.models), *card.rows[:_MOST_ROWS]]
     side = min(max(text_width(card.name or card.title, 14, True), 90), 150) + 28
-    left = side + min(max(text_width(row.name, 13, True) for row in rows), 200) + 28
+    left = side + min(max(text_width(row.label, 13, True) for row in rows), 200) + 28
     widest = max(text_width(each.model, 12, True) for each in card.models) + 16
     column = min(widest, 200 if len(card.models) < 5 else 136)
     column = max(column, 112, (_LEAST_WIDTH - left) / len(card.models))
@@ -38,11 +38,11 @@ def scorecard_chart(card: Scorecard, theme: str = "light", framed: bool = False)
     canvas.text(14, top + 14 + 9 * len(name) if card.rows else top + _ROW / 2, name, 14, bold=True)
     for index, row in enumerate(rows):
         y = top + _ROW * (index + 0.5)
-        with canvas.tip(row.name):
-            label = fit(row.name, left - side - 28, 13, 2, bold=not index)
+        with canvas.tip(row.label):
+            label = fit(row.label, left - side - 28, 13, 2, bold=not index)
             canvas.text(side + 14, y, label, bold=not index)
         for place, (score, leads) in enumerate(zip(row.models, row.leaders, strict=True)):
-            with canvas.tip(described(score, row.name)):
+            with canvas.tip(described(score, row.label)):
                 _scorecard_cell(canvas, score, leads, left + column * place, y, column)
         canvas.line((side, y + _ROW / 2), (width, y + _ROW / 2))
     canvas.line((0, top), (width, top), stroke="muted")
@@ -60,7 +60,7 @@ def _scorecard_cell(
 ) -> None:
     middle = x + width / 2
     if not score.evals:
-        canvas.text(middle, y, "no evals", 11, "muted", "middle")
+        canvas.text(middle, y, _absence(score), 11, "muted", "middle")
         return
     if leads:
         canvas.rect(x + 1, y - _ROW / 2 + 2, width - 2, _ROW - 4, fill="lead", rx=4)
@@ -80,13 +80,13 @@ def heatmap_chart(card: Scorecard, theme: str = "light", framed: bool = False) -
     left = min(max(text_width(each.model, 13) for each in card.models), 260) + 14
     column = max(112, (_LEAST_WIDTH - left) / len(columns))
     width = left + column * len(columns)
-    top = _headings(canvas, [each.name for each in columns], left, column)
+    top = _headings(canvas, [each.label for each in columns], left, column)
     for index, total in enumerate(card.models):
         y = top + 40 * index
         with canvas.tip(total.model):
             canvas.text(left - 12, y + 20, fit(total.model, left - 14, 13, 2), anchor="end")
         for place, each in enumerate(columns):
-            with canvas.tip(described(each.models[index], each.name)):
+            with canvas.tip(described(each.models[index], each.label)):
                 _heat_cell(canvas, each.models[index], left + column * place, y, column)
     y = top + 40 * len(card.models) + 20
     canvas.text(0, y, "0%", 11, "muted")
@@ -101,15 +101,19 @@ def heatmap_chart(card: Scorecard, theme: str = "light", framed: bool = False) -
 def _heat_cell(canvas: Canvas, score: ModelTotal, x: float, y: float, width: float) -> None:
     middle = x + width / 2
     if not score.evals:
-        canvas.text(middle, y + 20, "no evals", 11, "muted", "middle")
+        canvas.text(middle, y + 20, _absence(score), 11, "muted", "middle")
     elif score.percentage is None:
         canvas.hatch(x + 1.5, y + 1.5, width - 3, 37, "muted")
         canvas.rect(middle - 46, y + 10, 92, 20, fill="paper", rx=3)
         canvas.text(middle, y + 20, str(score), 12, anchor="middle")
     else:
-        shade = min(int(score.percentage * _SHADES / 100), _SHADES - 1)
+        shade = min(int(max(score.percentage, 0) * _SHADES / 100), _SHADES - 1)
         canvas.rect(x + 1, y + 1, width - 2, 38, fill=f"heat{shade}", rx=3)
         canvas.text(middle, y + 20, str(score), 13, "paper" if shade > 2 else "ink", "middle")
+
+
+def _absence(score: ModelTotal) -> str:
+    return str(score) if score.is_left_out else "no evals"
 
 
 def _headings(canvas: Canvas, names: list[str], left: float, column: float) -> float:

@@ -69,9 +69,9 @@ class _Web:
             canvas.line(self._centre, self._at(spoke, 100))
             at_x, at_y = self._at(spoke, 100 + 1300 / self._radius)
             anchor = "middle" if abs(at_x - x) < 1 else "start" if at_x > x else "end"
-            lines = fit(row.name, label_width, size, 2 if len(self._rows) < 11 else 1)
+            lines = fit(row.label, label_width, size, 2 if len(self._rows) < 11 else 1)
             outwards = (at_y - y) / self._radius * size * (len(lines) - 0.6) / 2
-            with canvas.tip(row.name):
+            with canvas.tip(row.label):
                 canvas.text(at_x, at_y + outwards, lines, size, "muted", anchor)
 
     def plot(self, model: int) -> None:
@@ -84,9 +84,9 @@ class _Web:
         for spoke, score in enumerate(scores):
             lower, upper = self._at(spoke, score.bounds.lower), self._at(spoke, score.bounds.upper)
             if score.evals:
-                with canvas.tip(described(score, self._rows[spoke].name)):
+                with canvas.tip(described(score, self._rows[spoke].label)):
                     canvas.span(model, lower, upper if score.percentage is None else None)
 
     def _at(self, spoke: int, percent: float) -> Point:
-        angle, reach = 2 * pi * spoke / len(self._rows), self._radius * percent / 100
+        angle, reach = 2 * pi * spoke / len(self._rows), self._radius * max(percent, 0) / 100
         return self._centre[0] + reach * sin(angle), self._centre[1] - reach * cos(angle)

@@ -47,7 +47,7 @@ def totals_chart(
 def _bar(canvas: Canvas, score: ModelTotal, left: float, y: float, scale: float) -> None:
     earned = score.bounds.lower * scale
     canvas.rect(left, y - _BAR / 2, earned, _BAR, fill="bar")
-    if score.percentage is None:
+    if score.is_unresolved:
         open_range = max(score.bounds.upper * scale - earned, 2)
         canvas.hatch(left + earned, y - _BAR / 2 + 0.5, open_range, _BAR - 1, "accent")
     if interval := score.interval:
@@ -63,7 +63,7 @@ def _legend(canvas: Canvas, card: Scorecard, x: float, y: float) -> None:
     canvas.rect(x, y - 6, 22, 12, fill="bar")
     canvas.text(x + 28, y, "Earned", 11, "muted")
     x += 84
-    if any(each.percentage is None for each in card.models):
+    if any(each.is_unresolved for each in card.models):
         canvas.hatch(x, y - 6, 22, 12, "accent")
         canvas.text(x + 28, y, "Unresolved", 11, "muted")
         x += 108

@@ -50,15 +50,18 @@ class EvalMean:
         variance = fsum((value - mean) ** 2 * n for value, n in counts.items()) / (size - 1)
         return cls(size, mean, sqrt(variance / size))
 
-    def score_interval(self) -> Interval:
-        """Return the interval for values from 0 to 1. Wilson's allows for skew near the ends."""
-        ends = [*self._ends(0, 1), *self._wilson()]
-        return Interval(100 * max(min(ends), 0), 100 * min(max(ends), 1), 100 * self.error)
+    def score_interval(self, floor: float = 0) -> Interval:
+        """Return the interval for values from `floor` to 1, clipped at 0 as their mean is.
 
-    def difference_interval(self, widest: float) -> Interval:
-        """Return the interval for values from `-widest` to `widest`."""
+        Wilson's allows for skew near the ends.
+        """
+        ends = [min(max(end, 0), 1) for end in (*self._ends(floor, 1), *self._wilson(floor))]
+        return Interval(100 * min(ends), 100 * max(ends), 100 * self.error)
+
+    def difference_interval(self, widest: float, limit: float = 1) -> Interval:
+        """Return the interval for values from `-widest` to `widest`. None can pass ±`limit`."""
         lower, upper = self._ends(-widest, widest)
-        return Interval(100 * max(lower, -1), 100 * min(upper, 1), 100 * self.error)
+        return Interval(100 * max(lower, -limit), 100 * min(upper, limit), 100 * self.error)
 
     def p_value(self, widest: float) -> float:
         """Return a p-value that is under `RISK` just when `difference_interval` leaves out 0."""
@@ -87,11 +90,13 @@ class EvalMean:
             self.mean + max(self._reach, missed * (most - self.mean)),
         )
 
-    def _wilson(self) -> tuple[float, ...]:
+    def _wilson(self, floor: float) -> tuple[float, ...]:
         """As for the number of pass-or-fail evals that would have this standard error."""
-        spread = self.mean * (1 - self.mean)
+        width = 1 - floor
+        mean, error = (self.mean - floor) / width, self.error / width
+        spread = mean * (1 - mean)
         if spread <= 0:
             return ()
-        weight = (_NORMAL_CRITICAL_VALUE * self.error) ** 2 / spread
-        centre, reach = self.mean + weight / 2, sqrt(weight * (spread + weight / 4))
-        return (centre - reach) / (1 + weight), (centre + reach) / (1 + weight)
+        weight = (_NORMAL_CRITICAL_VALUE * error) ** 2 / spread
+        centre, reach = mean + weight / 2, sqrt(weight * (spread + weight / 4))
+        return tuple(floor + width * end / (1 + weight) for end in (centre - reach, centre + reach))

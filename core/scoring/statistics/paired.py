@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from math import fsum
 from typing import NamedTuple
 
 from openeval.core.errors import InputError, suggestion
-from openeval.core.scoring.aggregate import EvalScores, ModelScore, total
+from openeval.core.scoring.aggregate import Cell, EvalScores, ModelScore, total
 from openeval.core.scoring.statistics.intervals import FEWEST_EVALS, EvalMean, Interval, TTest
+from openeval.core.scoring.weighting import highest_sample, lowest_sample, mean_percent
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,10 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """Two models, paired by eval. Differences are the first less the second, in points."""
+    """Two models, paired by eval. Differences are the first less the second, in points.
+
+    Each eval counts as it scored, so the difference is that of the means before any clipping.
+    """
 
     first: ModelScore
     second: ModelScore
@@ -55,6 +58,8 @@ class Comparison:
     unresolved: list[str]
     only_first: list[str]
     only_second: list[str]
+    left_out: list[str]
+    """The evals that both have, where no positive weight applies to one of them."""
 
     @property
     def leads(self) -> bool:
@@ -67,11 +72,14 @@ def compare_models(
 ) -> Comparison:
     """Compare two models on the evals that both have. The verdict uses their display `names`."""
     _check(evals, first, second)
-    paired = [each for each in evals if first in each.cells and second in each.cells]
-    worst, best = Counter[float](), Counter[float]()
-    for (a, b), n in Counter((each.cells[first], each.cells[second]) for each in paired).items():
-        worst[_gap(a.lower, b.upper)] += n
-        best[_gap(a.upper, b.lower)] += n
+    paired, left_out = [], []
+    for each in (each for each in evals if first in each.cells and second in each.cells):
+        if "left_out" in (each.cells[first].standing, each.cells[second].standing):
+            left_out.append(each.eval)
+        else:
+            paired.append(each)
+    pairs = Counter((each.cells[first], each.cells[second]) for each in paired)
+    worst, best = _extreme_gaps(pairs)
     unresolved, differences = [], []
     for each in paired:
         mine, theirs = each.cells[first].value, each.cells[second].value
@@ -87,22 +95,26 @@ def compare_models(
     low, high = EvalMean.of(worst), EvalMean.of(best)
     interval = better = None
     if low and high:
-        lower, upper = low.difference_interval(widest).lower, high.difference_interval(widest).upper
+        limit = 1 - min(cell.floor for pair in pairs for cell in pair)
+        lower = low.difference_interval(widest, limit).lower
+        upper = high.difference_interval(widest, limit).upper
         interval = Interval(lower, upper, 100 * max(low.error, high.error))
         better = first if interval.lower > 0 else second if interval.upper < 0 else None
-    bounds = Span(_mean(worst), _mean(best)) if paired else Span(-100, 100)
+    bounds = Span(mean_percent(worst), mean_percent(best)) if paired else Span(-100, 100)
+    scores = total(first, paired), total(second, paired)
     one, other = (names.get(model, model) for model in (first, second))
     if better:
         lead = bounds.lower if better == first else -bounds.upper
         winner, worse = (one, other) if better == first else (other, one)
         about = "at least " if unresolved else ""
-        verdict = f"{winner} is better than {worse} on these evals, by {about}{lead:.1f} points."
+        unit = "points before clipping" if any(each.unclipped for each in scores) else "points"
+        verdict = f"{winner} is better than {worse} on these evals, by {about}{lead:.1f} {unit}."
     else:
         why = _why_not(len(paired), len(unresolved))
         verdict = f"The data cannot tell {one} and {other} apart: {why}."
     return Comparison(
-        first=total(first, paired),
-        second=total(second, paired),
+        first=scores[0],
+        second=scores[1],
         paired=len(paired),
         difference=bounds.lower if paired and not unresolved else None,
         bounds=bounds,
@@ -118,7 +130,18 @@ def compare_models(
         unresolved=unresolved,
         only_first=[e.eval for e in evals if first in e.cells and second not in e.cells],
         only_second=[e.eval for e in evals if second in e.cells and first not in e.cells],
+        left_out=left_out,
     )
+
+
+def _extreme_gaps(pairs: Counter[tuple[Cell, Cell]]) -> tuple[Counter[float], Counter[float]]:
+    """Count the evals' differences if all that is unresolved goes against the first, and for it."""
+    lows, highs = ([Counter[float](), Counter[float]()] for _ in range(2))
+    for (a, b), n in pairs.items():
+        may_leave = "may_leave" in (a.standing, b.standing)
+        lows[may_leave][_gap(a.lower, b.upper)] += n
+        highs[may_leave][_gap(a.upper, b.lower)] += n
+    return lowest_sample(*lows), highest_sample(*highs)
 
 
 def contest(
@@ -129,7 +152,7 @@ def contest(
     So it `leads` only if it beats every other. Fewer than two models give None.
     """
     closest = None
-    for rival in ranking[1:]:
+    for rival in (each for each in ranking[1:] if not each.is_left_out):
         comparison = compare_models(evals, ranking[0].model, rival.model, names)
         if not comparison.leads:
             return comparison
@@ -150,10 +173,6 @@ def _check(evals: Sequence[EvalScores], first: str, second: str) -> None:
 def _gap(first: float, second: float) -> float:
     """Rounded, so that the same credit summed in another order is still a tie."""
     return round(first - second, 12)
-
-
-def _mean(counts: Counter[float]) -> float:
-    return 100 * fsum(value * n for value, n in counts.items()) / counts.total()
 
 
 def _why_not(paired: int, unresolved: int) -> str:

@@ -18,19 +18,22 @@ class ModelTotal(ModelScore):
     """By rising k. Empty while the score is unresolved, and in the rows of a breakdown."""
 
 
-def model_total(model: str, cells: Counter[Cell], with_passes: bool = False) -> ModelTotal:
+def model_total(
+    model: str, cells: Counter[Cell], with_passes: bool = False, clip: bool = True
+) -> ModelTotal:
     """Total a model's cells, with the statistics that they allow."""
-    score = total_of(model, cells)
+    score = total_of(model, cells, clip)
     if score.percentage is None or (score.evals < FEWEST_EVALS and not with_passes):
         return ModelTotal(**vars(score))
+    counted = {cell: count for cell, count in cells.items() if cell.standing != "left_out"}
     values = Counter[float]()
-    for cell, count in cells.items():
+    for cell, count in counted.items():
         values[cell.lower] += count
     sample = EvalMean.of(values)
     return ModelTotal(
         **vars(score),
-        interval=sample.score_interval() if sample else None,
-        pass_rates=pass_rates(cells) if with_passes else [],
+        interval=sample.score_interval(min(cell.floor for cell in counted)) if sample else None,
+        pass_rates=pass_rates(counted) if with_passes else [],
     )
 
 
