@@ -60,6 +60,9 @@ from .core.recording.citations import Citation
 from .core.benchmark.criteria import declared_criteria, CriterionDefinition
 from .core.judging.run import Judging, JudgeOutcome, JudgeJob
 from .core.scoring.diff import CAUSES
+from .core.reporting.outcomes import CountedScore
+from .core.events.scores import NOT_APPLICABLE, score_text
+from .core.scoring.weighting import penalty_mark
 from .core.running.verify import verify
 from .core.running.host import Host
 from .core.recording.chat_messages import content_text, record_call, result_text, split_reasoning
@@ -72,6 +75,7 @@ __all__ = [
     "ANY_SECRET", "CAUSES", "CHARTS", "HEAD_BYTES", "INPUTS", "LEGACY_RENDERING",
     "MAX_RECORD_BYTES", "NOT_FOUND", "PAUSED", "WEB_SEARCH", "WHOLE_ROW", "WORKSPACE", "WRITTEN",
     "Account", "Activity",
+    "CountedScore", "NOT_APPLICABLE", "penalty_mark", "score_text",
     "Address", "Api", "Argv", "BlobBuffer", "Blocked", "Bounds", "BoxLimit", "BoxSpec",
     "BudgetSpent", "CandidateOutcome", "Charge", "Citation", "Cost", "CriterionDefinition",
     "Definition", "Destination", "Environment", "EvalRunState", "Evidence", "FileEntry",

@@ -15,7 +15,7 @@ from openeval.cli.invocation import Invocation, subcommand
 def command(call: Invocation, **given: Any) -> None:
     """Set a person's score, which outlives rejudging.
 
-    VALUE is a number from 0 to 1, or null for unresolved.
+    VALUE is a number from 0 to 1, null for unresolved, or n/a for an optional criterion.
     """
     from openeval.store.commands.override import override
 

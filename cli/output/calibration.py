@@ -46,6 +46,7 @@ def _lines(report: Calibration) -> Iterator[str]:
         for row in rows:
             yield from _listed("False pass", row, row.false_passes)
             yield from _listed("False fail", row, row.false_fails)
+            yield from _listed("False n/a", row, row.falsely_skipped)
             yield from _listed("Flip", row, row.flips)
             yield from _listed("No verdict", row, row.no_verdict)
         yield ""

@@ -7,6 +7,7 @@ from openeval.cli.terminal import credit, table, wrapped
 from openeval.core.events.payloads import EvalRunState
 from openeval.core.reporting.views import EvalRunSummary
 from openeval.core.scoring.selection import state_notes
+from openeval.core.scoring.weighting import penalty_mark
 
 
 def eval_runs_lines(runs: Sequence[EvalRunSummary]) -> Iterator[str]:
@@ -14,7 +15,10 @@ def eval_runs_lines(runs: Sequence[EvalRunSummary]) -> Iterator[str]:
     rows = [["Eval run", "Eval", "Model", "Rep", "State", "Scores"]]
     states = defaultdict[str, Counter[EvalRunState]](Counter)
     for run in runs:
-        scores = " ".join(f"{name}={credit(value)}" for name, value in run.scores.items())
+        scores = " ".join(
+            f"{name}={credit(value)}{penalty_mark(run.weights.get(name, 1))}"
+            for name, value in run.scores.items()
+        )
         shown = scores if run.selected else "(not selected)"
         rows.append([run.id, run.eval, run.model, str(run.repetition), run.state, shown])
         states[run.model][run.state] += run.selected

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 
+from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.codec import Json
 from openeval.core.models.cost import dollars
-from openeval.core.scoring.aggregate import Cell, ModelScore, total_of
+from openeval.core.scoring.aggregate import Cell, ModelScore, eval_score
 from openeval.core.scoring.scorecard import ScoreRow
 from openeval.core.scoring.statistics.totals import ModelTotal
 from openeval.core.text import as_text
@@ -103,11 +103,17 @@ def leading(scores: list[ModelTotal]) -> list[bool]:
 
 def as_score(cell: Cell) -> ModelScore:
     """A cell in percent, so that it prints as every other score does."""
-    return total_of("", Counter([cell]))
+    return eval_score("", cell)
+
+
+def weighting(criterion: CriterionDefinition) -> list[str]:
+    """The labels that say how a criterion counts, unless it does so plainly."""
+    weight = [f"weight {criterion.weight:g}"] if criterion.weight != 1 else []
+    return weight + ["optional"] * criterion.optional
 
 
 def shade(score: ModelScore) -> str:
     """The class that colours a table cell. What is unresolved is hatched, and has no colour."""
     if score.percentage is None:
         return "open"
-    return f"shade-{round(score.percentage / 100 * _SHADES)}"
+    return f"shade-{round(max(score.percentage, 0) / 100 * _SHADES)}"

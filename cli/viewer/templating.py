@@ -34,6 +34,7 @@ _TEMPLATES.filters |= {
     "shade": formats.shade,
     "signed": formats.signed,
     "spent": formats.spent,
+    "weighting": formats.weighting,
     "when": formats.when,
 }
 _TEMPLATES.globals |= {

@@ -12,16 +12,18 @@ from openeval.core.benchmark.templates import fill
 from openeval.core.codec import Json
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.ids import clean_id
+from openeval.core.events.scores import NOT_APPLICABLE, Score
 from openeval.core.recording.chat_messages import record_messages
 from openeval.core.recording.model import Recording
 from openeval.core.recording.recorder import Recorder
 from openeval.core.text import as_text
 
 _FIELDS = ("id", "case", "prompt", "response", "messages", "gaps", "data", "labels", "note")
-_WORDS = {
+_WORDS: dict[str, Score] = {
     **dict.fromkeys(("pass", "true", "yes"), 1),
     **dict.fromkeys(("fail", "false", "no"), 0),
     **dict.fromkeys(("null", "unknown", "unresolved"), None),
+    NOT_APPLICABLE: NOT_APPLICABLE,
 }
 
 
@@ -35,7 +37,7 @@ class Control:
     eval: Eval
     recording: Recording | None
     """None stands for a recording that is unavailable."""
-    labels: dict[str, float | None]
+    labels: dict[str, Score]
     note: str
 
 
@@ -86,7 +88,7 @@ def _eval(case: str, has_data: bool, folder: str, catalog: Catalog) -> Eval:
     return of
 
 
-def _labels(row: CaseRow) -> dict[str, float | None]:
+def _labels(row: CaseRow) -> dict[str, Score]:
     written = _object(row, "labels")
     written |= {k: v for k, v in row.items() if k not in _FIELDS and not k.startswith("data.")}
     return {
@@ -96,7 +98,7 @@ def _labels(row: CaseRow) -> dict[str, float | None]:
     }
 
 
-def _label(criterion: str, written: Json) -> float | None:
+def _label(criterion: str, written: Json) -> Score:
     word = as_text(written).strip().lower()
     if word in _WORDS:
         return _WORDS[word]
@@ -108,12 +110,12 @@ def _label(criterion: str, written: Json) -> float | None:
         pass
     raise InputError(
         f"'{criterion}' is read as a criterion, but {as_text(written)[:40]!r} is no label. Write "
-        "pass, fail, a number from 0 to 1, or null. Remarks go under 'note', and a case's values "
-        f"under 'data.{criterion}'."
+        "pass, fail, a number from 0 to 1, n/a or null. Remarks go under 'note', and a case's "
+        f"values under 'data.{criterion}'."
     )
 
 
-def _is_recorded(row: CaseRow, labels: dict[str, float | None]) -> bool:
+def _is_recorded(row: CaseRow, labels: dict[str, Score]) -> bool:
     """A table cannot tell a blank answer from a missing one, so the labels do."""
     scored = any(value is not None for value in labels.values())
     if scored and row.get("response") is None and not row.get("messages"):

@@ -50,9 +50,16 @@ class Judgment:
     @property
     def value(self) -> float | None:
         """The unweighted mean of the scores that apply. None without any, or if one is null."""
-        values = self.values.values()
-        known = [value for value in values if isinstance(value, int | float)]
-        return fsum(known) / len(known) if known and None not in values else None
+        return self.weighted({})
+
+    def weighted(self, weights: Mapping[str, float]) -> float | None:
+        """Return its points over its positive weights, like `value`. A weight is 1 by default."""
+        values = self.values
+        known = [(weights.get(c, 1), v) for c, v in values.items() if isinstance(v, int | float)]
+        total = fsum(max(weight, 0) for weight, _ in known)
+        if not total or None in values.values():
+            return None
+        return fsum(weight * value for weight, value in known) / total
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,7 @@ class Plan:
     purpose: Purpose = "score"
     """Only a plan to score adopts its definition and selects its results."""
     revert_notice: str | None = None
+    weights_notice: str | None = None
     controls: Mapping[str, EvalRun] = field(default_factory=dict)
     """The eval runs to judge that the store does not have."""
     intent: Intent = field(default_factory=Intent)
@@ -89,7 +90,8 @@ class Plan:
     @property
     def notices(self) -> list[str]:
         """What to tell the user before the work starts."""
-        return [*self.benchmark.notices, *filter(None, [self.revert_notice, self.intent.notice])]
+        own = [self.revert_notice, self.weights_notice, self.intent.notice]
+        return [*self.benchmark.notices, *filter(None, own)]
 
 
 def schedule_of(parts: Iterable[Part], catalog: Catalog, estimator: Estimator) -> Schedule:

@@ -41,7 +41,9 @@ def merge_revert(
         return theirs
 
     def same_judge(*judges: JudgeRef | None) -> bool:
-        return not prints.judge_change(*([each.spec if each else None, None] for each in judges))
+        first, second = ({c.id: c.weight for c in (j and j.criteria) or ()} for j in judges)
+        versions = ([each.spec if each else None, None] for each in judges)
+        return first == second and not prints.judge_change(*versions)
 
     folders = {}
     for name in {**disk.folders, **restored.folders}:

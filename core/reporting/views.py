@@ -28,6 +28,8 @@ class EvalRunSummary:
     replaces: str | None
     scores: dict[str, Score]
     """Those that count, so none unless it is selected. One that nobody has scored is absent."""
+    weights: dict[str, float] = field(default_factory=dict)
+    """Of every criterion that counts in its eval. A negative one is a penalty's."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +44,7 @@ class JudgeRunView:
     position: int
     scores: dict[str, CriterionScore]
     value: float | None
+    """What its own scores come to, by their weights."""
     output: Json
     error: str | None
     model: str | None

@@ -6,11 +6,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from openeval import Exporter, ExportSource, Json, Outcome, escape_controls
+from openeval.unstable import NOT_APPLICABLE
 
 _COLUMNS = (
     *("eval", "group", "model", "repetition", "criterion", "categories"),
     *("score", "lower", "upper", "reason", "judge", "overridden_by"),
     *("state", "eval_run", "judge_run", "run", "position", "head"),
+    *("weight", "applies"),
 )
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _LONGEST_CELL = 32_000
@@ -34,18 +36,23 @@ def _rows(outcome: Outcome, as_of: tuple[Json, ...]) -> Iterator[tuple[Json, ...
     run = (_inert(outcome.run.state), _inert(outcome.run.id)) if outcome.run else ("not_run", "")
     for score in outcome.scores:
         criterion, value = score.criterion, score.value
+        applies = value != NOT_APPLICABLE
+        ends = (value, value) if value is not None and outcome.criteria_known else (0, 1)
         yield (
             *slot,
             _inert(criterion.id),
             _inert(", ".join(criterion.categories)),
             value,
-            *((value, value) if value is not None and outcome.criteria_known else (0, 1)),
+            *(ends if applies else (None, None)),
             _inert(score.reason),
             _inert(score.judge or ""),
             _inert(score.overridden_by or ""),
             *run,
             _inert(score.judge_run or ""),
             *as_of,
+            criterion.weight,
+            # Many readers take the text "n/a" for an empty cell, which is an unresolved score.
+            int(applies),
         )
 
 

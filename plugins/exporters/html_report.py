@@ -5,7 +5,7 @@ from pathlib import Path
 
 from openeval import EvalRunView, Exporter, ExportSource, as_text, escape_controls
 from openeval.plugins.exporters import outline
-from openeval.unstable import CHARTS
+from openeval.unstable import CHARTS, penalty_mark, score_text
 
 _MOST_ROWS = 2000
 
@@ -39,7 +39,8 @@ class HtmlReport(Exporter):
             outcomes=source.outcomes() if recordings else None,
             most_rows=_MOST_ROWS,
             trace=_trace,
-            credit=outline.credit,
+            credit=score_text,
+            penalty_mark=penalty_mark,
         )
         with path.open("w", encoding="utf-8", newline="\n") as file:
             file.writelines(map(escape_controls, parts))

@@ -1,6 +1,7 @@
 """A test suite a model, and a test case for each criterion score.
 
-An unresolved score is an error. Were it skipped, CI would leave it out of the pass rate.
+An unresolved score is an error. Were it skipped, CI would leave it out of the pass rate. Only what
+is in no denominator is skipped: an n/a, and a criterion of weight 0.
 """
 
 from collections import Counter
@@ -13,9 +14,10 @@ from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile
 
 from openeval import Exporter, ExportSource, Outcome, escape_controls
-from openeval.unstable import one_line
+from openeval.unstable import NOT_APPLICABLE, CountedScore, one_line, score_text
 
 _BUFFER = 1 << 20
+_COUNTED_AS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
 
 class JUnit(Exporter):
@@ -50,11 +52,23 @@ class JUnit(Exporter):
             file.write("</testsuites>\n")
 
 
-def _counts(outcome: Outcome) -> dict[str, int]:
-    values = [score.value for score in outcome.scores]
-    errors = values.count(None)
-    failures = len(values) - values.count(1) - errors
-    return {"tests": len(values), "failures": failures, "errors": errors}
+def _counts(outcome: Outcome) -> Counter[str]:
+    endings = filter(None, map(_ending, outcome.scores))
+    return Counter(_COUNTED_AS[tag] for tag, _ in endings) + Counter(tests=len(outcome.scores))
+
+
+def _ending(score: CountedScore) -> tuple[str, str] | None:
+    """Return the tag and the message of a test case that did not pass."""
+    weight, value = score.criterion.weight, score.value
+    if value == NOT_APPLICABLE:
+        return "skipped", "Not applicable"
+    if not weight:
+        return "skipped", f"Weight 0, scored {score_text(value)}"
+    if value is None:
+        return "error", "Unresolved"
+    if not score.criterion.falls_short(value):
+        return None
+    return "failure", f"{'Penalty met: scored' if weight < 0 else 'Scored'} {value}"
 
 
 def _cases(outcome: Outcome) -> Iterator[str]:
@@ -65,11 +79,10 @@ def _cases(outcome: Outcome) -> Iterator[str]:
         criterion = _value(score.criterion.id or score.criterion.name)
         name = f"{of}: {criterion}, repetition {outcome.repetition}"
         start = f'  <testcase classname="{model}" name="{name}" time="{seconds}"'
-        if score.value == 1:
+        if (ending := _ending(score)) is None:
             yield f"{start}/>\n"
             continue
-        tag = "error" if score.value is None else "failure"
-        message = "Unresolved" if score.value is None else f"Scored {score.value}"
+        tag, message = ending
         body = "\n\n".join(filter(None, [score.reason, more]))
         text = escape(escape_controls(body))
         yield f'{start}><{tag} message="{message}">{text}</{tag}></testcase>\n'

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from openeval import Diff, ExportSource, Scorecard
-from openeval.unstable import CAUSES, one_line, signed_points
+from openeval.unstable import CAUSES, one_line, score_text, signed_points
 
 _LONGEST_REASON = 200
 
@@ -38,7 +38,7 @@ def totals(card: Scorecard) -> Table:
 
 def breakdown(card: Scorecard) -> Table:
     heading = [str(card.by).capitalize(), *(each.model for each in card.shown().models)]
-    rows = [[row.name, *(str(s) if s.evals else "-" for s in row.models)] for row in card.rows]
+    rows = [[row.label, *(str(s) if s.has_slots else "-" for s in row.models)] for row in card.rows]
     return Table(f"By {card.by}", heading, rows, range(1, len(heading)))
 
 
@@ -63,7 +63,7 @@ def changes(diff: Diff, reasons: bool) -> Iterator[Table]:
     """A judge's reasons may quote a recording, so they are optional."""
     moved = []
     for each in diff.models:
-        parts = each.parts if each.before and each.after else {}
+        parts = each.shown_parts
         why = ", ".join(f"{CAUSES[name]} {signed_points(part)}" for name, part in parts.items())
         sides = [str(each.before or "-"), str(each.after or "-")]
         moved.append([diff.name(each.model), *sides, str(each), why])
@@ -71,8 +71,8 @@ def changes(diff: Diff, reasons: bool) -> Iterator[Table]:
     yield Table(f"Since {since}", ["Model", "Before", "After", "Change", "Why"], moved, range(1, 4))
     flips = [
         [
-            *(flip.eval, diff.name(flip.model), flip.criterion, str(flip.repetition)),
-            *(credit(flip.before.value), credit(flip.after.value), CAUSES[flip.cause]),
+            *(flip.eval, diff.name(flip.model), flip.label, str(flip.repetition)),
+            *(score_text(flip.before.value), score_text(flip.after.value), CAUSES[flip.cause]),
             *([_shortened(flip.after.reason)] if reasons else []),
         ]
         for flip in diff.flips
@@ -80,10 +80,6 @@ def changes(diff: Diff, reasons: bool) -> Iterator[Table]:
     if flips:
         heading = ["Eval", "Model", "Criterion", "Repetition", "Before", "After", "Cause", "Reason"]
         yield Table("Flipped verdicts", heading[: len(flips[0])], flips, range(3, 6))
-
-
-def credit(value: float | str | None) -> str:
-    return f"{value:.4g}" if isinstance(value, int | float) else value or "unresolved"
 
 
 def _shortened(text: str) -> str:

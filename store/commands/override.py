@@ -2,15 +2,17 @@
 
 from typing import Literal
 
+from openeval.core.benchmark.criteria import CriterionDefinition, optional_ids
 from openeval.core.errors import InputError, InvalidJudgment, suggestion
 from openeval.core.events.payloads import ScoreOverridden
+from openeval.core.events.scores import NOT_APPLICABLE, Score
 from openeval.core.judging.judgment import score_value
 from openeval.store.commands._change import Change
 from openeval.store.queries._lookup import own_record
 from openeval.store.queries.scores import eval_scores
 from openeval.store.session import Session
 
-_WORDS: dict[str, float | None] = {"true": 1, "pass": 1, "false": 0, "fail": 0}
+_WORDS: dict[str, Score] = {"true": 1, "pass": 1, "false": 0, "fail": 0, "n/a": NOT_APPLICABLE}
 _WORDS |= dict.fromkeys(("null", "none", "unresolved"))
 
 
@@ -23,7 +25,10 @@ def override(
     reason: str | None = None,
     lift: bool = False,
 ) -> Change:
-    """Set a person's score, from 0 to 1 or None for unresolved, with a `reason`; or lift it."""
+    """Set a person's score, from 0 to 1 or None for unresolved, with a `reason`; or lift it.
+
+    An optional criterion also takes "n/a". A penalty's 1 says that the bad thing happened.
+    """
     if lift != (value == "unset"):
         raise InputError("Give either a value from 0 to 1, or --lift.")
     score = None if lift else _score(value, criterion)
@@ -31,25 +36,38 @@ def override(
         raise InputError("An override needs a reason. Add --reason.")
     with session.change() as (writer, run):
         record, _ = own_record(writer, run, eval_run)
+        counted: list[CriterionDefinition] = []
         if lift:
             known = set(writer.overrides(run.id, [record.id]).get(record.id, ()))
         else:
             definition = writer.definition(run.id)
             scored = eval_scores(writer, run.id, definition, eval_id=record.eval)
-            known = {each.id for each in definition.criteria(definition.lineage(record.eval))}
-            known.update(each.id for found in scored for each in found.criteria)
+            counted += definition.criteria(definition.lineage(record.eval))
+            counted += (each for found in scored for each in found.criteria)
+            known = {each.id for each in counted}
             judgments = writer.judgments([record.id]).get(record.id, ())
             known.update(name for each in judgments for name in each.scores)
         if criterion not in known:
             lacks = "no override of" if lift else "no criterion"
             hint = suggestion(criterion, known)
             raise InputError(f"{record.id} has {lacks} '{criterion}'. {hint}")
+        if score == NOT_APPLICABLE and criterion not in optional_ids(counted):
+            raise InputError(
+                f"'{criterion}' is not optional, so it cannot be n/a. Give a number from 0 to 1, "
+                "or null."
+            )
+        is_penalty = any(each.id == criterion and each.weight < 0 for each in counted)
+        if is_penalty and str(value).strip().lower() in ("pass", "fail"):
+            raise InputError(
+                f"'{criterion}' is a penalty, so '{value}' could mean either. Give 1 if the bad "
+                "thing happened, and 0 if not."
+            )
         why = writer.put_text(reason)
         writer.append(run.id, ScoreOverridden(record.id, criterion, score, lift, why))
         return Change.made(writer, run.id)
 
 
-def _score(value: float | str | None, criterion: str) -> float | None:
+def _score(value: float | str | None, criterion: str) -> Score:
     try:
         if isinstance(value, str):
             word = value.strip().lower()

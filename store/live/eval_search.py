@@ -7,16 +7,32 @@ from openeval.core.scoring.aggregate import Cell, EvalScores
 
 def _spread(cells: list[Cell]) -> float:
     """How far apart the best and the worst model are sure to be."""
-    return max(cell.lower for cell in cells) - min(cell.upper for cell in cells)
+    scored = _scored(cells)
+    return max(c.lower for c in scored) - min(c.upper for c in scored) if scored else 0
+
+
+def _ease(cells: list[Cell]) -> float:
+    scored = _scored(cells)
+    return sum(cell.upper for cell in scored) / len(scored) if scored else 1
+
+
+def _has_lost(cell: Cell) -> bool:
+    if cell.standing == "left_out":
+        return any(each.points[1] < 0 for each in cell.components)
+    return cell.upper < 1
+
+
+def _scored(cells: list[Cell]) -> list[Cell]:
+    return [cell for cell in cells if cell.standing != "left_out"]
 
 
 SHOWN: dict[str, Callable[[list[Cell]], bool]] = {
-    "lost": lambda cells: any(cell.upper < 1 for cell in cells),
-    "unresolved": lambda cells: any(cell.value is None for cell in cells),
+    "lost": lambda cells: any(map(_has_lost, cells)),
+    "unresolved": lambda cells: any(cell.is_unresolved for cell in cells),
     "split": lambda cells: _spread(cells) > 1e-9,
 }
 ORDERS: dict[str, Callable[[list[Cell]], float]] = {
-    "hardest": lambda cells: sum(cell.upper for cell in cells) / len(cells),
+    "hardest": _ease,
     "spread": lambda cells: -_spread(cells),
 }
 

@@ -54,6 +54,7 @@ class ViewBuilder:
         self.definition = reader.definition(run.id, at)
         self._catalog = Catalog(self.definition, reader.blob)
         self._rule_for, self._rules = rule_of(self.definition), dict[str, CountingRule]()
+        self._weights = cache(lambda rule: {c: each.weight for c, each in rule.criteria.items()})
         self._slot_states = reader.timeline(run.id, "slot")
         self._override_states = reader.timeline(run.id, "override")
 
@@ -99,7 +100,7 @@ class ViewBuilder:
             blobs = self._reader.blobs.many(wanted.union(filter(None, seen.values())))
             for each in facts:
                 judgments = [
-                    self._judgment(position, run, each.slot, blobs, whole)
+                    self._judgment(position, run, each, blobs, whole)
                     for position, run in judged.get(each.run.id, ())
                 ]
                 case = None
@@ -128,7 +129,7 @@ class ViewBuilder:
         judgments = {**known, **reader.judge_runs(selected - known.keys())}
         values = {name: run.scores for name, run in judgments.items()}
         overrides = override_values(reader.overrides(run_id, self._overridden & located.keys(), at))
-        rules = self.rules({run.eval for _, run in located.values() if run.id in slots})
+        rules = self.rules({run.eval for _, run in located.values()})
         facts = []
         for position, run in (located[each] for each in ids if each in located):
             scores = {}
@@ -137,6 +138,7 @@ class ViewBuilder:
             summary = {name: getattr(run, name) for name in _COPIED}
             given = {c: rules[run.eval].criteria[c].counted(s.value) for c, s in scores.items()}
             summary.update(selected=bool(slot), position=position, scores=given)
+            summary["weights"] = self._weights(rules[run.eval]) if run.eval in rules else {}
             facts.append(_Facts(run, slot or Slot(), scores, restore(EvalRunSummary, summary)))
         return facts
 
@@ -176,7 +178,7 @@ class ViewBuilder:
         return restore(EvalRunView, members)
 
     def _judgment(
-        self, position: int, run: JudgeRun, slot: Slot, blobs: dict[Address, bytes], whole: bool
+        self, position: int, run: JudgeRun, of: _Facts, blobs: dict[Address, bytes], whole: bool
     ) -> JudgeRunView:
         detail = self._detail(blobs[run.detail], run.judge) if run.detail else JudgeDetail()
         spec = self._spec(run.spec) if run.spec else JudgeSpec(run.judge)
@@ -184,11 +186,11 @@ class ViewBuilder:
             id=run.id,
             judge=run.judge,
             state=run.state,
-            selected=run.id in slot.judgments.values(),
+            selected=run.id in of.slot.judgments.values(),
             purpose=run.purpose,
             position=position,
             scores=detail.judgment.scores,
-            value=detail.judgment.value,
+            value=detail.judgment.weighted(of.summary.weights),
             output=detail.judgment.output,
             error=detail.error,
             model=run.model,

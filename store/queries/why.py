@@ -14,8 +14,8 @@ from openeval.core.planning.fingerprints import fingerprints
 from openeval.core.planning.scope import matches_eval
 from openeval.core.recording.citations import Citation
 from openeval.core.reporting.views import EvalRunView, OverrideView
-from openeval.core.scoring.aggregate import Bounds, EvalScores, ModelScore, total
-from openeval.core.scoring.scorecard import ranked
+from openeval.core.scoring.aggregate import Bounds, Cell, EvalScores, ModelScore, eval_score
+from openeval.core.scoring.scorecard import ranked, weighting_notes
 from openeval.core.scoring.selection import selection_notes
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._lookup import Point, results_position
@@ -72,6 +72,7 @@ class CriterionTrace:
     name: str
     value: Score
     scores: list[ScoreTrace]
+    weight: float = 1
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,10 @@ class EvalTrace:
     eval: str
     score: ModelScore
     points: Bounds
-    """What it adds to the model's percentage."""
+    """What it adds to the model's percentage, before that is clipped."""
     criteria: list[CriterionTrace]
+    positive_weight: float = 0
+    """Of the criteria that apply: what its points are divided by."""
 
 
 @dataclass(frozen=True)
@@ -140,12 +143,17 @@ def why(
         tracer = _Tracer(session, reader, run, at, criterion)
         traces = [tracer.model(totals[m], shown, limit) for m in totals if model in (None, m)]
         selections = selections_of(reader, run.id, at)
-        notes = selection_notes({each.model: selections[each.model] for each in traces})
-        return Explanation(run.id, at, reader.head(at).hash, traces, list(notes))
+        notes = [*weighting_notes([each.score for each in traces])]
+        notes += selection_notes({each.model: selections[each.model] for each in traces})
+        return Explanation(run.id, at, reader.head(at).hash, traces, notes)
 
 
 def _unknown(lack: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"There {lack} '{name}'. {suggestion(name, known)}")
+
+
+def _loss(cell: Cell) -> tuple[bool, float]:
+    return cell.standing == "left_out", cell.lower
 
 
 class _Tracer:
@@ -159,12 +167,13 @@ class _Tracer:
 
     def model(self, total: ModelScore, evals: list[EvalScores], limit: int | None) -> ModelTrace:
         own = [each for each in evals if total.model in each.cells]
-        own.sort(key=lambda each: each.cells[total.model].lower)
+        own.sort(key=lambda each: _loss(each.cells[total.model]))
         traces = [self._eval(total, each) for each in own[:limit]]
         return ModelTrace(total.model, total, traces, len(own) - len(traces))
 
     def _eval(self, model: ModelScore, found: EvalScores) -> EvalTrace:
-        cell, share = found.cells[model.model], 100 / model.evals
+        cell = found.cells[model.model]
+        share = 0 if cell.standing == "left_out" else 100 / model.evals
         slots = active_slots(self._reader, self._run, self._at, found.eval, model.model)
         ids = [slot.eval_run for slot in slots.values() if slot.eval_run]
         views: dict[str | None, EvalRunView] = {
@@ -175,9 +184,11 @@ class _Tracer:
             if self._criterion in (None, name := each.criterion.id):
                 scores = [self._score(k, s, views.get(s.eval_run), name) for k, s in slots.items()]
                 value = None if any(score.value is None for score in scores) else each.value
-                criteria.append(CriterionTrace(name, each.criterion.name, value, scores))
+                label, weight = each.criterion.name, each.criterion.weight
+                criteria.append(CriterionTrace(name, label, value, scores, weight))
         points = Bounds(cell.lower * share, cell.upper * share, cell.coverage * share)
-        return EvalTrace(found.eval, total(model.model, [found]), points, criteria)
+        score = eval_score(model.model, cell)
+        return EvalTrace(found.eval, score, points, criteria, cell.positive_weight)
 
     def _score(self, key: SlotKey, slot: Slot, run: EvalRunView | None, name: str) -> ScoreTrace:
         if run is None:

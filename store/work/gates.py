@@ -120,7 +120,7 @@ def _scoring(reader: Reader, plan: Plan, definition: Definition) -> list[object]
         (
             each.eval,
             {model: (cell.lower, cell.upper) for model, cell in each.cells.items()},
-            {criterion.id: set(criterion.categories) for criterion in each.criteria},
+            {c.id: (set(c.categories), c.weight, c.optional) for c in each.criteria},
             definition.judges(definition.lineage(each.eval)).keys(),
         )
         for each in eval_scores(reader, plan.run.id, definition)

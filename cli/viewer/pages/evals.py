@@ -26,7 +26,7 @@ def evals(visit: Visit) -> Response:
 def one_eval(visit: Visit) -> Response:
     eval_id = _eval_id(visit)
     scores = visit.scores.by_id.get(eval_id)
-    models = ranked([scores]) if scores else []
+    models = ranked([scores], clip=False) if scores else []
     names = [each.model for each in models]
     ids = attempts(visit.reader, visit.run, visit.at, eval_id, names)
     page = Page.of(ids, visit.url.number("page"), 100)

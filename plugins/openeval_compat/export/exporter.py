@@ -51,6 +51,7 @@ class OpenEval5Exporter(Exporter):
         _restore(source, history, path)
         with upgraded(path / "runner.db", chain) as database:
             obstacles = list(history.obstacles(database.execution_ids()))
+            obstacles += _weighting(source)
             obstacles = obstacles or _select(database, history, source.slots())
             if obstacles:
                 raise _refusal(*obstacles)
@@ -64,6 +65,15 @@ class OpenEval5Exporter(Exporter):
         if gaps := loads(source.blob(migration.receipt))["gaps"]:
             notes.append(f"The source's damaged files are as they were. Gaps: {len(gaps):,}.")
         return notes
+
+
+def _weighting(source: ExportSource) -> Iterator[str]:
+    """Name the criteria that OpenEval would count otherwise: there, all weigh 1 and apply."""
+    criteria = {criterion for each in source.eval_scores() for criterion in each.criteria}
+    if weighted := sorted({f"{c.id} ({c.weight:g})" for c in criteria if c.weight != 1}):
+        yield f"Weights: {listed(weighted)}."
+    if optional := sorted({each.id for each in criteria if each.optional}):
+        yield f"Optional criteria, which may be n/a: {listed(optional)}."
 
 
 def _refusal(*obstacles: str) -> InputError:
