@@ -104,7 +104,9 @@ class Author:
 
     def rubric(self):
         rule = self.chance.choice(["Be kind.", "Be fair."])
-        self.bench.write({"judge.md": f"## Criterion: good — Good\n\n{rule} {{{{target}}}}\n"})
+        weight = self.chance.choice(["", "Weight: 3\n", "\n- **Weight:** −2\n"])
+        text = f"## Criterion: good — Good\n{weight}\n{rule} {{{{target}}}}\n"
+        self.bench.write({"judge.md": text})
 
     def helper(self):
         self.bench.write({"helper.py": f"LEAST = {self.chance.randrange(3)}"})

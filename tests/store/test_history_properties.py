@@ -7,8 +7,9 @@ import pytest
 
 from openeval import InputError
 
-BY_HAND = {"reselection", "override"}
-BY_RUNNING = {"composition", "judge_edited", "rejudged", "new_recording", "reselection"}
+BY_HAND = {"reselection", "override", "weights"}
+BY_RUNNING = {"composition", "judge_edited", "rejudged", "new_recording", "reselection", "weights"}
+BY_JUDGING = {"judge_edited", "rejudged", "new_recording", "reselection"}
 
 
 class Coin:
@@ -17,22 +18,30 @@ class Coin:
     name, version, in_process = "coin", "1", True
 
     def __init__(self, chance):
-        self.chance, self.crashed = chance, False
+        self.chance, self.crashed, self.weights, self.calls = chance, False, {}, 0
 
     def criteria(self, options):
-        return (
-            {name: {"categories": [name]} for name in options["ids"]}
-            if options["declared"]
-            else None
-        )
+        declared = {
+            name: {
+                "categories": [name],
+                "weight": self.weights.get(name, 1),
+                "optional": name in options["optional"],
+            }
+            for name in options["ids"]
+        }
+        return declared if options["declared"] else None
 
     def judge(self, ctx, options):
+        self.calls += 1
         if self.chance.random() < 0.1:
             self.crashed = True
             raise ValueError("Not today")
+        optional = options["optional"] if options["declared"] else ()
+        values = [0, 1, 1, 0.1, 1 / 3, None]
         return {
             "scores": {
-                name: self.chance.choice([0, 1, 1, 0.1, 1 / 3, None]) for name in options["ids"]
+                name: self.chance.choice(values + ["n/a"] * 3 * (name in optional))
+                for name in options["ids"]
             }
         }
 
@@ -40,7 +49,7 @@ class Coin:
 class Player:
     """Each move returns the causes that it may show in a diff."""
 
-    def __init__(self, bench, server, seed):
+    def __init__(self, bench, server, seed, is_weighted):
         self.bench, self.results, self.server = bench, bench.results, server
         self.chance, self.coin = random.Random(seed), Coin(random.Random(seed))
         self.results.registry.put("judges", self.coin)
@@ -48,13 +57,16 @@ class Player:
         self.points, self.steps = {}, []
         self.owed = {"composition"}
         """The causes of the work that earlier moves have left to the next whole run."""
-        self.reverted = False
+        self.reverted, self.is_weighted, self.optional = False, is_weighted, []
+        if is_weighted:
+            self.ids, self.optional, self.coin.weights = ["x", "y"], ["x"], {"x": 2, "y": -3}
 
     def run(self, *causes):
         ids, declared = self.ids, str(self.declared).lower()
         top = f'models = ["local/small"]\nrepetitions = {self.repetitions}\nconcurrency = 1'
         self.bench.settings(
-            self.server, f"{top}\n[judges.coin]\nids = {ids}\ndeclared = {declared}"
+            self.server,
+            f"{top}\n[judges.coin]\nids = {ids}\ndeclared = {declared}\noptional = {self.optional}",
         )
         self.bench.write(
             {f"evals/{name}/prompt.md": f"Prompt {n}" for name, n in self.prompts.items()}
@@ -67,10 +79,23 @@ class Player:
         return expected
 
     def edit_judge(self):
-        old = self.ids, self.declared
+        old = self.ids, self.declared, self.optional
         self.ids = self.chance.sample(["x", "y", "z"], self.chance.randint(1, 2))
         self.declared = self.chance.random() < 0.7
-        return self.run() if old == (self.ids, self.declared) else self.run("judge_edited")
+        if self.is_weighted:
+            self.ids = self.chance.sample(["x", "y", "z"], self.chance.randint(2, 3))
+            self.optional = self.chance.sample(self.ids, self.chance.randint(0, 2))
+        if old == (self.ids, self.declared, self.optional):
+            return self.run()
+        return self.run("judge_edited")
+
+    def edit_weights(self):
+        is_free = not self.reverted and not any(self.results.plan().counts.values())
+        calls = self.coin.calls
+        self.coin.weights = {name: self.chance.choice([1, 0.3, 5, 0, -2, -7]) for name in "xyz"}
+        expected = self.run("weights")
+        assert not is_free or self.coin.calls == calls
+        return expected
 
     def edit_prompt(self):
         name = self.chance.choice("ab")
@@ -103,7 +128,7 @@ class Player:
         return set()
 
     def override(self):
-        value = self.chance.choice([0, 0.7, None])
+        value = self.chance.choice([0, 0.7, None, *["n/a"] * self.is_weighted])
         self.results.override(self.any_run(), self.chance.choice(self.ids), value, reason="Because")
         return {"override"}
 
@@ -142,6 +167,7 @@ class Player:
         moves = [self.run, self.edit_judge, self.edit_prompt, self.edit_repetitions, self.models]
         moves += [self.record, self.rejudge, self.preview, self.retry, self.revert]
         moves += [self.override, self.lift, self.select, self.select]
+        moves += [self.edit_weights] * 3 * self.is_weighted
         for move in [self.run, *self.chance.choices(moves, k=steps)]:
             start, self.coin.crashed = self.results.scores().position, False
             try:
@@ -170,7 +196,15 @@ class Player:
         diff = self.results.diff(before, after)
         changes, span = diff.models, [step for step in self.steps if step[0] >= before]
         shown = {cause for each in changes for cause in each.parts} | {f.cause for f in diff.flips}
-        assert shown <= set().union(*(causes for _, _, causes in span)), (shown, span)
+        allowed = set().union(*(causes for _, _, causes in span))
+        if self.is_weighted:
+            allowed |= {"applicability"} if allowed & BY_JUDGING else set()
+            sides = (side for each in changes for side in (each.before, each.after) if side)
+            allowed |= {"clipping"} if any(side.unclipped for side in sides) else set()
+            # A weight that changed while its criterion was undeclared arrives with the judge.
+            allowed |= {"weights"} if diff.weights and len(span) > 1 else set()
+        assert shown <= allowed, (shown, span)
+        assert diff.weights or "weights" not in shown
         for side, point in (("before", before), ("after", after)):
             claimed = {
                 each.model: score.bounds for each in changes if (score := getattr(each, side))
@@ -182,13 +216,14 @@ class Player:
                 assert total == pytest.approx(getattr(each.change, bound), abs=1e-9)
 
 
+@pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.long) for n in range(4, 60))]
+    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.long) for n in range(3, 60))]
 )
 def test_live_equals_replay_and_the_past_stands_and_diffs_name_the_right_causes(
-    bench, server, seed
+    bench, server, seed, is_weighted
 ):
-    player = Player(bench, server, seed)
+    player = Player(bench, server, seed, is_weighted)
     player.play(25)
     assert bench.results.verify().problems == []
     for _ in ("live", "rebuilt"):

@@ -1,0 +1,37 @@
+"""The weights and optional criteria of an `evaluate`, which has no file to declare them in."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from openeval.core.benchmark.criteria import CriterionDefinition, declared_criteria
+from openeval.core.codec import Json
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.payloads import DefinitionAdopted
+from openeval.store.evaluating.judges import FunctionJudge
+from openeval.store.ledger.writer import Writer
+
+
+def given_criteria(
+    table: Mapping[str, Mapping[str, Json]] | None, judges: Iterable[FunctionJudge]
+) -> list[CriterionDefinition]:
+    """Return the criteria that `table` declares, and those of the judges that are not plain."""
+    found = {each.id: each for judge in judges for each in judge.criteria if not each.is_plain}
+    found |= {each.id: each for each in (declared_criteria(table) if table else ())}
+    return list(found.values())
+
+
+def adopt_criteria(
+    writer: Writer,
+    run: BenchmarkRun,
+    group: str,
+    criteria: Sequence[CriterionDefinition],
+    reason: str | None,
+) -> None:
+    """Make these the criteria by which every model's results under one `name` are weighed."""
+    stored = writer.definition(run.id)
+    evaluated = stored.evaluated | {group: [each.encode() for each in criteria]}
+    evaluated = {name: listed for name, listed in evaluated.items() if listed}
+    if evaluated != stored.evaluated:
+        address = writer.put(replace(stored, evaluated=evaluated).encode())
+        over = (writer.run(run.id) or run).over
+        writer.append(run.id, DefinitionAdopted(address, over, writer.put_text(reason)))
