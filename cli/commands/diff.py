@@ -34,6 +34,8 @@ def command(call: Invocation, fail_on_drop: float | None, full: bool, **given: A
 
     drops = found.drops(fail_on_drop)
     for each in drops:
-        tell(f"{each.model} dropped from {each.before} to {each.after or 'no score'}.")
+        is_clipped = each.after and each.after.unclipped
+        fall = f", by {each.drop:.1f} points before clipping" if is_clipped else ""
+        tell(f"{each.model} dropped from {each.before} to {each.after or 'no score'}{fall}.")
     faults = diff_faults(call.session, found, given["before"], given["after"])
     return tell_faults(faults) or int(bool(drops))

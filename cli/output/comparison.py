@@ -27,6 +27,7 @@ def comparison_lines(found: ComparisonReport) -> Iterator[str]:
         rows = [[each.eval, percent(each.first), percent(each.second)] for each in widest]
         yield from ("", *table([["Widest gaps", first, second], *rows], right=(1, 2)))
     yield from _listed("Unresolved", found.unresolved)
+    yield from _listed("Left out, as no positive weight applies to one of them", found.left_out)
     yield from _listed(f"Left out, as only {first} has them", found.only_first)
     yield from _listed(f"Left out, as only {second} has them", found.only_second)
     yield from ("", f"Position {found.position}, head {found.head[:32]}")
@@ -37,7 +38,8 @@ def _figures(found: ComparisonReport) -> Iterator[list[str]]:
     if found.difference is None:
         yield ["Difference", f"unresolved: {_span(found.bounds)} points"]
     else:
-        yield ["Difference", f"{found.difference:+.1f} points"]
+        clipped = " before clipping" if found.first.unclipped or found.second.unclipped else ""
+        yield ["Difference", f"{found.difference:+.1f} points{clipped}"]
     if found.interval:
         yield ["95% interval", _span(found.interval)]
     if found.p_value is not None:

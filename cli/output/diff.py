@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from openeval.cli.terminal import count, credit, indented, moment, say, say_json, table
+from openeval.cli.terminal import count, credit, first, indented, moment, say, say_json, table
 from openeval.core.scoring.diff import CAUSES, Diff, FlipSide, Side
 from openeval.store.commands._change import Change
 
@@ -21,11 +21,14 @@ def print_change(change: Change, as_json: bool) -> None:
 
 def diff_lines(diff: Diff, full: bool = False) -> Iterator[str]:
     yield from table(diff.totals_table(), right=(1, 2, 3))
+    if diff.weights:
+        changes = [f"  {each}" for each in diff.weights]
+        yield from ("", "Weights", *(changes if full else first(changes, _MOST_FLIPS)))
     if diff.flips:
         yield from ("", count(len(diff.flips), "flipped verdict"))
     for flip in diff.flips if full else diff.flips[:_MOST_FLIPS]:
         model = diff.name(flip.model)
-        yield f"  {flip.eval}, {model}, repetition {flip.repetition}: {flip.criterion}"
+        yield f"  {flip.eval}, {model}, repetition {flip.repetition}: {flip.label}"
         values = f"{credit(flip.before.value)} → {credit(flip.after.value)}"
         yield f"    {values}, {CAUSES[flip.cause]}, {flip.after.eval_run}"
         yield from (*_reason("was", flip.before, full), *_reason("now", flip.after, full))

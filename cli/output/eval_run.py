@@ -8,6 +8,7 @@ from openeval.core.models.cost import dollars
 from openeval.core.recording.citations import Citation
 from openeval.core.recording.evidence import item_text
 from openeval.core.reporting.views import EvalRunView, JudgeRunView
+from openeval.core.scoring.weighting import penalty_mark
 from openeval.core.text import as_text
 
 _LONGEST = 2000
@@ -51,7 +52,9 @@ def _judgment(run: JudgeRunView, of: EvalRunView, full: bool) -> Iterator[str]:
     yield f"{run.id}: {', '.join(filter(None, facts))}"
     for criterion, score in run.scores.items():
         ignored = run.selected and of.scored_by.get(criterion) != run.id
-        yield f"  {criterion} = {credit(score.value)}{' (not counted)' if ignored else ''}"
+        weight = of.weights.get(criterion, 1)
+        weighed = f", weight {weight:g}{penalty_mark(weight)}" if weight != 1 else ""
+        yield f"  {criterion} = {credit(score.value)}{weighed}{' (not counted)' * ignored}"
         if score.reason:
             yield _block(score.reason, full)
         yield from (indented(cited(each)) for each in score.evidence if each.kind != "recording")

@@ -27,10 +27,10 @@ def print_scorecard(card: Scorecard, all_rows: bool = False) -> None:
 
 def _breakdown(card: Scorecard) -> Iterator[str]:
     """A column a model, unless a row a model takes fewer blocks. `*` marks who leads."""
-    names, models = [row.name for row in card.rows], [each.model for each in card.models]
+    names, models = [row.label for row in card.rows], [each.model for each in card.models]
     marked = [
         [
-            f"{score}{'*' if leads else ' '}" if score.evals else _ABSENT
+            f"{score}{'*' if leads else ' '}" if score.has_slots else _ABSENT
             for score, leads in zip(row.models, row.leaders, strict=True)
         ]
         for row in card.rows
@@ -73,6 +73,6 @@ def _lines(blocks: list[Grid]) -> Iterator[str]:
 def gate(card: Scorecard, percent: float) -> int:
     if card.passes(percent):
         return 0
-    short = [f"{m.model} ({m})" for m in card.models if m.bounds.lower + 1e-9 < percent]
+    short = [f"{m.model} ({m})" for m in card.models if not m.reaches(percent)]
     tell(f"Not sure to reach {percent:g}%: {', '.join(short) or 'there are no results'}.")
     return 1

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from openeval.cli.output.eval_run import cited
 from openeval.cli.terminal import count, credit, indented, moment, wrapped
 from openeval.core.scoring.selection import STATE_MEANINGS
-from openeval.store.queries.why import Explanation, ScoreTrace
+from openeval.store.queries.why import CriterionTrace, EvalTrace, Explanation, ScoreTrace
 
 _CAUSES = {
     "judged": "when it was judged",
@@ -22,11 +22,11 @@ def why_lines(found: Explanation) -> Iterator[str]:
     for model in found.models:
         yield f"{model.model}: {model.score}, the mean of {count(model.score.evals, 'eval')}"
         for each in model.evals:
-            yield f"  {each.eval}: {each.score}, which adds {each.points.lower:.4g} points"
+            yield f"  {each.eval}: {each.score}, {_share(each)}"
             if each.score.unscored_evals:
                 yield "    Its criteria are not all known yet, so it is wholly unresolved."
             for criterion in each.criteria:
-                yield f"    {criterion.criterion} ({criterion.name}): {credit(criterion.value)}"
+                yield f"    {criterion.criterion} ({criterion.name}): {_weighed(criterion)}"
                 yield from (
                     indented(line, " " * 6) for score in criterion.scores for line in _score(score)
                 )
@@ -36,6 +36,25 @@ def why_lines(found: Explanation) -> Iterator[str]:
     if found.notes:
         yield from (*map(wrapped, found.notes), "")
     yield f"Position {found.position}, head {found.head[:32]}"
+
+
+def _share(trace: EvalTrace) -> str:
+    if trace.score.is_left_out:
+        return "left out of the mean, as no positive weight applies"
+    adds = f"which adds {trace.points.lower:.4g} points"
+    if all(each.weight == 1 for each in trace.criteria):
+        return adds
+    return f"{adds}; its positive weights come to {trace.positive_weight:g}"
+
+
+def _weighed(trace: CriterionTrace) -> str:
+    if trace.weight == 1:
+        return credit(trace.value)
+    text = f"{credit(trace.value)}, {'a penalty of' if trace.weight < 0 else 'at'} weight "
+    if not isinstance(trace.value, int | float):
+        return f"{text}{trace.weight:g}"
+    verb = "loses" if trace.weight < 0 else "earns"
+    return f"{text}{trace.weight:g}, {verb} {abs(trace.weight * trace.value):.4g}"
 
 
 def _score(score: ScoreTrace) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from openeval.core.codec import Json
 from openeval.core.errors import InputError, suggestion
@@ -90,6 +90,14 @@ def bad_id(criterion: object) -> str:
     )
 
 
+def either_way(penalty: str, word: object) -> str:
+    """Return the message for "pass" or "fail" as a penalty's score."""
+    return (
+        f"'{penalty}' is a penalty, so '{word}' could mean either. Give 1 if the bad thing "
+        "happened, and 0 if not."
+    )
+
+
 def checked_weight(weight: object, owner: str) -> float:
     """Return a weight in its one stored spelling, or raise an error that names its `owner`."""
     if isinstance(weight, bool) or not isinstance(weight, int | float):
@@ -100,6 +108,15 @@ def checked_weight(weight: object, owner: str) -> float:
             f"{_HEAVIEST:g}."
         )
     return int(weight) if weight == int(weight) else float(weight)
+
+
+def scaled(
+    criteria: tuple[CriterionDefinition, ...] | None, weight: float
+) -> tuple[CriterionDefinition, ...] | None:
+    """Multiply the weights of a plugin's criteria by the `weight` of the table that enables it."""
+    if criteria is None and weight != 1:
+        raise InputError("This judge declares no criteria, so there is none to give a weight.")
+    return criteria and tuple(replace(each, weight=each.weight * weight) for each in criteria)
 
 
 def optional_ids(criteria: Iterable[CriterionDefinition]) -> list[str]:

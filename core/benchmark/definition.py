@@ -138,6 +138,8 @@ class Definition:
     """The benchmark's own files, so that any earlier version can be written back."""
     listed_models: list[str] = field(default_factory=list)
     """The models that the settings name. Others were added, merged or migrated."""
+    evaluated: dict[str, list[Json]] = field(default_factory=dict)
+    """By the `name` of an `evaluate`, the encoded criteria that it was given. No file has them."""
     model_names: dict[str, str] = field(default_factory=dict)
     """The display names that the settings give, by model less its variant."""
     migrated_names: dict[str, str] = field(default_factory=dict)

@@ -14,6 +14,7 @@ from openeval.core.benchmark.criteria import (
     checked_weight,
     declared_criteria,
     optional_ids,
+    scaled,
 )
 from openeval.core.benchmark.definition import JudgeRef, JudgeSpec
 from openeval.core.benchmark.documents import unread_documents
@@ -150,12 +151,7 @@ class JudgeSpecs:
             alias=alias,
         )
         criteria = None if declared is None else declared_criteria(declared)
-        if weight != 1:
-            if criteria is None:
-                raise InputError(
-                    f"The judge '{plugin}' declares no criteria that a weight could have."
-                )
-            criteria = tuple(replace(each, weight=each.weight * weight) for each in criteria)
+        criteria = scaled(criteria, weight)
         ref = self._finish(spec, criteria, uses_model, model)
         if alias and criteria:
             ref = replace(ref, criteria=renamed(alias, criteria))

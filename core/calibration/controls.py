@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from openeval.core.benchmark.cases import numbered_rows
-from openeval.core.benchmark.criteria import as_criterion_id
+from openeval.core.benchmark.criteria import as_criterion_id, either_way
 from openeval.core.benchmark.evals import Catalog, Eval
 from openeval.core.benchmark.rows import CaseRow, Shape
 from openeval.core.benchmark.templates import fill
@@ -53,7 +53,7 @@ def read_controls(path: Path, folder: str, prompt: str, catalog: Catalog) -> Ite
             data = _object(row, "data")
             data |= {key[5:]: value for key, value in row.items() if key.startswith("data.")}
             of = _eval(clean_id(_text(row, "case").strip()), bool(data), folder, catalog)
-            labels = _labels(row)
+            labels = _labels(row, _penalties(of))
             recording = None
             if _is_recorded(row, labels):
                 asked = _text(row, "prompt") or fill(prompt, of.row or data)
@@ -88,18 +88,24 @@ def _eval(case: str, has_data: bool, folder: str, catalog: Catalog) -> Eval:
     return of
 
 
-def _labels(row: CaseRow) -> dict[str, Score]:
+def _penalties(of: Eval) -> set[str]:
+    return {c.id for judge in of.judges.values() for c in judge.criteria or () if c.weight < 0}
+
+
+def _labels(row: CaseRow, penalties: set[str]) -> dict[str, Score]:
     written = _object(row, "labels")
     written |= {k: v for k, v in row.items() if k not in _FIELDS and not k.startswith("data.")}
     return {
-        as_criterion_id(name): _label(name, value)
+        as_criterion_id(name): _label(name, value, as_criterion_id(name) in penalties)
         for name, value in written.items()
         if as_text(value).strip()
     }
 
 
-def _label(criterion: str, written: Json) -> Score:
+def _label(criterion: str, written: Json, is_penalty: bool) -> Score:
     word = as_text(written).strip().lower()
+    if is_penalty and word in ("pass", "fail"):
+        raise InputError(either_way(criterion, word))
     if word in _WORDS:
         return _WORDS[word]
     try:

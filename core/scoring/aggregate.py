@@ -13,8 +13,8 @@ from operator import attrgetter
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.benchmark.definition import Definition
-from openeval.core.scoring.effective import CountingRule, rule_of
-from openeval.core.scoring.reweighting import RuleFor
+from openeval.core.scoring.effective import CountingRule
+from openeval.core.scoring.reweighting import RuleFor, weighted_rule_of
 from openeval.core.scoring.tally import UNIT, Tally
 from openeval.core.scoring.weighting import (
     Component,
@@ -95,6 +95,13 @@ class Cell:
     def is_unresolved(self) -> bool:
         """Whether a score that can still move it is unresolved."""
         return self.coverage < 1
+
+    @property
+    def falls_short(self) -> bool:
+        """Whether it has lost points, or still may."""
+        if self.standing == "left_out":
+            return any(each.points[0] < 0 for each in self.components)
+        return self.lower < 1
 
     @property
     def value(self) -> float | None:
@@ -179,7 +186,7 @@ def scorer_of(definition: Definition, rules: RuleFor | None = None) -> Scorer:
 
     It remembers each tally's cell, so scoring another point costs only what differs.
     """
-    decode, rule_for = cache(Tally.decode), rules or rule_of(definition)
+    decode, rule_for = cache(Tally.decode), rules or weighted_rule_of(definition)
     cell_maker = cache(lambda rule: _cell_maker(rule, decode))
     criteria_of = cache(lambda rule: tuple(rule.criteria.values()))
 

@@ -1,4 +1,4 @@
-"""Which weights differ between two definitions, and scoring one with the other's."""
+"""Weights that no judge of a definition declares, and those that differ between two."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -7,11 +7,36 @@ from functools import cache
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.benchmark.definition import Definition
 from openeval.core.scoring.effective import CountingRule, rule_of
+from openeval.core.scoring.tally import Tally
 
 RuleFor = Callable[[str, frozenset[bytes]], CountingRule]
 """Gives an eval's rule from its id and every model's tally."""
 
 _MOST_NAMED = 6
+
+
+def weighted_rule_of(definition: Definition) -> RuleFor:
+    """Return `rule_of`, with the criteria that `evaluate` was given for its scores."""
+    rule_for = rule_of(definition)
+    if not definition.evaluated:
+        return rule_for
+
+    @cache
+    def weighted(rule: CountingRule, group: str) -> CountingRule:
+        given = {c: each for c, each in _evaluated(definition, group).items() if c in rule.imported}
+        return replace(rule, criteria={**rule.criteria, **given})
+
+    group_of = cache(_group)
+    return lambda name, tallies: weighted(rule_for(name, tallies), group_of(tallies))
+
+
+def _evaluated(definition: Definition, group: str) -> dict[str, CriterionDefinition]:
+    criteria = map(CriterionDefinition.decode, definition.evaluated.get(group, ()))
+    return {each.id: each for each in criteria}
+
+
+def _group(tallies: frozenset[bytes]) -> str:
+    return max((each.group for each in map(Tally.decode, tallies) if each.slots), default="")
 
 
 @dataclass(frozen=True)
@@ -42,6 +67,10 @@ def _counterparts(
 ) -> Iterator[list[Mapping[str, CriterionDefinition]]]:
     for name in new.folders:
         yield [{c.id: c for c in side.criteria(side.lineage(name))} for side in (old, new)]
+    for group in old.evaluated | new.evaluated:
+        was, now = _evaluated(old, group), _evaluated(new, group)
+        plain = {name: CriterionDefinition.undeclared(name) for name in was | now}
+        yield [plain | was, plain | now]
 
 
 def weights_notice(old: Definition, new: Definition) -> str | None:
@@ -54,19 +83,24 @@ def weights_notice(old: Definition, new: Definition) -> str | None:
 
 
 def borrowing(rule_for: RuleFor, lender: Definition, with_optional: bool) -> RuleFor:
-    """Give rules the weights of another definition, for the criteria that it declares too.
+    """Give rules the weights of another definition, for the criteria that count in both.
 
     `with_optional` also makes a criterion optional where the lender does.
     """
-    lent_for = rule_of(lender)
+    lent_for = weighted_rule_of(lender)
 
     def borrowed(own: CriterionDefinition, lent: CriterionDefinition) -> CriterionDefinition:
         optional = own.optional or (with_optional and lent.optional)
         return replace(own, weight=lent.weight, optional=optional)
 
     @cache
-    def merged(rule: CountingRule, lent: CountingRule) -> CountingRule:
-        criteria = {c: borrowed(own, lent.criteria.get(c, own)) for c, own in rule.criteria.items()}
+    def merged(rule: CountingRule, declared: CountingRule, whole: CountingRule) -> CountingRule:
+        # A criterion that the lender has dropped is still in old judgments. It keeps its weight.
+        lent = {c: whole.criteria[c] for c in rule.imported & whole.imported}
+        lent |= declared.criteria
+        criteria = {c: borrowed(own, lent.get(c, own)) for c, own in rule.criteria.items()}
         return replace(rule, criteria=criteria)
 
-    return lambda name, tallies: merged(rule_for(name, tallies), lent_for(name, frozenset()))
+    return lambda name, tallies: merged(
+        rule_for(name, tallies), lent_for(name, frozenset()), lent_for(name, tallies)
+    )

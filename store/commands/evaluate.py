@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from openeval.core.benchmark.criteria import optional_ids
 from openeval.core.benchmark.loading import Benchmark, plain
 from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
@@ -24,6 +25,7 @@ from openeval.store.evaluating.judges import Judges, function_judges
 from openeval.store.evaluating.judgments import Panel
 from openeval.store.evaluating.recordings import SOURCE, Subject, record_cases
 from openeval.store.evaluating.report import Evaluation, evaluation
+from openeval.store.evaluating.weights import adopt_criteria, given_criteria
 from openeval.store.homes.outline import has_benchmark
 from openeval.store.ledger.writer import Writer
 from openeval.store.session import Session
@@ -40,6 +42,7 @@ def evaluate(
     prompt: str | None = None,
     system: str = "",
     judges: Judges = (),
+    criteria: Mapping[str, Mapping[str, Any]] | None = None,
     model: str | None = None,
     version: str | None = None,
     name: str = "",
@@ -56,7 +59,8 @@ def evaluate(
     It is `function(prompt)` or `function(prompt, data)`, plain or async. `cases` is a list of
     mappings, a data frame or a file, and `id` names their column of ids. A judge is a function of
     `ctx`; the folder's own judges also grade. With `version`, unchanged work is not done again.
-    `name` keeps the results of one set of cases apart from those of another.
+    `name` keeps the results of one set of cases apart from those of another. `criteria` is as in
+    `judge.py`, and weighs what `judges` score, for every model under that `name`.
     """
     if type(repetitions) is not int or repetitions < 1 or (concurrency or 1) < 1:
         raise InputError("`repetitions` and `concurrency` are whole numbers from 1.")
@@ -67,6 +71,7 @@ def evaluate(
     subject = Subject(bind(function), takes_data(function), model, group, version, repetitions)
     evals = read_cases(cases, prompt, system, id, group)
     panel_judges = function_judges(judges, lambda: session.registry)
+    given = given_criteria(criteria, panel_judges)
     if max(len(model), *(len(each.eval) for each in evals)) > MAX_NAME:
         raise InputError(f"A model's name and a case's id have at most {MAX_NAME} characters.")
     with locked_run(session, needs_files=False) as run:
@@ -88,7 +93,9 @@ def evaluate(
             Wallet(ceiling, session.require_lock, session.notify),
             session.operation(),
         )
-        panel = Panel(session, run.id, operation, panel_judges, host, config, wallet)
+        panel = Panel(
+            session, run.id, operation, panel_judges, host, config, wallet, optional_ids(given)
+        )
         try:
             if config and judge_model:
                 host.connect(config)
@@ -100,6 +107,7 @@ def evaluate(
             if config:
                 awaited(host.close())
         with session.ledger.write(operation) as writer:
+            adopt_criteria(writer, run, group, given, reason)
             _select(writer, run, subject, runs, judgments, reason)
         spent = panel.spent
         if has_judges:
@@ -108,7 +116,7 @@ def evaluate(
             scope = Scope(models=[model], candidates=False)
             spent = Cost.total([spent, perform(session, run, "rejudge", scope, options)[0].spent])
         with session.ledger.read() as reader:
-            return evaluation(reader, reader.run(run.id) or run, runs, spent)
+            return evaluation(reader, reader.run(run.id) or run, runs, spent, given)
 
 
 def _judge_model(named: str | None, benchmark: Benchmark | None) -> ModelConfig | None:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from openeval.core.benchmark.criteria import CriterionDefinition, optional_ids
+from openeval.core.benchmark.criteria import CriterionDefinition, either_way, optional_ids
 from openeval.core.errors import InputError, InvalidJudgment, suggestion
 from openeval.core.events.payloads import ScoreOverridden
 from openeval.core.events.scores import NOT_APPLICABLE, Score
@@ -58,10 +58,7 @@ def override(
             )
         is_penalty = any(each.id == criterion and each.weight < 0 for each in counted)
         if is_penalty and str(value).strip().lower() in ("pass", "fail"):
-            raise InputError(
-                f"'{criterion}' is a penalty, so '{value}' could mean either. Give 1 if the bad "
-                "thing happened, and 0 if not."
-            )
+            raise InputError(either_way(criterion, value))
         why = writer.put_text(reason)
         writer.append(run.id, ScoreOverridden(record.id, criterion, score, lift, why))
         return Change.made(writer, run.id)

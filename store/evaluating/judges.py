@@ -2,14 +2,20 @@
 
 import dis
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
 from openeval.core.benchmark.contracts import JudgeSettings
-from openeval.core.benchmark.criteria import declared_criteria
+from openeval.core.benchmark.criteria import (
+    CriterionDefinition,
+    checked_weight,
+    declared_criteria,
+    scaled,
+)
+from openeval.core.benchmark.judge_names import criterion_ids
 from openeval.core.codec import Json
 from openeval.core.errors import InputError
 from openeval.core.extensions.members import member
@@ -33,6 +39,15 @@ class FunctionJudge(Judge):
     version: str = ""
     alias: str | None = None
     """For a plugin's judge, the name that its criteria take."""
+    declared: tuple[CriterionDefinition, ...] = ()
+    """Those that a plugin declares, under their own ids."""
+
+    def own_ids(self, ids: Collection[str]) -> list[str]:
+        """Return the ids under which it scores some criteria, before they take its alias."""
+        if self.alias is None:
+            return list(ids)
+        renaming = criterion_ids(self.alias, [each.id for each in self.declared])
+        return [own for own, name in renaming.items() if name in ids]
 
     def judge(self, ctx: JudgeContext, options: Mapping[str, Json]) -> Any:
         """Call the function, and return its result, which may have to be awaited."""
@@ -80,9 +95,11 @@ def _from_plugin(name: str, table: Mapping[str, Json], registry: Registry) -> Fu
     """Make a judge of a table such as `[judges.NAME]` has."""
     options = dict(table)
     plugin = registry.get("judges", options.pop("use", name))
-    member(plugin, JudgeSettings, "criteria")(options)
+    weight = checked_weight(options.pop("weight", 1), f"'{name}'")
+    declared = member(plugin, JudgeSettings, "criteria")(options)
+    criteria = scaled(None if declared is None else declared_criteria(declared), weight) or ()
     version = f"{plugin.name} {plugin.version} {options!r}"
-    return FunctionJudge(name, lambda ctx: plugin.judge(ctx, options), version, alias=name)
+    return FunctionJudge(name, lambda ctx: plugin.judge(ctx, options), version, name, criteria)
 
 
 def _name(function: Any) -> str:

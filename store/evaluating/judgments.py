@@ -54,12 +54,19 @@ class Panel:
         host: Host,
         model: ModelConfig | None,
         wallet: Wallet,
+        optional: Sequence[str] = (),
     ) -> None:
         self._session, self._run, self._operation = session, run, operation
         self._judges, self._host, self._model, self._wallet = judges, host, model, wallet
         self._notes = SpendingNotes(run, wallet, [JUDGES] if model else [])
         self._criteria: dict[str, dict[str, None]] = {each.name: {} for each in judges}
-        self._version = [model and [model.ref, model.settings], [j.outline() for j in judges]]
+        self._version: list[object] = [
+            model and [model.ref, model.settings],
+            [j.outline() for j in judges],
+        ]
+        self._optional = sorted(optional)
+        if optional:
+            self._version.append(self._optional)
         self._tabs: set[Tab] = set()
         self._incomplete: list[_Judged] = []
         self._costs: list[Cost] = []
@@ -99,7 +106,12 @@ class Panel:
         (run, recording), outcomes = work, {}
         self._tabs.add(tab := Tab(self._wallet))
         for judge in self._judges if run.has_evidence else ():
-            spec = JudgeSpec(judge.name, distribution="evaluate()", alias=judge.alias)
+            spec = JudgeSpec(
+                judge.name,
+                distribution="evaluate()",
+                alias=judge.alias,
+                optional=judge.own_ids(self._optional),
+            )
             job = JudgeJob(spec, "", recording, run.recording, run)
             judging = Judging(job)
             meter = self._host.meter(self._model, account=tab) if self._model else None

@@ -4,13 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from openeval.core.batches import batches
+from openeval.core.benchmark.criteria import CriterionDefinition
+from openeval.core.errors import suggestion
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun
-from openeval.core.events.scores import Score, score_text
+from openeval.core.events.scores import Score, number_of, score_text
 from openeval.core.html_tables import html_table
 from openeval.core.models.cost import Cost
-from openeval.core.reporting.views import EvalRunView
+from openeval.core.reporting.views import EvalRunSummary, EvalRunView
 from openeval.core.scoring.scorecard import Scorecard
+from openeval.core.scoring.weighting import penalty_mark
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._views import ViewBuilder
 from openeval.store.queries.scores import (
@@ -33,6 +36,7 @@ class Shortfall:
     response: str
     scores: dict[str, Score]
     reason: str
+    weights: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +64,10 @@ class Evaluation(Scorecard):
 
     def _rows(self) -> Iterator[list[str]]:
         for each in self.shortfalls:
-            said = (f"{id} {score_text(value)}" for id, value in each.scores.items())
+            said = (
+                f"{id} {score_text(value)}{penalty_mark(each.weights.get(id, 1))}"
+                for id, value in each.scores.items()
+            )
             reason = [f"it answered {each.response!r}" if each.response else "", each.reason]
             yield [each.eval, ", ".join(said) or "unresolved", "; ".join(filter(None, reason))]
 
@@ -71,9 +78,13 @@ class Evaluation(Scorecard):
 
 
 def evaluation(
-    reader: Reader, run: BenchmarkRun, runs: Sequence[EvalRun], spent: Cost
+    reader: Reader,
+    run: BenchmarkRun,
+    runs: Sequence[EvalRun],
+    spent: Cost,
+    given: Sequence[CriterionDefinition],
 ) -> Evaluation:
-    """Report on some eval runs of one model, by the scores that count."""
+    """Report on some eval runs of one model, by the scores that count. `given` were declared."""
     model, names, head = runs[0].model, {each.eval for each in runs}, reader.head()
     definition = reader.definition(run.id)
     evals = [
@@ -82,21 +93,27 @@ def evaluation(
         if each.eval in names and model in each.cells
     ]
     card = scorecard_of(run.id, head, definition, evals)
-    if len({criterion.id for each in evals for criterion in each.criteria}) > 1:
+    ids = {criterion.id for each in evals for criterion in each.criteria}
+    if len(ids) > 1:
         card = card.broken_down(evals, "criterion")
-    short = {each.eval: each.criteria for each in evals if each.cells[model].lower < 1}
+    short = {each.eval: each.criteria for each in evals if each.cells[model].falls_short}
     views, shortfalls = ViewBuilder(reader, run, head.position), dict[str, Shortfall]()
     for each in runs:
         if each.eval in short and each.eval not in shortfalls and len(shortfalls) < _EXPLAINED:
             view = views.view(each.id, whole=True)
-            scores = {c.id: view.scores.get(c.id) for c in short[each.eval]}
-            if set(scores.values()) != {1}:
+            counted = ((c, view.scores.get(c.id)) for c in short[each.eval] if c.weight)
+            if scores := {c.id: v for c, v in counted if v is None or c.falls_short(v)}:
                 shortfalls[each.eval] = _shortfall(view, scores)
-    card = with_faults(card, known_faults(reader, run.id, None))
+    unscored = (
+        f"`criteria` has '{c.id}', which no judge has scored. {suggestion(c.id, ids)}"
+        for c in given
+        if c.id not in ids
+    )
+    card = with_faults(card, [*known_faults(reader, run.id, None), *unscored])
     card = card.with_selections(selections_of(reader, run.id, None))
     crashed = [each.id for each in runs if each.state == "crashed"]
     scored = (summary for some in batches(crashed) for summary in views.summaries(some))
-    if credited := [summary.eval for summary in scored if any(summary.scores.values())]:
+    if credited := [summary.eval for summary in scored if _earns(summary)]:
         fault = (
             f"The function raised an exception in {len(credited):,} of its runs that earned credit "
             f"for their empty answers, as in the case '{credited[0]}'."
@@ -111,8 +128,11 @@ def evaluation(
     )
 
 
-def _shortfall(view: EvalRunView, counted: dict[str, Score]) -> Shortfall:
-    scores = {id: value for id, value in counted.items() if value != 1}
+def _earns(run: EvalRunSummary) -> bool:
+    return any(number_of(value) and run.weights[id] > 0 for id, value in run.scores.items())
+
+
+def _shortfall(view: EvalRunView, scores: dict[str, Score]) -> Shortfall:
     judged = ((id, view.judgment_of(id)) for id in scores)
     reasons = [judgment.scores[id].reason for id, judgment in judged if judgment]
     errors = [each.error or "" for each in view.judgments if each.state != "completed"]
@@ -123,5 +143,10 @@ def _shortfall(view: EvalRunView, counted: dict[str, Score]) -> Shortfall:
         )
     reason = view.error.partition("\n")[0] if view.error else " ".join([*reasons, *errors[-1:]])
     return Shortfall(
-        view.eval, view.id, view.response.text[:_LONGEST], scores, reason.strip()[:500]
+        view.eval,
+        view.id,
+        view.response.text[:_LONGEST],
+        scores,
+        reason.strip()[:500],
+        {id: view.weights.get(id, 1) for id in scores},
     )

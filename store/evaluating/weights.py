@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from openeval.core.benchmark.criteria import CriterionDefinition, declared_criteria
+from openeval.core.benchmark.judge_names import renamed
 from openeval.core.codec import Json
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import DefinitionAdopted
@@ -15,7 +16,8 @@ def given_criteria(
     table: Mapping[str, Mapping[str, Json]] | None, judges: Iterable[FunctionJudge]
 ) -> list[CriterionDefinition]:
     """Return the criteria that `table` declares, and those of the judges that are not plain."""
-    found = {each.id: each for judge in judges for each in judge.criteria if not each.is_plain}
+    declared = (each for judge in judges for each in renamed(judge.name, judge.declared))
+    found = {each.id: each for each in declared if not each.is_plain}
     found |= {each.id: each for each in (declared_criteria(table) if table else ())}
     return list(found.values())
 

@@ -78,9 +78,10 @@ class ScoresAt:
         """
         resolved = expected = 0
         for cell, count in chain.from_iterable(each.items() for each in self._counts.values()):
-            expected += count * (sum(part.expected for part in cell.components) or 1)
+            slots = cell.not_applicable + sum(part.expected for part in cell.components)
+            expected += count * (slots or 1)
             if not cell.unscored:
-                resolved += count * sum(part.scored for part in cell.components)
+                resolved += count * (cell.not_applicable + sum(p.scored for p in cell.components))
         return resolved, expected
 
     @cached_property

@@ -11,6 +11,7 @@ from openeval.core.events.slots import SlotKey
 from openeval.core.planning.fingerprints import fingerprints
 from openeval.core.scoring.attribution import Attribution, Choices, DiffState
 from openeval.core.scoring.diff import Diff
+from openeval.core.scoring.reweighting import weight_changes
 from openeval.core.scoring.tally import Values
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.reader import Reader
@@ -96,9 +97,10 @@ def _diff(before: DiffPoint, after: DiffPoint, categories: Sequence[str]) -> Dif
     attribution = Attribution(old, new, tallies, choices, prints.judge_change)
     models, flips = attribution.explain(categories)
     flips = with_reasons(flips, places, (old, new))
+    weights = weight_changes(old.definition, new.definition)
     files = file_changes(old.definition, new.definition, blob)
     names = shown_names(new.definition, (each.model for each in models))
-    return Diff(before.side, after.side, models, flips, files, actions, names)
+    return Diff(before.side, after.side, models, flips, files, actions, names, weights)
 
 
 def _differing_slots(before: DiffPoint, after: DiffPoint, same_log: bool) -> set[SlotKey]:

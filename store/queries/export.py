@@ -301,10 +301,13 @@ def _only(view: EvalRunView, criteria: set[str]) -> EvalRunView:
     for each in view.judgments:
         scores = {name: score for name, score in each.scores.items() if name in criteria}
         if scores or not each.scores:
-            judgments.append(replace(each, scores=scores, value=Judgment(scores).value))
+            judgments.append(
+                replace(each, scores=scores, value=Judgment(scores).weighted(view.weights))
+            )
     return replace(
         view,
         scores={name: value for name, value in view.scores.items() if name in criteria},
+        weights={name: weight for name, weight in view.weights.items() if name in criteria},
         scored_by={name: run for name, run in view.scored_by.items() if name in criteria},
         judgments=judgments,
         overrides=[each for each in view.overrides if each.criterion in criteria],

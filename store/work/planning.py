@@ -17,6 +17,7 @@ from openeval.core.planning.plan import Plan, schedule_of
 from openeval.core.planning.planner import Planner
 from openeval.core.planning.reverts import RevertMerge, merge_revert
 from openeval.core.planning.scope import Scope
+from openeval.core.scoring.reweighting import weights_notice
 from openeval.store.db.schema import events
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Writer
@@ -63,6 +64,7 @@ def load_for(
         benchmark.definition,
         models=models,
         declared_only=stored.declared_only,
+        evaluated=stored.evaluated,
         migrated_names=stored.migrated_names,
         listed_models=list(benchmark.settings.models),
     )
@@ -142,6 +144,7 @@ def _plan(
         catalog=catalog,
         schedule=schedule,
         revert_notice=merged.notice,
+        weights_notice=weights_notice(reader.definition(run.id), merged.definition),
         intent=intent_of(scope, schedule, unfinished),
         sample=planner.scope.drawn,
     )

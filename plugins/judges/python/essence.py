@@ -28,7 +28,7 @@ def _drop_model_name(module: ast.Module) -> None:
 
 
 def _drop_labels(module: ast.Module) -> None:
-    """Categories never count. Names count only if the code reads `criteria`."""
+    """Names count only if the code reads `criteria`, and weights if it also asks for "weight"."""
     node = assignment(module, "criteria")
     if node is None or node.value is None:
         return
@@ -36,5 +36,10 @@ def _drop_labels(module: ast.Module) -> None:
         isinstance(each, ast.Name) and each.id == "criteria" and isinstance(each.ctx, ast.Load)
         for each in ast.walk(module)
     )
-    names = {name: labels.get("name") for name, labels in ast.literal_eval(node.value).items()}
-    node.value = ast.Constant(ascii(names if is_read else sorted(names)))
+    table = ast.literal_eval(node.value)
+    names = {name: labels.get("name") for name, labels in table.items()}
+    node.value = kept = ast.Constant(ascii(names if is_read else sorted(names)))
+    constants = (each.value for each in ast.walk(module) if isinstance(each, ast.Constant))
+    if is_read and "weight" in constants:
+        weights = {name: labels["weight"] for name, labels in table.items() if "weight" in labels}
+        kept.value = ascii([names, weights] if weights else names)

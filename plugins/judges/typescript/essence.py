@@ -31,14 +31,23 @@ def essence(entry: str, files: Mapping[str, bytes]) -> Json:
 
 
 def _without_labels(entry: str, modules: Mapping[str, list[Token]]) -> list[Token]:
-    """Categories never count. Names count only if the code reads `criteria`."""
+    """Names count only if the code reads `criteria`, and weights if it also asks for `weight`."""
     tokens = modules[entry].copy()
     if table := exported_literal(tokens, "criteria"):
         mentions = sum(token.text == "criteria" for each in modules.values() for token in each)
-        names = {each.id: each.name for each in declared_criteria(table.value)}
+        criteria = declared_criteria(table.value)
+        names = {each.id: each.name for each in criteria}
         kept = ascii(names if mentions > 1 else sorted(names))
+        weights = {each.id: each.weight for each in criteria if each.weight != 1}
+        asked = sum(map(_weight_words, modules.values())) > _weight_words(tokens[table.span])
+        if weights and asked and mentions > 1:
+            kept += ascii(weights)
         tokens[table.span] = [Token("labels", kept, table.line, 0)]
     return tokens
+
+
+def _weight_words(tokens: Sequence[Token]) -> int:
+    return sum("weight" in (token.text, token.value) for token in tokens)
 
 
 def _meaning(tokens: Sequence[Token]) -> Iterator[str]:
