@@ -98,6 +98,43 @@ def test_a_setting_that_is_not_acted_on_is_refused(line):
         parse_rubric(f"## Criterion: a — A\n{line}\n")
 
 
+@pytest.mark.parametrize(
+    ("lines", "weight", "optional"),
+    [
+        ("Weight: +5", 5, False),
+        ("optional: Yes\n\nweight = 2.5", 2.5, True),
+        ("- **Weight:** −8\n- **Optional**: true.", -8, True),
+        ("* **Weight: –0.5**\nOptional: no", -0.5, False),
+        ("Weight: `-3 points`\r", -3, False),
+        ("Weight: 1.0", 1, False),
+    ],
+)
+@pytest.mark.parametrize("form", ["{}\nCategories: x", "- **Categories:** x\n{}"])
+def test_a_weight_is_read_as_people_type_it_and_no_judge_sees_it(form, lines, weight, optional):
+    plain = parse_rubric("## Criterion: a — A\nIs it?\n")
+    rubric = parse_rubric(f"## Criterion: a — A\n{form.format(lines)}\nIs it?\n")
+    assert rubric.criteria[0].encode()[2:] in ([["x"], weight, optional], [["x"]] * (weight == 1))
+    assert (rubric.essence, rubric.judge_text.split()) == (plain.essence, plain.judge_text.split())
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        *(f"\nWeight: {text}" for text in ("", "high", "2,5", "50%", "--1", "1-3", "nan", "1e99")),
+        *(
+            "\nOptional: if asked",
+            "Weight: 1\nWeight: 2",
+            "Is it?\nWeight: 2",
+            "Is it?\nOptional: yes",
+        ),
+    ],
+)
+def test_a_doubtful_weight_is_refused_with_its_line(lines):
+    with pytest.raises(InputError, match=r"(?i)weight|optional") as refusal:
+        parse_rubric(f"## Criterion: a — A\n{lines}\n", "judge.md")
+    assert refusal.value.line == 3
+
+
 def test_prose_that_starts_like_a_setting_is_kept():
     text = (
         "## Criterion: a — A\nRequired: a bound parameter\nPoints: 1 if so\n```\nWeight: 1\n```\n"
