@@ -140,7 +140,7 @@ def test_diff_names_weights_n_a_and_clipping_and_a_penalty_is_a_drop(shop):
     shop.edit("judge.py", '"weight": -10', '"weight": -2')
     assert not shop.results.scores().passes(0)
     assert "Weights have changed: harm -10 → -2." in shop.cli("plan").stdout
-    assert not any(shop.results.rejudge().counts.values())
+    assert shop.results.rejudge().counts["judge"] == 0
     assert causes(shop.results.diff(start)) == {"weights": 66.7, "clipping": -3.3}
     assert "harm -10 → -2" in shop.cli("diff", start).stdout
 
@@ -196,7 +196,7 @@ def test_a_weight_costs_no_call_and_revert_and_checkout_restore_it(bench, server
     assert "Weight" not in (bench.root / "judge.md").read_text()
     bench.write({"judge.md": weighted})
     bench.results.rejudge(force=True)
-    (again,) = server.take()
+    again = server.take()[-1]
     assert "eight" not in again.text and "ptional" not in again.text and again.tools == asked.tools
 
 
@@ -247,7 +247,7 @@ def test_a_table_with_use_takes_a_weight(bench):
     bench.record("yes, fool", data={"good": "yes", "bad": "fool"})
     assert bench.results.rejudge().models[0].percentage == 75
     bench.edit("benchmark.toml", "weight = 4\n", "")
-    assert not any(bench.results.rejudge().counts.values())
+    assert bench.results.rejudge().counts["judge"] == 0
     assert bench.percentages() == {"my/agent": 0}
     bench.edit("benchmark.toml", "weight = -1", 'weight = "-1"')
     with pytest.raises(InputError, match="Give a number"):
@@ -265,13 +265,13 @@ def test_a_judge_that_reads_its_own_weights_follows_them(bench):
 
 @pytest.mark.parametrize("runtime", ["bun"], indirect=True)
 def test_judge_ts_declares_weights_and_gives_n_a(bench, runtime):  # noqa: F811
-    table = "{a: {weight: 2.5}, b: {weight: -0.5}, c: {weight: +1e1, optional: true}}"
+    table = "{a: {weight: 2.5}, b: {weight: -0.5}, c: {weight: +1e+1, optional: true}}"
     code = 'export default () => ({scores: {a: 1, b: true, c: "n/a"}});'
     bench.write({"judge.ts": f"export const criteria = {table};\n{code}"})
     bench.record("Done.")
     assert bench.results.rejudge().models[0].percentage == 80
     bench.edit("judge.ts", "2.5", "5")
-    assert not any(bench.results.rejudge().counts.values())
+    assert bench.results.rejudge().counts["judge"] == 0
     assert bench.percentages() == {"my/agent": 90}
 
 

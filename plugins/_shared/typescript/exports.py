@@ -103,7 +103,20 @@ class _Reader:
             return token.value
         if token.text in _CONSTANTS:
             return _CONSTANTS[token.text]
+        if token.kind == "number":
+            return self._number(token)
+        if token.text in ("+", "-") and self._tokens[self._at].kind == "number":
+            return self._number(self._take()) * (-1 if token.text == "-" else 1)
         return self.constant(token, depth).value
+
+    def _number(self, token: Token) -> float:
+        text = token.text
+        if text[-1] in "eE":  # The sign of an exponent is a token of its own.
+            text += self._take().text + self._take().text
+        try:
+            return float(text)
+        except ValueError:
+            raise self._not_literal(token) from None
 
     def _items(self, closer: str) -> Iterator[None]:
         """Yields at the start of each item, for the caller to read it."""
@@ -143,6 +156,6 @@ class _Reader:
     def _not_literal(self, token: Token) -> InputError:
         return InputError(
             f"`{self._subject}` is read without running the file, so write it out here as a "
-            "literal of objects, arrays and strings.",
+            "literal of objects, arrays, strings and numbers.",
             line=token.line,
         )

@@ -126,12 +126,13 @@ def test_records_that_the_format_cannot_hold_are_named(sample):
     assert len(records(sample.out, "eval_runs")) == 25
 
 
-def test_weights_and_optional_criteria_are_refused_by_name(sample):
+def test_weights_and_optional_criteria_are_refused_by_name(sample, server):
     sample.migrate()
+    sample.write({"benchmark.toml": f'[providers.acme]\nbase_url = "{server.url}"\n'})
     rubric = sample.root / "evals/ask-dialect/judge.md"
     heading = r"(## Criterion: asked_dialect.*\n)"
     rubric.write_text(re.sub(heading, r"\1Weight: -2\nOptional: yes\n", rubric.read_text()))
-    sample.results.rejudge(only_repetition=99)
+    sample.results.rejudge(only_eval=["unit-answer"])
     with pytest.raises(InputError, match=r"Weights: asked_dialect \(-2\).\n.*n/a: asked_dialect"):
         sample.export()
 
