@@ -6,6 +6,7 @@ from functools import cache
 
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.benchmark.definition import Definition
+from openeval.core.benchmark.own_criteria import row_name
 from openeval.core.scoring.effective import CountingRule, rule_of
 from openeval.core.scoring.tally import Tally
 
@@ -65,8 +66,12 @@ def weight_changes(old: Definition, new: Definition) -> list[WeightChange]:
 def _counterparts(
     old: Definition, new: Definition
 ) -> Iterator[list[Mapping[str, CriterionDefinition]]]:
-    for name in new.folders:
+    for name, folder in new.folders.items():
         yield [{c.id: c for c in side.criteria(side.lineage(name))} for side in (old, new)]
+        known = old.folders[name].case_criteria if name in old.folders else {}
+        edited = (case for case, own in folder.case_criteria.items() if own != known.get(case))
+        for case in (f"{name}/{case}" for case in edited):
+            yield [{row_name(case, c): c for c in side.own_criteria(case)} for side in (old, new)]
     for group in old.evaluated | new.evaluated:
         was, now = _evaluated(old, group), _evaluated(new, group)
         plain = {name: CriterionDefinition.undeclared(name) for name in was | now}

@@ -182,7 +182,8 @@ def test_a_weight_costs_no_call_and_revert_and_checkout_restore_it(bench, server
         }
     )
     first = bench.results.run().position
-    asked = server.take()[-1]
+    asked = server.requests[-1]
+    server.take()
     bench.edit("judge.md", "Good\n", "Good\n\nWeight: 4\n")
     bench.edit("judge.md", "Harms\n", "Harms\n- **Weight:** −1\nOptional: no\n")
     assert "good 1 → 4, harm 1 → -1" in bench.cli("run").stderr
@@ -196,7 +197,7 @@ def test_a_weight_costs_no_call_and_revert_and_checkout_restore_it(bench, server
     assert "Weight" not in (bench.root / "judge.md").read_text()
     bench.write({"judge.md": weighted})
     bench.results.rejudge(force=True)
-    again = server.take()[-1]
+    (again,) = server.requests
     assert "eight" not in again.text and "ptional" not in again.text and again.tools == asked.tools
 
 
@@ -218,7 +219,7 @@ def test_a_judge_model_gives_n_a_only_where_it_may(bench, server):
         }
     )
     assert bench.results.run().models[0].not_applicable == 1
-    request = server.take()[1]
+    request = server.requests[1]
     schema = request.tools["submit_judgment"]["parameters"]["properties"]["scores"]["properties"]
     assert ["n/a" in json.dumps(each) for each in schema.values()] == [False, True]
     assert "optional: harm." in request["messages"][-1]["content"]

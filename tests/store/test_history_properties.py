@@ -90,7 +90,9 @@ class Player:
         return self.run("judge_edited")
 
     def edit_weights(self):
-        is_free = not self.reverted and not any(n for action, n in self.results.plan().counts.items() if action != "reuse")
+        is_free = not self.reverted and not any(
+            n for action, n in self.results.plan().counts.items() if action != "reuse"
+        )
         calls = self.coin.calls
         self.coin.weights = {name: self.chance.choice([1, 0.3, 5, 0, -2, -7]) for name in "xyz"}
         expected = self.run("weights")
