@@ -11,6 +11,8 @@ from openeval.core.benchmark.case_graders import GRADER, graders, refuse_taken_i
 from openeval.core.benchmark.cases import CASE_FILES, FRAME_FILES
 from openeval.core.benchmark.contracts import AgentSettings, Loader
 from openeval.core.benchmark.definition import Definition, Environment, Folder, JudgeRef, Setup
+from openeval.core.benchmark.early_stop import EarlyStop
+from openeval.core.benchmark.early_stop_settings import read_early_stops
 from openeval.core.benchmark.extension_tables import KINDS, check_table, read_files, with_tables
 from openeval.core.benchmark.judge_specs import SWITCHED_OFF, JudgeSpecs
 from openeval.core.benchmark.layout import (
@@ -67,6 +69,8 @@ class Benchmark:
     """The files that hold cases, wherever they are. No candidate may read one."""
     withheld: BenchmarkBuffer = field(kw_only=True, repr=False)
     """The secrets, and the files that `blobs` has only with marks."""
+    early_stops: Mapping[str, EarlyStop] = field(kw_only=True, default_factory=dict)
+    """By folder, whose runs are checked as they go on. That is in no fingerprint."""
 
     def original(self, address: Address) -> bytes:
         """Return one of `blobs` as it is on disk, for the work itself and never for the store."""
@@ -114,7 +118,6 @@ class _Loading:
         self._learn_secrets(root, self._files)
         self._check_engine(settings.container, "container")
         self._check_engine(settings.judge.verification, "verification")
-        self._ignored = set[str]()
         judge_model = self._model(settings.judge.model) if settings.judge.model else None
         self._judges = JudgeSpecs(root, settings, judge_model, registry, self._buffer)
         self._tables: dict[str, Path] = {}
@@ -170,11 +173,12 @@ class _Loading:
         self._check(definition, found)
         self._check_workspaces(definition, found)
         self._check_parts(definition, found)
-        notices = self._prompts.notices
+        read = self._buffer.blobs.__getitem__
+        early_stops = read_early_stops(own_files, definition, self._registry, read)
+        self._unrunnable |= early_stops.refusals
+        notices = [*self._prompts.notices, *early_stops.notices]
         if self._switched_off:
             notices.append("Judges that need a model are off. Set [judge] model to use them.")
-        if self._ignored:
-            notices.append(f"Accepted, but not acted on yet: {', '.join(sorted(self._ignored))}.")
         homes = {"": known_files(root, CONTROL_FILES)} | {each.id: each.known for each in found}
         controls = {
             home: [known[name] for name in CONTROL_FILES if name in known]
@@ -195,6 +199,7 @@ class _Loading:
             self._unrunnable,
             list(self._tables.values()),
             withheld=self._buffer,
+            early_stops=early_stops.by_folder,
         )
 
     def _learn_secrets(self, folder: Path, files: SettingsFiles) -> None:
@@ -294,8 +299,6 @@ class _Loading:
 
     def _folder(self, found: EvalFolder, files: SettingsFiles) -> Folder:
         own = files.validate(EvalSettings)
-        if own.early_stop:
-            self._ignored.add(files.spelling("early_stop"))
         trees = _tree_names(found, own)
         patterns = own.judge.inputs if own.judge else self._settings.judge.inputs
         tables = [self._tables[found.id]] if found.id in self._tables else []

@@ -285,6 +285,15 @@ class CasesTable(Table):
     columns: Annotated[list[Name], Field(min_length=1), AfterValidator(_distinct)] | None = None
 
 
+class EarlyStopTable(Table):
+    """An eval's `[early_stop]`: the limits on the checks of each run."""
+
+    min_interval_s: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    max_checks: Annotated[Count, Field(le=10_000)] | None = None
+    max_cost_usd: Amount | None = None
+    only_models: Annotated[list[ModelName], Field(min_length=1)] | None = None
+
+
 class EvalSettings(Table):
     """One eval folder's settings."""
 
@@ -299,4 +308,4 @@ class EvalSettings(Table):
     """Files in the workspace that the agent is meant to have, and the store is not."""
     fixtures: list[Inside] | None = None
     """Files in the workspace that only look like credentials."""
-    early_stop: bool | dict[str, Any] | None = None
+    early_stop: EarlyStopTable | bool | None = None
