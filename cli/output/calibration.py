@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from textwrap import shorten
 
 from openeval.cli.terminal import count, credit, say, say_json, table, tell, wrapped
+from openeval.core.benchmark.own_criteria import fewer_rows
 from openeval.core.calibration.agreement import Agreement, Verdict
 from openeval.store.commands.calibrate import Calibration
 
@@ -19,7 +20,8 @@ def finish_calibration(report: Calibration, as_json: bool, gates: Mapping[str, f
     if not gates:
         return int(not report.ok)
     shortfalls = report.shortfalls(**gates)
-    tell(*(f"Gate failed: {each}." for each in shortfalls))
+    named, more = fewer_rows(shortfalls, lambda said: said.partition(" ")[0])
+    tell(*(f"Gate failed: {each}." for each in named), *filter(None, [more]))
     return int(bool(shortfalls))
 
 
@@ -37,12 +39,16 @@ def _work(report: Calibration) -> Iterator[str]:
 def _lines(report: Calibration) -> Iterator[str]:
     flips = ["Flips"] if report.repeats > 1 else []
     for judge in dict.fromkeys(row.judge for row in report.criteria):
-        rows = [row for row in report.criteria if row.judge == judge]
+        every = [row for row in report.criteria if row.judge == judge]
+        rows, more = fewer_rows(every, lambda row: row.criterion)
         header = ["Criterion", "Agreement", "Kappa (95%)", "False pass", "False fail", *flips]
         yield f"{judge} against {report.against}"
         yield from table(
             [header, *(_cells(row)[: len(header)] for row in rows)], right=(1, 3, 4, 5)
         )
+        if more:
+            agreed, labelled = sum(r.agreed for r in every), sum(r.labelled for r in every)
+            yield wrapped(f"{more} In all, it agrees with {agreed:,} of {labelled:,} labels.")
         for row in rows:
             yield from _listed("False pass", row, row.false_passes)
             yield from _listed("False fail", row, row.false_fails)

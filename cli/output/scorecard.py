@@ -1,6 +1,7 @@
 """The scorecard in 80 columns."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from openeval.cli.terminal import cells, say, table, tell, width, wrapped
 from openeval.core.scoring.scorecard import Scorecard
@@ -21,7 +22,8 @@ def print_scorecard(card: Scorecard, all_rows: bool = False) -> None:
     title = " · ".join(filter(None, [card.name, card.suite, card.run]))
     say(title, *_lines(_blocks(card.totals_table())))
     if card.rows and (all_rows or len(card.rows) <= _MOST_AUTOMATIC_ROWS):
-        say(*_breakdown(card))
+        rows, more = card.readable_rows()
+        say(*_breakdown(replace(card, rows=rows)), *filter(None, [more]))
     say("", wrapped(" ".join(card.remarks)), "", card.provenance)
 
 

@@ -1,8 +1,14 @@
 """What scoring knows of the criteria that belong to one case."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from openeval.core.benchmark.criteria import CriterionDefinition
+
+Row = TypeVar("Row")
+
+_MOST_OWN_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,22 @@ class OwnCriterion(CriterionDefinition):
 def row_name(eval_id: str, criterion: CriterionDefinition) -> str:
     """Return the name of a criterion's row in a table that covers several evals."""
     return f"{eval_id}:{criterion.id}" if isinstance(criterion, OwnCriterion) else criterion.id
+
+
+def fewer_rows(rows: Sequence[Row], name_of: Callable[[Row], str]) -> tuple[list[Row], str]:
+    """Leave out most rows of cases' own criteria, and return a sentence on them, if any went."""
+    own = [at for at, row in enumerate(rows) if ":" in name_of(row)]
+    hidden = set(own[_MOST_OWN_ROWS:])
+    said = f"… and {len(hidden):,} more of the cases' own criteria; --json lists them all."
+    return [row for at, row in enumerate(rows) if at not in hidden], said if hidden else ""
+
+
+def are_same_questions(*sides: Iterable[CriterionDefinition]) -> bool:
+    """Tell whether two versions of a case have the same own criteria, weights and tags aside."""
+    was, now = (
+        {(c.id, c.name) for c in side if isinstance(c, OwnCriterion) and c.part} for side in sides
+    )
+    return was == now
 
 
 def whole_judge(name: str) -> str:

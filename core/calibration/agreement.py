@@ -1,14 +1,16 @@
 """From finished trials to each criterion's agreement with its labels."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import fsum
 from typing import Literal
 
+from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.benchmark.definition import Definition
+from openeval.core.benchmark.own_criteria import row_name, whole_judge
 from openeval.core.calibration.kappa import Confusion, Kappa, cohen_kappa
-from openeval.core.calibration.trials import Question, Trial, declared
+from openeval.core.calibration.trials import Question, Trial, left_to_code
 from openeval.core.events.scores import NOT_APPLICABLE, Score, number_of
 from openeval.core.judging.judgment import CriterionScore, Judgment
 
@@ -150,31 +152,42 @@ def compare(
         by_judge.setdefault(_title(outcome.trial, definition), []).append(outcome)
     rows = []
     for judge, own in by_judge.items():
-        criteria = declared(own[0].trial.ref) or dict.fromkeys(
-            criterion
-            for each in own
-            for judgment in each.judgments
-            for criterion in judgment.scores
-        )
-        penalties = {each.id for each in own[0].trial.ref.criteria or () if each.weight < 0}
-        for criterion in criteria:
-            verdicts = [
-                _verdict(each, criterion, label)
-                for each in own
-                if (label := each.labels.get(question.counterpart(criterion)))
-            ]
-            if verdicts:
-                rows.append(
-                    agreement(
-                        criterion, judge, verdicts, question.threshold, criterion in penalties
-                    )
-                )
+        verdicts: dict[tuple[str, bool], list[Verdict]] = {}
+        scored = dict.fromkeys(name for each in own for name in _shared_scores(each))
+        for each in own:
+            for criterion in _criteria(each, scored):
+                name = row_name(each.trial.eval.id, criterion)
+                found = verdicts.setdefault((name, criterion.weight < 0), [])
+                if label := each.labels.get(question.counterpart(criterion.id)):
+                    found.append(_verdict(each, criterion.id, label))
+        rows += [
+            agreement(name, judge, found, question.threshold, is_penalty)
+            for (name, is_penalty), found in verdicts.items()
+            if found
+        ]
     return rows
 
 
+def _shared_scores(outcome: TrialResult) -> Iterator[str]:
+    own = {each.id for each in outcome.trial.eval.own_criteria}
+    return (name for judgment in outcome.judgments for name in judgment.scores if name not in own)
+
+
+def _criteria(outcome: TrialResult, scored: Iterable[str]) -> list[CriterionDefinition]:
+    """What a trial's judge declares, or else has `scored` anywhere, and its share of the case's."""
+    of, ref = outcome.trial.eval, outcome.trial.ref
+    named = ref.criteria or map(CriterionDefinition.undeclared, scored)
+    graded = set(left_to_code(of)).intersection(n for j in outcome.judgments for n in j.scores)
+    return [*named, *(each for each in of.own_criteria if each.id in graded)]
+
+
 def _title(trial: Trial, definition: Definition) -> str:
-    home = next(name for name in trial.eval.lineage if trial.ref in definition.folders[name].judges)
-    return f"{home}/{trial.ref.kind}" if home else trial.ref.kind
+    kind, spec = trial.ref.kind, trial.ref.spec
+    judges = (
+        (name, each) for name in trial.eval.lineage for each in definition.folders[name].judges
+    )
+    home = next(name for name, each in judges if (each.kind, each.spec) == (kind, spec))
+    return f"{home}/{whole_judge(kind)}" if home else kind
 
 
 def _verdict(outcome: TrialResult, criterion: str, label: CriterionScore) -> Verdict:

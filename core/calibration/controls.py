@@ -53,7 +53,7 @@ def read_controls(path: Path, folder: str, prompt: str, catalog: Catalog) -> Ite
             data = _object(row, "data")
             data |= {key[5:]: value for key, value in row.items() if key.startswith("data.")}
             of = _eval(clean_id(_text(row, "case").strip()), bool(data), folder, catalog)
-            labels = _labels(row, _penalties(of))
+            labels = _labels(row, of)
             recording = None
             if _is_recorded(row, labels):
                 asked = _text(row, "prompt") or fill(prompt, of.row or data)
@@ -92,11 +92,14 @@ def _penalties(of: Eval) -> set[str]:
     return {c.id for judge in of.judges.values() for c in judge.criteria or () if c.weight < 0}
 
 
-def _labels(row: CaseRow, penalties: set[str]) -> dict[str, Score]:
+def _labels(row: CaseRow, of: Eval) -> dict[str, Score]:
     written = _object(row, "labels")
     written |= {k: v for k, v in row.items() if k not in _FIELDS and not k.startswith("data.")}
+    own = {each.id.lower(): each.id for each in of.own_criteria}
+    ids = {name: own.get(name.lower()) or as_criterion_id(name) for name in written}
+    penalties = _penalties(of) | {each.id for each in of.own_criteria if each.weight < 0}
     return {
-        as_criterion_id(name): _label(name, value, as_criterion_id(name) in penalties)
+        ids[name]: _label(name, value, ids[name] in penalties)
         for name, value in written.items()
         if as_text(value).strip()
     }

@@ -221,6 +221,8 @@ def _cell_maker(rule: CountingRule, decode: Callable[[bytes], Tally]) -> Callabl
     def component(name: str, slots: int, *counts: int) -> Component:
         _, scored, part, passed, partial, skipped = (*counts, 0, 0)[:6]
         criterion, imported = rule.criteria[name], name in rule.imported
+        if name in rule.void:
+            scored = slots
         # An n/a from when the criterion was optional decides nothing now, so it is unresolved.
         skipped *= criterion.optional
         earned = passed + part / UNIT

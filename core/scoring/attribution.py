@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.benchmark.definition import Definition, JudgeRef
+from openeval.core.codec import Json
 from openeval.core.events.payloads import EvalRun, JudgeRun, Version
 from openeval.core.events.scores import NOT_APPLICABLE, Score
 from openeval.core.events.slots import IMPORTED, RECORDING, Slot, SlotKey
@@ -261,7 +262,7 @@ class Attribution:
     def _without_dropped_criteria(self, key: SlotKey, slot: Slot) -> Slot:
         """A recording that is about to be replaced must not keep a dropped criterion alive."""
         old, new = (
-            {criterion.id for criterion in side.criteria(side.lineage(key.eval))}
+            {criterion.id for criterion in side.criteria_of(key.eval)}
             for side in (self._before.definition, self._after.definition)
         )
         for judge, run in slot.judgments.items():
@@ -285,7 +286,23 @@ def _recomposed(old: Definition, new: Definition) -> Definition:
     for name, folder in old.folders.items():
         labels = {criterion.id: criterion for criterion in new.criteria(new.lineage(name))}
         folders[name] = replace(folder, judges=tuple(relabelled(j, labels) for j in folder.judges))
+        if folder.case_criteria and name in new.folders:
+            retagged = _retagged(folder.case_criteria, new.folders[name].case_criteria)
+            folders[name] = replace(folders[name], case_criteria=retagged)
     return replace(new, folders=folders, declared_only=old.declared_only)
+
+
+def _retagged(
+    old: Mapping[str, list[Json]], new: Mapping[str, list[Json]]
+) -> dict[str, list[Json]]:
+    """The own criteria of the new cases, and those of the old ones with their new categories."""
+    merged = {**new, **old}
+    for case in (case for case in old.keys() & new.keys() if old[case] != new[case]):
+        tags = {(name, text): categories for name, text, categories, *_ in new[case]}
+        merged[case] = [
+            [n, text, tags.get((n, text), was), *rest] for n, text, was, *rest in old[case]
+        ]
+    return merged
 
 
 def _flip_side(score: EffectiveScore, eval_run: str, overridden: bool) -> FlipSide:

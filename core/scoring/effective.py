@@ -104,7 +104,8 @@ def _choose(
     own: Sequence[OwnCriterion] = (),
 ) -> CountingRule:
     """`named` has the criteria of the selected judgments, each after whether it is imported."""
-    criteria = {each.id: each for each in (*definition.criteria(lineage), *own)}
+    criteria = {each.id: each for each in definition.criteria(lineage)}
+    of_case = {each.id: each for each in own}
     undeclared = {name for name, j in definition.judges(lineage).items() if j.criteria is None}
     wanted, imported = definition.imported_scores, set()
     for is_imported, criterion in sorted(named):
@@ -112,10 +113,11 @@ def _choose(
             counts = wanted if isinstance(wanted, bool) else criterion in wanted
         else:
             counts = bool(undeclared) or not definition.declared_only
-        if counts and criterion not in criteria:
+        if counts and criterion not in criteria and criterion not in of_case:
             criteria[criterion] = CriterionDefinition.undeclared(criterion)
             if is_imported:
                 imported.add(criterion)
+    criteria |= of_case  # Last, as in a breakdown's rows.
     if keys := frozenset(map(category_key, definition.categories)):
         criteria = {name: each for name, each in criteria.items() if each.in_any(keys)}
     void = frozenset(each.id for each in own if not each.part and each.id in criteria)

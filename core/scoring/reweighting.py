@@ -6,7 +6,7 @@ from functools import cache
 
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.benchmark.definition import Definition
-from openeval.core.benchmark.own_criteria import row_name
+from openeval.core.benchmark.own_criteria import OwnCriterion, are_same_questions, row_name
 from openeval.core.scoring.effective import CountingRule, rule_of
 from openeval.core.scoring.tally import Tally
 
@@ -71,7 +71,10 @@ def _counterparts(
         known = old.folders[name].case_criteria if name in old.folders else {}
         edited = (case for case, own in folder.case_criteria.items() if own != known.get(case))
         for case in (f"{name}/{case}" for case in edited):
-            yield [{row_name(case, c): c for c in side.own_criteria(case)} for side in (old, new)]
+            sides = [side.own_criteria(case) for side in (old, new)]
+            # Where items came or went, an id may mean another thing, and a tree's shares all move.
+            if are_same_questions(*sides):
+                yield [{row_name(case, c): c for c in side} for side in sides]
     for group in old.evaluated | new.evaluated:
         was, now = _evaluated(old, group), _evaluated(new, group)
         plain = {name: CriterionDefinition.undeclared(name) for name in was | now}
@@ -103,8 +106,15 @@ def borrowing(rule_for: RuleFor, lender: Definition, with_optional: bool) -> Rul
         # A criterion that the lender has dropped is still in old judgments. It keeps its weight.
         lent = {c: whole.criteria[c] for c in rule.imported & whole.imported}
         lent |= declared.criteria
-        criteria = {c: borrowed(own, lent.get(c, own)) for c, own in rule.criteria.items()}
-        return replace(rule, criteria=criteria)
+        kept, void = dict(rule.criteria), rule.void
+        if are_same_questions(kept.values(), lent.values()):
+            # Which branches of a tree are void follows from its weights.
+            kept = {c: each for c, each in kept.items() if c not in void}
+            kept, void = kept | {c: lent[c] for c in declared.void}, declared.void
+        else:
+            lent = {c: each for c, each in lent.items() if not isinstance(each, OwnCriterion)}
+        criteria = {c: borrowed(own, lent.get(c, own)) for c, own in kept.items()}
+        return replace(rule, criteria=criteria, void=void)
 
     return lambda name, tallies: merged(
         rule_for(name, tallies), lent_for(name, frozenset()), lent_for(name, tallies)

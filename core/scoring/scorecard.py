@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
+from openeval.core.benchmark.own_criteria import OwnCriterion, fewer_rows, row_name
 from openeval.core.errors import InputError, suggestion
 from openeval.core.html_tables import html_notes, html_table
 from openeval.core.scoring.aggregate import (
@@ -148,11 +149,17 @@ class Scorecard:
         """Show it as tables in a notebook."""
         card = self.shown()
         heading = [str(self.by).capitalize(), *(each.model for each in card.models)]
-        rows = [
-            [row.label, *(str(m) if m.has_slots else "-" for m in row.models)] for row in self.rows
-        ]
+        shown, more = self.readable_rows()
+        rows = [[row.label, *(str(m) if m.has_slots else "-" for m in row.models)] for row in shown]
         parts = html_table([heading, *rows]) if rows else ""
-        return html_table(card.totals_table(), self.title) + parts + html_notes(self.remarks)
+        remarks = [more, *self.remarks] if more else self.remarks
+        return html_table(card.totals_table(), self.title) + parts + html_notes(remarks)
+
+    def readable_rows(self) -> tuple[list[ScoreRow], str]:
+        """Return the rows less most of the cases' own criteria, and a sentence on any left out."""
+        if self.by != "criterion":
+            return self.rows, ""
+        return fewer_rows(self.rows, lambda row: row.name)
 
     def shown(self) -> "Scorecard":
         """Return it with display names in place of its models' ids, for people to read."""
@@ -224,7 +231,8 @@ def breakdown(evals: list[EvalScores], by: str, models: Sequence[str]) -> list[S
         return [model_total(m, counts.get(m) or Counter(), clip=by != "eval") for m in models]
 
     if by == "criterion":
-        return [ScoreRow(name, totals(counts), how) for name, how, counts in _criteria(evals)]
+        shared = (ScoreRow(name, totals(counts), how) for name, how, counts in _criteria(evals))
+        return [*shared, *_own_criteria(evals, models)]
     return [ScoreRow(name, totals(counts)) for name, counts in _parts(evals, by)]
 
 
@@ -237,10 +245,33 @@ def _criteria(evals: list[EvalScores]) -> Iterator[tuple[str, Measure, CellCount
     having: dict[tuple[str, Measure], list[EvalScores]] = {}
     for each in evals:
         for criterion in each.criteria:
-            having.setdefault((criterion.id, _measure(criterion)), []).append(each)
+            if not isinstance(criterion, OwnCriterion):
+                having.setdefault((criterion.id, _measure(criterion)), []).append(each)
     for (name, measure), part in having.items():
         counts = cell_counts(only(part, lambda each: each.id == name))  # noqa: B023
         yield name, measure, counts if measure == "score" else by_itself(counts)
+
+
+def _own_criteria(evals: list[EvalScores], models: Sequence[str]) -> Iterator[ScoreRow]:
+    """Each has a row to itself. There may be very many, and few of their scores differ."""
+    known: dict[object, ModelTotal] = {}
+
+    def total(model: str, cell: Cell | None, at: int) -> ModelTotal:
+        if cell is None:
+            return model_total(model, Counter())
+        part = cell.components[at]
+        key = model, cell.unscored, cell.stale, cell.retries, part.criterion.optional
+        facts = [value for name, value in vars(part).items() if name != "criterion"]
+        if (found := known.get(same := (*key, part.criterion.weight < 0, *facts))) is None:
+            alone = Cell.of((part.by_itself(),), cell.unscored, cell.stale, cell.retries)
+            found = known[same] = model_total(model, Counter([alone]))
+        return found
+
+    for each in evals:
+        for at, criterion in enumerate(each.criteria):
+            if isinstance(criterion, OwnCriterion):
+                totals = [total(model, each.cells.get(model), at) for model in models]
+                yield ScoreRow(row_name(each.eval, criterion), totals, _measure(criterion))
 
 
 def _parts(evals: list[EvalScores], by: str) -> Iterator[tuple[str, CellCounts]]:

@@ -6,7 +6,14 @@ from openeval.core.batches import batches
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark
 from openeval.core.calibration.controls import Control, read_controls
-from openeval.core.calibration.trials import CONTROLS, OVERRIDES, Question, Subject, declared
+from openeval.core.calibration.trials import (
+    CONTROLS,
+    OVERRIDES,
+    Question,
+    Subject,
+    declared,
+    left_to_code,
+)
 from openeval.core.codec import decode_text
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.blob_buffer import BlobBuffer
@@ -81,6 +88,7 @@ def _check_labels(control: Control, benchmark: Benchmark, question: Question) ->
     """A misspelt criterion must not pass as a criterion with nothing to check."""
     lists = [declared(each) for each in (*control.eval.judges.values(), *benchmark.switched_off)]
     known = [question.counterpart(criterion) for each in lists for criterion in each or ()]
+    known += left_to_code(control.eval)
     for criterion in control.labels if None not in lists else ():
         if criterion not in known:
             message = (

@@ -6,6 +6,7 @@ from math import isnan
 from typing import Unpack
 
 from openeval.core.benchmark.loading import load_benchmark
+from openeval.core.benchmark.own_criteria import row_name
 from openeval.core.calibration.agreement import Agreement, compare
 from openeval.core.calibration.trials import CONTROLS, Question
 from openeval.core.errors import InputError, suggestion
@@ -95,7 +96,9 @@ def calibrate(
             results = trial_results(session, reader, experiment, work)
             rows = compare(results, question, benchmark.definition)
     problems = [item for item in work if not item.is_due]
-    scored = {row.criterion for row in rows}
+    evals = (each.eval for each in experiment.subjects)
+    own_ids = {row_name(of.id, each): each.id for of in evals for each in of.own_criteria}
+    scored = {own_ids.get(row.criterion, row.criterion) for row in rows}
     if not problems and (criterion := min(question.pairs.keys() - scored, default=None)):
         raise InputError(
             f"--pair {criterion}={question.counterpart(criterion)} matches no scores. "

@@ -42,7 +42,7 @@ def override(
         else:
             definition = writer.definition(run.id)
             scored = eval_scores(writer, run.id, definition, eval_id=record.eval)
-            counted += definition.criteria(definition.lineage(record.eval))
+            counted += definition.criteria_of(record.eval)
             counted += (each for found in scored for each in found.criteria)
             known = {each.id for each in counted}
             judgments = writer.judgments([record.id]).get(record.id, ())
