@@ -73,6 +73,7 @@ def _score(score: ScoreTrace) -> Iterator[str]:
         about = ", ".join(filter(None, facts))
         details += [f"{score.judge_run} gave {credit(score.judged_value)}: {about}", score.reason]
         details += [cited(each) for each in score.evidence if each.kind != "recording"]
+        details += [f"source {url}" for url in score.sources]
     if choice := score.selected:
         how = ": ".join(filter(None, [_CAUSES.get(choice.cause, choice.cause), choice.reason]))
         when = f"{moment(choice.time)} (position {choice.position})"

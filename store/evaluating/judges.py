@@ -95,6 +95,8 @@ def _from_plugin(name: str, table: Mapping[str, Json], registry: Registry) -> Fu
     """Make a judge of a table such as `[judges.NAME]` has."""
     options = dict(table)
     plugin = registry.get("judges", options.pop("use", name))
+    if "model" in options and member(plugin, JudgeSettings, "needs_model")(options):
+        raise InputError(f"The judge '{name}' cannot name a model here. Give it as `judge_model`.")
     weight = checked_weight(options.pop("weight", 1), f"'{name}'")
     declared = member(plugin, JudgeSettings, "criteria")(options)
     criteria = scaled(None if declared is None else declared_criteria(declared), weight) or ()

@@ -60,6 +60,7 @@ class ScoreTrace:
     judged_value: Score = None
     reason: str = ""
     evidence: Sequence[Citation] = ()
+    sources: Sequence[str] = ()
     selected: Choice | None = None
     override: OverrideView | None = None
 
@@ -215,6 +216,7 @@ class _Tracer:
             judged_value=score.value,
             reason=score.reason,
             evidence=score.evidence,
+            sources=score.sources,
             selected=self._event(min(self._selected_at(key, judgment.id))),
         )
 

@@ -49,6 +49,7 @@ def causes(visit: Visit) -> Response | Later:
     if visit.categories and not categories:
         return visit.render("causes.html", diff=None)
     ledger, run = visit.session.ledger, visit.run.id
+    _ = visit.display_names  # They are read now, since the rest runs outside the transaction.
     return lambda: _causes(visit, visit.cache.diff(ledger, run, before, after, categories))
 
 

@@ -29,10 +29,11 @@ def test_people_see_names_and_data_keeps_ids(bench, server, tmp_path):
     server.requests.clear()
     card = bench.results.run()
     assert (server.requests, card.models[0].model) == ([], "local/small")
-    for command in ("scores --by eval", "diff 0", "compare local/small local/tiny"):
+    for command in ("scores --by eval", "compare local/small local/tiny"):
         said = bench.cli(*command.split()).stdout
         assert "Wee <One>" in said and "local/tiny" in said
-        assert "local/small" not in said.partition("benchmark.toml")[0]
+        assert "local/small" not in said
+    assert ["Wee <One>", "-", "100.0%", "new"] in bench.results.diff(0).totals_table()
     for kind in ("markdown", "html", "svg", "csv", "jsonl"):
         bench.results.export(format=kind, output=(path := tmp_path / f"out.{kind}"))
         assert ("Wee" in path.read_text()) == (kind not in ("csv", "jsonl"))

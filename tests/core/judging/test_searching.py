@@ -40,8 +40,9 @@ def test_sources_and_fees_are_kept_and_shown(bench, server):
     run = write(bench, server)
     assert bench.results.plan().estimate.usd > 2 * 0.02 + 20
     assert bench.results.rejudge(yes=True).spent.usd == pytest.approx(0.01 + 0.02)
-    shown = bench.cli("show", getattr(run, "id", run)).stdout
+    shown = bench.cli("show", run.id).stdout
     assert f"source {PAGE}" in shown and '"capital"' in shown
+    assert f"source {PAGE}" in bench.cli("why").stdout
     assert reasons(bench) == []
     bench.edit("benchmark.toml", "websearch = true", "")
     assert reasons(bench) == ["the judge's web search changed"]

@@ -156,6 +156,12 @@ def test_a_plugin_judge_is_named_by_a_table(evaluate):
     assert {row.name: row.models[0].percentage for row in report.rows} == {"sum": 100, "same": 0}
 
 
+def test_a_plugin_s_own_model_is_refused_and_not_ignored(evaluate, monkeypatch):
+    monkeypatch.setattr("openeval.plugins.judges.match.judge.MatchJudge.uses_model", True, False)
+    with pytest.raises(InputError, match="Give it as `judge_model`"):
+        evaluate(add, CASES, judges={"same": {"use": "match", "model": "a/b"}})
+
+
 def test_a_providers_whole_reply_is_read(evaluate):
     report = evaluate(lambda prompt: {"choices": [{"message": says(add(prompt))}]}, CASES)
     assert report.models[0].percentage == 100
