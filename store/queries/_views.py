@@ -16,6 +16,7 @@ from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden, read_payload
 from openeval.core.events.slots import IMPORTED, Slot
+from openeval.core.judging.checks import checks_in
 from openeval.core.judging.judgment import JudgeDetail
 from openeval.core.recording.model import NativeEvent, Recording, Response
 from openeval.core.reporting.views import EvalRunSummary, EvalRunView, JudgeRunView, OverrideView
@@ -24,6 +25,7 @@ from openeval.core.scoring.reweighting import weighted_rule_of
 from openeval.store.db.bulk import rows_with
 from openeval.store.db.schema import eval_runs, events, judge_runs
 from openeval.store.ledger.reader import Reader
+from openeval.store.queries._early_stops import Savings
 from openeval.store.queries.scores import override_values, tallies_of
 
 _RECORDING_BUFFER = 16 << 20
@@ -57,6 +59,7 @@ class ViewBuilder:
         self._rule_for, self._rules = weighted_rule_of(self.definition), dict[str, CountingRule]()
         self._weights = cache(lambda rule: {c: each.weight for c, each in rule.criteria.items()})
         self._slot_states = reader.timeline(run.id, "slot")
+        self._savings = Savings(reader, run, at)
         self._override_states = reader.timeline(run.id, "override")
 
     def rules(self, evals: Collection[str]) -> Mapping[str, CountingRule]:
@@ -173,6 +176,7 @@ class ViewBuilder:
             workspace=recording.workspace,
             metrics=metrics,
             judgments=judgments,
+            saving=self._savings.of(run, judgments) if run.is_cut_off else None,
             overrides=self._overrides(run.id) if run.id in self._overridden else [],
             scored_by={name: s.judge_run for name, s in facts.scores.items() if s.judge_run},
         )
@@ -183,6 +187,8 @@ class ViewBuilder:
     ) -> JudgeRunView:
         detail = self._detail(blobs[run.detail], run.judge) if run.detail else JudgeDetail()
         spec = self._spec(run.spec) if run.spec else JudgeSpec(run.judge)
+        # The first release migrated checks without counting them.
+        has_checks = run.checks or (run.model and run.native and detail.judgment.output)
         return JudgeRunView(
             id=run.id,
             judge=run.judge,
@@ -204,6 +210,7 @@ class ViewBuilder:
             distribution=spec.distribution,
             source=spec.files,
             verifications=detail.verifications,
+            checks=list(checks_in(detail.judgment.output)) if has_checks else [],
             source_text=self._reader.text(spec.files.get(spec.entry or "")) if whole else None,
             log=detail.log if whole else "",
             transcript=[self._turn(each) for each in detail.transcript] if whole else [],

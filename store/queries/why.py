@@ -10,9 +10,11 @@ from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRunState, SelectionCause
 from openeval.core.events.scores import Score
 from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.judging.checks import Check
 from openeval.core.planning.fingerprints import fingerprints
 from openeval.core.planning.scope import matches_eval
 from openeval.core.recording.citations import Citation
+from openeval.core.reporting.early_stops import Saving
 from openeval.core.reporting.views import EvalRunView, OverrideView
 from openeval.core.scoring.aggregate import Bounds, Cell, EvalScores, ModelScore, eval_score
 from openeval.core.scoring.scorecard import ranked, weighting_notes
@@ -63,6 +65,9 @@ class ScoreTrace:
     sources: Sequence[str] = ()
     selected: Choice | None = None
     override: OverrideView | None = None
+    checks: Sequence[Check] = ()
+    """The early checks of the eval run."""
+    saving: Saving | None = None
 
 
 @dataclass(frozen=True)
@@ -199,6 +204,8 @@ class _Tracer:
             value=run.scores.get(name),
             eval_run=run.id,
             state=run.state,
+            checks=[check for each in run.judgments for check in each.checks],
+            saving=run.saving,
             override=run.override_of(name),
         )
         if (judgment := run.judgment_of(name)) is None:

@@ -1,0 +1,74 @@
+"""What stopping a run early saved, as far as the ledger shows."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from statistics import fmean
+
+from sqlalchemy import select
+
+from openeval.core.codec import Address, loads
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.events.slots import SlotKey
+from openeval.core.models.cost import Cost
+from openeval.core.reporting.early_stops import RunSize, Saving
+from openeval.store.db.schema import eval_runs
+from openeval.store.ledger.reader import Reader
+
+_MOST_COMPARED = 10
+
+
+class Savings:
+    """Compares the stopped runs of one benchmark run, at one position, with finished ones."""
+
+    def __init__(self, reader: Reader, run: BenchmarkRun, at: int) -> None:
+        self._reader, self._run, self._at = reader, run, at
+        self._steps = lru_cache(256)(self._steps_in)
+
+    def of(self, run: EvalRun, judged: Sequence[JudgeRun]) -> Saving:
+        """Return what is known of a stopped run's saving, given its judge runs."""
+        checking = [each for each in judged if each.checks]
+        costs = [each.cost_usd for each in checking]
+        finished = self._finished(run)
+        return Saving(
+            eval_run=run.id,
+            stopped=self._size([run]),
+            timeout_s=run.limits.get("timeout_s"),
+            max_cost_usd=run.limits.get("max_cost_usd"),
+            checks=sum(each.checks for each in checking),
+            checks_cost=Cost.total([Cost(None, sum(filter(None, costs)), costs.count(None))]),
+            finished_runs=len(finished),
+            finished=self._size(finished) if finished else None,
+        )
+
+    def _finished(self, run: EvalRun) -> list[EvalRun]:
+        """The newest runs of the same model and inputs that came to their own end."""
+        repetitions = self._reader.definition(self._run.id, self._at).repetitions
+        slots = [SlotKey(run.eval, run.model, n).text for n in range(1, min(repetitions, 500) + 1)]
+        query = select(eval_runs.c.id).where(
+            eval_runs.c.slot.in_(slots),
+            eval_runs.c.run.in_(self._run.family),
+            eval_runs.c.position <= self._at,
+        )
+        ids = list(self._reader.db.scalars(query.order_by(eval_runs.c.position.desc())))
+        found = self._reader.eval_runs(ids)
+        alike = (found[each] for each in ids if found[each].version == run.version)
+        return [each for each in alike if each.state == "completed"][:_MOST_COMPARED]
+
+    def _size(self, runs: Sequence[EvalRun]) -> RunSize:
+        return RunSize(
+            _mean([self._steps(each.recording) if each.recording else None for each in runs]),
+            _mean([each.elapsed_ms for each in runs]),
+            # A renamed eval's copy cost nothing, and says nothing of what the work costs.
+            _mean([None if each.copy_of else each.cost_usd for each in runs]),
+        )
+
+    def _steps_in(self, recording: Address) -> int | None:
+        metrics = loads(self._reader.blob(recording)).get("metrics", {})
+        steps: int | None = metrics.get("requests", {}).get("succeeded")
+        return steps or None
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    known = [each for each in values if each is not None]
+    return fmean(known) if len(known) == len(values) else None
