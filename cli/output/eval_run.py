@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from openeval.cli.terminal import credit, indented, moment
+from openeval.cli.terminal import credit, indented, moment, wrapped
 from openeval.core.codec import Json
 from openeval.core.models.cost import dollars
 from openeval.core.recording.citations import Citation
 from openeval.core.recording.evidence import item_text
+from openeval.core.reporting.early_stops import check_line
 from openeval.core.reporting.views import EvalRunView, JudgeRunView
 from openeval.core.scoring.weighting import penalty_mark
 from openeval.core.text import as_text
@@ -18,6 +19,8 @@ def eval_run_lines(run: EvalRunView, full: bool) -> Iterator[str]:
     yield f"{run.id}: {run.eval}, {run.model}, repetition {run.repetition}"
     selected = "selected" if run.selected else "not selected"
     yield ", ".join([run.state, selected, *_metrics(run.metrics)])
+    if run.saving:
+        yield wrapped(str(run.saving))
     if run.error:
         yield f"Error: {run.error}"
     yield from (f"Not captured: {gap}" for gap in run.gaps)
@@ -59,7 +62,16 @@ def _judgment(run: JudgeRunView, of: EvalRunView, full: bool) -> Iterator[str]:
             yield _block(score.reason, full)
         yield from (indented(cited(each)) for each in score.evidence if each.kind != "recording")
         yield from (indented(f"source {url}") for url in score.sources)
-    extras = {"Error": run.error, "Output": run.output, "Log": run.log.rstrip()}
+    for number, check in enumerate(run.checks, 1):
+        yield f"  {check_line(number, check)}"
+        if check.reason:
+            yield _block(check.reason, full)
+    output = run.output
+    if run.checks:
+        output = {key: value for key, value in output.items() if key not in ("checks", "ending")}
+        if ending := run.output.get("ending"):
+            yield f"  {ending}"
+    extras = {"Error": run.error, "Output": output, "Log": run.log.rstrip()}
     for turn in run.transcript:
         if full or (run.error and turn["role"] == "assistant"):
             calls = (f"{call['name']} {call['arguments']}" for call in turn.get("calls", ()))

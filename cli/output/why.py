@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from openeval.cli.output.eval_run import cited
 from openeval.cli.terminal import count, credit, indented, moment, wrapped
+from openeval.core.reporting.early_stops import check_line
 from openeval.core.scoring.selection import STATE_MEANINGS
 from openeval.store.queries.why import CriterionTrace, EvalTrace, Explanation, ScoreTrace
 
@@ -60,8 +61,11 @@ def _weighed(trace: CriterionTrace) -> str:
 def _score(score: ScoreTrace) -> Iterator[str]:
     yield f"repetition {score.repetition} = {credit(score.value)}  {score.eval_run or ''}".rstrip()
     details = []
-    if score.state in STATE_MEANINGS:
+    if score.saving:
+        details.append(wrapped(str(score.saving)))
+    elif score.state in STATE_MEANINGS:
         details.append(f"{score.state}: {STATE_MEANINGS[score.state]}")
+    details += [check_line(number, check) for number, check in enumerate(score.checks, 1)]
     if override := score.override:
         when = moment(override.time)
         details.append(f"overridden by {override.actor} at {when}: {override.reason}")
