@@ -157,7 +157,9 @@ def test_a_plugin_judge_is_named_by_a_table(evaluate):
 
 
 def test_a_plugin_s_own_model_is_refused_and_not_ignored(evaluate, monkeypatch):
-    monkeypatch.setattr("openeval.plugins.judges.match.judge.MatchJudge.uses_model", True, False)
+    monkeypatch.setattr(
+        "openeval.plugins.judges.match.judge.MatchJudge.uses_model", True, raising=False
+    )
     with pytest.raises(InputError, match="Give it as `judge_model`"):
         evaluate(add, CASES, judges={"same": {"use": "match", "model": "a/b"}})
 
