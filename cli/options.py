@@ -83,6 +83,13 @@ spending = together(
     click.option("--executor", default="local", metavar="NAME|URL", help="Where jobs run."),
     reason,
 )
+batch = click.option("--batch", is_flag=True, help="Use providers' batch APIs, at half the price.")
+batching = together(
+    batch,
+    click.option(
+        "--no-wait", "wait", flag_value=False, default=True, help="Leave open batches for later."
+    ),
+)
 composition = together(
     click.option("--new", is_flag=True, help="Start a benchmark run, and reuse nothing."),
     click.option("--model", multiple=True, metavar="MODEL", help="Add a model to the run."),

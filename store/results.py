@@ -7,6 +7,7 @@ from functools import wraps
 from inspect import isfunction, isgeneratorfunction
 from typing import Any
 
+from openeval.store.commands.batches import batches
 from openeval.store.commands.calibrate import calibrate
 from openeval.store.commands.checkout import checkout
 from openeval.store.commands.evaluate import evaluate
@@ -55,6 +56,7 @@ class Results(Session):
     plan = plan
     run = run
     rejudge = rejudge
+    batches = batches
     evaluate = evaluate
     record = record
     import_ = import_recordings

@@ -10,6 +10,7 @@ from openeval.cli.invocation import Invocation, subcommand
 @options.filters
 @options.sampling
 @options.composition
+@options.batch
 @click.option(
     "--max-cost", type=click.FloatRange(0), metavar="USD", help="Show what this would defer."
 )

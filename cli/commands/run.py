@@ -11,6 +11,7 @@ from openeval.cli.invocation import Invocation, force_judging, subcommand
 @options.sampling
 @options.composition
 @options.spending
+@options.batching
 @options.fail_under
 @force_judging
 @click.option(

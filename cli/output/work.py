@@ -12,6 +12,8 @@ from openeval.store.work.operation import PlanReport, RunReport
 
 _MOST_ITEMS = 40
 _MOST_CAUSES = 12
+_WAITING = 3
+"""The exit code of an operation that has left batches open, and had no problem."""
 _ENDINGS = {
     "unscored": 'got no scores from a judge, which must return {"scores": {id: value}}',
     "truncated": "truncated at max_tokens, and judged as they stand",
@@ -47,6 +49,8 @@ def print_plan(plan: PlanReport) -> None:
             rows.append([item.action, item.eval, item.model, str(item.repetition), cost, reason])
         say(*table(rows, right=(3, 4)), "")
     say(f"{_counts(plan.counts, 'to record', 'to judge')}.", f"Estimate: {plan.estimate}.")
+    if plan.estimate.batch_usd not in (None, plan.estimate.usd):
+        say(f"With --batch: about {dollars(plan.estimate.batch_usd or 0)}, within a day.")
     if plan.estimate.unpriced:
         say("Unknown is not free: add `price = { input = …, output = … }` under [providers].")
     say(*map(wrapped, plan.notices))
@@ -68,9 +72,12 @@ def _counts(counts: Mapping[Action, int], recorded: str, judged: str) -> str:
         "reuse": "reused",
         "failed": "failed",
         "deferred": "deferred",
+        "waiting": "waiting in batches",
     }
     return (
-        ", ".join(f"{counts[action]:,} {word}" for action, word in words.items() if counts[action])
+        ", ".join(
+            f"{counts[action]:,} {word}" for action, word in words.items() if counts.get(action)
+        )
         or "No work"
     )
 
@@ -94,7 +101,9 @@ def finish_run(report: RunReport, as_json: bool, fail_under: float | None) -> in
             f"The sample of {count(len(report.sample.evals), 'eval')} alone, which no gate reads:"
         )
         say("", heading, *table(totals, right=range(1, len(totals[0]))))
-    return int(not report.ok) if fail_under is None else gate(report, fail_under)
+    if fail_under is not None:
+        return gate(report, fail_under)
+    return 1 if report.has_problems else _WAITING if report.open_batches else 0
 
 
 def tell_work(report: RunReport) -> None:

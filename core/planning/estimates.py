@@ -33,6 +33,9 @@ class Estimate:
     unpriced: list[str]
     unmeasured_calls: int
     """To remote models whose cost no earlier result shows."""
+    live_usd: float | None = None
+    batch_usd: float | None = None
+    """The cost without and with `--batch`. Both are None if it is unknown, or cannot differ."""
 
     @property
     def needs_consent(self) -> bool:
@@ -48,6 +51,9 @@ class Estimate:
         if not self.calls:
             return "no model calls"
         calls = f"{self.calls:,} model call{'s' * (self.calls != 1)}"
+        if self.live_usd and self.usd == self.batch_usd:
+            both = dollars(self.usd or 0), dollars(self.live_usd)
+            return f"{calls}, about {both[0]} with batches ({both[1]} without)"
         if self.usd is not None:
             return f"{calls}, about {dollars(self.usd)}"
         known = f"at least {dollars(self.known_usd)}, " if self.known_usd else ""

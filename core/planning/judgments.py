@@ -28,7 +28,7 @@ def plan_judgments(draft: Draft, keys: Sequence[SlotKey]) -> None:
         run for key in keys for name, run in slots[key].judgments.items() if name != IMPORTED
     )
     evals = {key: matcher.catalog.eval(key.eval) for key in keys}
-    for key in () if scope.force or scope.eval_runs else keys:
+    for key in () if scope.force or scope.eval_runs or scope.replacing else keys:
         if _is_settled(draft, slots[key], evals[key], selected):
             draft.current += len(evals.pop(key).judges)
     draft.load(slots[key].eval_run for key in evals)
@@ -133,7 +133,7 @@ def _review(
             if fresh.id != judgment.id:
                 slots[key] = slot.judged(judge, fresh.id)
             draft.current += 1
-        elif draft.scope.forces(run, ref):
+        elif draft.scope.forces(run, ref) or judgment.id in draft.scope.replacing:
             _add_step(draft, of, judge, run, "forced")
         else:
             draft.current += 1

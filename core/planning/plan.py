@@ -11,10 +11,11 @@ from openeval.core.benchmark.loading import Benchmark
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, JudgeRun, Purpose
 from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.planning.batching import Batching
 from openeval.core.planning.estimates import Estimate, Estimator
 from openeval.core.planning.intent import Intent
 from openeval.core.planning.packed import Packed, pack
-from openeval.core.planning.steps import Action, CallKind, Part, Step, WorkItem
+from openeval.core.planning.steps import Action, CallKind, Part, PlannedAction, Step, WorkItem
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,18 +87,23 @@ class Plan:
     intent: Intent = field(default_factory=Intent)
     sample: Collection[str] | None = None
     """The evals that were drawn, if the work is limited to a sample."""
+    batching: Batching | None = None
 
     @property
     def notices(self) -> list[str]:
         """What to tell the user before the work starts."""
         own = [self.revert_notice, self.weights_notice, self.intent.notice]
+        if self.batching:
+            own += (f"{each} That costs the full price." for each in self.batching.refusals)
         return [*self.benchmark.notices, *filter(None, own)]
 
 
-def schedule_of(parts: Iterable[Part], catalog: Catalog, estimator: Estimator) -> Schedule:
+def schedule_of(
+    parts: Iterable[Part], catalog: Catalog, estimator: Estimator, batching: Batching | None = None
+) -> Schedule:
     """Price and pack the parts of a plan as they come."""
     steps, changes, copies, judgments = [], [], [], 0
-    counts: dict[Action, int] = dict.fromkeys(get_args(Action), 0)
+    counts: dict[Action, int] = dict.fromkeys(get_args(PlannedAction), 0)
     calls = Counter[tuple[CallKind, float | None]]()
     samples: dict[object, Step] = {}
     for part in parts:
@@ -110,14 +116,20 @@ def schedule_of(parts: Iterable[Part], catalog: Catalog, estimator: Estimator) -
             if item.is_due and (kinds := step.calls):
                 samples.setdefault((*kinds, catalog.eval(item.eval).lineage), step)
                 paid = [kind for kind in kinds if estimator.billing(kind) != "free"]
-                costs = [estimator.cost(kind, item.eval, step.size) for kind in paid]
-                calls.update(zip(paid, costs, strict=True))
+                due = [(kind, estimator.cost(kind, item.eval, step.size)) for kind in paid]
+                if batching:
+                    step, due = batching.price(step, due)
+                calls.update(due)
+                costs = [cost for _, cost in due]
                 usd = None if None in costs else sum(filter(None, costs))
-                priced[index] = step._replace(item=replace(item, estimate_usd=usd))
+                priced[index] = step._replace(item=replace(step.item, estimate_usd=usd))
         steps.append(pack(priced))
         changes.append(pack(part.changes))
         copies.append(pack(part.copies))
     unpriced = {k.model for k, cost in calls if cost is None and estimator.billing(k) != "own"}
+    estimate, payers = estimator.total(calls), {k.payer for k, cost in calls if cost != 0}
+    if batching:
+        estimate, payers = batching.with_both_prices(estimate), batching.live_payers
     return Schedule(
         steps=Packed(steps),
         changes=Packed(changes),
@@ -125,8 +137,8 @@ def schedule_of(parts: Iterable[Part], catalog: Catalog, estimator: Estimator) -
         counts=counts,
         judgments=judgments,
         samples=tuple(samples.values()),
-        estimate=estimator.total(calls),
+        estimate=estimate,
         usual_usd={kind: estimator.measured(kind) for kind, _ in calls},
-        payers=tuple(sorted({kind.payer for kind, cost in calls if cost != 0})),
+        payers=tuple(sorted(payers)),
         needs_price=tuple(sorted(unpriced)),
     )

@@ -44,6 +44,8 @@ class Scope:
     """If any, only these are attempted again."""
     retried: Collection[SlotKey] = ()
     """Those of `retry` that an unfinished operation has recorded, and may not have judged."""
+    replacing: Collection[str] = ()
+    """The judgments whose replacements an earlier command forced, and sent in a batch."""
     new: bool = False
     purpose: Purpose = "score"
     arguments: Sequence[Json] = ()

@@ -9,7 +9,9 @@ from openeval.core.events.payloads import EvalRun, EvalRunState, JudgeRun
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.models.wallet import JUDGES
 
-Action = Literal["candidate", "judge", "reuse", "failed", "deferred"]
+PlannedAction = Literal["candidate", "judge", "reuse", "failed", "deferred"]
+Action = Literal[PlannedAction, "waiting"]
+"""`waiting` is work that a provider's batch holds. Counts list it only where there is some."""
 
 
 @dataclass(frozen=True)

@@ -245,6 +245,9 @@ class Candidate(AgentSettings, Protocol):
 
     calls_models: bool = False
     """With no model under test, it may still pay for requests of its own. Otherwise it is free."""
+    can_batch: bool = False
+    """Whether `--batch` may batch its requests to `task.model`. It is then run anew for each round
+    of replies, so the same replies must lead it to the same requests."""
 
     @abstractmethod
     async def run(self, task: CandidateTask) -> None:

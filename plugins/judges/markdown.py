@@ -12,6 +12,7 @@ class MarkdownJudge(FileJudge):
     name = "judge.md"
     version = "1"
     in_process = True
+    can_batch = True
     is_default = True
 
     def read(self, path: Path, root: Path) -> JudgeFile:

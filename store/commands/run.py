@@ -20,12 +20,13 @@ def plan(
     new: bool = False,
     model: str | Sequence[str] = (),
     max_cost: float | None = None,
+    batch: bool = False,
     **filters: Unpack[Filters],
 ) -> PlanReport:
     """Show what `run` would do, why, and at what cost. Nothing is written."""
     scope = run_scope(filters, new, model)
     starts = new and not _resumes_new_run(session, scope)
-    return look_ahead(session, scope, starts, as_list(model), max_cost)
+    return look_ahead(session, scope, starts, as_list(model), max_cost, batch)
 
 
 def run(

@@ -16,6 +16,7 @@ from openeval.core.scoring.selection import SelectionCounts, SelectionSummary
 from openeval.core.scoring.tally import Values
 from openeval.store.ledger.losses import BrokenChain, require_whole_length
 from openeval.store.ledger.reader import Head, Reader
+from openeval.store.projections.provider_batches import batches_of, waiting_notice
 from openeval.store.queries._lookup import Point, results_position
 from openeval.store.session import Session, as_list
 
@@ -51,13 +52,15 @@ def scorecard(
 
 
 def known_faults(reader: Reader, run: str | None, at: int | None) -> list[str]:
-    """Return the faults that take no work to find: unread input, and a log that was cut."""
+    """Return the faults that take no work to find: unread input, a cut log, and open batches."""
     state = reader.run(run or "", at)
     faults: list[str] = reader.json(state.faults) if state and state.faults else []
     try:
         require_whole_length(reader.db)
     except BrokenChain as broken:
         faults.append(str(broken))
+    if waiting := waiting_notice(batches_of(reader, run or "", at)):
+        faults.append(waiting)
     return faults
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from openeval.core.errors import InputError
 from openeval.core.events.payloads import OperationFinished, OperationState
 from openeval.core.extensions.members import member
 from openeval.core.models.cost import Cost
@@ -10,8 +11,12 @@ from openeval.core.models.wallet import Ceiling, Wallet
 from openeval.core.planning.plan import Plan
 from openeval.core.planning.steps import Action, WorkItem
 from openeval.core.running.executor import Pool
+from openeval.store.batching.balance import Balance
+from openeval.store.batching.courier import Courier
+from openeval.store.batching.stock import Stock
 from openeval.store.ledger.writer import Operation
 from openeval.store.session import Session, ensure_run
+from openeval.store.work.batch_rounds import BatchRounds
 from openeval.store.work.commits import Commits
 from openeval.store.work.copies import append_copies
 from openeval.store.work.dispatch import Dispatcher
@@ -41,24 +46,32 @@ def carry_out(
     options: Options,
     ceiling: Ceiling,
     added_models: Collection[str] = (),
+    batches: tuple[Courier, Stock] | None = None,
 ) -> WorkDone:
     """Do a plan's steps and no others, up to the ceiling. The caller holds the run's lock."""
+    if options.get("batch") and not batches:
+        raise InputError(f"`{command}` does not use batches.")
     run, schedule, jobs = plan.run, plan.schedule, Jobs(session, plan)
     tracker = Tracker(schedule, options.get("on_progress"), jobs.keys)
     concurrency = options.get("concurrency") or plan.benchmark.settings.concurrency
     executor = options.get("executor") or session.registry.default("executors")
     name, _, address = executor.partition("://")
     wallet = Wallet(ceiling, session.require_lock, session.notify)
-    commits = Commits(session.ledger, operation, plan, wallet, jobs.keys, options.get("reason"))
+    courier, reason = batches[0] if batches else None, options.get("reason")
+    balance = courier.balance if courier else Balance()
+    commits = Commits(session.ledger, operation, plan, wallet, jobs.keys, reason, balance)
+    tracker.progress.spent, waits, rounds = commits.spending.beside, options.get("wait", True), None
+    if batches:
+        rounds = BatchRounds(session, plan, *batches, jobs, wallet, commits, tracker, waits)
 
     # One that resumes logs its end even if nothing is left, so that the next starts anew.
-    is_logged = tracker.progress.total or plan.intent.since
+    is_logged = tracker.progress.total or plan.intent.since or (waits and courier and courier.open)
 
     def begin() -> None:
         with session.ledger.write(operation) as writer:
             append_copies(writer, plan)
             if plan.purpose == "score":
-                adopt(session, writer, plan, options.get("reason"), added_models)
+                adopt(session, writer, plan, reason, added_models)
             else:
                 ensure_run(writer, run)
                 writer.put_all(plan.benchmark.blobs)
@@ -69,7 +82,8 @@ def carry_out(
     async def dispatch(pool: Pool) -> None:
         state: OperationState = "stopped"
         try:
-            await Dispatcher(schedule, jobs, pool, wallet, commits, tracker, concurrency).run()
+            parts = schedule, jobs, pool, wallet, commits, tracker
+            await Dispatcher(*parts, concurrency, rounds).run()
             state = "completed"
         finally:
             with session.ledger.write(operation) as writer:
@@ -86,6 +100,8 @@ def carry_out(
         finally:
             await pool.close()
             await jobs.host.close()
+            if courier:
+                await courier.access.close()
 
     if is_logged or plan.purpose == "score":
         run_to_end(work())

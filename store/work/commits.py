@@ -1,12 +1,19 @@
 """Finished results wait here briefly, and are committed together."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from openeval.core.benchmark.live_files import LiveFiles
 from openeval.core.codec import Address, address_of, dumps, encode_text, loads
 from openeval.core.events.ids import new_id, rising_id
-from openeval.core.events.payloads import EvalRun, EvalRunStarted, JudgeRun, Payload
+from openeval.core.events.payloads import (
+    BatchRepliesUsed,
+    EvalRun,
+    EvalRunStarted,
+    JudgeRun,
+    Payload,
+)
 from openeval.core.events.secret_texts import cut_secrets
 from openeval.core.events.secrets import spellings
 from openeval.core.events.slots import Slot, SlotKey
@@ -14,6 +21,7 @@ from openeval.core.judging.run import JudgeJob, JudgeOutcome
 from openeval.core.models.wallet import Wallet
 from openeval.core.planning.plan import Plan
 from openeval.core.running.candidate import CandidateJob, CandidateOutcome
+from openeval.store.batching.balance import Balance
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.writer import Operation, Writer
 from openeval.store.work.spending import SpendingNotes
@@ -31,6 +39,7 @@ class Commits:
         wallet: Wallet,
         keys: Sequence[str],
         reason: str | None,
+        balance: Balance,
     ) -> None:
         self._ledger, self._operation, self._plan = ledger, operation, plan
         self._keys, self._reason = keys, reason
@@ -38,7 +47,8 @@ class Commits:
         self._events: list[Payload] = []
         self._blobs: dict[Address, bytes] = {}
         self._finished: list[Finished] = []
-        self.spending = SpendingNotes(plan.run.id, wallet, plan.schedule.payers)
+        self._used = defaultdict[str, list[str]](list)
+        self.spending = SpendingNotes(plan.run.id, wallet, plan.schedule.payers, balance)
 
     def __bool__(self) -> bool:
         return bool(self._events) or self.spending.is_due
@@ -95,6 +105,14 @@ class Commits:
             blobs[run.reads] = outcome.reads
         self._add(Finished(task, run, outcome.error), blobs)
 
+    def mark_batched(self, replies: Mapping[str, str]) -> None:
+        """Note that the result just added was made of these replies, each with its batch."""
+        last = self._finished[-1]
+        record = replace(last.record, batched=True, elapsed_ms=None)
+        self._events[-1], self._finished[-1] = record, last._replace(record=record)
+        for request, batch in replies.items():
+            self._used[batch].append(request)
+
     def _keys_for(self, job: JudgeJob, outcome: JudgeOutcome) -> list[str]:
         """What the recording or an id has is stored already, and a quote must stay exact."""
         keys = list(self._keys)
@@ -116,6 +134,7 @@ class Commits:
         with self._ledger.write(self._operation) as writer:
             writer.put_all(self._blobs)
             writer.append(self._plan.run.id, *self._events)
+            self._use_replies(writer)
             self.spending.write(writer)
             run = writer.run(self._plan.run.id)
             # A revert in mid-run wins. The results stay in history, where a later plan finds them.
@@ -123,6 +142,17 @@ class Commits:
                 self._select(writer, run.id)
         finished, self._events, self._blobs, self._finished = self._finished, [], {}, []
         return finished
+
+    def _use_replies(self, writer: Writer) -> None:
+        """A reply's cost moves from the balance to its result in one append, so it counts once."""
+        if self._used:
+            writer.append(
+                self._plan.run.id, *map(BatchRepliesUsed, self._used, self._used.values())
+            )
+            self._used.clear()
+            for task, record, _ in self._finished:
+                if record.batched:
+                    self.spending.balance.usd[task.step.calls[0].payer] -= record.cost_usd or 0
 
     def _select(self, writer: Writer, run: str) -> None:
         """Select each result, unless someone has changed its slot since it was planned."""

@@ -12,7 +12,6 @@ from openeval.core.errors import PluginError, StopRun
 from openeval.core.events.payloads import EvalRun
 from openeval.core.extensions.members import member
 from openeval.core.judging.run import JudgeJob, JudgeOutcome
-from openeval.core.models.cost import Cost
 from openeval.core.models.wallet import Tab, Wallet, current_account
 from openeval.core.planning.budget import Budget, Reservation
 from openeval.core.planning.plan import Schedule
@@ -20,13 +19,14 @@ from openeval.core.planning.planner import PART_SLOTS
 from openeval.core.planning.steps import CallKind
 from openeval.core.running.candidate import CandidateOutcome
 from openeval.core.running.executor import Pool
+from openeval.store.work.batch_rounds import BatchRounds
 from openeval.store.work.commits import Commits
 from openeval.store.work.jobs import Jobs
 from openeval.store.work.pacing import Pacing
 from openeval.store.work.tracker import Task, Tracker
 
 Outcome = TypeVar("Outcome")
-Lane = Literal["paid", "free"]
+Lane = Literal["paid", "free", "batched"]
 
 _COMMIT_EVERY_S = {"paid": 0.05, "free": 0.25}
 _CANCELLED = "A plugin cancelled its job. Finished results are kept; the same command resumes."
@@ -48,11 +48,12 @@ class Dispatcher:
         commits: Commits,
         tracker: Tracker,
         concurrency: int,
+        rounds: BatchRounds | None = None,
     ) -> None:
         self._jobs, self._pool, self._commits, self._tracker = jobs, pool, commits, tracker
         self._concurrency, self._capacity = concurrency, max(pool.capacity, 1)
         self._wallet, self._budget = wallet, Budget(wallet, schedule.usual_usd)
-        self._pacing = Pacing(concurrency)
+        self._pacing, self._rounds = Pacing(concurrency), rounds
         self._tabs: set[Tab] = set()
         wallet.on_change = lambda: self._commit_soon("free")
         self._unread = (Task(*each) for each in enumerate(schedule.steps) if each[1].item.is_due)
@@ -67,18 +68,19 @@ class Dispatcher:
 
     async def run(self) -> None:
         """Work until every step is done or deferred, or until a job stops the run."""
-        self._tracker.count([], Cost())
+        self._tracker.count([], self._commits.spending.beside)
         try:
             while self._stop is None:
                 self._read_steps()
                 if self._holds_lock():
                     self._start_paid()
                     self._start_free()
+                    self._start_batched()
                 if monotonic() >= self._commit_at or (not self._active and self._commits):
                     self._commit()
                 elif self._active:
                     await self._wait()
-                elif self._lost_lock or not self._defer_paid():
+                elif self._lost_lock or not (self._defer_paid() or await self._next_round()):
                     break
         finally:
             self._is_ending = True
@@ -109,16 +111,17 @@ class Dispatcher:
         alarm.cancel()
 
     def _read_steps(self) -> None:
-        if len(self._free) + sum(map(len, self._paid.values())) < PART_SLOTS + self._capacity:
+        ready = len(self._free) + sum(map(len, self._paid.values()))
+        if ready + (self._rounds.ready if self._rounds else 0) < PART_SLOTS + self._capacity:
             self._enqueue(list(islice(self._unread, PART_SLOTS)))
 
     def _enqueue(self, tasks: list[Task]) -> None:
         free = []
         for task in tasks:
-            if calls := task.step.calls:
-                self._paid[calls[0]].append(task)
-            else:
+            if not (calls := task.step.calls):
                 free.append(task)
+            elif not (self._rounds and self._rounds.take(task)):
+                self._paid[calls[0]].append(task)
         # One eval's results then commit together, and its tallies change once and not each time.
         self._free += sorted(free, key=lambda task: (task.step.item.eval, task.step.item.model))
 
@@ -159,6 +162,24 @@ class Dispatcher:
             chunk = self._jobs.chunk(self._free, size)
             self._bytes += sum(len(job.recording) for _, job in chunk)
             self._spawn("free", len(chunk), self._judge_chunk(chunk))
+
+    def _start_batched(self) -> None:
+        if self._rounds and self._rounds.ready and not self._running["batched"]:
+            self._spawn("batched", 1, self._replay(self._rounds))
+
+    async def _replay(self, rounds: BatchRounds) -> None:
+        for task in await rounds.replay():
+            self._paid[task.step.calls[0]].append(task)
+        self._running["batched"] -= 1
+        self._commit_soon("free")
+
+    async def _next_round(self) -> bool:
+        """With nothing else to do, send and await batches. Is there more to do?"""
+        if self._rounds is None:
+            return False
+        has_more = await self._rounds.advance()
+        self._tracker.count([], self._commits.spending.beside)
+        return has_more
 
     def _spawn(self, lane: Lane, jobs: int, work: Coroutine[None, None, None]) -> None:
         def done(ended: asyncio.Task[None]) -> None:
@@ -244,7 +265,7 @@ class Dispatcher:
                 for step in task.step.judging(record)
             ]
         )
-        self._tracker.count(finished, self._wallet.unrecorded)
+        self._tracker.count(finished, self._commits.spending.beside)
 
 
 def _checked(outcome: Outcome, kind: type[Outcome]) -> Outcome:

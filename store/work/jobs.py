@@ -1,7 +1,7 @@
 """Turns a plan's steps into jobs that any executor can run."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import islice
@@ -49,18 +49,10 @@ class Jobs:
             is_sent = any(secret in each for each in withheld.originals.values())
             return secret if is_sent or known_secret(wanted, withheld.given) else b""
 
-        of_machine = machine_secrets(benchmark.root, benchmark.files)
-        self.host = Host(
-            benchmark.registry,
-            read_shared,
-            read_blobs=self._stored_blobs,
-            secrets=[*of_machine, *withheld.given, *withheld.agents_keys],
-        )
-        self.host.key_variables = benchmark.key_variables
+        self.host = host_for(benchmark, read_shared, self._stored_blobs)
         self.candidate_keys = self.host.keys(benchmark.key_variables)
         """The secrets to mask in what a candidate leaves. No job carries them."""
-        known = [*self.candidate_keys, *withheld.secrets, *withheld.judges_own]
-        self.keys = tuple(dict.fromkeys(known))
+        self.keys = keys_to_mask(benchmark, self.host)
         self._originals = Catalog(plan.catalog.definition, read) if withheld.originals else None
         self._settings, self._root = plain(benchmark.settings), str(benchmark.root.resolve())
         self._hidden = hidden_paths(session, benchmark)
@@ -188,6 +180,26 @@ class Jobs:
     def _stored_blobs(self, addresses: set[Address]) -> dict[Address, bytes]:
         with self._session.ledger.read() as reader:
             return reader.blobs.many(addresses)
+
+
+def host_for(
+    benchmark: Benchmark,
+    read_blob: ReadBlob,
+    read_blobs: Callable[[set[Address]], Mapping[Address, bytes]] | None = None,
+) -> Host:
+    """Make a host that knows a benchmark's plugins and secrets."""
+    withheld, of_machine = benchmark.withheld, machine_secrets(benchmark.root, benchmark.files)
+    secrets = [*of_machine, *withheld.given, *withheld.agents_keys]
+    host = Host(benchmark.registry, read_blob, read_blobs, secrets)
+    host.key_variables = benchmark.key_variables
+    return host
+
+
+def keys_to_mask(benchmark: Benchmark, host: Host) -> tuple[str, ...]:
+    """List every secret that work on a benchmark may come across, the judges' own included."""
+    withheld = benchmark.withheld
+    known = [*host.keys(benchmark.key_variables), *withheld.secrets, *withheld.judges_own]
+    return tuple(dict.fromkeys(known))
 
 
 def check_search(benchmark: Benchmark, host: Host, model: ModelConfig) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from openeval.core.benchmark.layout import require_benchmark
 from openeval.core.benchmark.loading import Benchmark
+from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.models.cost import Cost
 from openeval.core.planning.estimates import Estimate
@@ -20,8 +21,10 @@ from openeval.store.importing.logs import has_logs
 from openeval.store.importing.reports import ImportReport
 from openeval.store.ledger.reader import Reader
 from openeval.store.migrating.stranded import require_migrated
+from openeval.store.projections.provider_batches import Batch, batches_of, waiting_notice
 from openeval.store.queries.scores import eval_scores, scorecard
 from openeval.store.session import Session
+from openeval.store.work.batch_setup import BatchUse, collected_first
 from openeval.store.work.carry_out import carry_out
 from openeval.store.work.options import Options, require_consent
 from openeval.store.work.planning import load_for, make_plan
@@ -48,6 +51,8 @@ class WorkReport:
     estimate: Estimate
     imported: ImportReport
     notices: list[str] = field(default_factory=list)
+    open_batches: list[Batch] = field(default_factory=list)
+    """Those that have yet to be collected."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,35 +78,67 @@ class RunReport(WorkReport, Scorecard):
 
     @property
     def ok(self) -> bool:
-        """Whether no work failed or was stopped unasked, and every source was imported whole."""
-        return not (self.counts["failed"] or self.stopped_at_usd or self.imported.problems)
+        """Whether nothing went wrong, and no batch is still to be collected."""
+        return not (self.has_problems or self.open_batches)
+
+    @property
+    def has_problems(self) -> bool:
+        """Whether any work failed or was stopped unasked, or a source was not imported whole."""
+        return bool(self.counts["failed"] or self.stopped_at_usd or self.imported.problems)
 
 
 def look_ahead(
-    session: Session, scope: Scope, new: bool, models: Collection[str], max_cost: float | None
+    session: Session,
+    scope: Scope,
+    new: bool,
+    models: Collection[str],
+    max_cost: float | None,
+    batch: bool = False,
 ) -> PlanReport:
     """Plan and price the work, with what new sources would add, and write nothing."""
     with session.ledger.read() as reader:
         run = session.run_to_change(reader, new)
         benchmark = _load(session, reader, run, models)
         changed, imported = _listed_logs(session, reader, run, benchmark)
+        use = BatchUse.read(session, reader, run.id, batch)
+        still_open = [each for each in batches_of(reader, run.id) if each.is_open]
         if not changed:
-            plan = make_plan(session, reader, run, benchmark, scope)
+            plan = make_plan(session, reader, run, benchmark, scope, use)
     if changed:
         with session.ledger.rehearse(session.operation()) as writer:
             imported = changed.update(writer, run, None)
-            plan = make_plan(session, writer, run, benchmark, scope)
+            plan = make_plan(session, writer, run, benchmark, scope, use)
     if max_cost is not None:
         require_consent(plan.schedule, {"max_cost": max_cost})
-    work, counts = plan.schedule.listed({} if max_cost is None else plan.schedule.over(max_cost))
+    _require_batchable(plan, use)
+    amended = {} if max_cost is None else plan.schedule.over(max_cost)
+    work, counts = plan.schedule.listed(amended | (_waiting(plan) if still_open else {}))
     return PlanReport(
         run=run.id if run.position else None,
         counts=counts,
         work=work,
         estimate=plan.schedule.estimate,
-        notices=plan.notices,
+        notices=[*plan.notices, *filter(None, [waiting_notice(still_open)])],
         imported=imported,
+        open_batches=still_open,
     )
+
+
+def _waiting(plan: Plan) -> dict[int, WorkItem]:
+    """Return the items that an open batch holds, by the number of their step."""
+    assert plan.batching
+    return {
+        number: replace(step.item, action="waiting")
+        for number, step in enumerate(plan.schedule.steps)
+        if step.item.is_due and step.calls and plan.batching.standing(step) == "waiting"
+    }
+
+
+def _require_batchable(plan: Plan, use: BatchUse) -> None:
+    """Where batches have done a part of the work, the same command goes on to the rest."""
+    if plan.batching and plan.batching.is_futile and not use.has_history:
+        refusals = " ".join(plan.batching.refusals)
+        raise InputError(f"{refusals} Leave --batch out, to pay the full price.")
 
 
 @contextmanager
@@ -140,14 +177,19 @@ def perform(
     if changed and not preview:
         with session.ledger.write(operation) as writer:
             imported = changed.update(writer, run, options.get("reason"))
-    with session.ledger.read() as reader:
-        plan = make_plan(session, reader, run, benchmark, scope)
-    if preview:
-        plan = replace(plan, purpose="preview")
-    for notice in plan.notices:
-        session.notify(notice)
-    ceiling = require_consent(plan.schedule, options, always_ask)
-    done = carry_out(session, plan, operation, command, options, ceiling, models)
+    batch = options.get("batch", False)
+    with collected_first(session, run, operation, benchmark, batch) as courier:
+        with session.ledger.read() as reader:
+            use = BatchUse.read(session, reader, run.id, batch)
+            plan = make_plan(session, reader, run, benchmark, scope, use)
+        if preview:
+            plan = replace(plan, purpose="preview")
+        _require_batchable(plan, use)
+        for notice in plan.notices:
+            session.notify(notice)
+        ceiling = require_consent(plan.schedule, options, always_ask)
+        batches = (courier, use.stock) if courier else None
+        done = carry_out(session, plan, operation, command, options, ceiling, models, batches)
     with session.ledger.read() as reader:
         card = scorecard(reader, run.id, by="auto")
         sample = sample_scores(reader, plan)
@@ -159,6 +201,7 @@ def perform(
         notices=plan.notices,
         since=since,
         sample=sample,
+        open_batches=courier.open if courier else [],
     )
     return report, plan
 

@@ -48,6 +48,10 @@ class Options(Filters, total=False):
     executor: str
     concurrency: int | None
     reason: str | None
+    batch: bool
+    """Send requests through their providers' batch APIs, at half the price."""
+    wait: bool
+    """Whether to wait for open batches, as is the default."""
 
 
 def scope_of(options: Filters, **switches: Any) -> Scope:

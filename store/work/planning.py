@@ -23,6 +23,7 @@ from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Writer
 from openeval.store.projections.reader import RunHistory
 from openeval.store.session import Session, ensure_run
+from openeval.store.work.batch_setup import BatchUse
 from openeval.store.work.copies import append_copies
 from openeval.store.work.jobs import files_first
 from openeval.store.work.pricing import estimator_for
@@ -95,7 +96,12 @@ def _has_results(reader: Reader, run: BenchmarkRun, model: str) -> bool:
 
 
 def make_plan(
-    session: Session, reader: Reader, run: BenchmarkRun, benchmark: Benchmark, scope: Scope
+    session: Session,
+    reader: Reader,
+    run: BenchmarkRun,
+    benchmark: Benchmark,
+    scope: Scope,
+    use: BatchUse | None = None,
 ) -> Plan:
     """Plan the work that the files call for, as the ledger stands in `reader`. It only reads.
 
@@ -104,12 +110,14 @@ def make_plan(
     # A preview shows all judgments since it began, so no edit or other work may come between.
     if scope.purpose == "preview" and scope.request:
         scope = replace(scope, arguments=[address_of(benchmark.definition.encode())])
+    if use and scope.purpose == "score":
+        scope = replace(scope, replacing=use.stock.replacing.copy())
     unfinished = find_unfinished(reader, run.id, scope)
     if unfinished and scope.purpose == "preview" and unfinished.is_overtaken:
         unfinished = None
-    plan = _plan(session, reader, run, benchmark, scope, unfinished)
+    plan = _plan(session, reader, run, benchmark, scope, unfinished, use)
     if is_done_by_others(unfinished, plan.schedule) and not (scope.new or scope.retry):
-        return _plan(session, reader, run, benchmark, scope, None)
+        return _plan(session, reader, run, benchmark, scope, None, use)
     return plan
 
 
@@ -120,6 +128,7 @@ def _plan(
     benchmark: Benchmark,
     scope: Scope,
     unfinished: Unfinished | None,
+    use: BatchUse | None,
 ) -> Plan:
     run, merged = reader.run(run.id) or run, RevertMerge(benchmark.definition)
     read_blob = files_first(benchmark, reader.blob)
@@ -133,7 +142,8 @@ def _plan(
     rejudged = partial(judged_since, reader, unfinished)
     planner = Planner(matcher, RunHistory(reader, run), scope, merged.held, rejudged)
     estimator = estimator_for(session, reader, benchmark, merged.definition)
-    schedule = schedule_of(planner.parts(), catalog, estimator)
+    batching = use.batching(benchmark, catalog, reader) if use else None
+    schedule = schedule_of(planner.parts(), catalog, estimator, batching)
     for item in (step.item for step in schedule.samples if not step.item.judge):
         if refusal := benchmark.unrunnable.get(catalog.eval(item.eval).lineage[0]):
             raise refusal
@@ -147,6 +157,7 @@ def _plan(
         weights_notice=weights_notice(reader.definition(run.id), merged.definition),
         intent=intent_of(scope, schedule, unfinished),
         sample=planner.scope.drawn,
+        batching=batching,
     )
 
 

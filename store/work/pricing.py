@@ -10,6 +10,7 @@ from openeval.core.benchmark.loading import Benchmark, plain
 from openeval.core.codec import Address, loads
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.extensions.members import member
+from openeval.core.models.batch_api import BATCH_SHARE
 from openeval.core.models.types import ModelConfig
 from openeval.core.planning.estimates import Billing, Estimator, PastCall
 from openeval.core.planning.steps import CallKind
@@ -68,9 +69,13 @@ def _past_costs(reader: Reader) -> Iterator[PastCall]:
         if isinstance(run, EvalRun) and run.cost_usd:
             size = sizes.get(run.prompt, run.size)
             # One that the ceiling cut off had some way to go, and would only be cut off again.
-            usd = run.cost_usd * (_REST_OF_A_RUN if run.state == "interrupted" else 1)
+            usd = _live_usd(run) * (_REST_OF_A_RUN if run.state == "interrupted" else 1)
             yield PastCall(CallKind("candidate", run.model), run.eval, usd, size)
         elif isinstance(run, JudgeRun) and run.model and run.cost_usd and run.eval_run in judged:
             of = judged[run.eval_run]
             kind = CallKind("judge", run.model, run.spec in searching)
-            yield PastCall(kind, of.eval, run.cost_usd, of.size)
+            yield PastCall(kind, of.eval, _live_usd(run), of.size)
+
+
+def _live_usd(run: EvalRun | JudgeRun) -> float:
+    return (run.cost_usd or 0) / (BATCH_SHARE if run.batched else 1)

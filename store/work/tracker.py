@@ -44,12 +44,13 @@ class Tracker:
         self.progress = Progress(schedule.counts["candidate"] + schedule.judgments)
         self.amended: dict[int, WorkItem] = {}
         self.added: list[WorkItem] = []
-        self._recorded = Cost()
+        self._recorded, self._unanswered = Cost(), 0
 
     @property
     def deferred(self) -> int:
         """How many of the items that were due have been left undone."""
-        return sum(item.action == "deferred" for item in (*self.amended.values(), *self.added))
+        items = (*self.amended.values(), *self.added)
+        return self._unanswered + sum(item.action in ("deferred", "waiting") for item in items)
 
     def count(self, results: Sequence[Finished], beside: Cost) -> None:
         """Take in results that are on disk and what was spent `beside` all results, and report."""
@@ -59,18 +60,26 @@ class Tracker:
         spent = Cost(None, sum(filter(None, costs)), costs.count(None))
         self._recorded = Cost.total([self._recorded, spent])
         progress.spent = Cost.total([self._recorded, beside])
+        if abs(progress.spent.reported_usd) < 1e-12:  # A balance cancels costs only roughly.
+            progress.spent = Cost.total([replace(progress.spent, reported_usd=0)])
         progress.done += len(results)
         if self._report:
             self._report(progress)
 
     def leave(self, task: Task, action: Action, reason: str, eval_run: str | None = None) -> None:
-        """List a task as `failed` or `deferred`."""
+        """List a task as `failed`, `deferred` or `waiting`."""
         item = task.step.item
         item = replace(item, action=action, reason=reason, eval_run=eval_run or item.eval_run)
         if task.follows:
             self.added.append(item)
         else:
             self.amended[task.number] = item
+
+    def leave_unanswered(self, task: Task, reason: str) -> None:
+        """List as `failed` a task whose batch brought no reply, and which a repeat takes up."""
+        self.leave(task, "failed", mask_keys(reason, self._keys))
+        self._unanswered += 1
+        self.progress.failed += 1
 
     def _note(self, task: Task, record: EvalRun | JudgeRun, error: str | None) -> None:
         item, made = task.step.item, record.id if isinstance(record, EvalRun) else None

@@ -1,0 +1,95 @@
+"""Says which of a plan's calls go into batches, and prices the plan with and without them."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from math import fsum
+from typing import Literal
+
+from openeval.core.models.batch_api import BATCH_SHARE
+from openeval.core.planning.estimates import Estimate
+from openeval.core.planning.steps import CallKind, Step
+
+Standing = Literal["waiting", "collected"]
+"""Whether a batch still holds a step's request, or has brought its reply."""
+
+_REASONS = {"waiting": "a batch holds it", "collected": "its reply came in a batch"}
+
+
+class Batching:
+    """How one plan uses batches. `is_on` says whether it starts new work in them.
+
+    `obstacle` says why a call cannot be batched, given the plugin of the judge that makes it.
+    """
+
+    def __init__(
+        self,
+        is_on: bool,
+        obstacle: Callable[[CallKind, str | None], str | None],
+        standing: Callable[[Step], Standing | None],
+    ) -> None:
+        self.is_on, self._obstacle, self._standing = is_on, cache(obstacle), standing
+        self._batchable, self._others = Counter[float | None](), Counter[float | None]()
+        self._refused = Counter[tuple[str, str]]()
+        self.live_payers: set[str] = set()
+        """Those who may be billed for live requests."""
+
+    def can_batch(self, step: Step) -> bool:
+        """Tell whether a paid step's own call can be batched."""
+        return self._obstacles(step)[0] is None
+
+    def standing(self, step: Step) -> Standing | None:
+        """Say how far batches have already taken a paid step, if they have it."""
+        return standing if (standing := self._standing(step)) and self.can_batch(step) else None
+
+    def price(
+        self, step: Step, calls: Sequence[tuple[CallKind, float | None]]
+    ) -> tuple[Step, list[tuple[CallKind, float | None]]]:
+        """Take a step's paid calls at live prices, and return those still to be made, repriced."""
+        if calls and (standing := self.standing(step)):
+            reason = f"{step.item.reason}; {_REASONS[standing]}"
+            step, calls = step._replace(item=replace(step.item, reason=reason)), calls[1:]
+        priced, obstacles = [], self._obstacles(step)
+        for (kind, usd), obstacle in zip(
+            calls, obstacles[len(obstacles) - len(calls) :], strict=True
+        ):
+            (self._others if obstacle else self._batchable)[usd] += 1
+            if obstacle and usd != 0:
+                self._refused[kind.model, obstacle] += 1
+            is_batched = self.is_on and not obstacle
+            if usd != 0 and not is_batched:
+                self.live_payers.add(kind.payer)
+            priced.append((kind, usd * BATCH_SHARE if usd and is_batched else usd))
+        return step, priced
+
+    def with_both_prices(self, estimate: Estimate) -> Estimate:
+        """Add what the calls priced so far cost live and in batches, if any can be batched."""
+        if not any(self._batchable) or estimate.usd is None:
+            return estimate
+        can, cannot = (
+            fsum((usd or 0) * count for usd, count in calls.items())
+            for calls in (self._batchable, self._others)
+        )
+        if self.is_on:
+            return replace(estimate, live_usd=can + cannot, batch_usd=estimate.usd)
+        return replace(estimate, live_usd=estimate.usd, batch_usd=can * BATCH_SHARE + cannot)
+
+    @property
+    def is_futile(self) -> bool:
+        """Whether batches were asked for, and there are paid calls of which none can use them."""
+        return self.is_on and bool(self._refused) and not self._batchable
+
+    @property
+    def refusals(self) -> list[str]:
+        """A sentence for each kind of paid call that was to be batched, and cannot be."""
+        return [
+            f"{count:,} call{'s' * (count != 1)} of {model} cannot be batched: {obstacle}."
+            for (model, obstacle), count in self._refused.items()
+            if self.is_on
+        ]
+
+    def _obstacles(self, step: Step) -> list[str | None]:
+        judges = [ref.kind for ref in step.judges.values() if ref.model]
+        makers = judges if step.item.judge else [None, *judges]
+        return list(map(self._obstacle, step.calls, makers))

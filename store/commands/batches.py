@@ -1,0 +1,65 @@
+"""See, cancel or give up the batches that a benchmark run has sent to providers."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+
+from openeval.core.errors import InputError, suggestion
+from openeval.store.batching.courier import Courier
+from openeval.store.projections.provider_batches import Batch, batches_of
+from openeval.store.session import Session, as_list
+from openeval.store.work.batch_setup import collect_ended, courier_for
+from openeval.store.work.event_loop import run_to_end
+from openeval.store.work.planning import load_for
+
+
+def batches(
+    session: Session, *, cancel: bool = False, forget: str | Sequence[str] = ()
+) -> list[Batch]:
+    """List the batches, oldest first, after collecting those that have ended. It sends no request.
+
+    `cancel` ends the open ones early; what they have answered is billed and kept. `forget` gives
+    some up without asking their provider, so that their requests may be sent and billed again.
+    """
+    with session.ledger.read() as reader:
+        run = session.find_run(reader)
+        found = batches_of(reader, run.id) if run else []
+        still_open = [each.id for each in found if each.is_open]
+        if unknown := min(set(as_list(forget)).difference(still_open), default=None):
+            raise InputError(f"No open batch is '{unknown}'. {suggestion(unknown, still_open)}")
+        if not (run and still_open):
+            return found
+        benchmark = load_for(session, reader, run)
+    # A `run` that waits for them holds the lock, and collects them itself.
+    with _lock_if_free(session, run.id) as is_free:
+        courier = courier_for(session, run.id, session.operation(), benchmark)
+        if forget and not is_free:
+            raise InputError("Another operation is at work on these batches. Stop it first.")
+        for batch in (each for each in courier.open if each.id in as_list(forget)):
+            courier.forget(batch)
+        if is_free and not forget:
+            collect_ended(courier)
+        if cancel:
+            run_to_end(_cancel(courier))
+        if cancel and is_free:
+            collect_ended(courier)
+    return list(courier.batches.values())
+
+
+async def _cancel(courier: Courier) -> None:
+    try:
+        for batch in courier.open:
+            await courier.cancel(batch)
+    finally:
+        await courier.access.close()
+
+
+@contextmanager
+def _lock_if_free(session: Session, run: str) -> Iterator[bool]:
+    def give_up() -> None:
+        raise BlockingIOError
+
+    with ExitStack() as locks:
+        is_free = False
+        with suppress(BlockingIOError):
+            is_free = bool(locks.enter_context(session.ledger.lock(run, give_up)))
+        yield is_free

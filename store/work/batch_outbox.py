@@ -1,0 +1,83 @@
+"""Gathers requests into batches that fit their provider's limits, and sends each as it fills."""
+
+from dataclasses import dataclass, field
+from itertools import islice
+from math import fsum
+
+from openeval.core.codec import compact, dumps, encode_text
+from openeval.core.errors import ContextOverflow
+from openeval.core.models.batch_api import BatchRequest
+from openeval.core.models.types import ModelConfig
+from openeval.core.planning.steps import CallKind
+from openeval.store.batching.courier import Courier
+from openeval.store.batching.stock import Entry
+
+_MOST_BYTES = 24 << 20
+"""Of requests in memory for one batch. Sending takes several copies of them."""
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    """A request that the budget has admitted."""
+
+    entry: Entry
+    request: BatchRequest
+    forecast_usd: float | None
+    held_usd: float
+
+
+@dataclass(frozen=True)
+class Sent:
+    """A batch of this operation, with what each of its requests holds of the budget."""
+
+    kind: CallKind
+    held_usd: list[float]
+
+
+@dataclass
+class _Draft:
+    kind: CallKind
+    config: ModelConfig
+    requests: list[Outgoing] = field(default_factory=list)
+    size: int = 0
+
+
+class Outbox:
+    """The requests that have not been sent yet, and the batches that have."""
+
+    def __init__(self, courier: Courier) -> None:
+        self._courier = courier
+        self._drafts: dict[tuple[CallKind, bytes, str], _Draft] = {}
+        self.sent: dict[str, Sent] = {}
+        """By batch, until its owner takes it out."""
+
+    async def add(self, kind: CallKind, config: ModelConfig, outgoing: Outgoing) -> None:
+        """Add a request, after sending the batch that has no room for it."""
+        api, key = self._courier.access.api(config), dumps(compact(config))
+        group, size = (kind, key, outgoing.request.group), len(encode_text(outgoing.request.body))
+        if (draft := self._drafts.get(group)) and (
+            len(draft.requests) >= api.max_requests
+            or draft.size + size > min(api.max_bytes, _MOST_BYTES)
+        ):
+            await self._send(self._drafts.pop(group))
+        draft = self._drafts.setdefault(group, _Draft(kind, config))
+        draft.requests.append(outgoing)
+        draft.size += size
+
+    async def flush(self) -> None:
+        """Send every batch, however small."""
+        while self._drafts:
+            await self._send(self._drafts.pop(next(iter(self._drafts))))
+
+    async def _send(self, draft: _Draft) -> None:
+        courier, some = self._courier, draft.requests
+        forecasts = [each.forecast_usd for each in some]
+        estimate = None if None in forecasts else fsum(filter(None, forecasts))
+        requests = {each.entry: each.request for each in some}
+        batch, refusal = await courier.send(draft.config, draft.kind.payer, requests, estimate)
+        if isinstance(refusal, ContextOverflow) and some[1:]:
+            halves = iter(some)
+            for half in (list(islice(halves, len(some) // 2)), list(halves)):
+                await self._send(_Draft(draft.kind, draft.config, half))
+        else:
+            self.sent[batch] = Sent(draft.kind, [each.held_usd for each in some])

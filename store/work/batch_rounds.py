@@ -1,0 +1,259 @@
+"""Runs the jobs whose requests go in batches, a round of replies at a time."""
+
+import asyncio
+from collections import defaultdict, deque
+from dataclasses import replace
+from time import monotonic
+
+from openeval.core.errors import ModelError
+from openeval.core.judging.run import JudgeJob, JudgeOutcome
+from openeval.core.models.batch_api import BATCH_SHARE
+from openeval.core.models.cost import likely_tokens, likely_usage
+from openeval.core.models.replay import current_replay
+from openeval.core.models.wallet import JUDGES, Wallet
+from openeval.core.planning.batch_budget import BatchBudget, Forecast, Refusal
+from openeval.core.planning.plan import Plan
+from openeval.core.planning.steps import CallKind
+from openeval.core.running.candidate import CandidateJob, CandidateOutcome, run_candidate
+from openeval.core.running.executor import judge_in_process
+from openeval.store.batching.courier import Courier
+from openeval.store.batching.replay import JobReplay, Noted
+from openeval.store.batching.stock import Entry, Stock, intent_of
+from openeval.store.session import Session
+from openeval.store.work.batch_outbox import Outbox, Outgoing
+from openeval.store.work.batch_setup import place_of, version_of
+from openeval.store.work.commits import Commits
+from openeval.store.work.jobs import Jobs
+from openeval.store.work.tracker import Task, Tracker
+
+_FIRST_POLL_S, _LONGEST_POLL_S, _POLL_GROWTH = 0.2, 60, 1.5
+_TURN_S = 0.1
+"""How long jobs are replayed before their results are committed and other work goes on."""
+_GROWTH = 1.25
+"""A job's next request repeats all that came before, and so costs more than its last."""
+_WAITING = "a batch holds its request"
+_UNSURE = "it is sent once the first batch has shown what such a request costs"
+
+
+class BatchRounds:
+    """Takes a job from its start to the first reply that it lacks, until it lacks none.
+
+    The jobs run in this process, whatever the executor, since they only read replies.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        plan: Plan,
+        courier: Courier,
+        stock: Stock,
+        jobs: Jobs,
+        wallet: Wallet,
+        commits: Commits,
+        tracker: Tracker,
+        waits: bool,
+    ) -> None:
+        assert plan.batching
+        self._session, self._plan, self._batching = session, plan, plan.batching
+        self._courier, self._stock, self._jobs, self._waits = courier, stock, jobs, waits
+        self._wallet, self._commits, self._tracker = wallet, commits, tracker
+        self._budget, self._outbox = BatchBudget(wallet), Outbox(courier)
+        self._judgments, self._recordings = deque[Task](), deque[Task]()
+        self._unsent: list[tuple[Task, str]] = []
+        """Each with the id of a request of its that is in the outbox, or has just left it."""
+        self._waiting = defaultdict[str, list[Task]](list)
+        self._postponed: list[tuple[Task, Refusal]] = []
+        self._has_news = False
+        """Whether a batch has settled since the postponed tasks were last tried."""
+        self._known = {batch.id: batch.is_open for batch in courier.batches.values()}
+        courier.note_spending = commits.spending.write
+        for batch in courier.collected:
+            self._learn(batch)
+
+    @property
+    def ready(self) -> int:
+        """The number of tasks that can be replayed now."""
+        return len(self._judgments) + len(self._recordings)
+
+    def take(self, task: Task) -> bool:
+        """Queue a paid task, if it is to be batched or a batch may have begun it."""
+        is_wanted = self._batching.is_on or place_of(task.step) in self._stock.places
+        if is_taken := is_wanted and self._batching.can_batch(task.step):
+            self._queue(task)
+        return is_taken
+
+    async def replay(self) -> list[Task]:
+        """Replay ready tasks for a moment, judges first. Return those that are to run live."""
+        live, end = [], monotonic() + _TURN_S
+        while self.ready and monotonic() < end:
+            job: JudgeJob | CandidateJob
+            if self._judgments:
+                task, job = self._jobs.judge(self._judgments)
+            else:
+                task = self._recordings.popleft()
+                job = self._jobs.candidate(task.step)
+            if not await self._replay(task, job):
+                # The plan may have taken it for paid already.
+                item = replace(task.step.item, estimate_usd=task.step.item.estimate_usd or None)
+                live.append(task._replace(step=task.step._replace(item=item)))
+        return live
+
+    async def advance(self) -> bool:
+        """With no other work left, send what is noted and wait. Tell whether any has come up."""
+        await self._outbox.flush()
+        self._take_stock()
+        for task, request in self._unsent:
+            if held := self._stock.requests.get(request):
+                self._waiting[held.batch].append(task)
+            else:
+                self._queue(task)
+        self._unsent.clear()
+        self._wake()
+        if self._waits and not self.ready:
+            await self._await_any()
+        if self._has_news and not (self.ready or self._outbox.sent):
+            for task, _ in self._postponed:
+                self._queue(task)
+            self._postponed, self._has_news = [], False
+        if has_work := bool(self.ready or (self._waits and self._courier.open)):
+            return has_work
+        self._leave_rest()
+        return False
+
+    def _leave_rest(self) -> None:
+        """List the tasks that wait for a batch, or for room under the ceiling."""
+        for task in (task for tasks in self._waiting.values() for task in tasks):
+            self._tracker.leave(task, "waiting", _WAITING)
+        for task, refusal in self._postponed:
+            why = _UNSURE if refusal == "unsure" else f"over {self._wallet.ceiling}"
+            self._tracker.leave(task, "deferred", f"{task.step.item.reason}; {why}")
+            self._wallet.was_reached |= refusal == "over"
+
+    def _queue(self, task: Task) -> None:
+        (self._judgments if task.step.item.judge else self._recordings).append(task)
+
+    async def _replay(self, task: Task, job: JudgeJob | CandidateJob) -> bool:
+        """Run a job on the replies so far. False says that it is no batch's after all."""
+        assert job.model
+        replay = JobReplay(self._stock, self._courier.access.api(job.model), place_of(task.step))
+        token, host = current_replay.set(replay), self._jobs.host
+        try:
+            outcome = await (
+                judge_in_process(job, host)
+                if isinstance(job, JudgeJob)
+                else run_candidate(job, host)
+            )
+        finally:
+            current_replay.reset(token)
+        if not replay.missing:
+            self._finish(task, job, outcome, replay.used)
+            return True
+        held = [self._stock.requests[n.id] for n in replay.missing if n.id in self._stock.requests]
+        reasons = (self._courier.unanswered.get(each.id) for each in replay.missing)
+        if held:
+            self._waiting[held[0].batch].append(task)
+        elif reason := next(filter(None, reasons), None):
+            self._tracker.leave_unanswered(task, f"No reply: {reason.rstrip('.')}. Run it again.")
+        elif self._batching.is_on or replay.used:
+            await self._request(task, replay)
+        else:
+            return False
+        return True
+
+    def _finish(
+        self,
+        task: Task,
+        job: JudgeJob | CandidateJob,
+        outcome: JudgeOutcome | CandidateOutcome,
+        used: list[str],
+    ) -> None:
+        if isinstance(job, JudgeJob) and isinstance(outcome, JudgeOutcome):
+            self._commits.judged(task, job, outcome)
+        elif isinstance(job, CandidateJob) and isinstance(outcome, CandidateOutcome):
+            masked = outcome.masked(self._jobs.candidate_keys)
+            self._commits.recorded(task, self._commits.start(task), job, masked)
+        if used:
+            self._commits.mark_batched(
+                {each: self._stock.requests.pop(each).batch for each in used}
+            )
+
+    async def _request(self, task: Task, replay: JobReplay) -> None:
+        """Put a job's missing requests into the outbox, if they all fit under the ceiling."""
+        step, missing = task.step, replay.missing
+        forecast, api = self._forecast(task, replay), self._courier.access.api
+        if isinstance(held := self._budget.reserve(forecast), str):
+            self._postponed.append((task, held))
+            return
+        try:
+            encoded = [await api(n.config).encode(n.turns, n.tools, n.must_call) for n in missing]
+        except ModelError as error:
+            self._budget.settle(forecast.kind, [held], 0)
+            self._tracker.leave_unanswered(task, str(error))
+            return
+        is_forced = step.item.judge and self._plan.purpose == "score"
+        job = place_of(step), version_of(step, self._plan.catalog)
+        usd = forecast.usd and forecast.usd / len(missing)
+        for noted, request in zip(missing, encoded, strict=True):
+            entry = Entry(noted.id, *job, step.selected if is_forced else None)
+            await self._outbox.add(forecast.kind, noted.config, Outgoing(entry, request, usd, held))
+            held = 0
+        self._unsent.append((task, missing[0].id))
+
+    def _forecast(self, task: Task, replay: JobReplay) -> Forecast:
+        kind, listed = task.step.calls[0], [self._list_price(each) for each in replay.missing]
+        usd = None if None in listed else sum(filter(None, listed))
+        if replay.dearest_usd:
+            return Forecast(kind, replay.dearest_usd * _GROWTH * len(listed), True)
+        # The step's estimate knows how long its prompt is, and includes the judging that follows.
+        estimate = 0 if task.follows else task.step.item.estimate_usd or 0
+        if usual := self._plan.schedule.usual_usd.get(kind):
+            is_all = estimate and len(task.step.calls) == 1
+            usd = estimate if is_all else min(usual * BATCH_SHARE, estimate or usual)
+        then = max(estimate - (usd or 0), 0) if task.step.calls[1:] else 0
+        return Forecast(kind, usd, bool(usual), then)
+
+    def _list_price(self, noted: Noted) -> float | None:
+        tokens = likely_tokens(sum(len(turn.text) for turn in noted.turns))
+        return self._courier.access.cost(noted.config, likely_usage(tokens))
+
+    async def _await_any(self) -> None:
+        """Poll the open batches until one has closed."""
+        seconds, courier = _FIRST_POLL_S, self._courier
+        waited_for = courier.open
+        while waited_for and len(courier.open) == len(waited_for):
+            courier.announce_wait()
+            await asyncio.sleep(seconds)
+            self._wallet.guard()
+            for batch in waited_for:
+                await courier.look(courier.batches[batch.id])
+            seconds = min(seconds * _POLL_GROWTH, _LONGEST_POLL_S)
+        self._take_stock()
+        self._wake()
+
+    def _take_stock(self) -> None:
+        """Bring the stock and the budget up to date with the batches that are new or closed."""
+        for batch in self._courier.batches.values():
+            if self._known.get(batch.id) == batch.is_open:
+                continue
+            self._known[batch.id] = batch.is_open
+            with self._session.ledger.read() as reader:
+                self._stock.update(reader, batch)
+            if not batch.is_open:
+                self._has_news = True
+                self._learn(batch.id)
+                if sent := self._outbox.sent.pop(batch.id, None):
+                    self._budget.settle(sent.kind, sent.held_usd, batch.cost_usd)
+
+    def _learn(self, name: str) -> None:
+        batch = self._courier.batches[name]
+        if batch.replies and batch.cost_usd and batch.estimate_usd:
+            with self._session.ledger.read() as reader:
+                is_judge = intent_of(reader, batch).payer == JUDGES
+            kind = CallKind("judge" if is_judge else "candidate", batch.model)
+            forecast = batch.estimate_usd * batch.replies / batch.requests
+            self._budget.learn(kind, forecast, batch.cost_usd)
+
+    def _wake(self) -> None:
+        for name in [each for each in self._waiting if not self._courier.batches[each].is_open]:
+            for task in self._waiting.pop(name):
+                self._queue(task)

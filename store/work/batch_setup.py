@@ -1,0 +1,146 @@
+"""Sets an operation up for batches: collects what has ended, and says what can be batched."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from openeval.core.benchmark.evals import Catalog
+from openeval.core.benchmark.loading import Benchmark, plain
+from openeval.core.codec import loads
+from openeval.core.errors import InputError
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.extensions.members import member
+from openeval.core.judging.judge import Judge
+from openeval.core.models.batch_api import batch_obstacle
+from openeval.core.models.types import ModelConfig
+from openeval.core.planning.batching import Batching, Standing
+from openeval.core.planning.steps import CallKind, Step
+from openeval.core.running.candidate import Candidate
+from openeval.core.running.host import Host
+from openeval.store.batching.access import Access
+from openeval.store.batching.courier import Courier
+from openeval.store.batching.replay import digest
+from openeval.store.batching.stock import Stock
+from openeval.store.ledger.reader import Reader
+from openeval.store.ledger.writer import Operation
+from openeval.store.projections.provider_batches import batches_of, stored_batches, waiting_notice
+from openeval.store.session import Session
+from openeval.store.work.event_loop import run_to_end
+from openeval.store.work.jobs import files_first, host_for, keys_to_mask
+
+
+@dataclass(frozen=True)
+class BatchUse:
+    """Whether an operation starts new work in batches, and what batches have already."""
+
+    is_on: bool
+    stock: Stock
+    has_history: bool
+    """Whether the benchmark run has ever sent a batch."""
+
+    @classmethod
+    def read(cls, session: Session, reader: Reader, run: str, is_on: bool) -> "BatchUse":
+        """Read what a benchmark run's batches have."""
+        batches = batches_of(reader, run)
+        return cls(is_on, Stock(session.ledger, reader, batches), bool(batches))
+
+    def batching(self, benchmark: Benchmark, catalog: Catalog, reader: Reader) -> Batching:
+        """Return the rules for one plan."""
+
+        def standing(step: Step) -> Standing | None:
+            standings = self.stock.standings
+            return standings.get(version_of(step, catalog)) if standings else None
+
+        setups = {
+            model: files_first(benchmark, reader.blob)(setup)
+            for model, setup in catalog.definition.models.items()
+        }
+        return Batching(self.is_on, _obstacles(benchmark, setups), standing)
+
+
+def place_of(step: Step) -> str:
+    """Digest a step's slot and judge."""
+    return digest([*step.item.slot, step.item.judge])[:16]
+
+
+def version_of(step: Step, catalog: Catalog) -> str:
+    """Digest a step's place with all that its job is given."""
+    item, of = step.item, catalog.eval(step.item.eval)
+    if item.judge:
+        given = [item.eval_run, step.judges[item.judge].spec, of.row]
+        return digest([place_of(step), given])[:16]
+    return digest([place_of(step), catalog.version(of, item.model)])[:16]
+
+
+def courier_for(session: Session, run: str, operation: Operation, benchmark: Benchmark) -> Courier:
+    """Make the courier of a benchmark run's batches."""
+    host = host_for(benchmark, session.ledger.blob)
+    access = Access(host, plain(benchmark.settings)["providers"], session.actor)
+    keys = keys_to_mask(benchmark, host), host.keys(benchmark.key_variables)
+    return Courier(session, run, operation, access, *keys)
+
+
+def collect_ended(courier: Courier) -> None:
+    """Ask after each open batch once, and collect those that have ended."""
+
+    async def collect() -> None:
+        try:
+            for batch in courier.open:
+                await courier.look(batch)
+        finally:
+            await courier.access.close()
+
+    if courier.open:
+        run_to_end(collect())
+
+
+@contextmanager
+def collected_first(
+    session: Session, run: BenchmarkRun, operation: Operation, benchmark: Benchmark, is_on: bool
+) -> Iterator[Courier | None]:
+    """Collect what has ended, and yield the courier, unless the operation has no use for one."""
+    with session.ledger.read() as reader:
+        is_needed = is_on or any(b.is_open or b.unused for b in batches_of(reader, run.id))
+        if not run.position and stored_batches(reader):
+            _require_none_left_behind(session, reader)
+    if not is_needed:
+        yield None
+        return
+    courier = courier_for(session, run.id, operation, benchmark)
+    try:
+        collect_ended(courier)
+        courier.unanswered.clear()  # The plan has them as missing work, with its price.
+        yield courier
+    except KeyboardInterrupt:
+        if notice := waiting_notice(courier.open):
+            session.notify(notice)
+        raise
+
+
+def _require_none_left_behind(session: Session, reader: Reader) -> None:
+    """Later commands work on the new benchmark run, and would never collect the old one's."""
+    if notice := waiting_notice(batches_of(reader, session.run_to_change(reader).id)):
+        raise InputError(f"No new benchmark run starts while the last has open batches. {notice}")
+
+
+def _obstacles(
+    benchmark: Benchmark, setups: dict[str, bytes]
+) -> Callable[[CallKind, str | None], str | None]:
+    registry, providers = benchmark.registry, plain(benchmark.settings)["providers"]
+    host = Host(registry, benchmark.blobs.__getitem__)
+
+    def obstacle(kind: CallKind, judge: str | None) -> str | None:
+        if judge is None:
+            agent = loads(setups[kind.model])["agent"]
+            if not member(registry.get("candidates", agent), Candidate, "can_batch"):
+                return f"the agent '{agent}' needs each reply at once"
+        else:
+            plugin = registry.get("judges", judge)
+            if not (member(plugin, Judge, "can_batch") and member(plugin, Judge, "in_process")):
+                return f"{judge} needs each reply at once"
+            if kind.websearch:
+                return "it searches the web"
+        config = ModelConfig.resolve(kind.model, providers)
+        return batch_obstacle(config, host.provider(config))
+
+    return obstacle
