@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from statistics import fmean
+from math import fsum
 
 from sqlalchemy import select
 
@@ -71,4 +71,4 @@ class Savings:
 
 def _mean(values: Sequence[float | None]) -> float | None:
     known = [each for each in values if each is not None]
-    return fmean(known) if len(known) == len(values) else None
+    return fsum(known) / len(known) if len(known) == len(values) else None
