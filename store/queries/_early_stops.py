@@ -23,12 +23,14 @@ class Savings:
 
     def __init__(self, reader: Reader, run: BenchmarkRun, at: int) -> None:
         self._reader, self._run, self._at = reader, run, at
-        self._steps = lru_cache(256)(self._steps_in)
+        self._measured = lru_cache(256)(self._measured_in)
 
     def of(self, run: EvalRun, judged: Sequence[JudgeRun]) -> Saving:
         """Return what is known of a stopped run's saving, given its judge runs."""
         checking = [each for each in judged if each.checks]
-        costs = [each.cost_usd for each in checking]
+        # A renamed eval's copy is free, so each check is asked. A migrated one has no cost.
+        costs = [check.cost_usd for each in checking for check in each.checks if check.checkpoint]
+        costs = costs or [each.cost_usd for each in checking]
         finished = self._finished(run)
         return Saving(
             eval_run=run.id,
@@ -56,17 +58,18 @@ class Savings:
         return [each for each in alike if each.state == "completed"][:_MOST_COMPARED]
 
     def _size(self, runs: Sequence[EvalRun]) -> RunSize:
+        measured = [self._measured(each.recording) for each in runs]
+        pairs = zip(runs, measured, strict=True)
         return RunSize(
-            _mean([self._steps(each.recording) if each.recording else None for each in runs]),
+            _mean([each.steps for each in measured]),
             _mean([each.elapsed_ms for each in runs]),
-            # A renamed eval's copy cost nothing, and says nothing of what the work costs.
-            _mean([None if each.copy_of else each.cost_usd for each in runs]),
+            _mean([(own if run.copy_of else run).cost_usd for run, own in pairs]),
         )
 
-    def _steps_in(self, recording: Address) -> int | None:
-        metrics = loads(self._reader.blob(recording)).get("metrics", {})
-        steps: int | None = metrics.get("requests", {}).get("succeeded")
-        return steps or None
+    def _measured_in(self, recording: Address | None) -> RunSize:
+        metrics = loads(self._reader.blob(recording)).get("metrics", {}) if recording else {}
+        steps = metrics.get("requests", {}).get("succeeded")
+        return RunSize(steps or None, None, metrics.get("cost", {}).get("usd"))
 
 
 def _mean(values: Sequence[float | None]) -> float | None:
