@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from openeval.core.benchmark.definition import JudgeRef
+from openeval.core.benchmark.early_stop import EarlyStop
 from openeval.core.events.payloads import EvalRun, EvalRunState, JudgeRun
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.models.wallet import JUDGES
@@ -27,8 +28,11 @@ class WorkItem:
     """None for a candidate's item, which includes the judging that follows it."""
     eval_run: str | None = None
     estimate_usd: float | None = 0
-    ended: EvalRunState | Literal["unscored"] | None = None
-    """Once done, if not in the usual way: the eval run's state, or `unscored` for a judge."""
+    ended: EvalRunState | Literal["unscored", "undecided"] | None = None
+    """Once done, if not in the usual way: the eval run's state, or what became of its judgment.
+
+    That is `unscored` with no scores, and `undecided` with a null for a run that was stopped early.
+    """
 
     @property
     def slot(self) -> SlotKey:
@@ -65,17 +69,29 @@ class Step(NamedTuple):
     selected: str | None = None
     """The result that it replaces. If a person selects another meanwhile, theirs stays."""
     is_retry: bool = False
+    early_stop: EarlyStop | None = None
+    checks_usd: float = 0
+    """The part of its estimate that is for early checks."""
 
     @property
     def calls(self) -> list[CallKind]:
-        """The calls that it leads to, in order. A code judgment has none."""
-        judging = [CallKind("judge", j.model, j.websearch) for j in self.judges.values() if j.model]
-        return judging if self.item.judge else [CallKind("candidate", self.item.model), *judging]
+        """The calls that it is sure to lead to, in order. A code judgment has none."""
+        if self.item.judge:
+            return self.judge_calls
+        return [
+            CallKind("candidate", self.item.model),
+            *([] if self.early_stop else self.judge_calls),
+        ]
+
+    @property
+    def judge_calls(self) -> list[CallKind]:
+        """A call for each of its judges that has a model."""
+        return [CallKind("judge", j.model, j.websearch) for j in self.judges.values() if j.model]
 
     def judging(self, run: EvalRun) -> Iterator["Step"]:
         """Yield the steps that follow once a candidate's step has recorded `run`."""
-        usd = self.item.estimate_usd
-        for name, judge in self.judges.items():
+        usd = self.item.estimate_usd and self.item.estimate_usd - self.checks_usd
+        for name, judge in () if run.stopped_early else self.judges.items():
             item = WorkItem(*run.slot, "judge", "newly recorded", name, run.id, usd)
             yield Step(item, {name: judge}, run.size)
 

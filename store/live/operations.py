@@ -145,7 +145,8 @@ class OperationLog:
             work.efforts[name].add(event.position, record)
             if isinstance(record, EvalRun):
                 work.ends[record.id] = event.position
-            if record.state != "completed":
+            is_decided = isinstance(record, EvalRun) and record.stopped_early
+            if record.state not in ("completed", "undecided") and not is_decided:
                 work.failures.append((event.position, record))
 
 

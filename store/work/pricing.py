@@ -74,7 +74,8 @@ def _past_costs(reader: Reader) -> Iterator[PastCall]:
         elif isinstance(run, JudgeRun) and run.model and run.cost_usd and run.eval_run in judged:
             of = judged[run.eval_run]
             kind = CallKind("judge", run.model, run.spec in searching)
-            yield PastCall(kind, of.eval, _live_usd(run), of.size)
+            usd = _live_usd(run) / (run.checks or 1)
+            yield PastCall(kind, of.eval, usd, of.size)
 
 
 def _live_usd(run: EvalRun | JudgeRun) -> float:

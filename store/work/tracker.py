@@ -93,6 +93,10 @@ class Tracker:
         elif isinstance(record, EvalRun):
             ended = None if record.state == "completed" else record.state
             self.amended[task.number] = replace(item, eval_run=record.id, ended=ended)
+        elif record.state == "undecided":
+            self.progress.total += 1  # The checks come on top of the final judgment.
+        elif record.of_stopped_run and None in record.scores.values():
+            self.amended[task.number] = replace(item, ended="undecided")
         elif not record.scores:
             listed = self.amended.get(task.number, item)
             self.amended[task.number] = replace(listed, ended=listed.ended or "unscored")
