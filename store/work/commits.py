@@ -20,6 +20,7 @@ from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.judging.run import JudgeJob, JudgeOutcome
 from openeval.core.models.wallet import Wallet
 from openeval.core.planning.plan import Plan
+from openeval.core.planning.steps import Step, WorkItem
 from openeval.core.running.candidate import CandidateJob, CandidateOutcome
 from openeval.store.batching.balance import Balance
 from openeval.store.ledger.ledger import Ledger
@@ -42,7 +43,7 @@ class Commits:
         balance: Balance,
     ) -> None:
         self._ledger, self._operation, self._plan = ledger, operation, plan
-        self._keys, self._reason = keys, reason
+        self._wallet, self._keys, self._reason = wallet, keys, reason
         self._definition = address_of(plan.catalog.definition.encode())
         self._events: list[Payload] = []
         self._blobs: dict[Address, bytes] = {}
@@ -76,9 +77,18 @@ class Commits:
         )
         text = encode_text(catalog.prompt(catalog.eval(item.eval)))
         self._add(Finished(task, run, outcome.error), outcome.blobs | {address_of(text): text})
+        for name, checked in outcome.checked.items():
+            assert job.checks is not None
+            recording = outcome.blobs[outcome.fields["recording"]]
+            judge_job = replace(job.checks.judges[name], recording=recording, run=run)
+            step = Step(WorkItem(*item.slot, "judge", "checked early", name, run.id))
+            count = len(checked.detail.judgment.output["checks"])
+            self.judged(Task(task.number, step, follows=True), judge_job, checked, count)
+            # The checks were paid from the candidate's tab, and now have a result of their own.
+            self._wallet.note(item.model, -(checked.cost_usd or 0))
 
-    def judged(self, task: Task, job: JudgeJob, outcome: JudgeOutcome) -> None:
-        """Add a judge's outcome."""
+    def judged(self, task: Task, job: JudgeJob, outcome: JudgeOutcome, checks: int = 0) -> None:
+        """Add a judge's outcome, which may be that of some early `checks`."""
         item, data = task.step.item, None
         assert item.eval_run and item.judge
         detail, blobs = outcome.store(self._keys_for(job, outcome), bool(job.model))
@@ -100,6 +110,8 @@ class Commits:
             outcome.started_at,
             outcome.elapsed_ms,
             reads=address_of(outcome.reads) if outcome.reads else None,
+            checks=checks,
+            of_stopped_run=bool(job.run and job.run.is_cut_off),
         )
         if run.reads and outcome.reads:
             blobs[run.reads] = outcome.reads
@@ -159,7 +171,7 @@ class Commits:
         sound = [
             (t.step.item.slot, t.step, r)
             for t, r, error in self._finished
-            if not error or r.state == "blocked"
+            if r.state == "blocked" or not (error or r.state == "undecided")
         ]
         slots = writer.slots(run, {key for key, _, _ in sound})
         recorded: dict[SlotKey, Slot] = {}
