@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice
 
 from openeval.core.benchmark.case_criteria import NO_RUBRIC, CaseRubric, case_criteria
@@ -14,6 +14,7 @@ from openeval.core.benchmark.loading import Benchmark, plain
 from openeval.core.benchmark.settings_secrets import machine_secrets
 from openeval.core.codec import Address, Json, ReadBlob, dumps, loads
 from openeval.core.errors import InputError
+from openeval.core.events.payloads import EvalRun
 from openeval.core.events.secrets import mask_keys, spellings
 from openeval.core.extensions.members import member
 from openeval.core.judging.run import JudgeJob
@@ -24,6 +25,7 @@ from openeval.core.planning.steps import Step
 from openeval.core.recording.masks import masks_in
 from openeval.core.recording.unmasking import SECRET_PROBE, known_secret
 from openeval.core.running.candidate import Candidate, CandidateJob, preparing_programs
+from openeval.core.running.early_stop import EarlyChecks
 from openeval.core.running.executor import Requirements
 from openeval.core.running.host import Host
 from openeval.core.running.sandbox_choice import private_paths
@@ -104,7 +106,25 @@ class Jobs:
             told.turns,
             data=(sent.eval(of.id).candidates_row or {}) if reads_data else None,
             stored_data=of.candidates_row if reads_data else None,
+            checks=self._checks(step, of),
         )
+
+    def _checks(self, step: Step, of: Eval) -> EarlyChecks | None:
+        if step.early_stop is None:
+            return None
+        judges = {name: self._judge_job(of, name, ref) for name, ref in step.judges.items()}
+        return EarlyChecks(step.early_stop, judges, self._carried_secrets)
+
+    @cached_property
+    def _carried_secrets(self) -> list[str]:
+        """The secrets that jobs carry anyway, in their files, prompts or settings."""
+        withheld = self._plan.benchmark.withheld
+        files = withheld.originals.values()
+        return [
+            key
+            for key in self.candidate_keys
+            if key in withheld.given or any(f in each for f in spellings(key) for each in files)
+        ]
 
     def judge(self, queue: deque[Task]) -> tuple[Task, JudgeJob]:
         """Take a queue's first task. The recordings of the next ones are read along with its."""
@@ -126,30 +146,40 @@ class Jobs:
         with self._session.ledger.read() as reader:
             runs = reader.eval_runs(ids) | {each: controls[each] for each in ids & controls.keys()}
             recordings = reader.blobs.many(run.recording or "" for run in runs.values())
-        jobs, settings = [], self._plan.benchmark.settings.judge
+        jobs = []
         for task in tasks:
             item, ((name, judge),) = task.step.item, task.step.judges.items()
             run, of = runs[item.eval_run or ""], self._plan.catalog.eval(item.eval)
-            row, row_masks = self._row(of, recording := recordings[run.recording or ""])
-            job = JudgeJob(
-                self._spec(judge.spec),
-                judge.spec,
-                recording,
-                run.recording,
-                run,
-                row,
-                self._model(judge.model) if judge.model else None,
-                settings.timeout_s,
-                settings.inline_chars,
-                self._isolation(of.folder.environment if of.folder else None),
-                _declared_beside(of, name) if of.own_criteria else self._taken(of.lineage, name),
-                self._root,
-                self._trees(of.folder.environment if of.folder else None),
-                row_masks,
-                case_rubric=_case_rubric(of, judge),
-            )
-            jobs.append((task, job))
+            recording = recordings[run.recording or ""]
+            jobs.append((task, self._judge_job(of, name, judge, run, recording)))
         return jobs
+
+    def _judge_job(
+        self,
+        of: Eval,
+        name: str,
+        judge: JudgeRef,
+        run: EvalRun | None = None,
+        recording: bytes = b"",
+    ) -> JudgeJob:
+        settings, (row, row_masks) = self._plan.benchmark.settings.judge, self._row(of, recording)
+        return JudgeJob(
+            self._spec(judge.spec),
+            judge.spec,
+            recording,
+            run.recording if run else None,
+            run,
+            row,
+            self._model(judge.model) if judge.model else None,
+            settings.timeout_s,
+            settings.inline_chars,
+            self._isolation(of.folder.environment if of.folder else None),
+            _declared_beside(of, name) if of.own_criteria else self._taken(of.lineage, name),
+            self._root,
+            self._trees(of.folder.environment if of.folder else None),
+            row_masks,
+            case_rubric=_case_rubric(of, judge),
+        )
 
     def _row(self, of: Eval, recording: bytes) -> tuple[dict[str, Json] | None, str]:
         """A case's secrets are masked as the recording's are, so that a judge can compare them."""
