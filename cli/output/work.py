@@ -12,11 +12,14 @@ from openeval.store.work.operation import PlanReport, RunReport
 
 _MOST_ITEMS = 40
 _MOST_CAUSES = 12
+_MOST_SAVINGS = 5
 _WAITING = 3
 """The exit code of an operation that has left batches open, and had no problem."""
 _ENDINGS = {
     "unscored": 'got no scores from a judge, which must return {"scores": {id: value}}',
     "truncated": "truncated at max_tokens, and judged as they stand",
+    "stopped": "stopped early, once every score was decided",
+    "undecided": "unresolved, since the run was stopped early. `openeval run` records it again",
     "blocked": "blocked by the provider's filter, and unresolved until you ask again",
 }
 
@@ -129,6 +132,9 @@ def tell_work(report: RunReport) -> None:
         what = _ENDINGS.get(ending, f"ended as {ending}, and judged on what they did")
         command = "retry" if ending == "blocked" else "show"
         lines.append(f"{len(others) + 1:,} {what}: openeval {command} {first.eval_run}")
+    lines += (wrapped(f"{each.eval_run}: {each}") for each in report.savings[:_MOST_SAVINGS])
+    if (more_savings := len(report.savings) - _MOST_SAVINGS) > 0:
+        lines.append(f"… and {more_savings:,} more; --json lists them all.")
     if report.stopped_at_usd:
         lines.append(
             f"Stopped at {dollars(report.stopped_at_usd)}, since nobody agreed to more. To go on, "

@@ -14,6 +14,7 @@ from openeval.core.planning.estimates import Estimate
 from openeval.core.planning.plan import Plan
 from openeval.core.planning.scope import Scope
 from openeval.core.planning.steps import Action, WorkItem
+from openeval.core.reporting.early_stops import Saving
 from openeval.core.scoring.diff import Diff
 from openeval.core.scoring.scorecard import Scorecard, ranked
 from openeval.core.scoring.statistics.totals import ModelTotal
@@ -75,6 +76,8 @@ class RunReport(WorkReport, Scorecard):
     """For a preview, and in a watch. A preview's scores are those that it would give."""
     sample: SampleScores | None = None
     """For work on a sample. `models` are still the whole benchmark's, and only they pass a gate."""
+    savings: list[Saving] = field(default_factory=list)
+    """One for each run that this operation stopped early."""
 
     @property
     def ok(self) -> bool:
@@ -193,6 +196,7 @@ def perform(
     with session.ledger.read() as reader:
         card = scorecard(reader, run.id, by="auto")
         sample = sample_scores(reader, plan)
+        savings = _savings(reader, plan, done.work) if benchmark.early_stops else []
     report = RunReport(
         **vars(card),
         **done._asdict(),
@@ -201,6 +205,7 @@ def perform(
         notices=plan.notices,
         since=since,
         sample=sample,
+        savings=savings,
         open_batches=courier.open if courier else [],
     )
     return report, plan
@@ -213,6 +218,14 @@ def sample_scores(reader: Reader, plan: Plan) -> SampleScores | None:
     scored = eval_scores(reader, plan.run.id, reader.definition(plan.run.id))
     drawn = [each for each in scored if each.eval in plan.sample]
     return SampleScores(sorted(plan.sample), ranked(drawn))
+
+
+def _savings(reader: Reader, plan: Plan, work: Sequence[WorkItem]) -> list[Saving]:
+    from openeval.store.queries._views import ViewBuilder
+
+    stopped = [item.eval_run for item in work if item.ended == "stopped" and item.eval_run]
+    views = ViewBuilder(reader, plan.run, reader.head().position).views(stopped, traced=False)
+    return [view.saving for view in views if view.saving]
 
 
 def _load(
