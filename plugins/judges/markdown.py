@@ -11,7 +11,7 @@ from openeval.unstable import decode_text, fill, parse_instructions, rename_metr
 class MarkdownJudge(FileJudge):
     name = "judge.md"
     version = "1"
-    in_process = True
+    in_process = judges_prefixes = True
     can_batch = True
     is_default = True
 
