@@ -93,5 +93,5 @@ batching = together(
 composition = together(
     click.option("--new", is_flag=True, help="Start a benchmark run, and reuse nothing."),
     click.option("--model", multiple=True, metavar="MODEL", help="Add a model to the run."),
-    click.option("--final-only", is_flag=True, expose_value=False, hidden=True),
+    click.option("--final-only", is_flag=True, help="Stop no run early, and finish any that was."),
 )

@@ -35,6 +35,8 @@ class Filters(TypedDict, total=False):
     """Work on so many random evals. The rest stay unresolved until a whole run."""
     seed: int | None
     """Chooses the sample. By default it is 0, so that a repeat has the same evals."""
+    final_only: bool
+    """Make no early checks, and record again the runs that were stopped early."""
 
 
 class Options(Filters, total=False):
@@ -71,6 +73,7 @@ def scope_of(options: Filters, **switches: Any) -> Scope:
         [repetitions] if isinstance(repetitions, int) else repetitions,
         sample=sample,
         seed=seed or 0,
+        final_only=options.get("final_only", False),
         **switches,
     )
 
