@@ -1,10 +1,14 @@
 """Plans the recordings of slots that the files ask for."""
 
+from collections.abc import Sequence
+
 from openeval.core.benchmark.evals import Eval
+from openeval.core.events.payloads import EvalRun
 from openeval.core.events.slots import RECORDING, SlotKey
 from openeval.core.planning.draft import HELD, Draft
 from openeval.core.planning.history import last_selected
 from openeval.core.planning.steps import Step, WorkItem
+from openeval.core.planning.stopped_runs import early_stop_of, shortfall, without_outdated
 
 
 def plan_candidates(draft: Draft) -> set[SlotKey]:
@@ -16,14 +20,10 @@ def plan_candidates(draft: Draft) -> set[SlotKey]:
     waiting = set()
     for key, (reason, is_outdated) in needs.items():
         of, earlier = matcher.catalog.eval(key.eval), attempts.get(key, [])
-        usable = [
-            run
-            for run in earlier
-            if run.setup and not matcher.recording_change(run, of)
-            if run.has_evidence or run.state == "blocked"
-        ]
+        usable = _usable(draft, earlier, of)
         if usable and not draft.scope.retries(key):
-            slots[key] = slots[key].recorded(last_selected(draft.history, key, usable).id)
+            chosen = last_selected(draft.history, key, usable)
+            draft.eval_runs[chosen.id], slots[key] = chosen, slots[key].recorded(chosen.id)
             continue
         if not draft.scope.retries(key) and (copy := draft.renames.recording(key, of)):
             draft.copies.append(copy)
@@ -35,7 +35,39 @@ def plan_candidates(draft: Draft) -> set[SlotKey]:
             reason = "the last attempt failed"
         draft.steps.append(_step(draft, key, of, reason))
         waiting.add(key)
+    for key in slots:
+        run = draft.eval_runs.get(slots[key].eval_run or "")
+        if run and run.is_cut_off and key not in waiting and _replaces_stopped(draft, run):
+            waiting.add(key)
     return waiting
+
+
+def _usable(draft: Draft, attempts: Sequence[EvalRun], of: Eval) -> list[EvalRun]:
+    return [
+        run
+        for run in attempts
+        if run.setup and not draft.matcher.recording_change(run, of)
+        if run.has_evidence or run.state == "blocked"
+    ]
+
+
+def _replaces_stopped(draft: Draft, run: EvalRun) -> bool:
+    """Find or plan another run, where a stopped one is not enough. Tell whether the slot waits."""
+    key, of = run.slot, draft.matcher.catalog.eval(run.eval)
+    slot = draft.slots[key]
+    is_pinned = draft.matcher.keeps_recording(slot.pins.get(RECORDING), of, key.model)
+    if is_pinned or not (reason := shortfall(draft, run, of)):
+        return False
+    earlier = _usable(draft, draft.history.attempts([key]).get(key, []), of)
+    if finished := [each for each in earlier if each.has_evidence and not each.is_cut_off]:
+        draft.slots[key] = slot.recorded(last_selected(draft.history, key, finished).id)
+        return False
+    advice = "" if draft.scope.candidates else ", so `openeval run` records it again"
+    step = _step(draft, key, of, reason + advice)
+    draft.steps.append(step)
+    if step.item.is_due:
+        draft.slots[key] = without_outdated(draft, slot, of)
+    return step.item.is_due
 
 
 def _need(draft: Draft, key: SlotKey) -> tuple[str, bool] | None:
@@ -59,12 +91,17 @@ def _step(draft: Draft, key: SlotKey, of: Eval, reason: str) -> Step:
     old = draft.slots[key].eval_run
     if obstacle := _obstacle(draft, key, of):
         return Step(WorkItem(*key, "deferred", f"{reason}; {obstacle}", eval_run=old))
+    judges = {name: judge for name, judge in of.judges.items() if judge.spec not in draft.held}
+    early_stop = early_stop_of(draft, of, key.model) if judges == of.judges else None
+    if early_stop:
+        reason += f"; early stop, with up to {early_stop.max_checks} checks"
     return Step(
         WorkItem(*key, "candidate", reason, eval_run=old),
-        {name: judge for name, judge in of.judges.items() if judge.spec not in draft.held},
+        judges,
         len(draft.matcher.catalog.prompt(of)),
         old,
         draft.scope.retries(key),
+        early_stop,
     )
 
 

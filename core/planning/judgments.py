@@ -11,6 +11,7 @@ from openeval.core.planning.draft import HELD, Draft
 from openeval.core.planning.history import last_selected
 from openeval.core.planning.matching import UPGRADED
 from openeval.core.planning.steps import Action, Step, WorkItem
+from openeval.core.planning.stopped_runs import NEEDS_FINISHED
 
 MAX_FAILURES = 3
 REDACTED = "the recording is redacted, so it needs --force"
@@ -153,6 +154,8 @@ def _add_step(
         reason += f"; {HELD}"
     elif run.id in draft.history.redacted() and not scope.force:
         reason += f"; {REDACTED}"
+    elif run.is_cut_off and not draft.matcher.judges_prefixes(ref) and UPGRADED not in reason:
+        reason += f"; {NEEDS_FINISHED}"
     elif failures >= MAX_FAILURES and not scope.failed:
         action = "failed"
         reason = f"failed {failures} times; `rejudge --failed` or --force tries again"

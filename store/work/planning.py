@@ -139,6 +139,7 @@ def _plan(
     # The catalog outlives the reader.
     catalog = Catalog(merged.definition, files_first(benchmark, session.ledger.blob))
     matcher = Matcher(catalog, read_blob, session.registry, benchmark.root, reader.adopted(run))
+    scope = replace(scope, early_stops={} if scope.final_only else benchmark.early_stops)
     rejudged = partial(judged_since, reader, unfinished)
     planner = Planner(matcher, RunHistory(reader, run), scope, merged.held, rejudged)
     estimator = estimator_for(session, reader, benchmark, merged.definition)
