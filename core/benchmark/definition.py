@@ -91,6 +91,14 @@ class JudgeRef:
     """Marks a plugin whose name has a dot. Unmarked, a stored name with a dot is a file's."""
     part: int = 0
     """As in `JudgeSpec`. In an `Eval`, `criteria` also has that part of the case's."""
+    offered: tuple[OwnCriterion, ...] = ()
+    """Only in an `Eval`: its case's criteria, if the judge model leaves them to any other judge."""
+
+    @property
+    def scorable(self) -> tuple[CriterionDefinition, ...]:
+        """The criteria that it declares, and those that it is offered."""
+        return *(self.criteria or ()), *self.offered
+
     websearch: bool = False
 
 

@@ -44,9 +44,10 @@ def read_early_stops(
         agents = {m: loads(read_blob(at))["agent"] for m, at in definition.models.items()}
         models, causes = _checked_models(wanted, agents, registry)
         judges = definition.judges(definition.lineage(name))
+        kinds = {judge: loads(read_blob(ref.spec))["kind"] for judge, ref in judges.items()}
         if not definition.folders[name].prompt:
             models, causes = [], ["it has no prompt of its own"]
-        elif others := [j for j, ref in judges.items() if not judges_prefixes(registry, ref.kind)]:
+        elif others := [j for j, kind in kinds.items() if not judges_prefixes(registry, kind)]:
             models, causes = [], [f"the judge {others[0]} needs the finished run"]
             # That is an error in the other tool, so no benchmark of its own is turned away.
             if any(member(files.loader(path), Loader, "is_foreign") for path in files.paths):

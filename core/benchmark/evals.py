@@ -101,6 +101,8 @@ class Catalog:
             if judge.part and judge in folder.judges:
                 part = (each for each in own if each.part == judge.part)
                 judges[name] = replace(judge, criteria=(*(judge.criteria or ()), *part))
+        if not any(judge.part for judge in folder.judges):
+            judges = {name: replace(judge, offered=own) for name, judge in judges.items()}
         judges = _with_work(judges)
         return of._replace(judges=judges, criteria_column=folder.criteria_column, own_criteria=own)
 

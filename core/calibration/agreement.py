@@ -10,7 +10,7 @@ from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.own_criteria import row_name, whole_judge
 from openeval.core.calibration.kappa import Confusion, Kappa, cohen_kappa
-from openeval.core.calibration.trials import Question, Trial, left_to_code
+from openeval.core.calibration.trials import Question, Trial
 from openeval.core.events.scores import NOT_APPLICABLE, Score, number_of
 from openeval.core.judging.judgment import CriterionScore, Judgment
 
@@ -175,10 +175,10 @@ def _shared_scores(outcome: TrialResult) -> Iterator[str]:
 
 def _criteria(outcome: TrialResult, scored: Iterable[str]) -> list[CriterionDefinition]:
     """What a trial's judge declares, or else has `scored` anywhere, and its share of the case's."""
-    of, ref = outcome.trial.eval, outcome.trial.ref
+    ref = outcome.trial.ref
     named = ref.criteria or map(CriterionDefinition.undeclared, scored)
-    graded = set(left_to_code(of)).intersection(n for j in outcome.judgments for n in j.scores)
-    return [*named, *(each for each in of.own_criteria if each.id in graded)]
+    graded = {name for judgment in outcome.judgments for name in judgment.scores}
+    return [*named, *(each for each in ref.offered if each.id in graded)]
 
 
 def _title(trial: Trial, definition: Definition) -> str:

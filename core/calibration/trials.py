@@ -103,8 +103,6 @@ def trials_of(
             reference = Trial(subject, subject.eval, question.against, 1)
             offered = declared(reference.ref)
         ours = declared(judge)
-        if ours is not None and not judge.part:
-            ours = [*ours, *left_to_code(subject.eval)]
         if ours is None and offered is not None:
             # It may score anything that no other judge has claimed.
             others = (each for other in judges.values() for each in declared(other) or ())
@@ -115,10 +113,4 @@ def trials_of(
 
 def declared(judge: JudgeRef) -> Collection[str] | None:
     """List the ids that a judge declares, or return None if it declares none."""
-    return None if judge.criteria is None else [each.id for each in judge.criteria]
-
-
-def left_to_code(of: Eval) -> Collection[str]:
-    """List the ids of a case's own criteria, unless the judge model grades them."""
-    is_graded = any(judge.part for judge in of.judges.values())
-    return [] if is_graded else [each.id for each in of.own_criteria]
+    return None if judge.criteria is None else [each.id for each in judge.scorable]

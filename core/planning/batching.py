@@ -20,7 +20,7 @@ _REASONS = {"waiting": "a batch holds it", "collected": "its reply came in a bat
 class Batching:
     """How one plan uses batches. `is_on` says whether it starts new work in them.
 
-    `obstacle` says why a call cannot be batched, given the plugin of the judge that makes it.
+    `obstacle` says why a call cannot be batched, given the spec of the judge that makes it.
     """
 
     def __init__(
@@ -90,6 +90,6 @@ class Batching:
         ]
 
     def _obstacles(self, step: Step) -> list[str | None]:
-        judges = [ref.kind for ref in step.judges.values() if ref.model]
+        judges = [ref.spec for ref in step.judges.values() if ref.model]
         makers = judges if step.item.judge else [None, *judges]
         return list(map(self._obstacle, step.calls, makers))

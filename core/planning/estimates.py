@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from math import fsum
 from typing import Literal, NamedTuple
@@ -17,6 +17,8 @@ ASK_ABOVE_CALLS = 200
 MARGIN = 0.25
 """How far past its estimate agreed work may go."""
 _LONGEST_READ, _RUBRIC_TOKENS = 400_000, 1500
+_ASKING_TOKENS, _VERDICT_TOKENS = 250, 120
+"""For each criterion of a case's own: its text and schema, and its reason and quote."""
 
 Billing = Literal["remote", "local", "own", "free"]
 """A provider's model, elsewhere or here; an agent that picks its own; or one that calls none."""
@@ -102,12 +104,17 @@ class Estimator:
         """Return what such a call has usually cost, if any has been made."""
         return self._means.get((kind, None), (None,))[0]
 
-    def cost(self, kind: CallKind, eval_id: str, characters: int) -> float | None:
-        """Estimate one call that reads about so many characters. None is unknown."""
+    def cost(
+        self, kind: CallKind, eval_id: str, characters: int, criteria: int = 0
+    ) -> float | None:
+        """Estimate one call that reads about so many characters. None is unknown.
+
+        `criteria` counts those of its case's own that it grades.
+        """
         read, is_own = _read(kind, characters), self.billing(kind) == "own"
         past = self._means.get((kind, eval_id)) or self._means.get((kind, None))
         if past is None:
-            return None if is_own else self._list_price(kind, read)
+            return None if is_own else self._price(kind.model, _likely(kind, read, criteria))
         usd, read_then = past
         now, then = (None if is_own else self._list_price(kind, n) for n in (read, read_then))
         in_proportion = usd * likely_tokens(read) / likely_tokens(read_then)
@@ -136,9 +143,10 @@ class Estimator:
         return Estimate(usd, known, sum(calls.values()), unpriced, unmeasured)
 
 
-def _likely(kind: CallKind, characters: float) -> Usage:
+def _likely(kind: CallKind, characters: float, criteria: int = 0) -> Usage:
     rules = _RUBRIC_TOKENS if kind.role == "judge" else 0
-    usage = likely_usage(likely_tokens(characters) + rules)
+    usage = likely_usage(likely_tokens(characters) + rules + criteria * _ASKING_TOKENS)
+    usage = replace(usage, output=max(usage.output or 0, criteria * _VERDICT_TOKENS))
     return with_likely_searches(usage) if kind.websearch else usage
 
 

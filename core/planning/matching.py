@@ -80,6 +80,9 @@ class Matcher:
             return "the eval's name"
         if run.reads and self._reads(run.reads).criteria not in (None, of.criteria_column or ""):
             return "the case's criteria"
+        may_grade = of.judges[judge].part or of.judges[judge].offered
+        if not may_grade and any(each.id in run.scores for each in of.own_criteria):
+            return "who grades the case's criteria"
         return run.reads and next(iter(self._changed_files(run.reads)), None)
 
     def pin_for(self, run: JudgeRun, of: Eval, judge: str) -> list[str | None]:

@@ -8,6 +8,7 @@ from typing import get_args
 from openeval.core.batches import batches
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark
+from openeval.core.benchmark.own_criteria import OwnCriterion
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, JudgeRun, Purpose
 from openeval.core.events.slots import Slot, SlotKey
@@ -115,8 +116,11 @@ def schedule_of(
             judgments += len(step.judges) if item.is_due else 0
             if item.is_due and (kinds := step.calls):
                 samples.setdefault((*kinds, catalog.eval(item.eval).lineage), step)
-                paid = [kind for kind in kinds if estimator.billing(kind) != "free"]
-                due = [(kind, estimator.cost(kind, item.eval, step.size)) for kind in paid]
+                due = [
+                    (kind, estimator.cost(kind, item.eval, step.size, criteria))
+                    for kind, criteria in zip(kinds, _own_criteria(step), strict=True)
+                    if estimator.billing(kind) != "free"
+                ]
                 if batching:
                     step, due = batching.price(step, due)
                 calls.update(due)
@@ -142,3 +146,10 @@ def schedule_of(
         payers=tuple(sorted(payers)),
         needs_price=tuple(sorted(unpriced)),
     )
+
+
+def _own_criteria(step: Step) -> list[int]:
+    """Count, for each of a step's calls, the criteria of the case's own that it grades."""
+    judges = (ref.criteria or () for ref in step.judges.values() if ref.model)
+    counts = [sum(isinstance(each, OwnCriterion) for each in criteria) for criteria in judges]
+    return counts if step.item.judge else [0, *counts]

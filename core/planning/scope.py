@@ -95,7 +95,7 @@ class Scope:
             return "--only-repetition"
         if self.categories:
             keys = frozenset(map(category_key, self.categories))
-            if not any(c.in_any(keys) for judge in judges for c in judge.criteria or ()):
+            if not any(c.in_any(keys) for judge in judges for c in judge.scorable):
                 return "--only-category"
         return "--sample" if self.drawn is not None and key.eval not in self.drawn else None
 
@@ -139,5 +139,5 @@ class Scope:
 
 
 def _categories(of: Eval) -> list[str]:
-    criteria = (criterion for judge in of.judges.values() for criterion in judge.criteria or ())
+    criteria = (criterion for judge in of.judges.values() for criterion in judge.scorable)
     return [category_key(name) for criterion in criteria for name in criterion.categories]

@@ -1,6 +1,6 @@
 """The scorecard: a total for each model, and rows that break it down."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -283,10 +283,20 @@ def _parts(evals: list[EvalScores], by: str) -> Iterator[tuple[str, CellCounts]]
             groups.setdefault(each.group or NO_GROUP, []).append(each)
         yield from ((name, cell_counts(part)) for name, part in groups.items())
     elif by == "category":
-        counts = cell_counts(evals)
-        yield from ((each.name, counts_in(each.key, counts)) for each in categories_of(evals))
+        having = _by_category(cell_counts(evals))
+        yield from ((c.name, counts_in(c.key, having[c.key])) for c in categories_of(evals))
     else:
         raise InputError(f"Scores cannot be broken down by '{by}'. {suggestion(by, BREAKDOWNS)}")
+
+
+def _by_category(counts: CellCounts) -> dict[str, CellCounts]:
+    """Where cases bring their own tags, a category is in few of the cells."""
+    found = defaultdict[str, CellCounts](lambda: defaultdict(Counter))
+    for model, cells in counts.items():
+        for cell, count in cells.items():
+            for name in {name for each in cell.components for name in each.criterion.categories}:
+                found[category_key(name)][model][cell] = count
+    return found
 
 
 def caveats(evals: Sequence[EvalScores], models: Sequence[ModelScore]) -> list[str]:

@@ -12,7 +12,6 @@ from openeval.core.calibration.trials import (
     Question,
     Subject,
     declared,
-    left_to_code,
 )
 from openeval.core.codec import decode_text
 from openeval.core.errors import InputError, suggestion
@@ -88,7 +87,6 @@ def _check_labels(control: Control, benchmark: Benchmark, question: Question) ->
     """A misspelt criterion must not pass as a criterion with nothing to check."""
     lists = [declared(each) for each in (*control.eval.judges.values(), *benchmark.switched_off)]
     known = [question.counterpart(criterion) for each in lists for criterion in each or ()]
-    known += left_to_code(control.eval)
     for criterion in control.labels if None not in lists else ():
         if criterion not in known:
             message = (

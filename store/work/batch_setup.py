@@ -51,11 +51,11 @@ class BatchUse:
             standings = self.stock.standings
             return standings.get(version_of(step, catalog)) if standings else None
 
-        setups = {
-            model: files_first(benchmark, reader.blob)(setup)
-            for model, setup in catalog.definition.models.items()
-        }
-        return Batching(self.is_on, _obstacles(benchmark, setups), standing)
+        read, definition = files_first(benchmark, reader.blob), catalog.definition
+        setups = {model: read(setup) for model, setup in definition.models.items()}
+        judges = (judge for folder in definition.folders.values() for judge in folder.judges)
+        specs = {judge.spec: read(judge.spec) for judge in judges if judge.model}
+        return Batching(self.is_on, _obstacles(benchmark, setups, specs), standing)
 
 
 def place_of(step: Step) -> str:
@@ -124,17 +124,18 @@ def _require_none_left_behind(session: Session, reader: Reader) -> None:
 
 
 def _obstacles(
-    benchmark: Benchmark, setups: dict[str, bytes]
+    benchmark: Benchmark, setups: dict[str, bytes], specs: dict[str, bytes]
 ) -> Callable[[CallKind, str | None], str | None]:
     registry, providers = benchmark.registry, plain(benchmark.settings)["providers"]
     host = Host(registry, benchmark.blobs.__getitem__)
 
-    def obstacle(kind: CallKind, judge: str | None) -> str | None:
-        if judge is None:
+    def obstacle(kind: CallKind, spec: str | None) -> str | None:
+        if spec is None:
             agent = loads(setups[kind.model])["agent"]
             if not member(registry.get("candidates", agent), Candidate, "can_batch"):
                 return f"the agent '{agent}' needs each reply at once"
         else:
+            judge = loads(specs[spec])["kind"]
             plugin = registry.get("judges", judge)
             if not (member(plugin, Judge, "can_batch") and member(plugin, Judge, "in_process")):
                 return f"{judge} needs each reply at once"

@@ -3,12 +3,15 @@
 import csv
 import io
 import json
+import random
 
 import pytest
 
 from openeval import InputError
+from support.bench import Bench
 from support.model_server import calls, fails
 from support.needs import shared
+from support.viewing import viewing
 
 MODEL = "local/small"
 BY_MET = "def judge(ctx):\n    return {c.id: c['met'] for c in ctx.criteria}\n"
@@ -263,3 +266,82 @@ def test_faults_name_their_place(bench, server):
     bench.write({"evals/qa/judge.md": "Be fair.", "evals/qa/eval.toml": ""})
     with pytest.raises(InputError, match="declares no criterion"):
         results.check()
+
+
+def test_the_estimate_grows_with_the_list(bench, server):
+    def estimate(criteria):
+        write_cases(bench, {"one": [f"Step {n}" for n in range(criteria)]})
+        return bench.results.plan().estimate
+
+    make(bench, server, {})
+    price = "price = { input = 1, output = 5 }"
+    bench.settings(server, top=f'models = ["{MODEL}"]\nrepetitions = 1', provider=price)
+    one, full, split = map(estimate, (1, 20, 21))
+    assert (one.calls, full.calls, split.calls) == (2, 2, 3)
+    assert 2 * one.usd < full.usd < split.usd
+
+
+def test_tags_limit_the_work_of_code(bench, server):
+    results = make(bench, server, {"one": [item("YES", tags="x")], "two": [item("YES")]}, BY_MET)
+    results.run(yes=True, only_category=["x"])
+    assert rows(results, "eval") == {"qa/one": 100, "qa/two": None}
+
+
+def test_code_s_scores_stop_counting_once_the_judge_model_grades(bench, server):
+    results = make(bench, server, {"one": [item("YES a")]}, BY_MET)
+    assert results.run(yes=True).ok
+    bench.edit("benchmark.toml", "false", '"local/grader"')
+    assert "set [judge] model = false" in bench.cli("run", code=1).stderr
+
+
+def test_the_viewer_shows_a_case_s_criteria(bench, server):
+    items = [item("YES <b>first</b>", id="a/1", tags=["axis:x"]), item("second", -1)]
+    results = make(bench, server, {"one": items})
+    bench.write({"judge.py": "def judge(ctx):\n    return {'scores': {'zealous': 1}}\n"})
+    results.run(yes=True)
+    with viewing(results) as viewer:
+        page = viewer.get("/eval", id="qa/one")
+        run = viewer.get(next(link for link in page.links if link.startswith("/run?")))
+    text = page.text
+    assert "second (penalty avoided)" in text and text.count("YES <b>first</b>") == 1
+    assert "YES <b>first</b>" in run.text and "<b>first" not in page.html + run.html
+
+
+def random_rubric(chance):
+    def leaf(weights):
+        text = chance.choice(["YES a", "YES b", "c", "d"])
+        return item(text, chance.choice(weights), tags=chance.sample("xy", 1))
+
+    if chance.random() < 0.5:
+        return [leaf([3, 1, 0, -2]) for _ in range(chance.choice([1, 2, 2, 22]))]
+    branch = {"requirement": "Aim", "children": [leaf([0, 2]), leaf([0, 1])]}
+    return {"children": [branch, leaf([0, 1, 3])]}
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.long) for n in range(1, 12))]
+)
+def test_the_score_follows_the_cases_and_diffs_add_up(bench, server, tmp_path, seed):
+    chance, cases, cards = random.Random(seed), {"one": ["YES"]}, []
+    judge_py = BY_MET.replace("c['met']", "'YES' in c.criterion") if seed % 3 == 2 else None
+    results = make(bench, server, cases, judge_py)
+    for step in range(5):
+        cases[chance.choice(["two", "three"])] = random_rubric(chance)
+        cases["two"] = json.loads(json.dumps(cases.get("two", ["c"])).replace(": 1,", ": 2,", 1))
+        # An edit ends any revert.
+        write_cases(bench, cases | {f"new{step}": ["c"]})
+        assert results.run(yes=True).ok
+        cards.append(results.scores(by="criterion"))
+        with Bench(tmp_path / f"fresh{step}") as fresh:
+            make(fresh, server, cases | {f"new{step}": ["c"]}, judge_py).run(yes=True)
+            assert rows(fresh.results, "criterion") == rows(results, "criterion")
+            assert fresh.percentages() == pytest.approx(bench.percentages())
+        earlier = chance.choice(cards)
+        assert results.scores(by="criterion", as_of=earlier.position).rows == earlier.rows
+        [change] = results.diff(earlier.position).models
+        assert sum(p.lower for p in change.parts.values()) == pytest.approx(change.change.lower)
+        assert change.after.bounds == cards[-1].models[0].bounds
+        if chance.random() < 0.4 and earlier is not cards[-1]:
+            results.revert(earlier.position)
+            results.run(yes=True)
+            assert results.scores().models == earlier.models

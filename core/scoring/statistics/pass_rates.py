@@ -32,7 +32,7 @@ def pass_rates(cells: Mapping[Cell, int]) -> list[PassRate]:
         repetitions = each.expected + each.not_applicable
         most = min(most or repetitions, repetitions)
         if each.expected:
-            passed = each.passed if share >= 0 else each.by_itself().passed
+            passed = each.passed if share >= 0 else each.scored - each.passed - each.partial
             points[each.expected, passed].append(abs(share))
             penalties += min(share, 0)
     size, shares = sum(cells.values()), {key: fsum(each) for key, each in points.items()}
