@@ -211,7 +211,12 @@ class Dispatcher:
         self._close_tab(tab, outcome.cost_usd)
         self._pacing.finish(room.kind, job, outcome)
         self._budget.settle(room, outcome.cost_usd, outcome.state == "completed")
-        self._judged("paid", task, job, outcome)
+        is_free = not (room.usd or outcome.cost_usd)
+        if is_free and self._pacing.sends_again(room.kind, task.key, outcome):
+            self._running["paid"] -= 1
+            self._paid[room.kind].append(task)
+        else:
+            self._judged("paid", task, job, outcome)
 
     def _judged(self, lane: Lane, task: Task, job: JudgeJob, outcome: JudgeOutcome) -> None:
         self._running[lane] -= 1

@@ -1,6 +1,8 @@
 """Sends fewer judgments at once to a server on this machine that cannot keep up with them."""
 
 from collections import Counter
+from collections.abc import Hashable
+from time import monotonic
 
 from openeval.core.judging.run import JudgeJob, JudgeOutcome
 from openeval.core.planning.steps import CallKind
@@ -17,6 +19,8 @@ class Pacing:
         self._concurrency = concurrency
         self._running = Counter[CallKind]()
         self._most: dict[CallKind, int] = {}
+        self._answered_slowly_at: dict[CallKind, float] = {}
+        self._sent_again: set[Hashable] = set()
 
     def has_room(self, kind: CallKind) -> bool:
         """Tell whether another call of a kind may start."""
@@ -33,5 +37,19 @@ class Pacing:
         # A provider serves requests side by side, however slow each is.
         if job.model and not job.model.is_remote and share > _SLOW_SHARE:
             self._most[kind] = min(max(1, int(_SAFE_SHARE / share)), self._concurrency)
+            if outcome.state != "timed_out":
+                self._answered_slowly_at[kind] = monotonic()
         else:
             self._most.pop(kind, None)
+
+    def sends_again(self, kind: CallKind, task: Hashable, outcome: JudgeOutcome) -> bool:
+        """Tell whether a judgment ran out of time behind others, and so gets one more turn.
+
+        The first ones are sent before anything is known of the server's pace.
+        """
+        started_at = monotonic() - outcome.elapsed_ms / 1000
+        has_waited = self._answered_slowly_at.get(kind, started_at) > started_at
+        if outcome.state != "timed_out" or not has_waited or task in self._sent_again:
+            return False
+        self._sent_again.add(task)
+        return True
