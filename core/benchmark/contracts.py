@@ -54,9 +54,9 @@ class JudgeSettings(Protocol):
     """
 
     def criteria(self, options: Mapping[str, Json]) -> Mapping[str, Json] | None:
-        """Return `{id: {"name", "categories"}}`, or None to let its judgments name the criteria.
+        """Return `{id: {"name", "categories", "weight", "optional"}}`. Every key may be left out.
 
-        Raise `InputError` to refuse one of `options`.
+        None lets its judgments name the criteria. Raise `InputError` to refuse one of `options`.
         """
         return None
 

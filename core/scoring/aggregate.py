@@ -38,11 +38,12 @@ class Bounds:
     coverage: float = 0
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Cell:
     """One model on one eval, with 1 for all its points. Penalties can take it below 0.
 
-    Equal cells are one object, and are summed by count.
+    Equal cells are one object, and are summed by count, so none is ever changed. A frozen class
+    would take several times as long to make.
     """
 
     components: tuple[Component, ...]
@@ -316,23 +317,26 @@ def eval_score(model: str, cell: Cell) -> ModelScore:
 
 def total_of(model: str, cells: Counter[Cell], clip: bool = True) -> ModelScore:
     """Return a model's mean from how often it has each cell. With `clip` it is never below 0."""
-    counted = {cell: n for cell, n in cells.items() if cell.standing != "left_out"}
+    counted: dict[Cell, int] = {}
+    stale = unscored = retries = left_out = not_applicable = 0
+    is_resolved = True
+    for cell, n in cells.items():
+        stale += cell.stale * n
+        unscored += cell.unscored * n
+        retries += cell.retries * n
+        not_applicable += cell.not_applicable * n
+        is_resolved &= cell.coverage == 1
+        if cell.standing == "left_out":
+            left_out += n
+        else:
+            counted[cell] = n
     count = sum(counted.values())
     mean = _mean_bounds(counted, count) if count else Bounds()
     is_clipped = clip and mean.lower < 0
     bounds = Bounds(0, max(mean.upper, 0), mean.coverage) if is_clipped else mean
-    return ModelScore(
-        model,
-        bounds.lower if count and all(cell.coverage == 1 for cell in counted) else None,
-        bounds,
-        sum(cell.stale * n for cell, n in cells.items()),
-        count,
-        sum(n for cell, n in cells.items() if cell.unscored),
-        sum(cell.retries * n for cell, n in cells.items()),
-        cells.total() - count,
-        sum(cell.not_applicable * n for cell, n in cells.items()),
-        mean if is_clipped else None,
-    )
+    percentage = bounds.lower if count and is_resolved else None
+    counts = stale, count, unscored, retries, left_out, not_applicable
+    return ModelScore(model, percentage, bounds, *counts, mean if is_clipped else None)
 
 
 def _mean_bounds(cells: Mapping[Cell, int], count: int) -> Bounds:

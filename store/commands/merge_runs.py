@@ -147,17 +147,19 @@ class _Merge:
         return self._copy_overrides()
 
     def _adopt_models(self) -> None:
-        """The target keeps its own definition, and learns how the source ran its other models."""
+        """The target keeps its definition, and learns the source's other models and criteria."""
         writer, target, other = self._writer, self._target, self._other
         ours, theirs = writer.definition(target.id), self._source.definition(other.id)
         known = ours.models.keys() | target.removed_models
         added = {model: setup for model, setup in theirs.models.items() if model not in known}
+        evaluated = theirs.evaluated | ours.evaluated
         if other.definition and not target.definition:
             self._bring(("definition", other.definition))
             address = other.definition
-        elif added:
+        elif added or evaluated != ours.evaluated:
             self._bring(*(("setup", setup) for setup in added.values()))
-            address = writer.put(replace(ours, models=ours.models | added).encode())
+            merged = replace(ours, models=ours.models | added, evaluated=evaluated)
+            address = writer.put(merged.encode())
         else:
             return
         writer.append(

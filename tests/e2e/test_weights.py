@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from openeval import InputError
+from support.bench import Bench
 from support.model_server import calls, says, submits
 from support.needs import shared
 from support.runtimes import runtime  # noqa: F401
@@ -274,6 +275,18 @@ def test_judge_ts_declares_weights_and_gives_n_a(bench, runtime):  # noqa: F811
     bench.edit("judge.ts", "2.5", "5")
     assert bench.results.rejudge().counts["judge"] == 0
     assert bench.percentages() == {"my/agent": 90}
+
+
+def test_merging_runs_brings_the_weights_of_an_evaluate(bench, tmp_path):
+    judges = {"right": lambda ctx: 1, "harm": lambda ctx: 1}
+    with Bench(tmp_path / "other") as other:
+        criteria = {"harm": {"weight": -0.25}}
+        other.results.evaluate(str, [{"prompt": "Hi"}], judges=judges, criteria=criteria, model="m")
+        other.results.export("bundle", bundle := tmp_path / "other.bundle")
+    bench.write({"benchmark.toml": 'name = "Shop"'}).record("Done.")
+    bench.results.rejudge()
+    bench.results.merge_runs(bundle)
+    assert bench.percentages()["m"] == 75
 
 
 def test_evaluate_weighs_its_judges_and_a_new_weight_judges_nothing_again(bench):

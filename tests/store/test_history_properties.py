@@ -205,6 +205,8 @@ class Player:
             allowed |= {"clipping"} if any(side.unclipped for side in sides) else set()
             # A weight that changed while its criterion was undeclared arrives with the judge.
             allowed |= {"weights"} if diff.weights and len(span) > 1 else set()
+        if any("overrode" in each.did for each in diff.actions):
+            allowed.add("override")  # A copy of another eval's run brings its overrides.
         assert shown <= allowed, (shown, span)
         assert diff.weights or "weights" not in shown
         for side, point in (("before", before), ("after", after)):

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from openeval.core.codec import restore
 from openeval.core.scoring.aggregate import Bounds, Cell, ModelScore, total_of
 from openeval.core.scoring.statistics.intervals import FEWEST_EVALS, EvalMean, Interval
 from openeval.core.scoring.statistics.pass_rates import PassRate, pass_rates
@@ -24,8 +25,10 @@ def model_total(
     """Total a model's cells, with the statistics that they allow."""
     score = total_of(model, cells, clip)
     if score.percentage is None or (score.evals < FEWEST_EVALS and not with_passes):
-        return ModelTotal(**vars(score))
-    counted = {cell: count for cell, count in cells.items() if cell.standing != "left_out"}
+        return restore(ModelTotal, vars(score))
+    counted: dict[Cell, int] = cells
+    if score.left_out:
+        counted = {cell: count for cell, count in cells.items() if cell.standing != "left_out"}
     values = Counter[float]()
     for cell, count in counted.items():
         values[cell.lower] += count
