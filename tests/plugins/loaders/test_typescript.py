@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from openeval import InputError
+from openeval.core.benchmark.early_stop import EarlyStop
 from openeval.core.benchmark.loading import load_benchmark
 from openeval.core.extensions.registry import Registry
 from openeval.plugins.loaders import typescript
@@ -124,7 +125,7 @@ def test_with_no_runtime_the_error_names_both(tmp_path, monkeypatch):
         load(tmp_path, "export default {};")
 
 
-def test_toml_adds_to_it_and_idle_settings_share_a_notice(bench):
+def test_toml_adds_to_it_and_early_stop_is_refused_beside_code(bench):
     bench.write(
         {
             "benchmark.ts": 'export default { judge: { websearch: "exa" }, repetitions: 5 };',
@@ -137,5 +138,18 @@ def test_toml_adds_to_it_and_idle_settings_share_a_notice(bench):
     loaded = load_benchmark(bench.root, Registry.discover())
     assert (loaded.settings.suite, loaded.settings.repetitions) == ("Frontier", 5)
     assert loaded.definition.folders["a"].limits == {"timeout_s": 9}
-    (notice,) = loaded.notices
-    assert "websearch" not in notice and "early" in notice
+    assert not loaded.notices
+    assert "eval.ts:1: 'earlyStop' cannot be used: the judge judge.ts" in str(
+        loaded.unrunnable["a"]
+    )
+    (bench.root / "evals/a/judge.ts").unlink()
+    limits = "{ minIntervalMs: 1500, maxChecks: 2, maxCostUSD: 0.5, onlyModels: ['openai/b'] }"
+    bench.write(
+        {
+            "benchmark.toml": 'models = ["openai/a", "openai/b"]\n[judge]\nmodel = "openai/j"',
+            "evals/a/eval.ts": f"export default {{ earlyStop: {limits} }};",
+            "evals/a/judge.md": "## Criterion: fine — Is fine\nIt is.",
+        }
+    )
+    loaded = load_benchmark(bench.root, Registry.discover())
+    assert loaded.early_stops == {"a": EarlyStop(1.5, 2, 0.5, ["openai/b"])}
