@@ -141,4 +141,6 @@ def tell_work(report: RunReport) -> None:
             "choose a ceiling with --max-cost. A run that was cut off starts afresh."
         )
     spent = f" Spent {report.spent}." if report.estimate.calls or report.spent.usd != 0 else ""
+    if due := sum(batch.estimate_usd or 0 for batch in report.open_batches):
+        spent += f" Open batches will cost about {dollars(due)}."
     tell(*lines, f"{_counts(report.counts, 'recorded', 'judged')}.{spent}", "")

@@ -157,7 +157,7 @@ def _openai_line(record: Json) -> Line:
     if not response:
         said = _UNRUN.get(error.get("code", "")) or error.get("message") or "it failed"
         return BatchResult(name, reason=said)
-    if 200 <= response["status_code"] < 300:
-        body = json.dumps(response["body"])
+    if response.get("status_code") in range(200, 300):
+        body = json.dumps(response.get("body"))
         return library.BatchResult(custom_id=name, status="succeeded", body=body)
     return library.BatchResult(custom_id=name, status="errored", body=json.dumps(response))

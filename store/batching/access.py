@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from openeval.core.codec import Json, compact, dumps
 from openeval.core.errors import InputError
+from openeval.core.events.secrets import mask_keys
 from openeval.core.extensions.members import member
 from openeval.core.models.batch_api import BatchApi, BatchProvider, batch_cost
 from openeval.core.models.types import ModelConfig
@@ -37,7 +38,8 @@ class Access:
         """Return a batch's model: by the files while they name its address, else as it was sent."""
         then = ModelConfig(**reader.json(intent_of(reader, batch).access))
         now = ModelConfig.resolve(batch.model, self._providers)
-        if _address(now) == then.base_url:
+        address, keys = _address(now), self._host.keys(self._host.key_variables)
+        if then.base_url == (address and mask_keys(address, keys)):
             return replace(
                 now, settings={}, fault=None, api=then.api, price=now.price or then.price
             )

@@ -95,6 +95,6 @@ def waiting_notice(batches: list[Batch]) -> str | None:
     requests = f"{sum(sizes):,} requests are" if sum(sizes) > 1 else "1 request is"
     place = f"{len(sizes):,} batches" if sizes[1:] else "a batch"
     return (
-        f"{requests} waiting in {place}. `openeval run` or `rejudge` collects the results, and "
-        "`openeval batches --cancel` cancels what is left."
+        f"{requests} waiting in {place}. Any `run` or `rejudge` collects the results; with "
+        "--batch, the work that follows is batched too. `openeval batches --cancel` cancels."
     )

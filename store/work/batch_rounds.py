@@ -62,9 +62,9 @@ class BatchRounds:
         self._unsent: list[tuple[Task, str]] = []
         """Each with the id of a request of its that is in the outbox, or has just left it."""
         self._waiting = defaultdict[str, list[Task]](list)
-        self._postponed: list[tuple[Task, Refusal]] = []
-        self._has_news = False
-        """Whether a batch has settled since the postponed tasks were last tried."""
+        self._postponed: dict[Refusal, list[Task]] = {"over": [], "unsure": []}
+        self._outdated: set[Refusal] = set()
+        """The refusals that were given before the last batch settled."""
         self._known = {batch.id: batch.is_open for batch in courier.batches.values()}
         courier.note_spending = commits.spending.write
         for batch in courier.collected:
@@ -99,7 +99,7 @@ class BatchRounds:
         return live
 
     async def advance(self) -> bool:
-        """With no other work left, send what is noted and wait. Tell whether any has come up."""
+        """Send what is noted and wait, when no other work is left. Tell whether there is more."""
         await self._outbox.flush()
         self._take_stock()
         for task, request in self._unsent:
@@ -109,12 +109,12 @@ class BatchRounds:
                 self._queue(task)
         self._unsent.clear()
         self._wake()
+        self._try_again("unsure")
         if self._waits and not self.ready:
             await self._await_any()
-        if self._has_news and not (self.ready or self._outbox.sent):
-            for task, _ in self._postponed:
-                self._queue(task)
-            self._postponed, self._has_news = [], False
+        if not self._outbox.sent:
+            self._try_again("over")
+            self._try_again("unsure")
         if has_work := bool(self.ready or (self._waits and self._courier.open)):
             return has_work
         self._leave_rest()
@@ -124,10 +124,19 @@ class BatchRounds:
         """List the tasks that wait for a batch, or for room under the ceiling."""
         for task in (task for tasks in self._waiting.values() for task in tasks):
             self._tracker.leave(task, "waiting", _WAITING)
-        for task, refusal in self._postponed:
+        for refusal, tasks in self._postponed.items():
             why = _UNSURE if refusal == "unsure" else f"over {self._wallet.ceiling}"
-            self._tracker.leave(task, "deferred", f"{task.step.item.reason}; {why}")
-            self._wallet.was_reached |= refusal == "over"
+            for task in tasks:
+                self._tracker.leave(task, "deferred", f"{task.step.item.reason}; {why}")
+        self._wallet.was_reached |= bool(self._postponed["over"])
+
+    def _try_again(self, refusal: Refusal) -> None:
+        """Work that is under way has the first claim on the money, so this waits its turn."""
+        if refusal in self._outdated and not self.ready:
+            self._outdated.remove(refusal)
+            for task in self._postponed[refusal]:
+                self._queue(task)
+            self._postponed[refusal].clear()
 
     def _queue(self, task: Task) -> None:
         (self._judgments if task.step.item.judge else self._recordings).append(task)
@@ -182,7 +191,7 @@ class BatchRounds:
         step, missing = task.step, replay.missing
         forecast, api = self._forecast(task, replay), self._courier.access.api
         if isinstance(held := self._budget.reserve(forecast), str):
-            self._postponed.append((task, held))
+            self._postponed[held].append(task)
             return
         try:
             encoded = [await api(n.config).encode(n.turns, n.tools, n.must_call) for n in missing]
@@ -239,7 +248,7 @@ class BatchRounds:
             with self._session.ledger.read() as reader:
                 self._stock.update(reader, batch)
             if not batch.is_open:
-                self._has_news = True
+                self._outdated.update(self._postponed)
                 self._learn(batch.id)
                 if sent := self._outbox.sent.pop(batch.id, None):
                     self._budget.settle(sent.kind, sent.held_usd, batch.cost_usd)

@@ -49,6 +49,7 @@ def test_a_batch_sends_what_a_live_run_would(each_api, quiz, provider):
     assert asked == live[0]
     assert judged.keys() == live[-1].keys() and judged["tool_choice"] == live[-1]["tool_choice"]
     assert live[0]["temperature"] == 0.3
+    assert provider.headers[0].get("anthropic-version", "2023-06-01") == "2023-06-01"
 
 
 def test_the_plan_shows_both_prices_before_and_after_batches(quiz, provider):
@@ -109,13 +110,12 @@ def test_an_edit_loses_no_cost_and_undoing_it_reuses_the_replies(quiz, provider)
     quiz.results.run(batch=True)
     quiz.edit(RUBRIC, "four.", "four. STRICT")
     leave_open(quiz, provider)
-    settings = (quiz.root / "benchmark.toml").read_text()
     quiz.edit(RUBRIC, " STRICT", "")
     provider.holds = False
     assert quiz.results.rejudge().spent.usd == approx(4 * HALF)
     assert quiz.results.rejudge().spent.usd == 0
     assert_settled(quiz, provider, 12)
-    quiz.write({"benchmark.toml": settings}).edit(RUBRIC, "four.", "four. STRICT")
+    quiz.edit(RUBRIC, "four.", "four. STRICT")
     assert quiz.results.plan().estimate.calls == 0
     assert quiz.results.rejudge().spent.usd == 0
     assert quiz.percentages() == {"lab/small": 0} and spent(quiz).usd == approx(12 * HALF)
