@@ -91,7 +91,8 @@ class BatchRounds:
                 task, job = self._jobs.judge(self._judgments)
             else:
                 task = self._recordings.popleft()
-                job = self._jobs.candidate(task.step)
+                # An early check would have nothing to save, and requests of its own.
+                job = replace(self._jobs.candidate(task.step), checks=None)
             if not await self._replay(task, job):
                 # The plan may have taken it for paid already.
                 item = replace(task.step.item, estimate_usd=task.step.item.estimate_usd or None)
