@@ -28,6 +28,11 @@ def gist(payload: events.Payload) -> str:
         case events.ScoreOverridden():
             value = "lifted" if payload.lifted else credit(payload.value)
             return f"{payload.eval_run} {payload.criterion} {value}"
+        case events.SampleDrawn():
+            return f"{payload.id}: {count(payload.size, 'eval')} a model, seed {payload.seed}"
+        case events.LabelGiven():
+            value = "taken back" if payload.value is None else credit(payload.value)
+            return f"{payload.eval_run} {payload.criterion} {value} by {payload.actor}"
         case events.ModelsChanged():
             added, removed = ", ".join(payload.added), ", ".join(payload.removed)
             return f"now added: {added or 'none'}; removed: {removed or 'none'}"

@@ -334,6 +334,35 @@ class ScoreOverridden(Payload):
 
 
 @dataclass(frozen=True)
+class SampleDrawn(Payload):
+    """`size` evals of each model were drawn at random, for people to label."""
+
+    TYPE = "sample_drawn"
+    id: str
+    size: int
+    seed: int
+    manifest: Address
+    """All of each model's evals, in the order in which they were drawn."""
+    criteria: list[str] = field(default_factory=list)
+    """What people are asked about beside the criteria that count."""
+
+
+@dataclass(frozen=True)
+class LabelGiven(Payload):
+    """A person said what one criterion of a recording deserves. None takes their label back."""
+
+    TYPE = "label_given"
+    eval_run: str
+    criterion: str
+    actor: str
+    value: Score = None
+    reason: Address | None = None
+    """Their note."""
+    given_at: int | None = None
+    """When they gave it, where a merge copied it."""
+
+
+@dataclass(frozen=True)
 class ModelsChanged(Payload):
     """A person added or removed models. The lists are whole, and the files do not undo them."""
 

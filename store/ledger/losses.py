@@ -9,6 +9,8 @@ from openeval.store.db.schema import eval_runs, events, judge_runs, meta, states
 _SET_BY: dict[str, type[payloads.Payload]] = {
     "slot": payloads.SelectionChanged,
     "override": payloads.ScoreOverridden,
+    "draw": payloads.SampleDrawn,
+    "label": payloads.LabelGiven,
     "snapshot": payloads.SnapshotNamed,
     "redaction": payloads.TextRedacted,
 }

@@ -15,6 +15,7 @@ from openeval.store.db.backend import Backend
 from openeval.store.db.bulk import insert_rows
 from openeval.store.db.schema import eval_runs, judge_runs, meta
 from openeval.store.projections.entry import ProjectedEvent
+from openeval.store.projections.labels import LABEL_EVENTS, project_labelling
 from openeval.store.projections.provider_batches import BATCH_EVENTS, project_batch
 from openeval.store.projections.reader import ProjectionReader
 from openeval.store.projections.runs import project_run
@@ -58,6 +59,8 @@ class Projector:
                 project_spending(self._reader, self._backend, entry)
             elif isinstance(payload, BATCH_EVENTS):
                 project_batch(self._reader, self._backend, entry)
+            elif isinstance(payload, LABEL_EVENTS):
+                project_labelling(self._reader, self._backend, entry)
             else:
                 project_run(self._reader, self._backend, entry)
             if len(self._judge_runs) + len(self._eval_runs) > _INDEX_BUFFER:

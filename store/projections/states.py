@@ -25,6 +25,8 @@ StateKind = Literal[
     "redacted",
     "spending",
     "batch",
+    "draw",
+    "label",
 ]
 
 
