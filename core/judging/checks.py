@@ -33,7 +33,7 @@ class Check:
 
 def checks_in(output: Json) -> Iterator[Check]:
     """Yield the checks in the output of a judge run that made some, ours or migrated."""
-    for each in output["checks"]:
+    for each in output.get("checks", ()) if isinstance(output, dict) else ():
         if "verdict" in each:
             yield Check(**each)
         elif each.get("purpose") == "early":

@@ -63,6 +63,11 @@ class Batching:
             priced.append((kind, usd * BATCH_SHARE if usd and is_batched else usd))
         return step, priced
 
+    def count_live(self, calls: Sequence[tuple[CallKind, float | None]]) -> None:
+        """Take in calls that are priced live in any case, such as early checks."""
+        self._others.update(usd for _, usd in calls)
+        self.live_payers.update(kind.payer for kind, usd in calls if usd != 0)
+
     def with_both_prices(self, estimate: Estimate) -> Estimate:
         """Add what the calls priced so far cost live and in batches, if any can be batched."""
         if not any(self._batchable) or estimate.usd is None:
@@ -90,6 +95,8 @@ class Batching:
         ]
 
     def _obstacles(self, step: Step) -> list[str | None]:
+        if step.early_stop:
+            return ["early stop needs each reply at once"]
         judges = [ref.spec for ref in step.judges.values() if ref.model]
         makers = judges if step.item.judge else [None, *judges]
         return list(map(self._obstacle, step.calls, makers))

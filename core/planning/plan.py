@@ -99,6 +99,26 @@ class Plan:
         return [*self.benchmark.notices, *filter(None, own)]
 
 
+def _priced(step: Step, estimator: Estimator) -> list[tuple[CallKind, float | None]]:
+    """Price one call of each judge of a candidate's step."""
+    calls = zip(step.judge_calls, _own_criteria(step)[1:], strict=True)
+    return [(kind, estimator.cost(kind, step.item.eval, step.size, own)) for kind, own in calls]
+
+
+def _checks(step: Step, estimator: Estimator) -> list[tuple[CallKind, float | None]]:
+    """Price all the early checks that a step's limits allow, as if none stopped the run."""
+    assert step.early_stop is not None
+    limits, each, usd = step.early_stop, _priced(step, estimator), 0.0
+    checks: list[tuple[CallKind, float | None]] = []
+    # One judge is asked again and again, and each of the others once it has decided.
+    for kind, cost in [*each[:1] * limits.max_checks, *each[1:]]:
+        if usd >= limits.usd:
+            break
+        checks.append((kind, cost))
+        usd += cost or 0
+    return checks
+
+
 def schedule_of(
     parts: Iterable[Part], catalog: Catalog, estimator: Estimator, batching: Batching | None = None
 ) -> Schedule:
@@ -118,11 +138,17 @@ def schedule_of(
                 samples.setdefault((*kinds, catalog.eval(item.eval).lineage), step)
                 due = [
                     (kind, estimator.cost(kind, item.eval, step.size, criteria))
-                    for kind, criteria in zip(kinds, _own_criteria(step), strict=True)
+                    for kind, criteria in zip(kinds, _own_criteria(step)[: len(kinds)], strict=True)
                     if estimator.billing(kind) != "free"
                 ]
                 if batching:
                     step, due = batching.price(step, due)
+                if step.early_stop:
+                    checks, final = _checks(step, estimator), _priced(step, estimator)
+                    step = step._replace(checks_usd=sum(cost or 0 for _, cost in checks))
+                    due = [*due, *checks, *final]
+                    if batching:
+                        batching.count_live([*checks, *final])
                 calls.update(due)
                 costs = [cost for _, cost in due]
                 usd = None if None in costs else sum(filter(None, costs))

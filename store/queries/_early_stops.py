@@ -8,14 +8,15 @@ from sqlalchemy import select
 
 from openeval.core.codec import Address, loads
 from openeval.core.events.benchmark_run import BenchmarkRun
-from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.events.payloads import EvalRun
 from openeval.core.events.slots import SlotKey
 from openeval.core.models.cost import Cost
 from openeval.core.reporting.early_stops import RunSize, Saving
+from openeval.core.reporting.views import JudgeRunView
 from openeval.store.db.schema import eval_runs
 from openeval.store.ledger.reader import Reader
 
-_MOST_COMPARED = 10
+_MOST_COMPARED, _MOST_REPETITIONS = 10, 100
 
 
 class Savings:
@@ -25,7 +26,7 @@ class Savings:
         self._reader, self._run, self._at = reader, run, at
         self._measured = lru_cache(256)(self._measured_in)
 
-    def of(self, run: EvalRun, judged: Sequence[JudgeRun]) -> Saving:
+    def of(self, run: EvalRun, judged: Sequence[JudgeRunView]) -> Saving:
         """Return what is known of a stopped run's saving, given its judge runs."""
         checking = [each for each in judged if each.checks]
         # A renamed eval's copy is free, so each check is asked. A migrated one has no cost.
@@ -37,7 +38,7 @@ class Savings:
             stopped=self._size([run]),
             timeout_s=run.limits.get("timeout_s"),
             max_cost_usd=run.limits.get("max_cost_usd"),
-            checks=sum(each.checks for each in checking),
+            checks=sum(len(each.checks) for each in checking),
             checks_cost=Cost.total([Cost(None, sum(filter(None, costs)), costs.count(None))]),
             finished_runs=len(finished),
             finished=self._size(finished) if finished else None,
@@ -45,8 +46,8 @@ class Savings:
 
     def _finished(self, run: EvalRun) -> list[EvalRun]:
         """The newest runs of the same model and inputs that came to their own end."""
-        repetitions = self._reader.definition(self._run.id, self._at).repetitions
-        slots = [SlotKey(run.eval, run.model, n).text for n in range(1, min(repetitions, 500) + 1)]
+        numbers = {run.repetition, *range(1, _MOST_REPETITIONS + 1)}
+        slots = [SlotKey(run.eval, run.model, number).text for number in numbers]
         query = select(eval_runs.c.id).where(
             eval_runs.c.slot.in_(slots),
             eval_runs.c.run.in_(self._run.family),

@@ -115,5 +115,8 @@ class World:
     def past(self, slot):
         return self.earlier[slot]
 
+    def overrides(self, eval_runs):
+        return {}
+
     def redacted(self):
         return self.erased

@@ -13,7 +13,7 @@ import pytest
 from openeval import InputError, PluginError, StopRun
 from openeval.core.events.secret_marks import hint_of
 from openeval.plugins.executors.dask import pool as dask_pool
-from support.agents import write_command
+from support.agents import plays, write_benchmark, write_command
 from support.bench import Bench, wait_until
 from support.billing import USD_A_REPLY, Bill, one_more_step, write_agents
 from support.cluster import Cluster
@@ -151,6 +151,31 @@ def judge(ctx):
     assert bench.results.list()[0].scores["real"] == 1
     with bench.results.ledger.read() as reader:
         assert not any(token.encode() in b or KEY.encode() in b for _, b in reader.blobs.scan())
+    assert bench.results.verify().ok
+
+
+def test_a_worker_stops_a_run_early_and_masks_its_checkpoints(bench, server, cluster):
+    token = "Lk1Lk2Xy3Zz4Qq5Ww6Ee7"
+    more = '[judge]\nmodel = "local/grader"'
+    write_benchmark(bench, server, "local/small", candidate='agent = "tools"', more=more)
+    (bench.root / "evals/task/judge.py").unlink()
+    bench.write(
+        {
+            ".env": f"SERVICE_TOKEN={token}",
+            "evals/task/workspace/config.ini": f"token={token}\n",
+            "evals/task/judge.md": "# Care\n\n## Criterion: careful — Reads no token\nNone.\n",
+            "evals/task/eval.toml": "early_stop = true",
+        }
+    )
+    server.candidate = plays(("read", {"path": "config.ini"}), ("shell", {"command": "sleep 600"}))
+    server.judge = lambda request: submits(request, 0, "")
+    report = bench.results.run(executor=cluster.url)
+    assert [(run.state, run.scores) for run in bench.results.list()] == [
+        ("stopped", {"careful": 0})
+    ]
+    (check,) = (each.text for each in server.requests if each["model"] == "grader")
+    assert f"token={'*' * len(token)}" in check
+    assert report.spent.usd == pytest.approx(0.002 * len(server.requests))
     assert bench.results.verify().ok
 
 
