@@ -63,6 +63,16 @@ class BatchBudget:
         wallet.spent += held + forecast.then_usd
         return held + forecast.then_usd
 
+    def take_over(self, kind: CallKind, usd: float, is_sure: bool) -> float:
+        """Count another command's open batch, and return the amount that it holds.
+
+        So a command that is interrupted and repeated does not spend its `--max-cost` twice.
+        """
+        held = usd if is_sure else usd * CAUTION
+        self._in_flight[kind] += bool(held)
+        self._wallet.spent += held
+        return held
+
     def settle(self, kind: CallKind, held: list[float], billed_usd: float | None) -> None:
         """Put what some requests cost in place of what they held. An unknown cost keeps that."""
         self._in_flight[kind] -= sum(map(bool, held))

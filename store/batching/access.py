@@ -11,7 +11,7 @@ from openeval.core.models.batch_api import BatchApi, BatchProvider, batch_cost
 from openeval.core.models.types import ModelConfig
 from openeval.core.recording.metrics import Usage
 from openeval.core.running.host import Host
-from openeval.store.batching.stock import intent_of
+from openeval.store.batching.index import planned_event
 from openeval.store.ledger.reader import Reader
 from openeval.store.projections.provider_batches import Batch
 
@@ -36,7 +36,7 @@ class Access:
 
     def config_of(self, reader: Reader, batch: Batch) -> ModelConfig:
         """Return a batch's model: by the files while they name its address, else as it was sent."""
-        then = ModelConfig(**reader.json(intent_of(reader, batch).access))
+        then = ModelConfig(**reader.json(planned_event(reader, batch).access))
         now = ModelConfig.resolve(batch.model, self._providers)
         address, keys = _address(now), self._host.keys(self._host.key_variables)
         if then.base_url == (address and mask_keys(address, keys)):

@@ -13,7 +13,7 @@ from openeval.core.events.secrets import mask_keys
 from openeval.core.models.batch_api import BatchApi, BatchGone, BatchResult
 from openeval.core.recording.metrics import Usage
 from openeval.store.batching.doubt import request_name
-from openeval.store.batching.stock import written_reply
+from openeval.store.batching.index import written_reply
 
 _NO_RESULT = "the provider gave no result for it"
 

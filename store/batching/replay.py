@@ -11,7 +11,7 @@ from openeval.core.models.batch_api import BatchApi
 from openeval.core.models.delivery import shaping_settings
 from openeval.core.models.replay import Replay, Suspended
 from openeval.core.models.types import ModelConfig, Reply, ToolSpec, Turn
-from openeval.store.batching.stock import Stock
+from openeval.store.batching.index import RequestIndex
 
 
 class Noted(NamedTuple):
@@ -27,8 +27,8 @@ class Noted(NamedTuple):
 class JobReplay(Replay):
     """One pass of a job. `place` tells its requests from equal ones of other slots and judges."""
 
-    def __init__(self, stock: Stock, api: BatchApi, place: str) -> None:
-        self._stock, self._api, self._place = stock, api, place
+    def __init__(self, index: RequestIndex, api: BatchApi, place: str) -> None:
+        self._index, self._api, self._place = index, api, place
         self._asked = Counter[str]()
         self.used: list[str] = []
         self.missing: list[Noted] = []
@@ -38,13 +38,13 @@ class JobReplay(Replay):
     async def answer(
         self, config: ModelConfig, turns: Sequence[Turn], tools: Sequence[ToolSpec], must_call: bool
     ) -> Reply:
-        """Return a request's reply from the stock, or note the request and suspend the job."""
+        """Return a request's reply from the index, or note the request and suspend the job."""
         model = [config.ref, config.server, shaping_settings(config.settings), config.options]
         said = [_essence(turn) for turn in turns]
         asked = digest([self._place, model, said, list(map(compact, tools)), must_call])
         self._asked[asked] += 1
         request = digest([asked, self._asked[asked]])
-        if reply := self._stock.reply(request):
+        if reply := self._index.reply(request):
             self.used.append(request)
             self.dearest_usd = max(self.dearest_usd, reply.usage.cost_usd or 0)
             read = member(self._api, BatchApi, "read")

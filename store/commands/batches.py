@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from openeval.core.errors import InputError, suggestion
-from openeval.store.batching.courier import Courier
+from openeval.store.batching.manager import BatchManager
 from openeval.store.projections.provider_batches import Batch, batches_of
 from openeval.store.session import Session, as_list
-from openeval.store.work.batch_setup import collect_ended, courier_for
+from openeval.store.work.batch_setup import collect_ended, manager_for
 from openeval.store.work.event_loop import run_to_end
 from openeval.store.work.planning import load_for
 
@@ -31,26 +31,26 @@ def batches(
         benchmark = load_for(session, reader, run)
     # A `run` that waits for them holds the lock, and collects them itself.
     with _lock_if_free(session, run.id) as is_free:
-        courier = courier_for(session, run.id, session.operation(), benchmark)
+        manager = manager_for(session, run.id, session.operation(), benchmark)
         if forget and not is_free:
             raise InputError("Another operation is at work on these batches. Stop it first.")
-        for batch in (each for each in courier.open if each.id in as_list(forget)):
-            courier.forget(batch)
+        for batch in (each for each in manager.open if each.id in as_list(forget)):
+            manager.forget(batch)
         if is_free and not forget:
-            collect_ended(courier)
+            collect_ended(manager)
         if cancel:
-            run_to_end(_cancel(courier))
+            run_to_end(_cancel(manager))
         if cancel and is_free:
-            collect_ended(courier)
-    return list(courier.batches.values())
+            collect_ended(manager)
+    return list(manager.batches.values())
 
 
-async def _cancel(courier: Courier) -> None:
+async def _cancel(manager: BatchManager) -> None:
     try:
-        for batch in courier.open:
-            await courier.cancel(batch)
+        for batch in manager.open:
+            await manager.cancel(batch)
     finally:
-        await courier.access.close()
+        await manager.access.close()
 
 
 @contextmanager

@@ -9,8 +9,8 @@ from openeval.core.errors import ContextOverflow
 from openeval.core.models.batch_api import BatchRequest
 from openeval.core.models.types import ModelConfig
 from openeval.core.planning.steps import CallKind
-from openeval.store.batching.courier import Courier
-from openeval.store.batching.stock import Entry
+from openeval.store.batching.index import Entry
+from openeval.store.batching.manager import BatchManager
 
 _MOST_BYTES = 24 << 20
 """Of requests in memory for one batch. Sending takes several copies of them."""
@@ -28,7 +28,7 @@ class Outgoing:
 
 @dataclass(frozen=True)
 class Sent:
-    """A batch of this operation, with what each of its requests holds of the budget."""
+    """A batch in flight, with what each of its requests holds of the budget."""
 
     kind: CallKind
     held_usd: list[float]
@@ -45,15 +45,15 @@ class _Draft:
 class Outbox:
     """The requests that have not been sent yet, and the batches that have."""
 
-    def __init__(self, courier: Courier) -> None:
-        self._courier = courier
+    def __init__(self, manager: BatchManager) -> None:
+        self._manager = manager
         self._drafts: dict[tuple[CallKind, bytes, str], _Draft] = {}
         self.sent: dict[str, Sent] = {}
         """By batch, until its owner takes it out."""
 
     async def add(self, kind: CallKind, config: ModelConfig, outgoing: Outgoing) -> None:
         """Add a request, after sending the batch that has no room for it."""
-        api, key = self._courier.access.api(config), dumps(compact(config))
+        api, key = self._manager.access.api(config), dumps(compact(config))
         group, size = (kind, key, outgoing.request.group), len(encode_text(outgoing.request.body))
         if (draft := self._drafts.get(group)) and (
             len(draft.requests) >= api.max_requests
@@ -70,11 +70,11 @@ class Outbox:
             await self._send(self._drafts.pop(next(iter(self._drafts))))
 
     async def _send(self, draft: _Draft) -> None:
-        courier, some = self._courier, draft.requests
+        manager, some = self._manager, draft.requests
         forecasts = [each.forecast_usd for each in some]
         estimate = None if None in forecasts else fsum(filter(None, forecasts))
         requests = {each.entry: each.request for each in some}
-        batch, refusal = await courier.send(draft.config, draft.kind.payer, requests, estimate)
+        batch, refusal = await manager.send(draft.config, draft.kind.payer, requests, estimate)
         if isinstance(refusal, ContextOverflow) and some[1:]:
             halves = iter(some)
             for half in (list(islice(halves, len(some) // 2)), list(halves)):

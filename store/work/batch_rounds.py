@@ -16,11 +16,12 @@ from openeval.core.planning.plan import Plan
 from openeval.core.planning.steps import CallKind
 from openeval.core.running.candidate import CandidateJob, CandidateOutcome, run_candidate
 from openeval.core.running.executor import judge_in_process
-from openeval.store.batching.courier import Courier
+from openeval.store.batching.index import Entry, RequestIndex, planned_event
+from openeval.store.batching.manager import BatchManager
 from openeval.store.batching.replay import JobReplay, Noted
-from openeval.store.batching.stock import Entry, Stock, intent_of
+from openeval.store.projections.provider_batches import Batch
 from openeval.store.session import Session
-from openeval.store.work.batch_outbox import Outbox, Outgoing
+from openeval.store.work.batch_outbox import Outbox, Outgoing, Sent
 from openeval.store.work.batch_setup import place_of, version_of
 from openeval.store.work.commits import Commits
 from openeval.store.work.jobs import Jobs
@@ -45,8 +46,8 @@ class BatchRounds:
         self,
         session: Session,
         plan: Plan,
-        courier: Courier,
-        stock: Stock,
+        manager: BatchManager,
+        index: RequestIndex,
         jobs: Jobs,
         wallet: Wallet,
         commits: Commits,
@@ -55,9 +56,9 @@ class BatchRounds:
     ) -> None:
         assert plan.batching
         self._session, self._plan, self._batching = session, plan, plan.batching
-        self._courier, self._stock, self._jobs, self._waits = courier, stock, jobs, waits
+        self._manager, self._index, self._jobs, self._waits = manager, index, jobs, waits
         self._wallet, self._commits, self._tracker = wallet, commits, tracker
-        self._budget, self._outbox = BatchBudget(wallet), Outbox(courier)
+        self._budget, self._outbox = BatchBudget(wallet), Outbox(manager)
         self._judgments, self._recordings = deque[Task](), deque[Task]()
         self._unsent: list[tuple[Task, str]] = []
         """Each with the id of a request of its that is in the outbox, or has just left it."""
@@ -65,10 +66,13 @@ class BatchRounds:
         self._postponed: dict[Refusal, list[Task]] = {"over": [], "unsure": []}
         self._outdated: set[Refusal] = set()
         """The refusals that were given before the last batch settled."""
-        self._known = {batch.id: batch.is_open for batch in courier.batches.values()}
-        courier.note_spending = commits.spending.write
-        for batch in courier.collected:
-            self._learn(batch)
+        self._known = {batch.id: batch.is_open for batch in manager.batches.values()}
+        manager.note_spending = commits.spending.write
+        for batch in manager.collected:
+            self._learn(manager.batches[batch])
+        # A ceiling that nobody chose rests on an estimate, which leaves the earlier batches out.
+        if wallet.ceiling and wallet.ceiling.is_chosen:
+            self._count_earlier()
 
     @property
     def ready(self) -> int:
@@ -77,7 +81,7 @@ class BatchRounds:
 
     def take(self, task: Task) -> bool:
         """Queue a paid task, if it is to be batched or a batch may have begun it."""
-        is_wanted = self._batching.is_on or place_of(task.step) in self._stock.places
+        is_wanted = self._batching.is_on or place_of(task.step) in self._index.places
         if is_taken := is_wanted and self._batching.can_batch(task.step):
             self._queue(task)
         return is_taken
@@ -102,9 +106,9 @@ class BatchRounds:
     async def advance(self) -> bool:
         """Send what is noted and wait, when no other work is left. Tell whether there is more."""
         await self._outbox.flush()
-        self._take_stock()
+        self._update_index()
         for task, request in self._unsent:
-            if held := self._stock.requests.get(request):
+            if held := self._index.requests.get(request):
                 self._waiting[held.batch].append(task)
             else:
                 self._queue(task)
@@ -116,7 +120,7 @@ class BatchRounds:
         if not self._outbox.sent:
             self._try_again("over")
             self._try_again("unsure")
-        if has_work := bool(self.ready or (self._waits and self._courier.open)):
+        if has_work := bool(self.ready or (self._waits and self._manager.open)):
             return has_work
         self._leave_rest()
         return False
@@ -145,7 +149,7 @@ class BatchRounds:
     async def _replay(self, task: Task, job: JudgeJob | CandidateJob) -> bool:
         """Run a job on the replies so far. False says that it is no batch's after all."""
         assert job.model
-        replay = JobReplay(self._stock, self._courier.access.api(job.model), place_of(task.step))
+        replay = JobReplay(self._index, self._manager.access.api(job.model), place_of(task.step))
         token, host = current_replay.set(replay), self._jobs.host
         try:
             outcome = await (
@@ -158,8 +162,8 @@ class BatchRounds:
         if not replay.missing:
             self._finish(task, job, outcome, replay.used)
             return True
-        held = [self._stock.requests[n.id] for n in replay.missing if n.id in self._stock.requests]
-        reasons = (self._courier.unanswered.get(each.id) for each in replay.missing)
+        held = [self._index.requests[n.id] for n in replay.missing if n.id in self._index.requests]
+        reasons = (self._manager.unanswered.get(each.id) for each in replay.missing)
         if held:
             self._waiting[held[0].batch].append(task)
         elif reason := next(filter(None, reasons), None):
@@ -184,13 +188,13 @@ class BatchRounds:
             self._commits.recorded(task, self._commits.start(task), job, masked)
         if used:
             self._commits.mark_batched(
-                {each: self._stock.requests.pop(each).batch for each in used}
+                {each: self._index.requests.pop(each).batch for each in used}
             )
 
     async def _request(self, task: Task, replay: JobReplay) -> None:
         """Put a job's missing requests into the outbox, if they all fit under the ceiling."""
         step, missing = task.step, replay.missing
-        forecast, api = self._forecast(task, replay), self._courier.access.api
+        forecast, api = self._forecast(task, replay), self._manager.access.api
         if isinstance(held := self._budget.reserve(forecast), str):
             self._postponed[held].append(task)
             return
@@ -224,46 +228,56 @@ class BatchRounds:
 
     def _list_price(self, noted: Noted) -> float | None:
         tokens = likely_tokens(sum(len(turn.text) for turn in noted.turns))
-        return self._courier.access.cost(noted.config, likely_usage(tokens))
+        return self._manager.access.cost(noted.config, likely_usage(tokens))
 
     async def _await_any(self) -> None:
         """Poll the open batches until one has closed."""
-        seconds, courier = _FIRST_POLL_S, self._courier
-        waited_for = courier.open
-        while waited_for and len(courier.open) == len(waited_for):
-            courier.announce_wait()
+        seconds, manager = _FIRST_POLL_S, self._manager
+        waited_for = manager.open
+        while waited_for and len(manager.open) == len(waited_for):
+            manager.announce_wait()
             await asyncio.sleep(seconds)
             self._wallet.guard()
             for batch in waited_for:
-                await courier.look(courier.batches[batch.id])
+                await manager.look(manager.batches[batch.id])
             seconds = min(seconds * _POLL_GROWTH, _LONGEST_POLL_S)
-        self._take_stock()
+        self._update_index()
         self._wake()
 
-    def _take_stock(self) -> None:
-        """Bring the stock and the budget up to date with the batches that are new or closed."""
-        for batch in self._courier.batches.values():
+    def _update_index(self) -> None:
+        """Bring the index and the budget up to date with the batches that are new or closed."""
+        for batch in self._manager.batches.values():
             if self._known.get(batch.id) == batch.is_open:
                 continue
             self._known[batch.id] = batch.is_open
             with self._session.ledger.read() as reader:
-                self._stock.update(reader, batch)
+                self._index.update(reader, batch)
             if not batch.is_open:
                 self._outdated.update(self._postponed)
-                self._learn(batch.id)
+                self._learn(batch)
                 if sent := self._outbox.sent.pop(batch.id, None):
                     self._budget.settle(sent.kind, sent.held_usd, batch.cost_usd)
 
-    def _learn(self, name: str) -> None:
-        batch = self._courier.batches[name]
+    def _learn(self, batch: Batch) -> None:
         if batch.replies and batch.cost_usd and batch.estimate_usd:
-            with self._session.ledger.read() as reader:
-                is_judge = intent_of(reader, batch).payer == JUDGES
-            kind = CallKind("judge" if is_judge else "candidate", batch.model)
             forecast = batch.estimate_usd * batch.replies / batch.requests
-            self._budget.learn(kind, forecast, batch.cost_usd)
+            self._budget.learn(self._kind_of(batch), forecast, batch.cost_usd)
+
+    def _count_earlier(self) -> None:
+        """Count the batches that this operation has collected, or may yet, against its ceiling."""
+        self._wallet.spent += sum(self._manager.balance.usd.values())
+        for batch in self._manager.open:
+            kind = self._kind_of(batch)
+            is_sure = self._plan.schedule.usual_usd.get(kind, 0) is not None
+            held = self._budget.take_over(kind, batch.estimate_usd or 0, is_sure)
+            self._outbox.sent[batch.id] = Sent(kind, [held])
+
+    def _kind_of(self, batch: Batch) -> CallKind:
+        with self._session.ledger.read() as reader:
+            is_judge = planned_event(reader, batch).payer == JUDGES
+        return CallKind("judge" if is_judge else "candidate", batch.model)
 
     def _wake(self) -> None:
-        for name in [each for each in self._waiting if not self._courier.batches[each].is_open]:
+        for name in [each for each in self._waiting if not self._manager.batches[each].is_open]:
             for task in self._waiting.pop(name):
                 self._queue(task)

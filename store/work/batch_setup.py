@@ -18,9 +18,9 @@ from openeval.core.planning.steps import CallKind, Step
 from openeval.core.running.candidate import Candidate
 from openeval.core.running.host import Host
 from openeval.store.batching.access import Access
-from openeval.store.batching.courier import Courier
+from openeval.store.batching.index import RequestIndex
+from openeval.store.batching.manager import BatchManager
 from openeval.store.batching.replay import digest
-from openeval.store.batching.stock import Stock
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Operation
 from openeval.store.projections.provider_batches import batches_of, stored_batches, waiting_notice
@@ -34,7 +34,7 @@ class BatchUse:
     """Whether an operation starts new work in batches, and what batches have already."""
 
     is_on: bool
-    stock: Stock
+    index: RequestIndex
     has_history: bool
     """Whether the benchmark run has ever sent a batch."""
 
@@ -42,13 +42,13 @@ class BatchUse:
     def read(cls, session: Session, reader: Reader, run: str, is_on: bool) -> "BatchUse":
         """Read what a benchmark run's batches have."""
         batches = batches_of(reader, run)
-        return cls(is_on, Stock(session.ledger, reader, batches), bool(batches))
+        return cls(is_on, RequestIndex(session.ledger, reader, batches), bool(batches))
 
     def batching(self, benchmark: Benchmark, catalog: Catalog, reader: Reader) -> Batching:
         """Return the rules for one plan."""
 
         def standing(step: Step) -> Standing | None:
-            standings = self.stock.standings
+            standings = self.index.standings
             return standings.get(version_of(step, catalog)) if standings else None
 
         read, definition = files_first(benchmark, reader.blob), catalog.definition
@@ -72,33 +72,35 @@ def version_of(step: Step, catalog: Catalog) -> str:
     return digest([place_of(step), catalog.version(of, item.model)])[:16]
 
 
-def courier_for(session: Session, run: str, operation: Operation, benchmark: Benchmark) -> Courier:
-    """Make the courier of a benchmark run's batches."""
+def manager_for(
+    session: Session, run: str, operation: Operation, benchmark: Benchmark
+) -> BatchManager:
+    """Make the manager of a benchmark run's batches."""
     host = host_for(benchmark, session.ledger.blob)
     access = Access(host, plain(benchmark.settings)["providers"], session.actor)
     keys = keys_to_mask(benchmark, host), host.keys(benchmark.key_variables)
-    return Courier(session, run, operation, access, *keys)
+    return BatchManager(session, run, operation, access, *keys)
 
 
-def collect_ended(courier: Courier) -> None:
+def collect_ended(manager: BatchManager) -> None:
     """Ask after each open batch once, and collect those that have ended."""
 
     async def collect() -> None:
         try:
-            for batch in courier.open:
-                await courier.look(batch)
+            for batch in manager.open:
+                await manager.look(batch)
         finally:
-            await courier.access.close()
+            await manager.access.close()
 
-    if courier.open:
+    if manager.open:
         run_to_end(collect())
 
 
 @contextmanager
 def collected_first(
     session: Session, run: BenchmarkRun, operation: Operation, benchmark: Benchmark, is_on: bool
-) -> Iterator[Courier | None]:
-    """Collect what has ended, and yield the courier, unless the operation has no use for one."""
+) -> Iterator[BatchManager | None]:
+    """Collect what has ended, and yield the manager, unless the operation has no use for one."""
     with session.ledger.read() as reader:
         is_needed = is_on or any(b.is_open or b.unused for b in batches_of(reader, run.id))
         if not run.position and stored_batches(reader):
@@ -106,13 +108,13 @@ def collected_first(
     if not is_needed:
         yield None
         return
-    courier = courier_for(session, run.id, operation, benchmark)
+    manager = manager_for(session, run.id, operation, benchmark)
     try:
-        collect_ended(courier)
-        courier.unanswered.clear()  # The plan has them as missing work, with its price.
-        yield courier
+        collect_ended(manager)
+        manager.unanswered.clear()  # The plan has them as missing work, with its price.
+        yield manager
     except KeyboardInterrupt:
-        if notice := waiting_notice(courier.open):
+        if notice := waiting_notice(manager.open):
             session.notify(notice)
         raise
 

@@ -12,8 +12,8 @@ from openeval.core.planning.plan import Plan
 from openeval.core.planning.steps import Action, WorkItem
 from openeval.core.running.executor import Pool
 from openeval.store.batching.balance import Balance
-from openeval.store.batching.courier import Courier
-from openeval.store.batching.stock import Stock
+from openeval.store.batching.index import RequestIndex
+from openeval.store.batching.manager import BatchManager
 from openeval.store.ledger.writer import Operation
 from openeval.store.session import Session, ensure_run
 from openeval.store.work.batch_rounds import BatchRounds
@@ -46,7 +46,7 @@ def carry_out(
     options: Options,
     ceiling: Ceiling,
     added_models: Collection[str] = (),
-    batches: tuple[Courier, Stock] | None = None,
+    batches: tuple[BatchManager, RequestIndex] | None = None,
 ) -> WorkDone:
     """Do a plan's steps and no others, up to the ceiling. The caller holds the run's lock."""
     if options.get("batch") and not batches:
@@ -57,15 +57,15 @@ def carry_out(
     executor = options.get("executor") or session.registry.default("executors")
     name, _, address = executor.partition("://")
     wallet = Wallet(ceiling, session.require_lock, session.notify)
-    courier, reason = batches[0] if batches else None, options.get("reason")
-    balance = courier.balance if courier else Balance()
+    manager, reason = batches[0] if batches else None, options.get("reason")
+    balance = manager.balance if manager else Balance()
     commits = Commits(session.ledger, operation, plan, wallet, jobs.keys, reason, balance)
     tracker.progress.spent, waits, rounds = commits.spending.beside, options.get("wait", True), None
     if batches:
         rounds = BatchRounds(session, plan, *batches, jobs, wallet, commits, tracker, waits)
 
     # One that resumes logs its end even if nothing is left, so that the next starts anew.
-    is_logged = tracker.progress.total or plan.intent.since or (waits and courier and courier.open)
+    is_logged = tracker.progress.total or plan.intent.since or (waits and manager and manager.open)
 
     def begin() -> None:
         with session.ledger.write(operation) as writer:
@@ -100,8 +100,8 @@ def carry_out(
         finally:
             await pool.close()
             await jobs.host.close()
-            if courier:
-                await courier.access.close()
+            if manager:
+                await manager.access.close()
 
     if is_logged or plan.purpose == "score":
         run_to_end(work())

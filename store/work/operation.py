@@ -181,7 +181,7 @@ def perform(
         with session.ledger.write(operation) as writer:
             imported = changed.update(writer, run, options.get("reason"))
     batch = options.get("batch", False)
-    with collected_first(session, run, operation, benchmark, batch) as courier:
+    with collected_first(session, run, operation, benchmark, batch) as manager:
         with session.ledger.read() as reader:
             use = BatchUse.read(session, reader, run.id, batch)
             plan = make_plan(session, reader, run, benchmark, scope, use)
@@ -191,7 +191,7 @@ def perform(
         for notice in plan.notices:
             session.notify(notice)
         ceiling = require_consent(plan.schedule, options, always_ask)
-        batches = (courier, use.stock) if courier else None
+        batches = (manager, use.index) if manager else None
         done = carry_out(session, plan, operation, command, options, ceiling, models, batches)
     with session.ledger.read() as reader:
         card = scorecard(reader, run.id, by="auto")
@@ -206,7 +206,7 @@ def perform(
         since=since,
         sample=sample,
         savings=savings,
-        open_batches=courier.open if courier else [],
+        open_batches=manager.open if manager else [],
     )
     return report, plan
 

@@ -111,7 +111,7 @@ def make_plan(
     if scope.purpose == "preview" and scope.request:
         scope = replace(scope, arguments=[address_of(benchmark.definition.encode())])
     if use and scope.purpose == "score":
-        scope = replace(scope, replacing=use.stock.replacing.copy())
+        scope = replace(scope, replacing=use.index.replacing.copy())
     unfinished = find_unfinished(reader, run.id, scope)
     if unfinished and scope.purpose == "preview" and unfinished.is_overtaken:
         unfinished = None

@@ -248,6 +248,16 @@ def test_a_ceiling_holds_when_replies_cost_far_more_than_their_estimate(quiz, pr
     assert report.counts["deferred"] and not report.counts["failed"]
 
 
+def test_a_repeated_command_counts_its_open_batches_against_max_cost(quiz, provider):
+    quiz.write({"evals/sums/cases.csv": "id,sum\n" + "".join(f"c{n},{n}\n" for n in range(40))})
+    provider.usage = {"input_tokens": 1000, "output_tokens": 600}
+    for _ in range(3):
+        leave_open(quiz, provider, max_cost=0.05)
+    provider.holds = False
+    assert quiz.results.run(batch=True, max_cost=0.05).counts["deferred"]
+    assert 0.03 < provider.usd <= 0.05
+
+
 def test_a_correction_in_a_later_command_stays_under_its_ceiling(quiz, provider):
     quiz.results.run(batch=True)
     provider.script = lambda request: {} if turns(request) == 1 else usual_answer(request)

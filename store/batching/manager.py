@@ -27,8 +27,8 @@ from openeval.store.batching.access import Access, stored_config
 from openeval.store.batching.balance import Balance
 from openeval.store.batching.doubt import locate, request_name
 from openeval.store.batching.download import Download
+from openeval.store.batching.index import Entry, manifest_of, planned_event
 from openeval.store.batching.parts import put_parts
-from openeval.store.batching.stock import Entry, intent_of, manifest_of
 from openeval.store.ledger.writer import Operation, Writer
 from openeval.store.projections.provider_batches import Batch, batches_of, stored_batches
 from openeval.store.session import Session
@@ -38,7 +38,7 @@ _SECOND_LOOK_S = 2
 _NEVER_CREATED = "the provider never created the batch"
 
 
-class Courier:
+class BatchManager:
     """One operation's dealings with a benchmark run's batches. Its owner holds the run's lock.
 
     `keys` are the secrets to mask, and `candidate_keys` those to mask in a candidate's replies.
@@ -183,7 +183,7 @@ class Courier:
 
     async def _collect(self, api: BatchApi, config: ModelConfig, batch: Batch, handle: str) -> None:
         with self._session.ledger.read() as reader:
-            payer, entries = intent_of(reader, batch).payer, manifest_of(reader, batch)
+            payer, entries = planned_event(reader, batch).payer, manifest_of(reader, batch)
         keys = self._keys if payer == JUDGES else self._candidate_keys
         with TemporaryFile() as spool:
             price = partial(self.access.cost, config)
@@ -215,7 +215,7 @@ class Courier:
         with self._append() as writer:
             closed = BatchClosed(batch.id, state, cost_usd=0 if is_sure else None)
             closed = replace(closed, error=writer.put_text(reason))
-            self._append_closing(writer, closed, intent_of(writer, batch).payer, 0)
+            self._append_closing(writer, closed, planned_event(writer, batch).payer, 0)
             self.unanswered |= {entry.id: reason for entry in manifest_of(writer, batch)}
 
     def _append_closing(self, writer: Writer, closed: BatchClosed, payer: str, usd: float) -> None:
@@ -232,7 +232,7 @@ class Courier:
 
     def _require_same_account(self, api: BatchApi, batch: Batch) -> None:
         with self._session.ledger.read() as reader:
-            if api.account != intent_of(reader, batch).account:
+            if api.account != planned_event(reader, batch).account:
                 raise InputError("It is not found, but it was sent with another key or address.")
 
     def _config(self, batch: Batch) -> ModelConfig:

@@ -32,18 +32,18 @@ class Entry(NamedTuple):
     """The selected judgment that the job was forced to make anew."""
 
 
-class Holding(NamedTuple):
+class Location(NamedTuple):
     """Where a request is. `part` is the blob of its reply, or None while the batch is open."""
 
     batch: str
     part: Address | None
 
 
-class Stock:
+class RequestIndex:
     """An index of the requests that must not be sent, since they have been. It holds no text."""
 
     def __init__(self, ledger: Ledger, reader: Reader, batches: Sequence[Batch]) -> None:
-        self.requests: dict[str, Holding] = {}
+        self.requests: dict[str, Location] = {}
         self.places: set[str] = set()
         self.standings: dict[str, Standing] = {}
         """By the version of a job."""
@@ -60,29 +60,31 @@ class Stock:
         self, reader: Reader, batch: Batch, used: set[tuple[str, str]] | None = None
     ) -> None:
         """Take in a batch as it now stands, less the replies that are `used`."""
-        held, parts = Holding(batch.id, None), dict[str, Holding]()
+        held, parts = Location(batch.id, None), dict[str, Location]()
         closed = reader.event(batch.closed_position).payload if batch.closed_position else None
         if isinstance(closed, BatchClosed) and closed.manifest:
             for part, ids in zip(closed.parts, reader.json(closed.manifest), strict=True):
-                parts |= dict.fromkeys(ids, Holding(batch.id, part))
+                parts |= dict.fromkeys(ids, Location(batch.id, part))
         for entry in manifest_of(reader, batch):
-            holding = held if batch.is_open else parts.get(entry.id)
-            if holding is None or (used and (batch.id, entry.id) in used):
+            location = held if batch.is_open else parts.get(entry.id)
+            if location is None or (used and (batch.id, entry.id) in used):
                 if self.requests.get(entry.id) == held:
                     del self.requests[entry.id]
                 continue
-            self.requests[entry.id] = holding
+            self.requests[entry.id] = location
             self.places.add(entry.place)
             self.standings[entry.version] = "waiting" if batch.is_open else "collected"
             self.replacing.update(filter(None, [entry.replaces]))
 
     def reply(self, request: str) -> Reply | None:
         """Return a request's reply, if one has been collected and not used."""
-        holding = self.requests.get(request)
-        return read_reply(self._part(holding.part)[request]) if holding and holding.part else None
+        location = self.requests.get(request)
+        return (
+            read_reply(self._part(location.part)[request]) if location and location.part else None
+        )
 
 
-def intent_of(reader: Reader, batch: Batch) -> BatchPlanned:
+def planned_event(reader: Reader, batch: Batch) -> BatchPlanned:
     """Return the event that announced a batch."""
     planned = reader.event(batch.position).payload
     assert isinstance(planned, BatchPlanned)
@@ -91,7 +93,7 @@ def intent_of(reader: Reader, batch: Batch) -> BatchPlanned:
 
 def manifest_of(reader: Reader, batch: Batch) -> list[Entry]:
     """List a batch's requests, in the order in which they were sent."""
-    return [Entry(*each) for each in reader.json(intent_of(reader, batch).manifest)]
+    return [Entry(*each) for each in reader.json(planned_event(reader, batch).manifest)]
 
 
 def written_reply(reply: Reply) -> Json:
