@@ -1,6 +1,7 @@
 """A score, traced to its citations."""
 
 from collections.abc import Iterator
+from heapq import nlargest
 
 from openeval.cli.output.eval_run import cited
 from openeval.cli.terminal import count, credit, indented, moment, wrapped
@@ -8,6 +9,8 @@ from openeval.core.reporting.early_stops import check_line
 from openeval.core.scoring.selection import STATE_MEANINGS
 from openeval.store.queries.why import CriterionTrace, EvalTrace, Explanation, ScoreTrace
 
+_MOST_CRITERIA = 25
+"""For each eval, when there are several."""
 _CAUSES = {
     "judged": "when it was judged",
     "adopted": "because it matches the judge",
@@ -26,17 +29,31 @@ def why_lines(found: Explanation) -> Iterator[str]:
             yield f"  {each.eval}: {each.score}, {_share(each)}"
             if each.score.unscored_evals:
                 yield "    Its criteria are not all known yet, so it is wholly unresolved."
-            for criterion in each.criteria:
+            shown = each.criteria if len(model.evals) == 1 else _costliest(each.criteria)
+            for criterion in shown:
                 yield f"    {criterion.criterion} ({criterion.name}): {_weighed(criterion)}"
                 yield from (
                     indented(line, " " * 6) for score in criterion.scores for line in _score(score)
                 )
+            if more := len(each.criteria) - len(shown):
+                yield f"    … and {more:,} criteria that lose no more; name the eval to see them"
         if model.omitted_evals:
             yield f"  … and {model.omitted_evals:,} no worse; name the model, with --limit"
         yield ""
     if found.notes:
         yield from (*map(wrapped, found.notes), "")
     yield f"Position {found.position}, head {found.head[:32]}"
+
+
+def _costliest(criteria: list[CriterionTrace]) -> list[CriterionTrace]:
+    """Of a long list, keep the criteria that lose, or may lose, the most points."""
+
+    def loss(trace: CriterionTrace) -> float:
+        if not isinstance(trace.value, int | float):
+            return abs(trace.weight) if trace.value is None else 0
+        return max(trace.weight, 0) - trace.weight * trace.value
+
+    return nlargest(_MOST_CRITERIA, criteria, loss) if criteria[_MOST_CRITERIA:] else criteria
 
 
 def _share(trace: EvalTrace) -> str:

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from math import fsum, isfinite
+from math import fsum
 from typing import NamedTuple
 
-from openeval.core.benchmark.criteria import category_names
+from openeval.core.benchmark.criteria import category_names, checked_weight
 from openeval.core.benchmark.templates import CaseData, Fields
 from openeval.core.codec import Json, address_of, dumps
 from openeval.core.errors import InputError, suggestion
@@ -152,10 +152,9 @@ def _one_of(given: Mapping[str, Json], spellings: Sequence[str], default: Json) 
 
 
 def _weight(written: Json) -> float:
-    with suppress(OverflowError, TypeError, ValueError):
-        if not isinstance(written, bool) and isfinite(weight := float(written)):
-            return int(weight) if weight.is_integer() and abs(weight) < 2**53 else weight
-    raise InputError(f"Its weight is {reprlib.repr(written)}, and must be a number.")
+    with suppress(ValueError):
+        written = float(written) if isinstance(written, str) else written
+    return checked_weight(written, "this item")
 
 
 def _categories(given: Mapping[str, Json]) -> Iterator[Json]:

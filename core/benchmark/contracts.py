@@ -47,6 +47,11 @@ class JudgeSettings(Protocol):
     """With its options, this is its fingerprint. Raise it when scores could change."""
     uses_model: bool = False
     """Whether it asks the judge model, which then joins its fingerprint and its estimate."""
+    is_default: bool = False
+    """Whether it has the judge model grade cases' own criteria. The first such judge does.
+
+    It reads a file, which an eval may lack, and each `ctx.grade` of its also scores the criteria.
+    """
     judges_prefixes: bool = False
     """Whether it can grade a run that is going on or was stopped early, as `ctx.grade` can.
 

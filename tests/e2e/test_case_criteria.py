@@ -219,10 +219,13 @@ def test_one_id_in_two_cases_is_two_criteria(bench, server):
 
 
 def test_many_criteria_do_not_flood_the_terminal(bench, server):
-    results = make(bench, server, {"one": [item(f"YES {n}") for n in range(300)]}, BY_MET)
+    items = [*(item(f"YES {n}") for n in range(298)), item("missed")]
+    results = make(bench, server, {"one": items, "two": [item("YES")]}, BY_MET)
     results.run(yes=True)
     assert len(bench.cli("scores", "--by", "criterion").stdout.splitlines()) < 80
     assert len(results.scores(by="criterion").rows) == 300
+    traced = bench.cli("why").stdout
+    assert "(missed): 0" in traced and "and 274 criteria" in traced
 
 
 def test_recorded_runs_of_a_table_are_graded_by_instructions_and_redacted(bench, server):
