@@ -6,13 +6,20 @@ from openeval.cli.invocation import Invocation, subcommand
 
 @subcommand("snapshot")
 @click.argument("name", required=False)
+@click.option("--sign", metavar="KEY", help="Sign it, or the one of that name, with this SSH key.")
 @options.reason
-def command(call: Invocation, name: str | None, reason: str | None) -> None:
+def command(call: Invocation, name: str | None, sign: str | None, reason: str | None) -> None:
     """Name this point. Without a name, list the snapshots."""
+    from openeval.cli.output.signatures import signed_lines
     from openeval.cli.terminal import table
-    from openeval.store.commands.snapshot import snapshot, snapshots
+    from openeval.store.commands.snapshot import SignedSnapshot, snapshot, snapshots
 
-    named = None if name is None else snapshot(call.session, name, reason=reason)
+    if name is None and sign is not None:
+        raise click.UsageError("--sign needs the NAME of a snapshot.")
+    named = None if name is None else snapshot(call.session, name, sign=sign, reason=reason)
+    if isinstance(named, SignedSnapshot):
+        call.show(named, signed_lines)
+        return
     found = [named] if named else snapshots(call.session)
     rows = ([each.name, f"position {each.position}", each.head] for each in found)
     call.show(named or found, lambda _: table(rows))

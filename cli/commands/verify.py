@@ -5,12 +5,15 @@ from openeval.cli.invocation import Invocation, subcommand
 
 @subcommand("verify")
 @click.option("--head", metavar="HASH", help="Also check that this earlier head is in the chain.")
-def command(call: Invocation, head: str | None) -> int:
+@click.option(
+    "--signers", metavar="FILE", help="Also require signatures, by keys of this allowed_signers."
+)
+def command(call: Invocation, head: str | None, signers: str | None) -> int:
     """Check the chain, blobs, citations and projections."""
     from openeval.cli.terminal import count, say, say_json
     from openeval.store.queries.verify import verify
 
-    report = verify(call.session, head=head)
+    report = verify(call.session, head=head, signers=signers)
     if call.as_json:
         say_json(report)
         return int(not report.ok)
@@ -25,6 +28,10 @@ def command(call: Invocation, head: str | None) -> int:
         say(f"Verified {', '.join(checked)} and the projections.")
     if report.head_position:
         say(f"That head is in the chain, at position {report.head_position}.")
+    if report.signatures:
+        from openeval.cli.output.signatures import signature_lines
+
+        say(*(line for each in report.signatures for line in signature_lines(each)))
     for loss in report.losses:
         say(loss)
     if report.redactions:

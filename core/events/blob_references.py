@@ -22,6 +22,8 @@ _FIELDS = {
     "over": "definition",
     "manifest": LEAF,
     "access": LEAF,
+    "statement": LEAF,
+    "signature": LEAF,
 }
 
 

@@ -392,6 +392,17 @@ class SnapshotNamed(Payload):
 
 
 @dataclass(frozen=True)
+class SnapshotSigned(Payload):
+    """The holder of an SSH key signed `statement`, which gives a snapshot's head and scores."""
+
+    TYPE = "snapshot_signed"
+    name: str
+    statement: Address
+    signature: Address
+    reason: Address | None = None
+
+
+@dataclass(frozen=True)
 class SourceImported(Payload):
     """Another tool's file or folder was imported, as `report` describes."""
 

@@ -10,7 +10,7 @@ from typing import Any
 from openeval.core.batches import batches
 from openeval.core.errors import InputError, StoreError
 from openeval.core.events.blob_references import named_by
-from openeval.core.events.payloads import TextRedacted
+from openeval.core.events.payloads import SnapshotSigned, TextRedacted
 from openeval.store.db.bulk import copy_table, insert_rows
 from openeval.store.db.schema import blobs, events, meta
 from openeval.store.ledger.chain import checked_rows, require_sound_log
@@ -37,7 +37,13 @@ def scratch_ledger(near: Path | None = None) -> Iterator[Ledger]:
 
 
 def write_bundle(reader: Reader, path: Path, at: int | None = None) -> None:
-    """Copy a store into one file, which is whole even while a run appends."""
+    """Copy a store into one file, which is whole even while a run appends.
+
+    The signatures that directly follow the position `at` come too, since they vouch for it.
+    """
+    if at is not None:
+        others = events.c.position > at, events.c.type != SnapshotSigned.TYPE
+        at = min((each.position - 1 for each in reader.events(*others, limit=1)), default=None)
     with scratch_ledger(path.absolute().parent) as ledger:
         with ledger.write(COPYING) as writer:
             copy_log(reader, writer, at)

@@ -1,8 +1,10 @@
 """Checks the chain, the blobs, the citations, and the projections against a replay."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any, Literal
 
 from sqlalchemy import Table, select
@@ -22,11 +24,13 @@ from openeval.store.ledger.chain import checked_rows
 from openeval.store.ledger.losses import BrokenChain, require_no_loss, require_whole_length
 from openeval.store.ledger.reachable_blobs import ReachableBlobs
 from openeval.store.ledger.reader import Reader, as_event
+from openeval.store.queries._signatures import Signature, check_signatures
 from openeval.store.session import Session
+from openeval.store.signing.ssh import read_signers
 
 _MOST_PROBLEMS = 100
 _SHORTEST_HEAD = 16
-Check = Literal["chain", "head", "blob", "citation", "projection"]
+Check = Literal["chain", "head", "blob", "citation", "projection", "signature"]
 
 
 @dataclass(frozen=True)
@@ -55,10 +59,18 @@ class VerifyReport:
     problems: list[Problem] = field(default_factory=list)
     losses: list[str] = field(default_factory=list)
     """What repairs have logged as lost."""
+    signatures: list[Signature] = field(default_factory=list)
+    """With `signers`, the good ones, oldest first. A store that fails another check has none."""
 
 
-def verify(session: Session, *, head: str | None = None) -> VerifyReport:
-    """Check the whole store, and change nothing. `head` is a hash that was published earlier."""
+def verify(
+    session: Session, *, head: str | None = None, signers: str | os.PathLike[str] | None = None
+) -> VerifyReport:
+    """Check the whole store, and change nothing. `head` is a hash that was published earlier.
+
+    With `signers`, an `allowed_signers` file, the store must be signed, and only by those keys.
+    """
+    allowed = None if signers is None else read_signers(Path(signers).expanduser())
     head = head and head.strip().lower()
     if head is not None and (len(head) < _SHORTEST_HEAD or head.strip("0123456789abcdef")):
         raise InputError(f"A head is a hash in hex, or its first {_SHORTEST_HEAD} digits or more.")
@@ -66,6 +78,10 @@ def verify(session: Session, *, head: str | None = None) -> VerifyReport:
         raise InputError(f"There is no store at {session.ledger.backend.name}.")
     with session.ledger.read() as reader:
         report, _ = check_store(reader, head)
+        if allowed and not report.problems:
+            run = session.find_run(reader)
+            report.signatures, faults = check_signatures(reader, allowed, run.id if run else None)
+            report.problems += (Problem(at, "signature", message) for at, message in faults)
     report.problems.sort(key=lambda each: (each.position is None, each.position))
     del report.problems[_MOST_PROBLEMS:]
     report.ok = not report.problems

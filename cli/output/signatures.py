@@ -1,0 +1,47 @@
+"""What was signed, and by whom."""
+
+from collections.abc import Iterator
+
+from openeval.cli.terminal import count, table
+from openeval.core.scoring.aggregate import Bounds, ModelScore
+from openeval.core.text import one_line
+from openeval.store.commands.snapshot import SignedSnapshot
+from openeval.store.queries._signatures import Signature
+from openeval.store.signing.statement import SignedScore
+
+
+def signed_lines(made: SignedSnapshot) -> Iterator[str]:
+    """Say what has just been signed, and how to check it."""
+    yield f"Signed '{made.name}' with the key {made.key}."
+    yield f"Position {made.position}, head {made.head}"
+    yield from _score_lines(made.scores)
+    yield from (f"Text: {made.text_file}", f"Signature: {made.signature_file}")
+    yield "With your public key in a file allowed_signers, anyone can check those two by:"
+    yield f"  {made.check_command}"
+
+
+def signature_lines(good: Signature) -> Iterator[str]:
+    """Say who signed what, and what the signature leaves out."""
+    yield f"{one_line(good.signer)} signed '{good.snapshot}' with the key {good.key}."
+    yield f"  {one_line(good.benchmark)}, {good.run}, position {good.position}, head {good.head}"
+    yield from _score_lines(good.scores)
+    if good.later_events:
+        yield f"  Unsigned by this: {count(good.later_events, 'later event')}."
+    else:
+        yield "  No unsigned event came after."
+    if not good.is_current:
+        command = f"scores --run {good.run} --as-of {good.snapshot}"
+        yield f"  These are not the present scores. `{command}` gives them."
+    if good.later_redactions:
+        redactions = count(good.later_redactions, "later redaction")
+        yield f"  Texts may differ from those that were signed, after {redactions}."
+
+
+def _score_lines(scores: list[SignedScore]) -> Iterator[str]:
+    rows = ([each.model, _figure(each), count(each.evals, "eval")] for each in scores)
+    yield from (f"  {line}" for line in table(rows, right=(1,)))
+
+
+def _figure(score: SignedScore) -> str:
+    shown = ModelScore(score.model, score.percentage, Bounds(score.lower, score.upper))
+    return str(shown) if score.evals else "no score"

@@ -1,0 +1,68 @@
+"""The text that a signature covers: a point of a ledger, and the scores there."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from openeval.core.scoring.scorecard import Scorecard
+from openeval.core.scoring.statistics.totals import ModelTotal
+
+FORMAT = "openeval signed snapshot 1"
+_DIGITS = 6
+
+
+@dataclass(frozen=True)
+class SignedScore:
+    """One model's figures in a statement, in percent."""
+
+    model: str
+    percentage: float | None
+    """None while a score is unresolved. It then lies between `lower` and `upper`."""
+    lower: float
+    upper: float
+    evals: int
+
+    @classmethod
+    def of(cls, total: ModelTotal) -> "SignedScore":
+        """Take the figures of a scorecard's total."""
+        percentage = None if total.percentage is None else round(total.percentage, _DIGITS)
+        lower, upper = round(total.bounds.lower, _DIGITS), round(total.bounds.upper, _DIGITS)
+        return cls(total.model, percentage, lower, upper, total.evals)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """What a signer vouches for."""
+
+    store: str
+    """The hash of its first event, which every copy of the store has."""
+    benchmark: str
+    run: str
+    snapshot: str
+    position: int
+    head: str
+    scores: list[SignedScore]
+
+    @classmethod
+    def of(cls, store: str, snapshot: str, card: Scorecard) -> "Statement":
+        """State the scorecard of a snapshot."""
+        scores = [SignedScore.of(each) for each in sorted(card.models, key=lambda m: m.model)]
+        return cls(store, card.title, card.run or "", snapshot, card.position, card.head, scores)
+
+    def encode(self) -> bytes:
+        """Return the text to sign. It is JSON in ASCII, so no name can pose as another line."""
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2).encode() + b"\n"
+
+    def difference(self, signed: bytes) -> str | None:
+        """Say how a signed text departs from this statement, if it does."""
+        try:
+            claims = json.loads(signed)
+        except ValueError:
+            claims = None
+        if not isinstance(claims, dict) or claims.get("format") != FORMAT:
+            return "is no statement that this release knows"
+        for name, value in asdict(self).items():
+            if claims.get(name) != value:
+                theirs, ours = json.dumps(claims.get(name)), json.dumps(value)
+                return f"gives the {name} as {theirs}, and the ledger gives {ours}"
+        # A key that is repeated or added would show a reader what was never compared.
+        return None if signed == self.encode() else "says more than the ledger does"
