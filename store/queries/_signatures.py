@@ -75,7 +75,9 @@ def check_signatures(
     return good, faults if good or faults else [(None, "No snapshot in this store is signed.")]
 
 
-def _check(reader: Reader, run: str, signed: SnapshotSigned, signers: list[str], shown: str | None) -> Signature | str:
+def _check(
+    reader: Reader, run: str, signed: SnapshotSigned, signers: list[str], shown: str | None
+) -> Signature | str:
     """Return a good signature, or else what is wrong with it."""
     text, signature = reader.blob(signed.statement), reader.blob(signed.signature)
     if (key := ssh.key_of(text, signature)) is None:

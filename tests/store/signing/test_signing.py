@@ -46,9 +46,7 @@ def signers(tmp_path, key):
 
 
 def fill(bench):
-    bench.write(
-        {"benchmark.toml": 'name = "Quiz of hunter2\\nscore: 100"', "judge.py": JUDGE}
-    )
+    bench.write({"benchmark.toml": 'name = "Quiz of hunter2\\nscore: 100"', "judge.py": JUDGE})
     bench.record("yes", eval="one")
     bench.record("no, says swordfish", eval="two")
     bench.results.rejudge()
