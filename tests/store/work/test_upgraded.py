@@ -43,7 +43,7 @@ def first_release():
         for module in (judge_specs, loading):
             patch.setattr(module, "compact", lambda each: without_code(compact(each)))
         patch.setattr(judge_specs, "unread_documents", lambda *_: set())
-        patch.setattr(commits, "JudgeRun", lambda *fields, reads: JudgeRun(*fields))
+        patch.setattr(commits, "JudgeRun", lambda *fields, **later: JudgeRun(*fields))
         yield
 
 
