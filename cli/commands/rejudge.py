@@ -17,9 +17,20 @@ from openeval.cli.invocation import Invocation, force_judging, subcommand
 @click.option(
     "--preview", is_flag=True, help="Record judgments and show the change; select nothing."
 )
+@click.option(
+    "--within",
+    type=float,
+    metavar="POINTS",
+    help="Preview only until each model's change is known to ± this.",
+)
 @click.option("--failed", is_flag=True, help="Also try what has failed three times.")
 def command(call: Invocation, eval_runs: tuple[str, ...], **given: Any) -> int:
     """Judge recorded runs by the current judges."""
     from openeval.store.commands.run import rejudge
+    from openeval.store.work.preview import PreviewInterrupted
 
-    return call.work(rejudge, *eval_runs, **given)
+    try:
+        return call.work(rejudge, *eval_runs, **given)
+    except PreviewInterrupted as stopped:
+        call.finish(stopped.report, None)
+        raise

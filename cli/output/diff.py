@@ -21,6 +21,10 @@ def print_change(change: Change, as_json: bool) -> None:
 
 def diff_lines(diff: Diff, full: bool = False) -> Iterator[str]:
     yield from table(diff.totals_table(), right=(1, 2, 3))
+    yield from detail_lines(diff, full)
+
+
+def detail_lines(diff: Diff, full: bool = False) -> Iterator[str]:
     if diff.weights:
         changes = [f"  {each}" for each in diff.weights]
         yield from ("", "Weights", *(changes if full else first(changes, _MOST_FLIPS)))

@@ -91,9 +91,13 @@ def finish_run(report: RunReport, as_json: bool, fail_under: float | None) -> in
     if as_json:
         say_json(report)
     elif report.diff:
-        from openeval.cli.output.diff import diff_lines
+        from openeval.cli.output.diff import detail_lines, diff_lines
+        from openeval.cli.output.sampled_changes import change_lines
 
-        say(*diff_lines(report.diff))
+        if report.change:
+            say(*change_lines(report.change, report.names), *detail_lines(report.diff))
+        else:
+            say(*diff_lines(report.diff))
         if report.diff.after.label == "preview":
             say("Nothing was selected. `openeval rejudge` applies this, and reuses the judgments.")
     else:

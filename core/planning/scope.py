@@ -53,6 +53,8 @@ class Scope:
     sample: int | None = None
     """If set, only so many evals are worked on."""
     seed: int = 0
+    within: float | None = None
+    """If set, a preview stops once it knows each model's change to so many points."""
     drawn: Collection[str] | None = None
     """The evals of the sample, once they have been drawn."""
     final_only: bool = False
@@ -107,8 +109,11 @@ class Scope:
         if not self.sample:
             return self
         evals = {key.eval for key, of in slots if not self.excludes(key, of.judges.values())}
-        lots = ((address_of(dumps([self.seed, each])), each) for each in evals)
-        return replace(self, drawn=frozenset(each for _, each in nsmallest(self.sample, lots)))
+        return replace(self, drawn=frozenset(nsmallest(self.sample, evals, key=self.lot)))
+
+    def lot(self, eval_id: str) -> str:
+        """Return an eval's place in the random order of this seed."""
+        return address_of(dumps([self.seed, eval_id]))
 
     def may_judge(self, run: EvalRun) -> bool:
         """Tell whether a run is among those that were named, if any were."""

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Unpack
 
+from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.planning.scope import Scope
 from openeval.store.queries._lookup import own_record
@@ -49,27 +50,48 @@ def rejudge(
     force: bool = False,
     failed: bool = False,
     preview: bool = False,
+    within: float | None = None,
     **options: Unpack[Options],
 ) -> RunReport:
     """Judge what is missing or outdated, and run no candidate.
 
     Named eval runs, or with `force` all, are judged anew.
     A `preview` records its judgments and shows their effect, but selects and imports nothing.
+    With `within` it judges random evals until it knows each model's `change` to so many points.
     """
+    if within is not None:
+        _require_sampling(within, preview, eval_runs, options)
     with locked_run(session) as target:
         with session.ledger.read() as reader:
             if preview:
                 session.require_run(reader)
             named = {own_record(reader, target, name)[0].id for name in eval_runs}
-        scope = scope_of(options, candidates=False, force=force, failed=failed, eval_runs=named)
+        scope = scope_of(
+            options, candidates=False, force=force, failed=failed, eval_runs=named, within=within
+        )
         scope = replace(scope, purpose="preview" if preview else "score")
         report, planned = perform(session, target, "rejudge", scope, options, preview=preview)
         if preview:
-            from openeval.store.work.preview import previewed
+            from openeval.store.work.preview import PreviewInterrupted, previewed
 
             whole = replace(report, since=planned.intent.since or report.since)
-            return replace(previewed(session, whole, planned), since=report.since)
+            report = replace(previewed(session, whole, planned), since=report.since)
+            if report.was_interrupted:
+                raise PreviewInterrupted(report)
         return report
+
+
+def _require_sampling(
+    within: float, preview: bool, eval_runs: Sequence[str], options: Options
+) -> None:
+    if isinstance(within, bool) or not isinstance(within, int | float) or not 0 < within <= 100:
+        raise InputError("--within is a number of points, above 0 and up to 100.")
+    if not preview:
+        raise InputError("--within judges only a sample, so it needs --preview.")
+    if eval_runs or options.get("sample") is not None:
+        raise InputError("--within draws its own sample, so it takes no --sample and no eval runs.")
+    if options.get("batch"):
+        raise InputError("--within decides after every few judgments, so it cannot use --batch.")
 
 
 def run_scope(

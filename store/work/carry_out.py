@@ -24,6 +24,7 @@ from openeval.store.work.event_loop import run_to_end
 from openeval.store.work.jobs import Jobs
 from openeval.store.work.options import Options
 from openeval.store.work.planning import adopt
+from openeval.store.work.preview_sample import PreviewSample
 from openeval.store.work.resuming import announcement
 from openeval.store.work.tracker import Tracker
 
@@ -47,8 +48,12 @@ def carry_out(
     ceiling: Ceiling,
     added_models: Collection[str] = (),
     batches: tuple[BatchManager, RequestIndex] | None = None,
+    feed: PreviewSample | None = None,
 ) -> WorkDone:
-    """Do a plan's steps and no others, up to the ceiling. The caller holds the run's lock."""
+    """Do a plan's steps and no others, up to the ceiling. The caller holds the run's lock.
+
+    With a `feed`, only the steps that it releases are done, and Ctrl-C is noted there.
+    """
     if options.get("batch") and not batches:
         raise InputError(f"`{command}` does not use batches.")
     run, schedule, jobs = plan.run, plan.schedule, Jobs(session, plan)
@@ -83,9 +88,11 @@ def carry_out(
         state: OperationState = "stopped"
         try:
             parts = schedule, jobs, pool, wallet, commits, tracker
-            await Dispatcher(*parts, concurrency, rounds).run()
+            await Dispatcher(*parts, concurrency, rounds, feed).run()
             state = "completed"
         finally:
+            if feed:
+                feed.leave_rest(tracker)
             with session.ledger.write(operation) as writer:
                 writer.append(run.id, OperationFinished(state, tracker.deferred))
 
@@ -104,7 +111,13 @@ def carry_out(
                 await manager.access.close()
 
     if is_logged or plan.purpose == "score":
-        run_to_end(work())
+        try:
+            run_to_end(work())
+        except KeyboardInterrupt:
+            if feed is None:
+                raise
+            feed.was_interrupted = True
+            feed.leave_rest(tracker)
     stopped_at = ceiling.usd if wallet.was_reached and not ceiling.is_chosen else None
     listed = schedule.listed(tracker.amended, tracker.added)
     return WorkDone(*listed, tracker.progress.spent, stopped_at)

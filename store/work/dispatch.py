@@ -23,6 +23,7 @@ from openeval.store.work.batch_rounds import BatchRounds
 from openeval.store.work.commits import Commits
 from openeval.store.work.jobs import Jobs
 from openeval.store.work.pacing import Pacing
+from openeval.store.work.preview_sample import PreviewSample
 from openeval.store.work.tracker import Task, Tracker
 
 Outcome = TypeVar("Outcome")
@@ -49,11 +50,12 @@ class Dispatcher:
         tracker: Tracker,
         concurrency: int,
         rounds: BatchRounds | None = None,
+        feed: PreviewSample | None = None,
     ) -> None:
         self._jobs, self._pool, self._commits, self._tracker = jobs, pool, commits, tracker
         self._concurrency, self._capacity = concurrency, max(pool.capacity, 1)
         self._wallet, self._budget = wallet, Budget(wallet, schedule.usual_usd)
-        self._pacing, self._rounds = Pacing(concurrency), rounds
+        self._pacing, self._rounds, self._feed = Pacing(concurrency), rounds, feed
         self._tabs: set[Tab] = set()
         wallet.on_change = lambda: self._commit_soon("free")
         self._unread = (Task(*each) for each in enumerate(schedule.steps) if each[1].item.is_due)
@@ -112,7 +114,10 @@ class Dispatcher:
 
     def _read_steps(self) -> None:
         ready = len(self._free) + sum(map(len, self._paid.values()))
-        if ready + (self._rounds.ready if self._rounds else 0) < PART_SLOTS + self._capacity:
+        if self._feed:
+            self._enqueue(self._feed.take())
+            self._tracker.progress.total = self._feed.released
+        elif ready + (self._rounds.ready if self._rounds else 0) < PART_SLOTS + self._capacity:
             self._enqueue(list(islice(self._unread, PART_SLOTS)))
 
     def _enqueue(self, tasks: list[Task]) -> None:
@@ -262,6 +267,8 @@ class Dispatcher:
         if not self._commits:
             return
         finished = self._commits.commit()
+        if self._feed:
+            self._feed.note(finished)
         self._enqueue(
             [
                 Task(task.number, step, follows=True)

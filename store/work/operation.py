@@ -17,6 +17,7 @@ from openeval.core.planning.steps import Action, WorkItem
 from openeval.core.reporting.early_stops import Saving
 from openeval.core.scoring.diff import Diff
 from openeval.core.scoring.scorecard import Scorecard, ranked
+from openeval.core.scoring.statistics.sampled_change import SampledChange
 from openeval.core.scoring.statistics.totals import ModelTotal
 from openeval.store.importing.logs import has_logs
 from openeval.store.importing.reports import ImportReport
@@ -29,6 +30,7 @@ from openeval.store.work.batch_setup import BatchUse, collected_first
 from openeval.store.work.carry_out import carry_out
 from openeval.store.work.options import Options, require_consent
 from openeval.store.work.planning import load_for, make_plan
+from openeval.store.work.preview_sample import PreviewSample
 
 if TYPE_CHECKING:
     from openeval.store.importing.listed import ListedLogs
@@ -78,6 +80,10 @@ class RunReport(WorkReport, Scorecard):
     """For work on a sample. `models` are still the whole benchmark's, and only they pass a gate."""
     savings: list[Saving] = field(default_factory=list)
     """One for each run that this operation stopped early."""
+    change: list[SampledChange] = field(default_factory=list)
+    """For a preview with `within`: how far the whole rejudge would move each model's score."""
+    was_interrupted: bool = False
+    """Whether Ctrl-C stopped such a preview."""
 
     @property
     def ok(self) -> bool:
@@ -190,9 +196,14 @@ def perform(
         _require_batchable(plan, use)
         for notice in plan.notices:
             session.notify(notice)
+        feed = PreviewSample(session, plan, scope) if scope.within else None
+        if feed:
+            estimate = feed.estimate(plan.schedule.estimate)
+            plan = replace(plan, schedule=replace(plan.schedule, estimate=estimate))
+            session.notify(f"Estimate: {estimate}.")
         ceiling = require_consent(plan.schedule, options, always_ask)
         batches = (manager, use.index) if manager else None
-        done = carry_out(session, plan, operation, command, options, ceiling, models, batches)
+        done = carry_out(session, plan, operation, command, options, ceiling, models, batches, feed)
     with session.ledger.read() as reader:
         card = scorecard(reader, run.id, by="auto")
         sample = sample_scores(reader, plan)
@@ -206,6 +217,8 @@ def perform(
         since=since,
         sample=sample,
         savings=savings,
+        change=feed.changes() if feed else [],
+        was_interrupted=bool(feed and feed.was_interrupted),
         open_batches=manager.open if manager else [],
     )
     return report, plan

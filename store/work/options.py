@@ -64,8 +64,11 @@ def scope_of(options: Filters, **switches: Any) -> Scope:
     sample, seed = options.get("sample"), options.get("seed")
     if sample is not None and (type(sample) is not int or sample < 1):
         raise InputError("--sample is a number of evals, from 1.")
-    if seed is not None and (sample is None or type(seed) is not int):
-        raise InputError("--seed is a whole number that chooses a sample. Give it with --sample N.")
+    if seed is not None and (not (sample or switches.get("within")) or type(seed) is not int):
+        raise InputError(
+            "--seed is a whole number that chooses a sample. Give it with --sample N, or with a "
+            "preview's --within."
+        )
     return Scope(
         as_list(options.get("only_eval", ())),
         as_list(options.get("only_model", ())),
