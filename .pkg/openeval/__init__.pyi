@@ -23,7 +23,6 @@ from .core.reporting.views import EvalRunView
 from .core.scoring.diff import Diff
 from .core.events.payloads import Event, EvalRun, JudgeRun
 from .core.running.candidate import Candidate, CandidateTask, CandidateJob, AgentFailed, LimitReached, run_candidate
-from .core.models.batch_api import BatchProvider, BatchApi, BatchRequest, BatchResult, ListedBatch, BatchGone
 from .core.models.types import Provider, Connection, ModelConfig, Turn, Reply, Call, ToolSpec
 from .core.importing.migration import Migration
 from .core.running.sandbox import Sandbox, Box
@@ -31,7 +30,6 @@ from .core.running.executor import Executor, judge_in_process
 
 __all__ = [
     "AgentFailed", "AgentInputs", "Box", "Call", "Candidate", "CandidateJob", "CandidateTask",
-    "BatchApi", "BatchGone", "BatchProvider", "BatchRequest", "BatchResult", "ListedBatch",
     "Configurable",
     "ConfirmationNeeded", "Connection", "ContextOverflow", "CriterionScore", "Diff", "EvalRun",
     "EvalRunView", "Event", "Executor", "ExportSource", "Exporter", "FileJudge", "HumanEdit",

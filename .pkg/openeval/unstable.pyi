@@ -22,7 +22,7 @@ from .core.running.sandbox_choice import private_paths, isolation_of, Isolation
 from .core.benchmark.definition import Folder, Environment, JudgeSpec, Definition, JudgeRef
 from .core.events.payloads import ScoreOverridden, SourceMigrated, EvalRunState, SelectionChanged, SnapshotNamed, JudgeRunState
 from .core.codec import address_of, strict_json, loads, Address, ReadBlob, dumps, encode_text, decode_text, compact
-from .core.benchmark.instructions import parse_instructions
+from .core.benchmark.rubric import parse_instructions
 from .core.benchmark.rubric import rename_metric_headings, parse_rubric, rubric_lines
 from .core.events.slots import Slot, SlotKey
 from .core.models.types import Api, ModelRef, Search
@@ -70,35 +70,36 @@ from .core.recording.message_shapes import is_message, is_reply
 from .core.benchmark.table_rows import text_rows
 from .core.benchmark.rows import Shape
 from .core.extensions.members import member
+from .core.models.batch_api import BatchProvider, BatchApi, BatchRequest, BatchResult, ListedBatch, BatchGone
 
 __all__ = [
     "ANY_SECRET", "CAUSES", "CHARTS", "HEAD_BYTES", "INPUTS", "LEGACY_RENDERING",
-    "MAX_RECORD_BYTES", "NOT_FOUND", "PAUSED", "WEB_SEARCH", "WHOLE_ROW", "WORKSPACE", "WRITTEN",
-    "Account", "Activity",
-    "CountedScore", "NOT_APPLICABLE", "penalty_mark", "score_text",
-    "Address", "Api", "Argv", "BlobBuffer", "Blocked", "Bounds", "BoxLimit", "BoxSpec",
-    "BudgetSpent", "CandidateOutcome", "Charge", "Citation", "Cost", "CriterionDefinition",
-    "Definition", "Destination", "Environment", "EvalRunState", "Evidence", "FileEntry",
-    "FinalMigration", "Folder", "FrozenSource", "Host", "Imported", "IntegrityChecks",
-    "InvalidJudgment", "Isolation", "JudgeDetail", "JudgeJob", "JudgeOutcome", "JudgeRef",
-    "JudgeRunState", "JudgeSpec", "Judging", "LiveFiles", "Log", "Meter", "MigrationChain",
-    "MigrationSource", "ModelRef", "ModelScore", "NativeEvent", "Outage", "OverLimit", "Pool",
-    "Quote", "ReadBlob", "Reads", "Requirements", "SandboxError", "ScoreOverridden",
-    "Search", "SelectionChanged", "Serve", "Shape", "Sink", "Slot", "SlotKey", "SnapshotNamed",
-    "SourceContents", "SourceMigrated", "SourceMoment", "SourceRun", "Table", "Tool", "ToolError",
-    "Variable", "WatchedData", "address_of", "as_prompt", "bind", "check_price", "clean_id",
-    "column_digests", "compact", "content_digest", "content_text", "current_account",
-    "declared_criteria", "decode_file", "decode_snapshot", "decode_text", "decode_tree",
-    "derived_id", "digest_of", "dumps", "encode_snapshot", "encode_text", "failure_of",
-    "files_under", "fill", "find_chain", "finish_gaps", "has_program", "head_of", "is_env_file",
-    "is_message", "is_passing", "is_reply", "is_secret", "is_user_file", "isolation_of", "js_json",
-    "kept_path", "loads", "mask_keys", "may_hold_credentials", "measure", "member", "microseconds",
-    "new_messages", "offload", "one_line", "open_conversation", "open_text", "open_utf8",
-    "outside_digest", "parse_instructions", "parse_rubric", "plain_answer", "preparing_programs", "private_paths",
-    "prompt_fault", "provider_keys", "read_bytes", "read_dotenv", "read_utf8", "record_answer",
-    "record_call", "rename_metric_headings", "reply_state", "require_answer", "require_room",
-    "require_whole_prompt", "result_text", "rubric_lines", "same_score", "score_value", "signed_points",
-    "snapshot_tree", "split_reasoning", "strict_json", "text_rows", "to_png", "tool_loop",
-    "tree_essence", "user_modules", "users_traceback", "verify", "walk_tree", "without_secrets",
-    "write_tree", "written_calls",
+    "MAX_RECORD_BYTES", "NOT_APPLICABLE", "NOT_FOUND", "PAUSED", "WEB_SEARCH", "WHOLE_ROW",
+    "WORKSPACE", "WRITTEN", "Account", "Activity", "Address", "Api", "Argv", "BatchApi",
+    "BatchGone", "BatchProvider", "BatchRequest", "BatchResult", "BlobBuffer", "Blocked", "Bounds",
+    "BoxLimit", "BoxSpec", "BudgetSpent", "CandidateOutcome", "Charge", "Citation", "Cost",
+    "CountedScore", "CriterionDefinition", "Definition", "Destination", "Environment",
+    "EvalRunState", "Evidence", "FileEntry", "FinalMigration", "Folder", "FrozenSource", "Host",
+    "Imported", "IntegrityChecks", "InvalidJudgment", "Isolation", "JudgeDetail", "JudgeJob",
+    "JudgeOutcome", "JudgeRef", "JudgeRunState", "JudgeSpec", "Judging", "ListedBatch", "LiveFiles",
+    "Log", "Meter", "MigrationChain", "MigrationSource", "ModelRef", "ModelScore", "NativeEvent",
+    "Outage", "OverLimit", "Pool", "Quote", "ReadBlob", "Reads", "Requirements", "SandboxError",
+    "ScoreOverridden", "Search", "SelectionChanged", "Serve", "Shape", "Sink", "Slot", "SlotKey",
+    "SnapshotNamed", "SourceContents", "SourceMigrated", "SourceMoment", "SourceRun", "Table",
+    "Tool", "ToolError", "Variable", "WatchedData", "address_of", "as_prompt", "bind",
+    "check_price", "clean_id", "column_digests", "compact", "content_digest", "content_text",
+    "current_account", "declared_criteria", "decode_file", "decode_snapshot", "decode_text",
+    "decode_tree", "derived_id", "digest_of", "dumps", "encode_snapshot", "encode_text",
+    "failure_of", "files_under", "fill", "find_chain", "finish_gaps", "has_program", "head_of",
+    "is_env_file", "is_message", "is_passing", "is_reply", "is_secret", "is_user_file",
+    "isolation_of", "js_json", "kept_path", "loads", "mask_keys", "may_hold_credentials", "measure",
+    "member", "microseconds", "new_messages", "offload", "one_line", "open_conversation",
+    "open_text", "open_utf8", "outside_digest", "parse_instructions", "parse_rubric",
+    "penalty_mark", "plain_answer", "preparing_programs", "private_paths", "prompt_fault",
+    "provider_keys", "read_bytes", "read_dotenv", "read_utf8", "record_answer", "record_call",
+    "rename_metric_headings", "reply_state", "require_answer", "require_room",
+    "require_whole_prompt", "result_text", "rubric_lines", "same_score", "score_text",
+    "score_value", "signed_points", "snapshot_tree", "split_reasoning", "strict_json", "text_rows",
+    "to_png", "tool_loop", "tree_essence", "user_modules", "users_traceback", "verify", "walk_tree",
+    "without_secrets", "write_tree", "written_calls",
 ]  # fmt: skip

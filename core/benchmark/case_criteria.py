@@ -22,6 +22,11 @@ _TEXT = ("criterion", "requirement", "requirements")
 _CHILDREN = ("children", "sub_tasks")
 _WEIGHT = ("points", "weight")
 _CATEGORIES = ("tags", "categories", "category", "task_category")
+_NEAR_MISSES = {
+    **dict.fromkeys(("points", "point", "pts", "max_points"), "points"),
+    **dict.fromkeys(("weight", "weights", "wieght", "weighting"), "weight"),
+    **dict.fromkeys(("children", "child", "subtasks", "sub_criteria"), "children"),
+}
 _DEEPEST, _HASH_CHARS = 100, 8
 
 
@@ -122,6 +127,7 @@ def _node(item: Json, place: str, context: tuple[str, ...], inherited: tuple[str
             raise InputError(f"The tree nests deeper than {_DEEPEST} levels.")
         # Parquet gives every item every key, with nulls.
         given = {key.lower(): value for key, value in written.items() if value is not None}
+        _refuse_near_misses(given)
         text, children = _one_of(given, _TEXT, ""), _one_of(given, _CHILDREN, [])
         if not isinstance(children, list):
             raise InputError("Its children must be a list.")
@@ -142,6 +148,13 @@ def _node(item: Json, place: str, context: tuple[str, ...], inherited: tuple[str
     )
     below = [_node(c, f"{place}.{key}[{n}]", inside, categories) for n, c in enumerate(children)]
     return _Node(place, own, below)
+
+
+def _refuse_near_misses(given: Mapping[str, Json]) -> None:
+    """Other keys are allowed, so a mistyped one would silently leave a weight at 1."""
+    for key in given:
+        if (meant := _NEAR_MISSES.get(key.strip())) and meant != key and meant not in given:
+            raise InputError(f"It has `{key}`, which would change no score. Write `{meant}`.")
 
 
 def _one_of(given: Mapping[str, Json], spellings: Sequence[str], default: Json) -> Json:

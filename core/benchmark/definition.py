@@ -93,13 +93,12 @@ class JudgeRef:
     """As in `JudgeSpec`. In an `Eval`, `criteria` also has that part of the case's."""
     offered: tuple[OwnCriterion, ...] = ()
     """Only in an `Eval`: its case's criteria, if the judge model leaves them to any other judge."""
+    websearch: bool = False
 
     @property
     def scorable(self) -> tuple[CriterionDefinition, ...]:
         """The criteria that it declares, and those that it is offered."""
         return *(self.criteria or ()), *self.offered
-
-    websearch: bool = False
 
 
 @dataclass(frozen=True)
@@ -195,6 +194,11 @@ class Definition:
     def criteria_of(self, eval_id: str) -> tuple[CriterionDefinition, ...]:
         """Return the criteria that an eval's judges declare, and then its case's own."""
         return *self.criteria(self.lineage(eval_id)), *self.own_criteria(eval_id)
+
+    def evaluated_criteria(self, name: str) -> dict[str, CriterionDefinition]:
+        """Return the criteria that the `evaluate` of this name was given, by id."""
+        criteria = map(CriterionDefinition.decode, self.evaluated.get(name, ()))
+        return {each.id: each for each in criteria}
 
     def keeps(self, eval_id: str) -> bool:
         """Return whether the `categories` setting keeps an eval."""

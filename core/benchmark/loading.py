@@ -26,6 +26,7 @@ from openeval.core.benchmark.layout import (
 from openeval.core.benchmark.misnamed import refuse_misnamed, refuse_unclaimed
 from openeval.core.benchmark.model_names import given_names
 from openeval.core.benchmark.prompt_files import PromptFiles, cases_path, cases_table
+from openeval.core.benchmark.rubric import NO_CRITERION
 from openeval.core.benchmark.settings import ContainerTable, EvalSettings, Settings, Table
 from openeval.core.benchmark.settings_errors import SettingsFiles
 from openeval.core.benchmark.settings_secrets import machine_secrets, settings_secrets
@@ -351,8 +352,7 @@ class _Loading:
         """Refuse a rubric that only instructs, where no case brings criteria for it."""
         for kind, path in paths.items():
             if (read := self._judges.read(kind, path)).criteria == () and not read.is_code:
-                message = "The rubric declares no criterion. Add a heading "
-                raise InputError(f"{message}'## Criterion: id — Label'.", path, 1)
+                raise InputError(NO_CRITERION, path, 1)
 
     def _with_graders(
         self, folder: Folder, kind: str, paths: Mapping[str, Path], files: SettingsFiles

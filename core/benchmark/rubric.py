@@ -41,6 +41,7 @@ _SETTING = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _FORM = "'## Criterion: id — Label'"
+NO_CRITERION = f"The rubric declares no criterion. Add a heading {_FORM}."
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,14 @@ def rubric_lines(text: str) -> Iterator[tuple[int, str, bool]]:
 
 def parse_rubric(text: str, path: str | PathLike[str] | None = None) -> Rubric:
     """Parse a rubric, or raise `InputError` with the line in `path`."""
+    rubric = parse_instructions(text, path)
+    if not rubric.criteria:
+        raise InputError(NO_CRITERION, path, 1)
+    return rubric
+
+
+def parse_instructions(text: str, path: str | PathLike[str] | None = None) -> Rubric:
+    """Parse a rubric that need declare no criterion, since its cases may bring their own."""
     title, number, under_heading = None, 1, False
     criteria: list[CriterionDefinition] = []
     kept: list[str] = []
@@ -118,8 +127,6 @@ def parse_rubric(text: str, path: str | PathLike[str] | None = None) -> Rubric:
             kept.append(line)
     except InputError as error:
         raise InputError(error.message, path, error.line or number) from None
-    if not criteria:
-        raise InputError(f"The rubric declares no criterion. Add a heading {_FORM}.", path, 1)
     return Rubric(title, tuple(criteria), "".join(kept), "\n".join(essence), choices)
 
 

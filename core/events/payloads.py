@@ -228,14 +228,13 @@ class EvalRun(Payload):
     """The files, and the columns of its case, that it was seen to read."""
     stopped_early: bool = False
     """Whether its judges' early checks ended it."""
+    batched: bool = False
+    """Whether its replies came in batches, at their price."""
 
     @property
     def is_cut_off(self) -> bool:
         """Whether early checks ended it, also where the first release migrated it unmarked."""
         return self.stopped_early or bool(self.state == "stopped" and self.setup and self.files)
-
-    batched: bool = False
-    """Whether its replies came in batches, at their price."""
 
     @property
     def slot(self) -> SlotKey:

@@ -186,8 +186,7 @@ class JudgeContext:
         bad rubric, `InvalidJudgment` if the model submits nothing valid, and what `Model.request`
         does.
         """
-        from openeval.core.benchmark.instructions import parse_instructions
-        from openeval.core.benchmark.rubric import parse_rubric
+        from openeval.core.benchmark.rubric import parse_instructions, parse_rubric
         from openeval.core.judging.llm.case_rubric import with_criteria
         from openeval.core.judging.llm.grade import grade
         from openeval.core.judging.llm.prompt import Instructions

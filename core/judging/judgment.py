@@ -43,8 +43,8 @@ class Judgment:
     """Whatever else the judge returned."""
 
     @property
-    def values(self) -> dict[str, Json]:
-        """Each criterion's `Score`, without its reason or evidence."""
+    def values(self) -> dict[str, Score]:
+        """Each criterion's score, without its reason or evidence."""
         return {criterion: score.value for criterion, score in self.scores.items()}
 
     @property

@@ -21,6 +21,7 @@ from openeval.core.errors import (
 )
 from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.payloads import EvalRun, JudgeRunState
+from openeval.core.events.scores import Score
 from openeval.core.events.secrets import mask_keys
 from openeval.core.judging.checks import CUT_OFF
 from openeval.core.judging.context import FrozenSource, JudgeContext
@@ -73,7 +74,7 @@ class JudgeOutcome:
     """How a judge job ended. Its detail is encoded where the judge ran, and travels as bytes."""
 
     state: JudgeRunState
-    values: dict[str, float | None]
+    values: dict[str, Score]
     error: str | None
     encoded: bytes
     started_at: int

@@ -13,8 +13,7 @@ from operator import attrgetter
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.benchmark.definition import Definition
-from openeval.core.scoring.effective import CountingRule
-from openeval.core.scoring.reweighting import RuleFor, weighted_rule_of
+from openeval.core.scoring.effective import CountingRule, RuleFor, rule_of
 from openeval.core.scoring.tally import UNIT, Tally
 from openeval.core.scoring.weighting import (
     Component,
@@ -187,7 +186,7 @@ def scorer_of(definition: Definition, rules: RuleFor | None = None) -> Scorer:
 
     It remembers each tally's cell, so scoring another point costs only what differs.
     """
-    decode, rule_for = cache(Tally.decode), rules or weighted_rule_of(definition)
+    decode, rule_for = cache(Tally.decode), rules or rule_of(definition)
     cell_maker = cache(lambda rule: _cell_maker(rule, decode))
     criteria_of = cache(lambda rule: tuple(rule.criteria.values()))
 

@@ -20,9 +20,10 @@ from openeval.core.scoring.effective import (
     CountingRule,
     EffectiveScore,
     effective_scores,
+    rule_of,
     shared_criteria,
 )
-from openeval.core.scoring.reweighting import borrowing, weight_changes, weighted_rule_of
+from openeval.core.scoring.reweighting import borrowing, weight_changes
 from openeval.core.scoring.scorecard import ranked
 from openeval.core.scoring.tally import Tally, Values
 
@@ -161,7 +162,7 @@ class Attribution:
     ) -> Iterator[Flip]:
         """`tallies` are those of `after`. Only a score that was given on both sides can flip."""
         sides = (self._before, self._after)
-        old_rule, new_rule = (weighted_rule_of(side.definition) for side in sides)
+        old_rule, new_rule = (rule_of(side.definition) for side in sides)
         for key, causes in sorted(self._causes.items()):
             (old, old_set), (new, new_set) = (self._held(side.slot(key), side) for side in sides)
             if not old.eval_run or not new.eval_run:
@@ -225,7 +226,7 @@ class Attribution:
             if cause == "applicability" and opened:
                 redefined = with_optional = True
             if redefined := redefined or (cause == "weights" and is_reweighted):
-                rules = weighted_rule_of(definition)
+                rules = rule_of(definition)
                 if is_reweighted or with_optional:
                     rules = borrowing(rules, after.definition, with_optional)
                 score = scorer_of(definition, rules)

@@ -5,13 +5,14 @@ to tallies. Everything that shows a single slot applies it with `effective_score
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.own_criteria import OwnCriterion
+from openeval.core.events.scores import Score
 from openeval.core.events.slots import IMPORTED, Slot
 from openeval.core.scoring.tally import Tally, Values
 
@@ -29,10 +30,14 @@ class CountingRule:
     """The branches of a case's tree that weigh nothing inside. They score 0 with no judge."""
 
 
+RuleFor = Callable[[str, frozenset[bytes]], CountingRule]
+"""Gives an eval's rule from its id and every model's tally."""
+
+
 class EffectiveScore(NamedTuple):
     """The score that counts, and the judge run that gave it, or that an override has overruled."""
 
-    value: float | None
+    value: Score
     judge_run: str | None
 
 
@@ -75,8 +80,26 @@ def shared_criteria(slot: Slot, values: Mapping[str, Values]) -> set[str]:
     return shared
 
 
-def rule_of(definition: Definition) -> Callable[[str, frozenset[bytes]], CountingRule]:
+def rule_of(definition: Definition) -> RuleFor:
     """Return the function that gives an eval's rule from its id and every model's tally."""
+    rule_for = _rule_by_files(definition)
+    if not definition.evaluated:
+        return rule_for
+
+    @cache
+    def as_evaluated(rule: CountingRule, name: str) -> CountingRule:
+        given = definition.evaluated_criteria(name)
+        weighted = {c: each for c, each in given.items() if c in rule.imported}
+        return replace(rule, criteria={**rule.criteria, **weighted})
+
+    @cache
+    def group(tallies: frozenset[bytes]) -> str:
+        return max((each.group for each in map(Tally.decode, tallies) if each.slots), default="")
+
+    return lambda eval_id, tallies: as_evaluated(rule_for(eval_id, tallies), group(tallies))
+
+
+def _rule_by_files(definition: Definition) -> RuleFor:
     choose = cache(lambda *eval_facts: _choose(definition, *eval_facts))
 
     @cache

@@ -1,43 +1,15 @@
-"""Weights that no judge of a definition declares, and those that differ between two."""
+"""The weights that differ between two definitions."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.own_criteria import OwnCriterion, are_same_questions, row_name
-from openeval.core.scoring.effective import CountingRule, rule_of
-from openeval.core.scoring.tally import Tally
-
-RuleFor = Callable[[str, frozenset[bytes]], CountingRule]
-"""Gives an eval's rule from its id and every model's tally."""
+from openeval.core.scoring.effective import CountingRule, RuleFor, rule_of
 
 _MOST_NAMED = 6
-
-
-def weighted_rule_of(definition: Definition) -> RuleFor:
-    """Return `rule_of`, with the criteria that `evaluate` was given for its scores."""
-    rule_for = rule_of(definition)
-    if not definition.evaluated:
-        return rule_for
-
-    @cache
-    def weighted(rule: CountingRule, group: str) -> CountingRule:
-        given = {c: each for c, each in _evaluated(definition, group).items() if c in rule.imported}
-        return replace(rule, criteria={**rule.criteria, **given})
-
-    group_of = cache(_group)
-    return lambda name, tallies: weighted(rule_for(name, tallies), group_of(tallies))
-
-
-def _evaluated(definition: Definition, group: str) -> dict[str, CriterionDefinition]:
-    criteria = map(CriterionDefinition.decode, definition.evaluated.get(group, ()))
-    return {each.id: each for each in criteria}
-
-
-def _group(tallies: frozenset[bytes]) -> str:
-    return max((each.group for each in map(Tally.decode, tallies) if each.slots), default="")
 
 
 @dataclass(frozen=True)
@@ -76,7 +48,7 @@ def _counterparts(
             if are_same_questions(*sides):
                 yield [{row_name(case, c): c for c in side} for side in sides]
     for group in old.evaluated | new.evaluated:
-        was, now = _evaluated(old, group), _evaluated(new, group)
+        was, now = old.evaluated_criteria(group), new.evaluated_criteria(group)
         plain = {name: CriterionDefinition.undeclared(name) for name in was | now}
         yield [plain | was, plain | now]
 
@@ -95,7 +67,7 @@ def borrowing(rule_for: RuleFor, lender: Definition, with_optional: bool) -> Rul
 
     `with_optional` also makes a criterion optional where the lender does.
     """
-    lent_for = weighted_rule_of(lender)
+    lent_for = rule_of(lender)
 
     def borrowed(own: CriterionDefinition, lent: CriterionDefinition) -> CriterionDefinition:
         optional = own.optional or (with_optional and lent.optional)

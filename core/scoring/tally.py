@@ -9,15 +9,14 @@ from typing import TypeAlias
 
 import orjson
 
-from openeval.core.codec import Json
 from openeval.core.events.scores import NOT_APPLICABLE, Score
 from openeval.core.events.slots import IMPORTED, Slot
 
 UNIT = 10**15
 """A full score, in the units of a sum."""
 
-Values: TypeAlias = Mapping[str, Json]
-"""Criterion → its `Score`."""
+Values: TypeAlias = Mapping[str, Score]
+"""By criterion."""
 Counts: TypeAlias = dict[str, list[int]]
 """Criterion → [judgments that name it, scores that are numbers, the sum of fractions, 1s].
 

@@ -11,11 +11,6 @@ from pydantic_ai.models import Model
 from pydantic_ai.models import batch as library
 
 from openeval import (
-    BatchApi,
-    BatchGone,
-    BatchRequest,
-    BatchResult,
-    ListedBatch,
     ModelConfig,
     ModelError,
     Reply,
@@ -32,7 +27,7 @@ from openeval.plugins.models.forcing import Asking
 from openeval.plugins.models.messages import as_messages, as_reply
 from openeval.plugins.models.settings import sdk_of
 from openeval.plugins.models.usage import usage_behind
-from openeval.unstable import Outage
+from openeval.unstable import BatchApi, BatchGone, BatchRequest, BatchResult, ListedBatch, Outage
 
 _ENVELOPE_BYTES = 200
 """What a provider's format adds to each request's body, at most."""

@@ -10,7 +10,8 @@ from typing import Any
 
 from pydantic_ai.models import batch as library
 
-from openeval import BatchGone, BatchResult, Json, ListedBatch
+from openeval import Json
+from openeval.unstable import BatchGone, BatchResult, ListedBatch
 
 Line = library.BatchResult | BatchResult
 """A result for the library to decode, or one that only says why there is none."""

@@ -4,7 +4,8 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from openeval import BatchApi, BatchProvider, Connection, InputError, Json, ModelConfig, Usage
+from openeval import Connection, InputError, Json, ModelConfig, Usage
+from openeval.unstable import BatchApi, BatchProvider
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model

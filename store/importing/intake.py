@@ -24,7 +24,6 @@ from openeval.core.importing.records import (
 from openeval.core.importing.scores import Scorers, numeric_metrics
 from openeval.core.judging.judgment import JudgeDetail
 from openeval.core.recording.model import Recording
-from openeval.core.scoring.tally import Values
 from openeval.store.importing.logs import Cell, ClaimKind
 from openeval.store.importing.secrets import Secrets, keys_beside_messages, without_words
 from openeval.store.importing.slot_conflicts import SESSION, replaces_within_source
@@ -213,8 +212,8 @@ class Reading:
         self.drafts = list(chosen.values())
         for draft in self.drafts:
             edited = {criterion: edit.value for criterion, edit in draft.edits.items()}
-            scores: Values = draft.judgment.scores if draft.judgment else {}
-            self.values[draft.key] = {**scores, **edited}
+            scores = draft.judgment.scores if draft.judgment else {}
+            self.values[draft.key] = {c: number_of(each) for c, each in scores.items()} | edited
 
     def _judge(self, draft: Draft, run: EvalRun) -> None:
         scorers, failed = self.scorers, run.state in _NOT_THE_CANDIDATES

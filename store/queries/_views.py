@@ -20,8 +20,7 @@ from openeval.core.judging.checks import checks_in
 from openeval.core.judging.judgment import JudgeDetail
 from openeval.core.recording.model import NativeEvent, Recording, Response
 from openeval.core.reporting.views import EvalRunSummary, EvalRunView, JudgeRunView, OverrideView
-from openeval.core.scoring.effective import CountingRule, EffectiveScore, effective_scores
-from openeval.core.scoring.reweighting import weighted_rule_of
+from openeval.core.scoring.effective import CountingRule, EffectiveScore, effective_scores, rule_of
 from openeval.store.db.bulk import rows_with
 from openeval.store.db.schema import eval_runs, events, judge_runs
 from openeval.store.ledger.reader import Reader
@@ -56,7 +55,7 @@ class ViewBuilder:
         self._detail = lru_cache(256)(JudgeDetail.decode)  # Code judges often repeat themselves.
         self.definition = reader.definition(run.id, at)
         self._catalog = Catalog(self.definition, reader.blob)
-        self._rule_for, self._rules = weighted_rule_of(self.definition), dict[str, CountingRule]()
+        self._rule_for, self._rules = rule_of(self.definition), dict[str, CountingRule]()
         self._weights = cache(lambda rule: {c: each.weight for c, each in rule.criteria.items()})
         self._slot_states = reader.timeline(run.id, "slot")
         self._savings = Savings(reader, run, at)

@@ -77,6 +77,7 @@ def test_neither_order_nor_weights_change_what_is_asked(items, random):
         ([{"criterion": "a", "id": 1}, {"criterion": "b", "id": "1"}], r"\[1\].*also.*\[0\]"),
         ({"children": ["a", {"criterion": "b", "weight": -1}]}, r"children\[1\].*negative"),
         ([{"criterion": "a", "tags": [1]}], "A category needs a name"),
+        ([{"criterion": "a", "Point": -5}], "Write `points`"),
     ],
 )
 def test_a_bad_item_is_named(value, message):
