@@ -9,7 +9,7 @@ class Queue:
     account, max_requests, max_bytes = "one", 2, 1000
 
     async def encode(self, turns, tools, must_call):
-        return openeval.BatchRequest(turns[-1].text)
+        return unstable.BatchRequest(turns[-1].text)
 
     async def submit(self, requests):
         BATCHES.append(requests)
@@ -21,7 +21,7 @@ class Queue:
     async def results(self, handle):
         for name, request in BATCHES[int(handle)].items():
             reply = openeval.Reply(request.body.upper(), usage=openeval.Usage(10, 10))
-            yield openeval.BatchResult(name, reply)
+            yield unstable.BatchResult(name, reply)
 
     async def close(self):
         pass
