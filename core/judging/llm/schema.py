@@ -12,7 +12,7 @@ from openeval.core.recording.evidence import Evidence
 
 _MOST_LISTED_ITEMS = 3
 """Servers cache the schema, so it lists ids only where most recordings have the same ones."""
-_QUOTE_CHARACTERS = 120
+QUOTE_CHARACTERS = 120
 """Longer quotes are accepted. Unbounded, small models copy a whole answer, and slip somewhere."""
 
 
@@ -66,7 +66,7 @@ def _citation(instructions: Instructions, evidence: Evidence) -> Json:
         fields["id"] = _one_of(list(dict.fromkeys(ids)))
     if recording.workspace:
         fields |= {"path": {"type": "string"}, "revision": _one_of(["initial", "final"])}
-    fields["quote"] = {"type": "string", "maxLength": _QUOTE_CHARACTERS}
+    fields["quote"] = {"type": "string", "maxLength": QUOTE_CHARACTERS}
     return _object(fields, required=["kind"])
 
 

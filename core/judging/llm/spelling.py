@@ -7,6 +7,7 @@ from openeval.core.benchmark.choices import Choices
 from openeval.core.codec import Json
 from openeval.core.errors import InvalidJudgment
 from openeval.core.events.scores import NOT_APPLICABLE
+from openeval.core.judging.llm.schema import QUOTE_CHARACTERS
 from openeval.core.models.written_calls import read_json
 
 _FIELDS = {"evidence", "reason", "value"}
@@ -70,6 +71,9 @@ def _citation(written: Json) -> Json:
         return written
     # An event's id is a number in text, and a quote may be one.
     numbers = {key: str(citation[key]) for key in ("id", "quote") if type(citation.get(key)) is int}
+    if isinstance(quote := citation.get("quote"), str) and len(quote) == QUOTE_CHARACTERS:
+        # A server that holds it to the schema's length ends it with any token that still fits.
+        return citation | numbers | {"quote": quote.rpartition(" ")[0] or quote}
     return citation | numbers
 
 

@@ -25,3 +25,14 @@ def test_only_a_slip_with_one_meaning_is_put_right(bench, server, scores, percen
     server.judge = lambda request: calls("submit_judgment", {"scores": scores})
     assert bench.results.rejudge().models[0].percentage == percentage
     assert (server.take(), bench.results.verify().problems) == ((0, requests), [])
+
+
+@pytest.mark.parametrize(("ending", "percentage"), [("wordwords", 100), ("wordword", None)])
+def test_a_quote_that_the_schema_cut_loses_its_last_word(bench, server, ending, percentage):
+    bench.settings(server, "")
+    bench.write({"judge.md": "## Criterion: fine — Fine\n"})
+    bench.record("A" * 10 + " word" * 40)
+    cited = {"kind": "response", "quote": f"{'A' * 10}{' word' * 20} {ending}"}
+    scores = {"fine": SCORED | {"evidence": [cited]}}
+    server.judge = lambda request: calls("submit_judgment", {"scores": scores})
+    assert bench.results.rejudge().models[0].percentage == percentage
