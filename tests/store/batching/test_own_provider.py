@@ -3,6 +3,8 @@ from pytest import approx
 from support.plugins import site as site
 
 SOURCE = """
+from openeval import unstable
+
 BATCHES = []
 
 class Queue:
