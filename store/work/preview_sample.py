@@ -34,7 +34,7 @@ class SampleEstimate(Estimate):
         if self.likely.calls == self.calls:
             return super().__str__()
         cost = "" if self.usd is None else f", about {dollars(self.usd)}"
-        return f"likely {self.likely} (at most {self.calls:,} calls{cost})"
+        return f"a likely {self.likely} (at most {self.calls:,} calls{cost})"
 
 
 class PreviewSample:

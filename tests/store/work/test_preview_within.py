@@ -114,6 +114,17 @@ def test_a_whole_sample_gives_what_the_rejudge_moves(bench):
         assert (each.estimate, each.lower, each.upper) == pytest.approx((moved,) * 3)
         assert each.judged == each.due == 6
 
+    before = bench.percentages()
+    bench.edit("evals/due/judge.py", "'weight': -2", "'weight': -1")
+    free = bench.results.rejudge(preview=True, within=2, only_model="function/y").change
+    forced = bench.results.rejudge(preview=True, within=2, force=True).change
+    bench.results.rejudge()
+    moved = bench.percentages()["function/y"] - before["function/y"]
+    assert [(each.estimate, each.judged) for each in (*free, forced[1])] == [
+        (pytest.approx(moved), 0),
+        (pytest.approx(moved), 12),
+    ]
+
 
 @pytest.mark.parametrize(
     ("options", "message"),
