@@ -13,6 +13,7 @@ from openeval.store.commands.checkout import checkout
 from openeval.store.commands.evaluate import evaluate
 from openeval.store.commands.gated import export, faults, scores
 from openeval.store.commands.import_recordings import import_recordings
+from openeval.store.commands.label import label
 from openeval.store.commands.lost_slots import drop, keep
 from openeval.store.commands.merge_runs import merge_runs
 from openeval.store.commands.migrate import migrate
@@ -25,6 +26,7 @@ from openeval.store.commands.repair import repair
 from openeval.store.commands.retry import plan_retry, retry
 from openeval.store.commands.revert import revert
 from openeval.store.commands.run import plan, rejudge, run
+from openeval.store.commands.sample import sample
 from openeval.store.commands.select import select
 from openeval.store.commands.snapshot import snapshot, snapshots
 from openeval.store.commands.watch import watch
@@ -53,6 +55,8 @@ class Results(Session):
     image = image
     migrate = migrate
     calibrate = calibrate
+    sample = sample
+    label = label
     plan = plan
     run = run
     rejudge = rejudge

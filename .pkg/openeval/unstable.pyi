@@ -55,6 +55,7 @@ from .core.scoring.statistics.totals import signed_points
 from .core.models.cost import Cost
 from .core.errors import InvalidJudgment
 from .core.importing.records import Imported, microseconds
+from .core.reporting.cells import inert_cell
 from .core.reporting.charts import to_png, CHARTS
 from .core.recording.citations import Citation
 from .core.benchmark.criteria import declared_criteria, CriterionDefinition
@@ -92,6 +93,7 @@ __all__ = [
     "decode_tree", "derived_id", "digest_of", "dumps", "encode_snapshot", "encode_text",
     "failure_of", "files_under", "fill", "find_chain", "finish_gaps", "has_program", "head_of",
     "is_env_file", "is_message", "is_passing", "is_reply", "is_secret", "is_user_file",
+    "inert_cell",
     "isolation_of", "js_json", "kept_path", "loads", "mask_keys", "may_hold_credentials", "measure",
     "member", "microseconds", "new_messages", "offload", "one_line", "open_conversation",
     "open_text", "open_utf8", "outside_digest", "parse_instructions", "parse_rubric",

@@ -20,8 +20,9 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     "--against",
     default="controls",
     metavar="REFERENCE",
-    help="controls (the default), overrides, imported, a judge's name or another model.",
+    help="controls (the default), labels, overrides, imported, a judge's name or another model.",
 )
+@click.option("--since", metavar="POINT", help="With labels: is the judge better than it was then?")
 @click.option("--judge", multiple=True, metavar="NAME", help="Try this judge only.")
 @click.option(
     "--pair",

@@ -10,6 +10,7 @@ from openeval.cli.invocation import Invocation, gate, subcommand
 @click.option(
     "--by", type=click.Choice(["group", "eval", "criterion", "category"]), help="Add rows."
 )
+@click.option("--corrected", is_flag=True, help="Add what people would give, from their labels.")
 @options.category
 @options.as_of
 @options.fail_under
@@ -19,6 +20,8 @@ def command(call: Invocation, by: str | None, fail_under: float | None, **given:
     from openeval.cli.terminal import say_json
     from openeval.store.queries.scores import scores
 
+    if given["corrected"] and fail_under is not None:
+        raise click.UsageError("--fail-under gates the judge's score, and not the corrected one.")
     card = scores(call.session, by=by or (None if call.as_json else "auto"), **given)
     if fail_under is not None:
         card = call.checked(card, is_present=given["as_of"] in (None, "now"))

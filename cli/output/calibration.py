@@ -7,6 +7,7 @@ from textwrap import shorten
 from openeval.cli.terminal import count, credit, say, say_json, table, tell, wrapped
 from openeval.core.benchmark.own_criteria import fewer_rows
 from openeval.core.calibration.agreement import Agreement, Verdict
+from openeval.core.calibration.people import PeoplesAgreement
 from openeval.store.commands.calibrate import Calibration
 
 _MOST_SHOWN = 5
@@ -16,7 +17,7 @@ _LONGEST_REASON = 400
 def finish_calibration(report: Calibration, as_json: bool, gates: Mapping[str, float]) -> int:
     """Print the report, and return the exit code. Where a gate is given, it alone decides."""
     tell(*_work(report), "")
-    say_json(report) if as_json else say(*_lines(report))
+    say_json(report) if as_json else say(*_lines(report), *_people(report), *_since(report))
     if not gates:
         return int(not report.ok)
     shortfalls = report.shortfalls(**gates)
@@ -58,12 +59,37 @@ def _lines(report: Calibration) -> Iterator[str]:
         yield ""
 
 
-def _cells(row: Agreement) -> list[str]:
+def _people(report: Calibration) -> Iterator[str]:
+    if report.people:
+        rows = [
+            [each.criterion, " and ".join(each.people), *_agreement(each)] for each in report.people
+        ]
+        yield "People against each other"
+        yield from table([["Criterion", "People", "Agreement", "Kappa (95%)"], *rows], right=(2,))
+        yield ""
+
+
+def _since(report: Calibration) -> Iterator[str]:
+    if test := report.since:
+        sizes = f"{count(test.labels, 'label')} of {count(test.evals, 'eval')}"
+        moved = f"{test.mended:,} mended, {test.broken:,} broken"
+        lone = f", {test.one_sided:,} with one verdict missing" if test.one_sided else ""
+        yield wrapped(f"Since position {test.position}, on {sizes}: {moved}{lone}.")
+        yield wrapped(test.verdict)
+
+
+def _agreement(row: Agreement | PeoplesAgreement) -> list[str]:
     kappa = row.kappa
     return [
-        row.criterion,
         "-" if row.agreement is None else f"{row.agreed}/{row.compared} {row.agreement:.1f}%",
         f"{kappa.value:.2f} ({kappa.lower:.2f} to {kappa.upper:.2f})" if kappa else "-",
+    ]
+
+
+def _cells(row: Agreement) -> list[str]:
+    return [
+        row.criterion,
+        *_agreement(row),
         f"{len(row.false_passes):,}",
         f"{len(row.false_fails):,}",
         f"{len(row.flips)}/{row.repeated}",

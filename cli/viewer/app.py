@@ -18,6 +18,7 @@ from openeval.cli.viewer.pages import (
     files,
     history,
     judgments,
+    labelling,
     queue,
     results,
     review,
@@ -47,6 +48,7 @@ PAGES: dict[str, Handler] = {
     "/history": history.history,
     "/changes": history.changes,
     "/changes/causes": history.causes,
+    "/label": labelling.labelling,
     "/queue": queue.live_queue,
     "/runs": runs.runs,
 }
@@ -71,6 +73,7 @@ def create_app(handler: RequestHandler, token: str, port: int) -> ASGIApp:
         routes=[
             *(route(path, page) for path, page in PAGES.items()),
             Route("/override", review.submit, methods=["POST"]),
+            Route("/label", review.submit_label, methods=["POST"]),
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         ],
         exception_handlers={OpenEvalError: _explain, HTTPException: _explain},

@@ -17,6 +17,8 @@ from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.model import Recording
 from openeval.core.scoring.scorecard import Scorecard
 from openeval.core.scoring.selection import SelectionSummary
+from openeval.store.labels.book import LabelBook
+from openeval.store.labels.corrected import corrections, with_corrections
 from openeval.store.ledger.reader import Head, Reader
 from openeval.store.live.operations import HistoryStep
 from openeval.store.live.progress import is_running
@@ -88,6 +90,17 @@ class Visit:
         card = with_faults(card, faults).with_selections(self._selections)
         run, (position, head, _) = self.run.id or None, self.head
         return replace(card, run=run, position=position, head=head, categories=self.categories)
+
+    @cached_property
+    def label_book(self) -> LabelBook:
+        return LabelBook(self.reader, self.run, self.at)
+
+    def corrected(self, card: Scorecard) -> Scorecard:
+        """Add the corrected scores, or what they lack, once a sample has been drawn."""
+        if not self.label_book.draw_events:
+            return card
+        found = corrections(self.label_book, self.scores.evals, self.categories)
+        return with_corrections(card, found)
 
     @cached_property
     def _selections(self) -> dict[str, SelectionSummary]:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.benchmark.definition import Definition
+from openeval.core.benchmark.evals import Eval
 from openeval.core.benchmark.own_criteria import row_name, whole_judge
 from openeval.core.calibration.kappa import Confusion, Kappa, cohen_kappa
 from openeval.core.calibration.trials import Question, Trial
@@ -149,7 +150,8 @@ def compare(
     """Give a row for each criterion of each judge. A shared judge pools its evals."""
     by_judge: dict[str, list[TrialResult]] = {}
     for outcome in outcomes:
-        by_judge.setdefault(_title(outcome.trial, definition), []).append(outcome)
+        title = judge_title(definition, outcome.trial.eval, outcome.trial.judge)
+        by_judge.setdefault(title, []).append(outcome)
     rows = []
     for judge, own in by_judge.items():
         verdicts: dict[tuple[str, bool], list[Verdict]] = {}
@@ -181,11 +183,10 @@ def _criteria(outcome: TrialResult, scored: Iterable[str]) -> list[CriterionDefi
     return [*named, *(each for each in ref.offered if each.id in graded)]
 
 
-def _title(trial: Trial, definition: Definition) -> str:
-    kind, spec = trial.ref.kind, trial.ref.spec
-    judges = (
-        (name, each) for name in trial.eval.lineage for each in definition.folders[name].judges
-    )
+def judge_title(definition: Definition, of: Eval, judge: str) -> str:
+    """Return a judge's kind, after the folder that it is in."""
+    kind, spec = of.judges[judge].kind, of.judges[judge].spec
+    judges = ((name, each) for name in of.lineage for each in definition.folders[name].judges)
     home = next(name for name, each in judges if (each.kind, each.spec) == (kind, spec))
     return f"{home}/{whole_judge(kind)}" if home else kind
 

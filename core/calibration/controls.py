@@ -9,22 +9,17 @@ from openeval.core.benchmark.criteria import as_criterion_id, either_way
 from openeval.core.benchmark.evals import Catalog, Eval
 from openeval.core.benchmark.rows import CaseRow, Shape
 from openeval.core.benchmark.templates import fill
+from openeval.core.calibration.labels import read_label
 from openeval.core.codec import Json
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.ids import clean_id
-from openeval.core.events.scores import NOT_APPLICABLE, Score
+from openeval.core.events.scores import Score
 from openeval.core.recording.chat_messages import record_messages
 from openeval.core.recording.model import Recording
 from openeval.core.recording.recorder import Recorder
 from openeval.core.text import as_text
 
 _FIELDS = ("id", "case", "prompt", "response", "messages", "gaps", "data", "labels", "note")
-_WORDS: dict[str, Score] = {
-    **dict.fromkeys(("pass", "true", "yes"), 1),
-    **dict.fromkeys(("fail", "false", "no"), 0),
-    **dict.fromkeys(("null", "unknown", "unresolved"), None),
-    NOT_APPLICABLE: NOT_APPLICABLE,
-}
 
 
 @dataclass(frozen=True)
@@ -109,19 +104,13 @@ def _label(criterion: str, written: Json, is_penalty: bool) -> Score:
     word = as_text(written).strip().lower()
     if is_penalty and word in ("pass", "fail"):
         raise InputError(either_way(criterion, word))
-    if word in _WORDS:
-        return _WORDS[word]
     try:
-        # A spreadsheet may write a decimal comma.
-        if 0 <= (value := float(word.replace(",", "."))) <= 1:
-            return int(value) if value.is_integer() else value
-    except ValueError:
-        pass
-    raise InputError(
-        f"'{criterion}' is read as a criterion, but {as_text(written)[:40]!r} is no label. Write "
-        "pass, fail, a number from 0 to 1, n/a or null. Remarks go under 'note', and a case's "
-        f"values under 'data.{criterion}'."
-    )
+        return read_label(written)
+    except InputError as error:
+        raise InputError(
+            f"'{criterion}' is read as a criterion, but {error.message} Remarks go under 'note', "
+            f"and a case's values under 'data.{criterion}'."
+        ) from None
 
 
 def _is_recorded(row: CaseRow, labels: dict[str, Score]) -> bool:

@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from math import fsum
 
-from openeval.core.benchmark.criteria import CriterionDefinition
+from openeval.core.benchmark.criteria import CriterionDefinition, either_way
+from openeval.core.benchmark.own_criteria import OwnCriterion
 from openeval.core.codec import Address, Json
 from openeval.core.errors import InputError
 from openeval.core.events.scores import NOT_APPLICABLE, Score, number_of
@@ -35,9 +36,14 @@ class Label:
     """Of their first label of it, from when on they could have fitted a judge to it."""
 
 
-def read_label(written: Json) -> Score:
-    """Read a word, a number from 0 to 1 or a percentage. Raise `InputError` for anything else."""
+def read_label(written: Json, penalty: str | None = None) -> Score:
+    """Read a word, a number from 0 to 1 or a percentage. Raise `InputError` for anything else.
+
+    `penalty` is the criterion's id, if it is one.
+    """
     word = as_text(written).strip().lower()
+    if penalty and word in ("pass", "fail"):
+        raise InputError(either_way(penalty, word))
     if word in _WORDS:
         return _WORDS[word]
     with suppress(ValueError):
@@ -53,6 +59,8 @@ def read_label(written: Json) -> Score:
 
 def consensus(labels: Iterable[Label], criterion: CriterionDefinition) -> Score:
     """Average people's labels of a criterion. It is n/a if most say so, and None if none has."""
+    if isinstance(criterion, OwnCriterion) and not criterion.part:
+        return 0  # A branch of a case's tree that weighs nothing inside, as in `CountingRule.void`.
     given = [criterion.counted(each.value) for each in labels if each.criterion == criterion.id]
     numbers = [number for each in given if (number := number_of(each)) is not None]
     if given.count(NOT_APPLICABLE) > len(numbers):

@@ -13,7 +13,8 @@ from openeval.core.judging.judgment import CriterionScore
 from openeval.core.planning.matching import Matcher
 
 CONTROLS, OVERRIDES = "controls", "overrides"
-LABELS = (CONTROLS, OVERRIDES, IMPORTED)
+PEOPLE = "labels"
+LABELS = (CONTROLS, PEOPLE, OVERRIDES, IMPORTED)
 """The references that need no judging. Any other is a judge's name, or a model."""
 
 

@@ -22,7 +22,7 @@ from openeval.core.scoring.aggregate import (
 )
 from openeval.core.scoring.selection import SelectionSummary, clash_faults, selection_notes
 from openeval.core.scoring.statistics.intervals import FEWEST_EVALS
-from openeval.core.scoring.statistics.totals import ModelTotal, model_total, percent
+from openeval.core.scoring.statistics.totals import ModelTotal, corrected_text, model_total, percent
 
 BREAKDOWNS = ("group", "eval", "criterion", "category")
 NO_GROUP = "(no group)"
@@ -126,6 +126,11 @@ class Scorecard:
             said.append("The 95% interval is where a score may lie on other evals like these.")
         elif any(each.percentage is not None for each in self.models):
             said.append(f"A 95% interval takes at least {FEWEST_EVALS} evals.")
+        if any(each.corrected for each in self.models):
+            said.append(
+                "The corrected score is what people would give on these very evals, going by a "
+                "random sample that they labelled."
+            )
         return said
 
     def totals_table(self) -> list[list[str]]:
@@ -134,6 +139,11 @@ class Scorecard:
         columns = {"Model": [m.model for m in models], "Score": [str(m) for m in models]}
         if any(m.interval for m in models):
             columns["95% interval"] = [str(m.interval or "-") for m in models]
+        if any(m.corrected for m in models):
+            columns["Corrected (95%)"] = [corrected_text(m.corrected) for m in models]
+            columns["Labelled"] = [
+                f"{m.corrected.labels:,}" if m.corrected else "-" for m in models
+            ]
         rates = [{rate.k: rate for rate in m.pass_rates} for m in models]
         shared = set.intersection(*[set(each) for each in rates if each] or [{1}])
         if (k := max(shared)) > 1:

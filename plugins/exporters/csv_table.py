@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from openeval import Exporter, ExportSource, Json, Outcome, escape_controls
-from openeval.unstable import NOT_APPLICABLE
+from openeval import Exporter, ExportSource, Json, Outcome
+from openeval.unstable import NOT_APPLICABLE, inert_cell
 
 _COLUMNS = (
     *("eval", "group", "model", "repetition", "criterion", "categories"),
@@ -14,9 +14,7 @@ _COLUMNS = (
     *("state", "eval_run", "judge_run", "run", "position", "head"),
     *("weight", "applies"),
 )
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
-_LONGEST_CELL = 32_000
-"""A spreadsheet spills a longer one into the next rows, where it could start a formula."""
+_inert = lru_cache(maxsize=256)(inert_cell)
 
 
 class CsvTable(Exporter):
@@ -54,11 +52,3 @@ def _rows(outcome: Outcome, as_of: tuple[Json, ...]) -> Iterator[tuple[Json, ...
             # Many readers take the text "n/a" for an empty cell, which is an unresolved score.
             int(applies),
         )
-
-
-@lru_cache(maxsize=256)
-def _inert(text: str) -> str:
-    text = escape_controls(text)
-    if len(text) > _LONGEST_CELL:
-        text = text[:_LONGEST_CELL] + "…"
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) or text[:1] == "\t" else text

@@ -1,23 +1,38 @@
 """Measure judges against labels. No selection and no score changes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import isnan
-from typing import Unpack
+from typing import Unpack, get_args
 
 from openeval.core.benchmark.loading import load_benchmark
 from openeval.core.benchmark.own_criteria import row_name
 from openeval.core.calibration.agreement import Agreement, compare
-from openeval.core.calibration.trials import CONTROLS, Question
+from openeval.core.calibration.improvement import Improvement
+from openeval.core.calibration.people import PeoplesAgreement, between_people
+from openeval.core.calibration.trials import CONTROLS, PEOPLE, Question
 from openeval.core.errors import InputError, suggestion
 from openeval.core.models.cost import Cost
 from openeval.core.planning.estimates import Estimate
+from openeval.core.planning.scope import Scope
 from openeval.core.planning.steps import Action, WorkItem
+from openeval.store.calibration.labelled import (
+    agreements,
+    has_unadopted_edit,
+    judged_items,
+    label_notices,
+    labelled_runs,
+    paired_test,
+)
 from openeval.store.calibration.plan import plan_calibration, trial_results
+from openeval.store.homes.outline import has_benchmark
+from openeval.store.labels.book import LabelBook
+from openeval.store.queries._lookup import Point, results_position
 from openeval.store.session import Session, as_list
 from openeval.store.work.carry_out import carry_out
 from openeval.store.work.operation import locked_run
 from openeval.store.work.options import Options, require_consent, scope_of
+from openeval.store.work.planning import load_for
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +51,11 @@ class Calibration:
     estimate: Estimate
     spent: Cost
     notices: list[str]
+    people: list[PeoplesAgreement] = field(default_factory=list)
+    """Against labels, how well those who labelled the same recordings agree."""
+    since: Improvement | None = None
+    is_outdated: bool = False
+    """Whether the judges on disk are other than those whose judgments were measured."""
 
     @property
     def ok(self) -> bool:
@@ -53,6 +73,8 @@ class Calibration:
         if any(isnan(limit or 0) for limit in (fail_under, min_kappa, max_flips)):
             raise InputError("A gate's limit must be a number.")
         found = [f"no judge scored {criterion}" for criterion in self.unscored]
+        if self.is_outdated:
+            found.append("the judges have been edited since these judgments")
         if not self.criteria:
             found.append("nothing was compared")
         if self.problems:
@@ -72,16 +94,26 @@ def calibrate(
     repeats: int = 1,
     threshold: float = 0.5,
     force: bool = False,
+    since: Point | None = None,
     **options: Unpack[Options],
 ) -> Calibration:
     """Compare judges' scores with labels.
 
-    `against` is `controls`, `overrides`, `imported`, a judge's name or another model.
+    `against` is `controls`, `labels`, `overrides`, `imported`, a judge's name or another model.
     `pair` maps our criteria to the reference's. Current judgments are reused, unless `force`.
+    Against `labels` nothing is judged, and `since` tests today's judge against that point's.
     """
     question = Question(against, as_list(judge), pair or {}, repeats, threshold)
     asked = [against, sorted(question.judges), sorted(question.pairs.items()), repeats]
     scope = scope_of(options, force=force, purpose="calibration", arguments=asked)
+    if against == PEOPLE:
+        if force or repeats > 1:
+            raise InputError(
+                "--against labels judges nothing, so it takes no --force or --repeats."
+            )
+        return _against_labels(session, question, scope, since)
+    if since is not None:
+        raise InputError("--since compares two judges on people's labels. Add --against labels.")
     with locked_run(session) as run:
         benchmark = load_benchmark(session.root, session.registry)
         with session.ledger.read() as reader:
@@ -121,6 +153,51 @@ def calibrate(
         estimate=plan.schedule.estimate,
         spent=spent,
         notices=notices,
+    )
+
+
+def _against_labels(
+    session: Session, question: Question, scope: Scope, since: Point | None
+) -> Calibration:
+    with session.ledger.read() as reader:
+        run = session.require_run(reader)
+        book, threshold = LabelBook(reader, run), question.threshold
+        labelled = labelled_runs(book, scope)
+        items = list(judged_items(book, labelled, question, reader.head().position))
+        people = between_people((each.labels for each in labelled), threshold)
+        notices = list(label_notices(book, labelled, items, question))
+        if not items and (question.judges or not people):
+            raise InputError(" ".join(["No such judge scores a labelled criterion.", *notices]))
+        files = load_for(session, reader, run) if has_benchmark(session.root) else None
+        is_outdated = bool(
+            files and has_unadopted_edit(book, labelled, files.definition, files.blobs)
+        )
+        if is_outdated:
+            notices.append(
+                "The judges on disk have been edited, and these figures are of the judgments from "
+                "before. `openeval rejudge` makes new ones."
+            )
+        test = None
+        if since is not None:
+            at = results_position(reader, run.id, since)
+            test = paired_test(
+                list(judged_items(book, labelled, question, at)), items, threshold, at
+            )
+    reused = {(each.run.id, each.judge) for each in items if each.verdict.values}
+    return Calibration(
+        against=PEOPLE,
+        repeats=1,
+        threshold=threshold,
+        criteria=agreements(items, threshold),
+        unscored=[],
+        counts={**dict.fromkeys(get_args(Action), 0), "reuse": len(reused)},
+        problems=[],
+        estimate=Estimate(usd=0, known_usd=0, calls=0, unpriced=[], unmeasured_calls=0),
+        spent=Cost(),
+        notices=notices,
+        people=people,
+        since=test,
+        is_outdated=is_outdated,
     )
 
 

@@ -13,6 +13,8 @@ from openeval.core.events.payloads import DefinitionAdopted, RunMerged, ScoreOve
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.planning.matching import Matcher
 from openeval.store.commands._change import Change
+from openeval.store.labels.book import LabelBook
+from openeval.store.labels.merging import unmerged
 from openeval.store.ledger.bundles import copy_log
 from openeval.store.ledger.chain import require_sound_log
 from openeval.store.ledger.ledger import Ledger
@@ -101,6 +103,9 @@ def _from_store(
             ensure_run(writer, target)
             transfer = Transfer(source, writer, target, reason)
             transfer.records(other)
+            labelling = list(unmerged(LabelBook(writer, target), LabelBook(source, other)))
+            transfer.blobs(each for said in labelling for each in named_by(said))
+            writer.append(target.id, *labelling)
             conflicts = _Merge(session, writer, target, source, other, reason, transfer).run()
             return Merge(**vars(Change.made(writer, target.id)), conflicts=conflicts)
 

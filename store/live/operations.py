@@ -161,6 +161,8 @@ _SIGNS = {
     kinds.LogNoted.TYPE: "change of a log",
     kinds.StoreRepaired.TYPE: "repair",
     kinds.ScoreOverridden.TYPE: "override",
+    kinds.SampleDrawn.TYPE: "sample",
+    kinds.LabelGiven.TYPE: "label",
     kinds.TextRedacted.TYPE: "redact",
     kinds.EvalRun.TYPE: "record",
     kinds.DefinitionAdopted.TYPE: "edit of the benchmark",
@@ -185,9 +187,12 @@ class HistoryStep(NamedTuple):
 
 def steps_of(operations: OperationLog, run: str) -> list[HistoryStep]:
     """List a run's steps, oldest first."""
-    steps = []
+    steps: list[HistoryStep] = []
     for entry in operations.entries(run):
         before = entry.first - 1
+        # Each key press in the viewer is an operation, and a sitting is one step.
+        if steps and steps[-1].label == _command(entry) == "label":
+            before = steps.pop().before if steps[-1].entry.actor == entry.actor else before
         for position, name in entry.snapshots.items():
             steps.append(HistoryStep(position, before, f"snapshot {name}", entry))
             before = position

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
@@ -29,6 +30,8 @@ from openeval.core.scoring.scorecard import Scorecard, ranked
 from openeval.core.scoring.statistics.paired import Comparison, contest
 from openeval.core.text import head_of
 from openeval.store.db.schema import events
+from openeval.store.labels.book import LabelBook
+from openeval.store.labels.corrected import Correction, corrections, with_corrections
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._lookup import Point, results_position
 from openeval.store.queries._views import ViewBuilder
@@ -228,8 +231,15 @@ class StoredSource:
         card = scorecard_of(
             self.run.id, self._head, self.definition, self._evals, by, self.categories
         )
+        if any(each.score for each in self._corrections.values()):
+            card = with_corrections(card, self._corrections)
         card = with_faults(card, known_faults(self._reader, self.run.id, self.position))
         return card.with_selections(selections_of(self._reader, self.run.id, self.position))
+
+    @cached_property
+    def _corrections(self) -> dict[str, Correction]:
+        book = LabelBook(self._reader, self.run, self.position)
+        return corrections(book, self._evals, self.categories) if book.draws else {}
 
     def eval_scores(self) -> Sequence[EvalScores]:
         """Return the narrowed evals."""

@@ -27,13 +27,17 @@ def scores(
     by: str | None = None,
     category: str | Sequence[str] = (),
     as_of: Point | None = None,
+    corrected: bool = False,
 ) -> Scorecard:
-    """Return each model's score. `by` adds rows: `group`, `eval`, `criterion` or `category`."""
+    """Return each model's score. `by` adds rows: `group`, `eval`, `criterion` or `category`.
+
+    `corrected` adds what people would give, from the samples that they have labelled.
+    """
     with session.ledger.read() as reader:
         if (run := session.find_run(reader)) is None and not session.ledger.exists():
             session.notify(f"There is no store at {session.ledger.backend.name}.")
         at = None if as_of is None else results_position(reader, run.id if run else "", as_of)
-        return scorecard(reader, run.id if run else None, at, by, as_list(category))
+        return scorecard(reader, run.id if run else None, at, by, as_list(category), corrected)
 
 
 def scorecard(
@@ -42,11 +46,17 @@ def scorecard(
     at: int | None = None,
     by: str | None = None,
     categories: Sequence[str] = (),
+    corrected: bool = False,
 ) -> Scorecard:
     """Read a run's scorecard at a position, or now."""
     definition = reader.definition(run or "", at)
     evals = narrowed(eval_scores(reader, run or "", definition, at), categories)
     card = scorecard_of(run, reader.head(at), definition, evals, by, categories)
+    if corrected and (state := reader.run(run or "", at)):
+        from openeval.store.labels.book import LabelBook
+        from openeval.store.labels.corrected import corrections, with_corrections
+
+        card = with_corrections(card, corrections(LabelBook(reader, state, at), evals, categories))
     card = with_faults(card, known_faults(reader, run, at))
     return card.with_selections(selections_of(reader, run or "", at))
 

@@ -15,7 +15,7 @@ _MOST_GROUPS = 40
 
 
 def results(visit: Visit) -> Response:
-    card = visit.card("category")
+    card = visit.corrected(visit.card("category"))
     grouped = 1 < len(visit.scores.groups) <= _MOST_GROUPS
     efforts = visit.operations.efforts(visit.reader, visit.run, visit.at)
     judging = efforts.pop(JUDGES, Effort())
@@ -57,7 +57,7 @@ def image(visit: Visit) -> Response:
 
 
 def as_json(visit: Visit) -> Response:
-    card = visit.card("category")
+    card = visit.corrected(visit.card("category"))
     return _download(strict_json(card), "application/json", f"scores-{card.position}.json")
 
 

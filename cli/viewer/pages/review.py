@@ -1,5 +1,6 @@
-"""The viewer's one write: a person's score, by the command that the CLI calls."""
+"""The viewer's writes: a person's score or label, by the commands that the CLI calls."""
 
+from collections.abc import Callable
 from copy import copy
 
 from starlette.concurrency import run_in_threadpool
@@ -7,6 +8,7 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
+from openeval.cli.viewer.pages.labelling import give_label
 from openeval.cli.viewer.templating import render
 from openeval.core.errors import InputError, OpenEvalError
 from openeval.store.commands.override import override
@@ -16,12 +18,26 @@ _LARGEST_FORM = 1 << 20
 
 
 async def submit(request: Request) -> Response:
+    """Set or lift an override."""
+    return await _write(request, _override, "overridden")
+
+
+async def submit_label(request: Request) -> Response:
+    """Record a label."""
+    return await _write(request, give_label, "labelled")
+
+
+async def _write(
+    request: Request, apply: Callable[[Session, QueryParams], None], event: str
+) -> Response:
     """A refusal goes back into the form, so that what was typed is kept."""
     try:
-        await run_in_threadpool(_apply, request.app.state.session, await _form(request))
+        session, form = copy(request.app.state.session), await _form(request)
+        session.run_name = form.get("run") or session.run_name
+        await run_in_threadpool(apply, session, form)
     except OpenEvalError as error:
         return render("refusal.html", 422, message=str(error))
-    return Response(status_code=204, headers={"HX-Trigger": "overridden"})
+    return Response(status_code=204, headers={"HX-Trigger": event})
 
 
 async def _form(request: Request) -> QueryParams:
@@ -33,9 +49,7 @@ async def _form(request: Request) -> QueryParams:
     return QueryParams(bytes(body))
 
 
-def _apply(shared: Session, form: QueryParams) -> None:
-    session = copy(shared)
-    session.run_name = form.get("run") or shared.run_name
+def _override(session: Session, form: QueryParams) -> None:
     target = (form.get("eval_run", ""), form.get("criterion", ""))
     reason = form.get("reason", "").strip() or None
     if form.get("lift"):

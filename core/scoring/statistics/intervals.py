@@ -8,7 +8,7 @@ from openeval.core.scoring.statistics.student import critical_value, two_tails
 
 FEWEST_EVALS = 5
 RISK = 0.05
-_NORMAL_CRITICAL_VALUE = 1.959963984540054
+NORMAL_CRITICAL_VALUE = 1.959963984540054
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,11 @@ class EvalMean:
         spread = mean * (1 - mean)
         if spread <= 0:
             return ()
-        weight = (_NORMAL_CRITICAL_VALUE * error) ** 2 / spread
-        centre, reach = mean + weight / 2, sqrt(weight * (spread + weight / 4))
-        return tuple(floor + width * end / (1 + weight) for end in (centre - reach, centre + reach))
+        return tuple(floor + width * end for end in wilson(mean, error**2 / spread))
+
+
+def wilson(share: float, each_trial: float) -> tuple[float, float]:
+    """Return Wilson's 95% interval for a share of trials. `each_trial` is 1 over their number."""
+    weight = NORMAL_CRITICAL_VALUE**2 * each_trial
+    centre, reach = share + weight / 2, sqrt(weight * (share * (1 - share) + weight / 4))
+    return (centre - reach) / (1 + weight), (centre + reach) / (1 + weight)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from openeval.core.codec import restore
 from openeval.core.scoring.aggregate import Bounds, Cell, ModelScore, total_of
+from openeval.core.scoring.statistics.corrected import Corrected
 from openeval.core.scoring.statistics.intervals import FEWEST_EVALS, EvalMean, Interval
 from openeval.core.scoring.statistics.pass_rates import PassRate, pass_rates
 
@@ -17,6 +18,8 @@ class ModelTotal(ModelScore):
     """None while the score is unresolved, or rests on too few evals."""
     pass_rates: list[PassRate] = field(default_factory=list)
     """By rising k. Empty while the score is unresolved, and in the rows of a breakdown."""
+    corrected: Corrected | None = None
+    """What people would give, if that was asked for and a draw has been labelled."""
 
 
 def model_total(
@@ -43,6 +46,14 @@ def model_total(
 def percent(value: float) -> str:
     """Format a percentage, rounded as a score is."""
     return str(ModelScore("", value, Bounds()))
+
+
+def corrected_text(score: Corrected | None) -> str:
+    """Format a corrected score with its interval."""
+    if score is None:
+        return "-"
+    ends = f"({score.lower:.1f} to {score.upper:.1f})"
+    return ends if score.estimate is None else f"{percent(score.estimate)} {ends}"
 
 
 def signed_points(change: Bounds) -> str:

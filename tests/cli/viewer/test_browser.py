@@ -6,6 +6,7 @@ import threading
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from support.labelling import judged
 from support.model_server import says
 from support.needs import program
 
@@ -216,3 +217,23 @@ def test_no_screen_is_wider_than_a_phone(page, sample, migrated):
     ):
         page.goto(migrated.link(path))
         assert page.locator("html").evaluate("page => page.scrollWidth") <= 360, path
+
+
+def test_a_draw_is_labelled_blind_by_keyboard(page, bench, viewer):
+    judged(bench, 8).results.sample(5)
+    page.goto(viewer.link("?model=acme/zeta-9"))
+    page.get_by_role("link", name="Label", exact=True).click()
+    for number, keys in enumerate(["1", "0", "o0.5\n", "mOdd.\n1", "1"], 1):
+        expect(page.locator("h1")).to_have_text(f"Recording {number} of 5")
+        expect(page.locator(".labelling")).to_be_focused()
+        assert not re.search("zeta|acme|BY THE JUDGE", page.content() + page.url)
+        if number == 3:
+            page.goto(viewer.link("label"))
+            expect(page.locator("h1")).to_have_text("Recording 3 of 5")
+        page.keyboard.type(keys)
+    expect(page.locator("h2")).to_have_text("tester has labelled all 5 recordings")
+    given = [(each.payload.value, each.reason) for each in bench.results.log(type="label_given")]
+    assert given == [(1, None), (0, None), (0.5, None), (1, "Odd."), (1, None)]
+    page.get_by_role("link", name="results").click()
+    score = bench.results.scores(corrected=True).models[0].corrected
+    expect(page.locator("#corrected")).to_contain_text(f"{score.estimate:.1f}%")

@@ -1,0 +1,71 @@
+"""The newest draw, a recording at a time, with no verdict and no model's name."""
+
+import re
+from collections.abc import Iterable
+
+from starlette.datastructures import QueryParams
+from starlette.responses import Response
+
+from openeval.cli.viewer.templating import render
+from openeval.cli.viewer.url import Url
+from openeval.cli.viewer.visit import Visit
+from openeval.core.benchmark.evals import Catalog
+from openeval.core.errors import InputError
+from openeval.store.commands.label import label
+from openeval.store.labels.book import LabelBook
+from openeval.store.labels.exhibits import Part, exhibit_of
+from openeval.store.labels.tasks import requirement, tasks_of
+from openeval.store.session import Session
+
+
+def labelling(visit: Visit) -> Response:
+    """Show the recording that the address names, else the first that this actor has not done."""
+    if visit.url.private:
+        raise InputError("The privacy switch hides recorded text.")
+    if visit.past:
+        raise InputError("Labels are given in the present. Go back to now.")
+    book, actor = LabelBook(visit.reader, visit.run), visit.session.actor
+    tasks = tasks_of(book, book.draws[-1], visit.whole.evals)[0] if book.draws else []
+    undone = [number for number, each in enumerate(tasks, 1) if each.lacking(actor)]
+    number = visit.url.number("item", 0)
+    if not 1 <= number <= len(tasks):
+        after = visit.url.number("after", 0)
+        number = next((each for each in undone if each > after), undone[0] if undone else 0)
+    # A filter would carry a model's name into every link.
+    url = Url("/label", QueryParams(run=visit.url.get("run"), theme=visit.url.get("theme")))
+    progress = {"number": number, "total": len(tasks), "done": len(tasks) - len(undone)}
+    if not number:
+        return render("label.html", url=url, actor=actor, task=None, **progress)
+    task = tasks[number - 1]
+    exhibit = exhibit_of(visit.reader, Catalog(visit.whole.definition, visit.reader.blob), task.run)
+    names = [task.run.model, visit.name(task.run.model), *task.run.served_by]
+    own = {each.criterion: each for each in task.labels if each.actor == actor}
+    return render(
+        "label.html",
+        url=url,
+        actor=actor,
+        task=task,
+        run=visit.run.id,
+        parts=_unnamed([*exhibit.prompt, *exhibit.work], names),
+        case=_unnamed(exhibit.case, names),
+        own=own,
+        notes={name: visit.reader.text(each.note) for name, each in own.items()},
+        requirement=requirement,
+        **progress,
+    )
+
+
+def _unnamed(parts: Iterable[Part], names: Iterable[str]) -> list[Part]:
+    """An agent's system prompt often names its model. A name that is a plain word stays."""
+    bare = {name.partition("#")[0] for name in names}
+    forms = {form for name in bare for form in (name, name.rpartition("/")[2])}
+    telling = [form for form in sorted(forms, key=len, reverse=True) if not form.isalpha()]
+    pattern = "|".join(re.escape(form) for form in telling if re.search(r"[^\W\d]", form))
+    named = re.compile(rf"(?<!\w)(?:{pattern or '(?!)'})(?!\w)", re.IGNORECASE)
+    return [each._replace(text=named.sub("[the model]", each.text)) for each in parts]
+
+
+def give_label(session: Session, form: QueryParams) -> None:
+    """Record the label in a form."""
+    given = (form.get(name, "") for name in ("eval_run", "criterion", "value"))
+    label(session, *given, note=form.get("note", "").strip() or None)

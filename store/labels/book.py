@@ -1,0 +1,87 @@
+"""The draws and labels of a benchmark run, and the recordings that they are about."""
+
+from collections.abc import Collection, Iterator
+from functools import cache, cached_property
+from itertools import chain
+from typing import NamedTuple
+
+from openeval.core.calibration.draws import Draw, decode_populations
+from openeval.core.calibration.labels import Label
+from openeval.core.codec import loads
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.payloads import EvalRun, SampleDrawn
+from openeval.core.events.slots import Slot
+from openeval.store.ledger.reader import Reader
+from openeval.store.projections.labels import decode_labels
+
+_FEW_EVALS = 300
+
+
+class Repetition(NamedTuple):
+    """A slot that counts, and its eval run if that can be labelled."""
+
+    slot: Slot
+    run: EvalRun | None
+
+
+class LabelBook:
+    """Reads what a benchmark run, and those merged into it, held at one position."""
+
+    def __init__(self, reader: Reader, run: BenchmarkRun, at: int | None = None) -> None:
+        self.reader, self.run, self.at = reader, reader.run(run.id, at) or run, at
+
+    @cached_property
+    def draw_events(self) -> dict[int, SampleDrawn]:
+        """Each draw's last event by its position, oldest first."""
+        states = (self.reader.timeline(each, "draw").items(self.at) for each in self.run.family)
+        stored = sorted((loads(at), name) for name, at in chain.from_iterable(states))
+        events = map(self.reader.event, sorted({name: at for at, name in stored}.values()))
+        return {e.position: e.payload for e in events if isinstance(e.payload, SampleDrawn)}
+
+    @cached_property
+    def draws(self) -> list[Draw]:
+        """The draws, oldest first."""
+        populations = cache(lambda address: decode_populations(self.reader.blob(address)))
+        return [
+            Draw(each.id, position, each.size, each.seed, populations(each.manifest), each.criteria)
+            for position, each in self.draw_events.items()
+        ]
+
+    @cached_property
+    def labels(self) -> dict[str, dict[tuple[str, str], Label]]:
+        """By eval run, each criterion and actor's last word, even if that took a label back."""
+        found: dict[str, dict[tuple[str, str], Label]] = {}
+        for member in self.run.family:
+            for eval_run, stored in self.reader.timeline(member, "label").items(self.at):
+                known = found.setdefault(eval_run, {})
+                for key, label in decode_labels(stored).items():
+                    if key not in known or known[key].time < label.time:
+                        known[key] = label
+        return found
+
+    def labels_of(self, run: EvalRun) -> list[Label]:
+        """List the labels in force on a recording, under its eval's earlier names too."""
+        found: dict[tuple[str, str], Label] = {}
+        for each in self.with_originals(run):
+            found = self.labels.get(each.id, {}) | found
+        return [each for each in found.values() if each.value is not None]
+
+    def with_originals(self, run: EvalRun) -> Iterator[EvalRun]:
+        """Yield an eval run, and then those that it was copied from when its eval was renamed."""
+        yield run
+        for original in self.reader.eval_runs([run.copy_of]).values() if run.copy_of else ():
+            yield from self.with_originals(original)
+
+    def repetitions(self, evals: Collection[str]) -> dict[tuple[str, str], list[Repetition]]:
+        """Return the repetitions of some evals, by eval and model."""
+        wanted = set(evals)
+        prefixes = [[name] for name in sorted(wanted)] if len(wanted) <= _FEW_EVALS else [[]]
+        stored = (self.reader.all_slots(self.run.id, self.at, each) for each in prefixes)
+        slots = {k: s for k, s in chain.from_iterable(stored) if s.active and k.eval in wanted}
+        runs = self.reader.eval_runs(each.eval_run for each in slots.values() if each.eval_run)
+        found: dict[tuple[str, str], list[Repetition]] = {}
+        for key, slot in slots.items():
+            run = runs.get(slot.eval_run or "")
+            repetition = Repetition(slot, run if run and run.has_evidence else None)
+            found.setdefault((key.eval, key.model), []).append(repetition)
+        return found

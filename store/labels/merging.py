@@ -1,0 +1,17 @@
+"""Finds the draws and labels that a merge brings from another store."""
+
+from collections.abc import Iterator
+
+from openeval.core.events.payloads import LabelGiven, SampleDrawn
+from openeval.store.labels.book import LabelBook
+
+
+def unmerged(ours: LabelBook, theirs: LabelBook) -> Iterator[SampleDrawn | LabelGiven]:
+    """Yield the draws that we lack, and each person's labels that are newer than ours."""
+    known = {each.id for each in ours.draw_events.values()}
+    yield from (each for each in theirs.draw_events.values() if each.id not in known)
+    for eval_run, labels in theirs.labels.items():
+        for key, label in labels.items():
+            own = ours.labels.get(eval_run, {}).get(key)
+            if own is None or own.time < label.time:
+                yield LabelGiven(eval_run, *key, label.value, label.note, label.time)
