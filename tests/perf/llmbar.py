@@ -14,24 +14,15 @@ from pathlib import Path
 
 import openeval
 
-QUESTION = """\
-{input}
-
-Answer A:
-{output_1}
-
-Answer B:
-{output_2}
-
-Which is the better answer to the instruction?"""
-COLUMNS = ("input", "output_1", "output_2")
-RUBRIC = "## Criterion: better_answer — The better answer\nChoices: A = 1, B = 0\n\n"
-RUBRIC += QUESTION.format(**{column: "{{" + column + "}}" for column in COLUMNS})
+ANSWERS = "Answer A:\n{output_1}\n\nAnswer B:\n{output_2}"
+QUESTION = "Which is the better answer to the instruction?"
+RUBRIC = f"## Criterion: better_answer — The better answer\nChoices: A = 1, B = 0\n\n{QUESTION}\n"
 
 
 def ask_plainly(item, address):
     """Gives 1 or 2 for the answer that the model prefers, or None."""
-    messages = [{"role": "user", "content": f"{QUESTION.format(**item)} Reply with only A or B."}]
+    text = f"{item['input']}\n\n{ANSWERS.format(**item)}\n\n{QUESTION} Reply with only A or B."
+    messages = [{"role": "user", "content": text}]
     body = {"model": "judge", "messages": messages, "temperature": 0, "max_tokens": 4}
     request = urllib.request.Request(
         f"{address}/chat/completions",
@@ -45,7 +36,7 @@ def ask_plainly(item, address):
 
 
 def judge(items, address, folder, rubric, timeout_s):
-    """Gives the judge run of each item, whose first answer is the response."""
+    """Gives the judge run of each item, whose response holds both answers."""
     settings = {"judge": 'model = "local/judge"\n', "providers.local": f'base_url = "{address}"\n'}
     if timeout_s:
         settings["judge"] += f"timeout_s = {timeout_s}\n"
@@ -57,12 +48,11 @@ def judge(items, address, folder, rubric, timeout_s):
         runs = [
             results.record(
                 eval=item["id"],
-                model="llmbar/first",
+                model="llmbar/pair",
                 messages=[
                     {"role": "user", "content": item["input"]},
-                    {"role": "assistant", "content": item["output_1"]},
+                    {"role": "assistant", "content": ANSWERS.format(**item)},
                 ],
-                data={column: item[column] for column in COLUMNS},
             )
             for item in items
         ]
@@ -88,15 +78,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path)
     parser.add_argument("address")
-    parser.add_argument("--items", type=int, nargs=2, default=(1, 40), metavar=("FIRST", "LAST"))
+    parser.add_argument("--items", nargs="+", default=["23-40", "79-100"], metavar="FIRST-LAST")
     parser.add_argument("--only", choices=("judge", "plain"))
-    parser.add_argument("--rubric", type=Path, help="another judge.md, which reads those columns")
+    parser.add_argument("--rubric", type=Path, help="another judge.md")
     parser.add_argument("--timeout", type=int, help="seconds for a judgment, on a slow machine")
     parser.add_argument("--keep", type=Path, help="a new folder for the benchmark and its store")
     options = parser.parse_args()
     rows = map(json.loads, options.dataset.read_text().splitlines())
-    first, last = options.items
-    items = [row for row in rows if row["subset"] == "natural"][first - 1 : last]
+    natural = [row for row in rows if row["subset"] == "natural"]
+    spans = (map(int, each.split("-")) for each in options.items)
+    items = [item for first, last in spans for item in natural[first - 1 : last]]
     if options.only != "plain":
         rubric = options.rubric.read_text() if options.rubric else RUBRIC
         with tempfile.TemporaryDirectory() as scratch:
