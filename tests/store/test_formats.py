@@ -11,9 +11,10 @@ from openeval import StoreError
 from openeval.core.codec import strict_json
 from openeval.core.events import payloads as events
 from support.bench import Bench
+from support.needs import program
 
 FORMATS = Path(__file__).with_name("formats")
-STORES = ["format-1", "format-1-later", "format-1-spending"]
+STORES = ["format-1", "format-1-later", "format-1-spending", "format-1-labelled"]
 
 
 def within(expected, found):
@@ -49,6 +50,13 @@ def test_every_kind_of_event_is_in_a_frozen_store(tmp_path):
 def test_format_1_opens_whole(tmp_path, name):
     with thaw(tmp_path, name) as bench:
         check_whole(bench.results, json.loads((FORMATS / f"{name}.json").read_text()))
+
+
+def test_a_frozen_signature_still_holds(tmp_path):
+    program("ssh-keygen")
+    with thaw(tmp_path, "format-1-labelled") as bench:
+        report = bench.results.verify(signers=FORMATS / "format-1-labelled.signers")
+    assert report.ok and len(report.signatures) == 1
 
 
 def check_whole(results, expected):
