@@ -33,7 +33,7 @@ def eval_run_lines(run: EvalRunView, full: bool) -> Iterator[str]:
         yield ""
         yield from _judgment(judgment, run, full)
     for each in run.overrides:
-        what = "lifted" if each.lifted else f"= {credit(each.value)}"
+        what = "lapsed" if each.lapsed else "lifted" if each.lifted else f"= {credit(each.value)}"
         force = ", in force" if each.in_force else ""
         yield ""
         yield f"Override of {each.criterion} {what} by {each.actor} at {moment(each.time)}{force}"

@@ -86,6 +86,8 @@ def _score(score: ScoreTrace) -> Iterator[str]:
     if override := score.override:
         when = moment(override.time)
         details.append(f"overridden by {override.actor} at {when}: {override.reason}")
+    if lapse := score.lapse:
+        details.append(f"an override has lapsed (position {lapse.position}): {lapse.reason}")
     if score.unresolved:
         details.append(f"no judgment: {score.unresolved}")
     if score.judge_run:

@@ -6,6 +6,8 @@ from urllib.parse import urlencode
 
 from starlette.datastructures import QueryParams
 
+from openeval.core.benchmark.criteria import CriterionDefinition
+from openeval.core.benchmark.own_criteria import OwnCriterion
 from openeval.core.codec import address_of, encode_text
 
 Value: TypeAlias = str | int | Iterable[str] | None
@@ -47,6 +49,11 @@ class Url:
     def name(self, text: str, kind: str = "eval") -> str:
         """An eval's or a group's name. The privacy switch gives a stand-in, in links too."""
         return self.stand_in(text, kind) if self.private else text
+
+    def criterion(self, criterion: CriterionDefinition) -> str:
+        """A criterion's name. That of a case's own is its text, which the privacy switch hides."""
+        is_own = isinstance(criterion, OwnCriterion)
+        return self.name(criterion.name, "criterion") if is_own else criterion.name
 
     def judge(self, name: str) -> str:
         """A judge's name may begin with its eval's folder."""

@@ -1,15 +1,15 @@
 """Reads the criteria that a case brings in one of its columns, as a list or as a tree."""
 
 import json
+import re
 import reprlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from copy import deepcopy
 from math import fsum
 from typing import NamedTuple
 
-from openeval.core.benchmark.criteria import category_names, checked_weight
+from openeval.core.benchmark.criteria import category_names, checked_weight, weight_in
 from openeval.core.benchmark.templates import CaseData, Fields
 from openeval.core.codec import Json, address_of, dumps
 from openeval.core.errors import InputError, suggestion
@@ -27,6 +27,7 @@ _NEAR_MISSES = {
     **dict.fromkeys(("weight", "weights", "wieght", "weighting"), "weight"),
     **dict.fromkeys(("children", "child", "subtasks", "sub_criteria"), "children"),
 }
+_JSON_START = re.compile(r"""\s*(?:(?:\[\s*)?\{\s*["']|\[\s*["'].*["']\s*\]\s*$)""", re.DOTALL)
 _DEEPEST, _HASH_CHARS = 100, 8
 
 
@@ -44,6 +45,7 @@ class CaseCriterion(NamedTuple):
     """All that the case says of it."""
     part: int = 1
     """Which request grades it, from 1. With 0 it is a branch that weighs nothing inside."""
+    in_tree: bool = False
 
     @property
     def question(self) -> tuple[tuple[str, ...], str, str, bool]:
@@ -110,17 +112,32 @@ def questions(criteria: Sequence[CaseCriterion], part: int) -> list[CaseCriterio
 
 def _decoded(value: Json, column: str) -> Json:
     """A table's cell holds JSON as text."""
-    if not (isinstance(value, str) and value.lstrip().startswith(("[", "{"))):
+    if not (isinstance(value, str) and value.lstrip().startswith(("[", "{", '"[', '"{'))):
         return value
     try:
-        return json.loads(value)
+        return _decoded(json.loads(value), column)
     except (RecursionError, ValueError) as error:
         raise InputError(f"'{column}' is not valid JSON: {error}.") from None
 
 
-def _node(item: Json, place: str, context: tuple[str, ...], inherited: tuple[str, ...]) -> _Node:
-    written = {"criterion": item} if isinstance(item, str) else item
+def _item(item: Json) -> Json:
+    """Text is a criterion, unless it is JSON, as in a list of strings that each hold an object."""
+    if not isinstance(item, str):
+        return item
+    if not _JSON_START.match(item):
+        return {"criterion": item}
     try:
+        return json.loads(item)
+    except (RecursionError, ValueError) as error:
+        raise InputError(
+            f"It starts like JSON, and is not valid: {error}. If it is the text, give it as "
+            "`criterion`."
+        ) from None
+
+
+def _node(item: Json, place: str, context: tuple[str, ...], inherited: tuple[str, ...]) -> _Node:
+    try:
+        written = _item(item)
         if not isinstance(written, dict):
             raise InputError(f"It is {reprlib.repr(item)}, and must be text or an object.")
         if place.count("].") > _DEEPEST:
@@ -165,13 +182,13 @@ def _one_of(given: Mapping[str, Json], spellings: Sequence[str], default: Json) 
 
 
 def _weight(written: Json) -> float:
-    with suppress(ValueError):
-        written = float(written) if isinstance(written, str) else written
-    return checked_weight(written, "this item")
+    typed = weight_in(written) if isinstance(written, str) else None
+    return checked_weight(written if typed is None else typed, "this item")
 
 
 def _categories(given: Mapping[str, Json]) -> Iterator[Json]:
     for names in (given[key] for key in _CATEGORIES if key in given):
+        names = _item(names) if isinstance(names, str) and _JSON_START.match(names) else names
         yield from (name for name in (names if isinstance(names, list) else [names]) if name != "")
 
 
@@ -190,8 +207,12 @@ def spelt_id(written: str | float) -> str:
 
 def _leaves(node: _Node, share: float) -> Iterator[_Node]:
     """Yield a tree's leaves, each weighing the product of the normalised weights above it."""
+    if node.own.optional:
+        raise InputError(
+            f"{node.place}: It is `optional`. Only a flat list may have optional criteria."
+        )
     if not node.children:
-        yield node._replace(own=node.own._replace(weight=share))
+        yield node._replace(own=node.own._replace(weight=share, in_tree=True))
         return
     if penalty := next((each for each in node.children if each.own.weight < 0), None):
         raise InputError(
@@ -200,7 +221,7 @@ def _leaves(node: _Node, share: float) -> Iterator[_Node]:
     total = fsum(each.own.weight for each in node.children)
     if share and not total:
         text = f"{node.own.text} (Nothing under this has any weight, so it scores 0.)".lstrip()
-        void = node.own._replace(text=text, weight=share, optional=False, part=0)
+        void = node.own._replace(text=text, weight=share, part=0, in_tree=True)
         yield node._replace(own=void)
     for child in node.children:
         yield from _leaves(child, share * child.own.weight / total if total else 0)

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from openeval.core.benchmark.case_criteria import case_criteria
 from openeval.core.benchmark.definition import Folder, JudgeRef, JudgeSpec
+from openeval.core.benchmark.own_criteria import OwnRow
 from openeval.core.benchmark.rows import Row
 from openeval.core.benchmark.withholding import BenchmarkBuffer
-from openeval.core.codec import Json, compact, loads
+from openeval.core.codec import compact, loads
 from openeval.core.errors import InputError
 
 GRADER = "case-criteria"
@@ -24,7 +25,7 @@ def with_case_criteria(
 ) -> Folder:
     """Read each case's criteria into a folder, from the rows as they are stored: less secrets."""
     assert folder.cases
-    found: dict[str, list[Json]] = {}
+    found: dict[str, list[OwnRow]] = {}
     stored = loads(buffer.blobs[folder.cases]) if folder.cases in buffer.originals else None
     rows = stored.items() if stored else ((case, row.values) for case, row in cases.items())
     for (case, values), row in zip(rows, cases.values(), strict=True):
@@ -33,7 +34,8 @@ def with_case_criteria(
         except InputError as error:
             raise row.error(f"Case '{case}': {error.message}", path) from None
         found[case] = [
-            [c.id, c.text, list(c.categories), c.weight, c.optional, c.part] for c in criteria
+            OwnRow(c.id, c.text, list(c.categories), c.weight, c.optional, c.part, c.in_tree)
+            for c in criteria
         ]
     return replace(folder, criteria_column=column, case_criteria=found)
 
@@ -41,7 +43,7 @@ def with_case_criteria(
 def graders(judge: JudgeRef, folder: Folder, buffer: BenchmarkBuffer) -> Iterator[JudgeRef]:
     """Yield a judge for each part of a folder's longest list. The first keeps what it declares."""
     spec = JudgeSpec(**loads(buffer.original(judge.spec)))
-    parts = max(each[-1] for criteria in folder.case_criteria.values() for each in criteria)
+    parts = max(each.part for criteria in folder.case_criteria.values() for each in criteria)
     for part in range(1, parts + 1):
         spec = replace(spec, criteria_column=folder.criteria_column, part=part)
         if part == 1:
@@ -54,6 +56,6 @@ def graders(judge: JudgeRef, folder: Folder, buffer: BenchmarkBuffer) -> Iterato
 def refuse_taken_ids(folder: Folder, owners: Mapping[str, str], path: Path) -> None:
     """Raise `InputError` if a case gives a criterion an id that one of its judges declares."""
     for case, criteria in folder.case_criteria.items() if owners else ():
-        if taken := next((each[0] for each in criteria if each[0] in owners), None):
+        if taken := next((each.id for each in criteria if each.id in owners), None):
             message = f"Case '{case}' has the criterion '{taken}', which {owners[taken]} declares."
             raise InputError(f"{message} Change one id.", path)

@@ -175,6 +175,8 @@ class AgentSettings(Configurable, Protocol):
     """Whether `job.data` has the case's row. A run then depends on all that `task.reads` lists."""
     uses_workspace: bool = True
     """False says that it sees no files, so an eval with a workspace is refused."""
+    uses_options: bool = True
+    """False says that it ignores `[candidate.options]`, which are refused if every agent does."""
     has_checkpoints: bool = False
     """Whether it calls `task.checkpoint` as it works, so that `early_stop` can end it."""
     takes: Collection[str] = ()

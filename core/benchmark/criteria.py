@@ -9,6 +9,11 @@ from openeval.core.errors import InputError, suggestion
 from openeval.core.events.scores import NOT_APPLICABLE, Score
 
 CRITERION_ID = re.compile(r"[a-z][a-z0-9_]*")
+DASH = "[—–―‒−‐‑－﹣-]"
+_NUMBER = re.compile(
+    rf"(\+|{DASH})?\s?((?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)(?:\s*(?:points?|pts))?",
+    re.IGNORECASE,
+)
 _KEYS = ("name", "categories", "weight", "optional")
 _LIGHTEST, _HEAVIEST = 1e-12, 1e12
 
@@ -98,6 +103,12 @@ def either_way(penalty: str, word: object) -> str:
     )
 
 
+def weight_in(text: str) -> float | None:
+    """Read a weight as people type it, such as `+5`, `−8` or `3 points`. Give None for the rest."""
+    number = _NUMBER.fullmatch(text.strip())
+    return number and float(number[2]) * (1 if number[1] in (None, "+") else -1)
+
+
 def checked_weight(weight: object, owner: str) -> float:
     """Return a weight in its one stored spelling, or raise an error that names its `owner`."""
     if isinstance(weight, bool) or not isinstance(weight, int | float):
@@ -133,7 +144,11 @@ def declared_criteria(table: object) -> tuple[CriterionDefinition, ...]:
         if not isinstance(criterion, str) or not CRITERION_ID.fullmatch(criterion):
             raise InputError(bad_id(criterion))
         if not isinstance(labels, Mapping):
-            raise InputError(f'Criterion \'{criterion}\' must be {{"name", "categories"}}.')
+            weight = labels if type(labels) in (int, float) else 2
+            raise InputError(
+                f"Criterion '{criterion}' is {labels!r}, and must be a table such as "
+                f'{{"weight": {weight}}}. Its keys are {", ".join(_KEYS)}.'
+            )
         if unknown := [str(key) for key in labels if key not in _KEYS]:
             hint = suggestion(unknown[0], _KEYS)
             raise InputError(f"Criterion '{criterion}' has the unknown key '{unknown[0]}'. {hint}")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
-from openeval.core.benchmark.own_criteria import OwnCriterion
+from openeval.core.benchmark.own_criteria import OwnCriterion, OwnRow
 from openeval.core.codec import Address, Json, ReadBlob, compact, dumps, loads
 from openeval.core.models.types import ModelConfig
 
@@ -123,8 +123,8 @@ class Folder:
     stand_ins: dict[str, Address] = field(default_factory=dict)
     """A copy of that file in this folder, and settings that name the copy, by path."""
     criteria_column: str | None = None
-    case_criteria: dict[str, list[Json]] = field(default_factory=dict)
-    """For each row's id, the criteria in that column, each as the fields of an `OwnCriterion`."""
+    case_criteria: dict[str, list[OwnRow]] = field(default_factory=dict)
+    """For each row's id, the criteria in that column."""
 
 
 @dataclass(frozen=True)
@@ -188,7 +188,7 @@ class Definition:
         """Return the criteria that an eval's case brings."""
         for name in self.lineage(eval_id):
             if stored := self.folders[name].case_criteria.get(eval_id[len(name) + 1 :]):
-                return tuple(OwnCriterion(c[0], c[1], tuple(c[2]), *c[3:]) for c in stored)
+                return tuple(each.criterion() for each in stored)
         return ()
 
     def criteria_of(self, eval_id: str) -> tuple[CriterionDefinition, ...]:
@@ -212,21 +212,28 @@ class Definition:
 
     def encode(self) -> bytes:
         """Return the bytes that the store keeps."""
-        folders = {
-            name: compact(folder) | {"judges": [_plain_judge(each) for each in folder.judges]}
-            for name, folder in self.folders.items()
-        }
+        folders = {name: _plain_folder(folder) for name, folder in self.folders.items()}
         return dumps(compact(self) | {"folders": folders})
 
     @classmethod
     def decode(cls, data: bytes) -> "Definition":
         """Read what `encode` wrote."""
         fields = loads(data)
-        fields["folders"] = {
-            name: Folder(**folder | {"judges": tuple(map(_judge, folder["judges"]))})
-            for name, folder in fields["folders"].items()
-        }
+        fields["folders"] = {name: _folder(folder) for name, folder in fields["folders"].items()}
         return cls(**fields)
+
+
+def _plain_folder(folder: Folder) -> Json:
+    fields = compact(folder) | {"judges": [_plain_judge(each) for each in folder.judges]}
+    if own := folder.case_criteria:
+        fields["case_criteria"] = {case: list(map(list, rows)) for case, rows in own.items()}
+    return fields
+
+
+def _folder(fields: Json) -> Folder:
+    stored = fields.get("case_criteria", {})
+    own = {case: [OwnRow(*row) for row in rows] for case, rows in stored.items()}
+    return Folder(**fields | {"judges": tuple(map(_judge, fields["judges"])), "case_criteria": own})
 
 
 def _plain_judge(judge: JudgeRef) -> Json:

@@ -42,6 +42,9 @@ from openeval.core.models.types import ModelConfig
 from openeval.core.text import read_bytes, read_text
 
 DEFAULT_TIMEOUT_S = 2700
+_SHARED_INSTRUCTIONS = (
+    " If it tells the judge how to grade the cases' own criteria, move it into their eval's folder."
+)
 _LIMITS = ("timeout_s", "max_cost_usd", "max_output_mib", *BOX_DEFAULTS)
 
 
@@ -147,7 +150,7 @@ class _Loading:
         setups = {model: self._setup(model) for model in self._models if model not in removed}
         self._prompts = PromptFiles(root, self._buffer, self._shared_sources(setups))
         inputs = self._judges.inputs(settings.judge.inputs or (), root)
-        self._require_criteria(self._shared)
+        self._require_criteria(self._shared, _SHARED_INSTRUCTIONS)
         shared = [self._judges.from_file(kind, path, inputs) for kind, path in self._shared.items()]
         shared += self._judges.from_plugins(settings.judges, self._files)
         folders = {"": Folder(judges=self._switched_on(shared))}
@@ -174,6 +177,7 @@ class _Loading:
         self._check(definition, found)
         self._check_workspaces(definition, found)
         self._check_parts(definition, found)
+        self._check_options(definition, found)
         read = self._buffer.blobs.__getitem__
         early_stops = read_early_stops(own_files, definition, self._registry, read)
         self._unrunnable |= early_stops.refusals
@@ -348,11 +352,11 @@ class _Loading:
             limits={name: limits[name] for name in _LIMITS if name in limits},
         )
 
-    def _require_criteria(self, paths: Mapping[str, Path]) -> None:
+    def _require_criteria(self, paths: Mapping[str, Path], hint: str = "") -> None:
         """Refuse a rubric that only instructs, where no case brings criteria for it."""
         for kind, path in paths.items():
             if (read := self._judges.read(kind, path)).criteria == () and not read.is_code:
-                raise InputError(NO_CRITERION, path, 1)
+                raise InputError(NO_CRITERION + hint, path, 1)
 
     def _with_graders(
         self, folder: Folder, kind: str, paths: Mapping[str, Path], files: SettingsFiles
@@ -403,6 +407,16 @@ class _Loading:
                     "Name another with `agent` under [candidate], or remove the workspace."
                 )
                 self._unrunnable |= {each.id: InputError(message, each.path) for each in given}
+
+    def _check_options(self, definition: Definition, found: list[EvalFolder]) -> None:
+        """Refuse `[candidate.options]` that no model's agent would read."""
+        models = definition.models if self._settings.candidate.options else ()
+        names = sorted({serving_agent(self._registry, m) or self._chosen_agent() for m in models})
+        agents = (self._registry.get("candidates", name) for name in names)
+        if names and not any(member(each, AgentSettings, "uses_options") for each in agents):
+            message = f"The agent '{names[0]}' takes no `options` under [candidate]. Remove them."
+            refusal = self._files.error(message, "candidate", "options")
+            self._unrunnable |= dict.fromkeys((each.id for each in found), refusal)
 
     def _check_parts(self, definition: Definition, found: list[EvalFolder]) -> None:
         """Refuse a system message, a conversation or turns that a model would never be sent."""

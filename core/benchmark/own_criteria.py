@@ -1,8 +1,8 @@
 """What scoring knows of the criteria that belong to one case."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from openeval.core.benchmark.criteria import CriterionDefinition
 
@@ -17,6 +17,23 @@ class OwnCriterion(CriterionDefinition):
 
     part: int = 1
     """As in `CaseCriterion`."""
+    in_tree: bool = False
+
+
+class OwnRow(NamedTuple):
+    """The fields of an `OwnCriterion`, as a definition keeps them."""
+
+    id: str
+    name: str
+    categories: list[str]
+    weight: float
+    optional: bool
+    part: int
+    in_tree: bool = False
+
+    def criterion(self) -> OwnCriterion:
+        """Return it as scoring reads it."""
+        return OwnCriterion(self.id, self.name, tuple(self.categories), *self[3:])
 
 
 def row_name(eval_id: str, criterion: CriterionDefinition) -> str:
@@ -38,6 +55,20 @@ def are_same_questions(*sides: Iterable[CriterionDefinition]) -> bool:
         {(c.id, c.name) for c in side if isinstance(c, OwnCriterion) and c.part} for side in sides
     )
     return was == now
+
+
+def counterparts(
+    was: Collection[CriterionDefinition], now: Collection[CriterionDefinition]
+) -> set[str]:
+    """Return the ids of the own criteria whose weights compare between two versions of a case.
+
+    An id with a new text is another criterion. In a tree, that may also move every other share.
+    """
+    old, new = ([c for c in side if isinstance(c, OwnCriterion)] for side in (was, now))
+    if are_same_questions(old, new):
+        return {c.id for c in new}
+    flat = [{(c.id, c.name) for c in side if not c.in_tree} for side in (old, new)]
+    return {name for name, _ in flat[0] & flat[1]}
 
 
 def whole_judge(name: str) -> str:

@@ -5,40 +5,44 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from os import PathLike
 
-from openeval.core.benchmark.choices import Choices, choices_in
+from openeval.core.benchmark.choices import Choices, choices_in, refuse_listed
 from openeval.core.benchmark.criteria import (
     CRITERION_ID,
+    DASH,
     CriterionDefinition,
     bad_id,
     category_names,
     checked_weight,
+    weight_in,
 )
 from openeval.core.errors import InputError
 
-_DASH = "[—–―‒−‐‑-]"
 _HEADING = re.compile(r"\s*(#+)\s*(criterion|metric)\s*[:：]\s*(.*)", re.IGNORECASE)
-_LOOK_ALIKE = re.compile(rf"[\s#*]*criteri(?:on|a)\W+[\w-]+\s+{_DASH}+\s", re.IGNORECASE)
-_DECLARATION = re.compile(rf"(\S+?)(?:\s+{_DASH}+\s*|{_DASH}+\s+|[—–―]\s*)(\S.*)")
+_LOOK_ALIKE = re.compile(rf"[\s#*]*criteri(?:on|a)\W+[\w-]+\s+{DASH}+\s", re.IGNORECASE)
+_DECLARATION = re.compile(rf"(\S+?)(?:\s+{DASH}+\s*|{DASH}+\s+|[—–―]\s*)(\S.*)")
 _CATEGORIES = re.compile(r"\s*categor(?:y|ies)\s*[:：](.*)", re.IGNORECASE)
 _LABELLED = re.compile(
-    r"[\s>*_+•-]*(categor(?:y|ies)|weight|optional)[*_\s]*[:：=](.*)", re.IGNORECASE
+    r"[\s>*_`+•-]*(categor(?:y|ies)|weight|optional)[*_`\s]*[:：=](.*)", re.IGNORECASE
 )
-_NUMBER = re.compile(
-    rf"(\+|{_DASH})?\s?((?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)(?:\s*(?:points?|pts))?",
-    re.IGNORECASE,
-)
+_COLON, _SIGN = r"[*_`\s]*[:：=][*_`\s]*", rf"(?:\+|{DASH})?\s?"
 _YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
 # The value must look like a setting's, so that "Required: a bound parameter" stays prose.
 _SETTING = re.compile(
-    r"""[\s>*_+-]*(?:
-        (weight(?:ing)?)[*_\s]*[:：=][*_\s]*(?:[-+−]?[.\d].*|\w*)
-      | ((?:max[ _])?points|threshold|multiplier)[*_\s]*[:：=][*_\s]*[-+−]?[.\d]+\s*(?:%|x|pts)?
-      | (optional|required|critical)[*_\s]*[:：=][*_\s]*(?:yes|no|true|false)
-      | (model)[*_\s]*[:：=][*_\s]*[\w.-]+/\S+
+    rf"""[\s>*_`+•-]*(?:
+        (weight(?:ing)?){_COLON}(?:{_SIGN}[.\d][-.,/\de]*\s*(?:%|x|pts|points?)?(?:\s*\(.*\))?|\w*)
+      | ((?:max[ _])?points|threshold|multiplier|penalty|penalties|wei?gh?ts?|wieghts?|weigths?)
+        {_COLON}{_SIGN}[.\d]+\s*(?:%|x|pts|points?)?
+      | (optional|required|critical|penalty){_COLON}(?:yes|no|true|false)
+      | (model){_COLON}[\w.-]+/\S+
       | \#\#\s*(tag)\s*[:：].*
-    )[*_.\s]*""",
+    )[*_`.\s]*""",
     re.IGNORECASE | re.VERBOSE,
+)
+_ADVICE = re.compile(
+    rf"[\s>*_`+•-]*(?:weight{_COLON}(?!.*\d)|optional{_COLON}(?!(?:yes|no|true|false|if|only|when)\b))"
+    r"[^\W\d_]\S*(?:\s+\S+){2,}",
+    re.IGNORECASE,
 )
 _FORM = "'## Criterion: id — Label'"
 NO_CRITERION = f"The rubric declares no criterion. Add a heading {_FORM}."
@@ -100,7 +104,7 @@ def parse_instructions(text: str, path: str | PathLike[str] | None = None) -> Ru
                 criteria.append(criterion)
                 essence.append(f"## Criterion: {criterion.id} — {criterion.name}")
                 under_heading, given = True, set()
-            elif not fenced and under_heading and (found := _LABELLED.fullmatch(bare)):
+            elif not fenced and under_heading and (found := _setting_in(bare)):
                 label = found[1].capitalize().replace("Category", "Categories")
                 if label in given:
                     raise InputError(f"'{criteria[-1].id}' has a second '{label}:'. Keep one.")
@@ -117,9 +121,12 @@ def parse_instructions(text: str, path: str | PathLike[str] | None = None) -> Ru
             elif not fenced and (setting := _SETTING.fullmatch(bare)):
                 raise InputError(
                     f"'{setting[setting.lastindex or 0]}:' is no setting of a rubric, and would "
-                    "change no score. Remove the line, or reword it as advice to the judge."
+                    "change no score. Points are written as 'Weight: 3', and a penalty as "
+                    "'Weight: -3'. Remove any other such line, or reword it as advice to the judge."
                 )
             elif bare or fenced:
+                if not fenced:
+                    refuse_listed(essence[-1] if essence else "", bare)
                 if title is None and not fenced and bare.startswith("# "):
                     title = bare[2:].strip()
                 essence.append(bare)
@@ -162,10 +169,15 @@ def _heading(line: str) -> CriterionDefinition | None:
     return CriterionDefinition(parts[1], parts[2])
 
 
+def _setting_in(line: str) -> re.Match[str] | None:
+    """Match a criterion's setting, but not a sentence of advice that starts with its label."""
+    return None if _ADVICE.fullmatch(line) else _LABELLED.fullmatch(line)
+
+
 def _with_setting(criterion: CriterionDefinition, label: str, text: str) -> CriterionDefinition:
     """Apply the line `label: text` to the criterion above it."""
     if label == "Categories":
-        return replace(criterion, categories=category_names(text.strip("*").split(",")))
+        return replace(criterion, categories=category_names(text.strip("*`").split(",")))
     value = text.strip("*_` \t\xa0").removesuffix(".").rstrip("*_`")
     if label == "Optional":
         if value.lower() not in _YES_OR_NO:
@@ -173,9 +185,8 @@ def _with_setting(criterion: CriterionDefinition, label: str, text: str) -> Crit
                 f"'Optional:' takes yes or no, not '{value}'. Reword any advice to the judge."
             )
         return replace(criterion, optional=_YES_OR_NO[value.lower()])
-    if (number := _NUMBER.fullmatch(value)) is None:
+    if (weight := weight_in(value)) is None:
         raise InputError(f"'Weight:' takes one number, such as 2, 0.5 or -8, not '{value}'.")
-    weight = float(number[2]) * (1 if number[1] in (None, "+") else -1)
     return replace(criterion, weight=checked_weight(weight, f"'{criterion.id}'"))
 
 

@@ -330,6 +330,10 @@ class ScoreOverridden(Payload):
     reason: Address | None = None
     actor: str | None = None
     """Who decided it, where a merge or a revert copied the decision."""
+    wording: str | None = None
+    """For a case's own criterion, a digest of the text that the person scored."""
+    lapsed: bool = False
+    """Whether it is lifted because the id came to name another text."""
 
 
 @dataclass(frozen=True)

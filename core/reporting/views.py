@@ -78,6 +78,8 @@ class OverrideView:
     actor: str
     position: int
     time: int
+    lapsed: bool = False
+    """Whether it is lifted because the id came to name another text."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +106,8 @@ class EvalRunView(EvalRunSummary):
     """For a criterion of `scores`, the judge run whose score counts, unless it is overridden."""
     saving: Saving | None = None
     """What it took and may have saved, if it was stopped early."""
+    criterion_names: dict[str, str] = field(default_factory=dict)
+    """Of every criterion that counts in its eval. That of a case's own is its text."""
 
     def judgment_of(self, criterion: str) -> JudgeRunView | None:
         """Return the judgment that counts for a criterion."""
@@ -113,3 +117,8 @@ class EvalRunView(EvalRunSummary):
     def override_of(self, criterion: str) -> OverrideView | None:
         """Return the override that is in force for a criterion."""
         return next((o for o in self.overrides if o.in_force and o.criterion == criterion), None)
+
+    def lapse_of(self, criterion: str) -> OverrideView | None:
+        """Return the lapse of a criterion's override, unless a person has scored it since."""
+        last = next((o for o in reversed(self.overrides) if o.criterion == criterion), None)
+        return last if last and last.lapsed else None

@@ -22,6 +22,8 @@ class Isolation:
     box: BoxSpec = field(default_factory=BoxSpec)
     tables: Mapping[str, Json] = field(default_factory=dict)
     """The options of each sandbox, by name."""
+    required: tuple[str, ...] = ()
+    """The keys that are set, and that a sandbox is refused for not acting on."""
 
     def choose(self, host: Host) -> Sandbox:
         """Return the sandbox, or raise `InputError` with the fix. The first call may block."""
@@ -31,6 +33,12 @@ class Isolation:
                 host.registry.with_options("sandboxes", self.tables)
             )
         chosen: Sandbox = host.shared[key]
+        for name in self.required:
+            if not (chosen.has_images if name == "image" else chosen.isolates):
+                raise InputError(
+                    f"`{name}` has no effect in the sandbox '{chosen.name}'. Choose another with "
+                    f"`sandbox`, or remove `{name}`."
+                )
         return chosen
 
     def _first_working(self, registry: Registry) -> Sandbox:
@@ -65,10 +73,16 @@ class Isolation:
 
 
 def isolation_of(
-    settings: Mapping[str, Json], root: str, hidden: Sequence[str], own: Mapping[str, Json]
+    settings: Mapping[str, Json],
+    root: str,
+    hidden: Sequence[str],
+    own: Mapping[str, Json],
+    defaults: Mapping[str, Json] | None = None,
 ) -> Isolation:
     """Return what the settings ask of a sandbox. `own` overrides their tables."""
     table = {**settings["candidate"], **settings.get("container", {}), **own}
+    required = tuple(name for name in ("image", "cpus", *BOX_DEFAULTS) if name in table)
+    table = {**(defaults or {}), **table}
 
     def located(path: str) -> str:
         return os.path.abspath(os.path.join(root, os.path.expanduser(path)))
@@ -87,7 +101,9 @@ def isolation_of(
         hidden=[*hidden, root, os.path.expanduser("~")],
         **{name: table[name] for name in (*BOX_DEFAULTS, "input_mib") if name in table},
     )
-    return Isolation(table["sandbox"], table.get("engine"), box, settings.get("sandboxes", {}))
+    return Isolation(
+        table["sandbox"], table.get("engine"), box, settings.get("sandboxes", {}), required
+    )
 
 
 def private_paths(root: Path, judge_inputs: Iterable[str]) -> list[Path]:

@@ -94,8 +94,7 @@ async def verify(
 
 def _isolation(job: JudgeJob) -> Isolation:
     settings, root, hidden, own = job.isolation or ({"candidate": {"sandbox": "auto"}}, "/", (), {})
-    own = VERIFICATION_DEFAULTS | settings.get("container", {}) | own
-    return isolation_of(settings, root, hidden, own)
+    return isolation_of(settings, root, hidden, own, VERIFICATION_DEFAULTS)
 
 
 def _entries(snapshot: Address | None, host: Host) -> list[FileEntry]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.benchmark.definition import Definition, JudgeRef
-from openeval.core.codec import Json
+from openeval.core.benchmark.own_criteria import OwnRow
 from openeval.core.events.payloads import EvalRun, JudgeRun, Version
 from openeval.core.events.scores import NOT_APPLICABLE, Score
 from openeval.core.events.slots import IMPORTED, RECORDING, Slot, SlotKey
@@ -294,14 +294,14 @@ def _recomposed(old: Definition, new: Definition) -> Definition:
 
 
 def _retagged(
-    old: Mapping[str, list[Json]], new: Mapping[str, list[Json]]
-) -> dict[str, list[Json]]:
+    old: Mapping[str, list[OwnRow]], new: Mapping[str, list[OwnRow]]
+) -> dict[str, list[OwnRow]]:
     """The own criteria of the new cases, and those of the old ones with their new categories."""
     merged = {**new, **old}
     for case in (case for case in old.keys() & new.keys() if old[case] != new[case]):
-        tags = {(name, text): categories for name, text, categories, *_ in new[case]}
+        tags = {(c.id, c.name): c.categories for c in new[case]}
         merged[case] = [
-            [n, text, tags.get((n, text), was), *rest] for n, text, was, *rest in old[case]
+            c._replace(categories=tags.get((c.id, c.name), c.categories)) for c in old[case]
         ]
     return merged
 

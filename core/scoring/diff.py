@@ -125,6 +125,8 @@ class FileChange:
     path: str
     diff: str
     """Unified."""
+    is_data: bool = False
+    """Whether the file holds cases or other data, which a report does not quote."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,12 @@ from functools import cache
 
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.benchmark.definition import Definition
-from openeval.core.benchmark.own_criteria import OwnCriterion, are_same_questions, row_name
+from openeval.core.benchmark.own_criteria import (
+    OwnCriterion,
+    are_same_questions,
+    counterparts,
+    row_name,
+)
 from openeval.core.scoring.effective import CountingRule, RuleFor, rule_of
 
 _MOST_NAMED = 6
@@ -44,22 +49,22 @@ def _counterparts(
         edited = (case for case, own in folder.case_criteria.items() if own != known.get(case))
         for case in (f"{name}/{case}" for case in edited):
             sides = [side.own_criteria(case) for side in (old, new)]
-            # Where items came or went, an id may mean another thing, and a tree's shares all move.
-            if are_same_questions(*sides):
-                yield [{row_name(case, c): c for c in side} for side in sides]
+            alike = counterparts(*sides)
+            yield [{row_name(case, c): c for c in side if c.id in alike} for side in sides]
     for group in old.evaluated | new.evaluated:
         was, now = old.evaluated_criteria(group), new.evaluated_criteria(group)
         plain = {name: CriterionDefinition.undeclared(name) for name in was | now}
         yield [plain | was, plain | now]
 
 
-def weights_notice(old: Definition, new: Definition) -> str | None:
-    """Say which weights adopting `new` changes, if any."""
+def weights_notice(old: Definition, new: Definition, is_free: bool) -> str | None:
+    """Say which weights adopting `new` changes, if any. It `is_free` if it outdates no result."""
     if not (changes := weight_changes(old, new)):
         return None
     named = ", ".join(map(str, changes[:_MOST_NAMED]))
     more = f" and {len(changes) - _MOST_NAMED:,} more" if changes[_MOST_NAMED:] else ""
-    return f"Weights have changed: {named}{more}. That rescores what is stored, with no judging."
+    cost = ", with no judging" if is_free else ". If a prompt or a judge reads them, it runs again"
+    return f"Weights have changed: {named}{more}. That rescores what is stored{cost}."
 
 
 def borrowing(rule_for: RuleFor, lender: Definition, with_optional: bool) -> RuleFor:
@@ -84,7 +89,8 @@ def borrowing(rule_for: RuleFor, lender: Definition, with_optional: bool) -> Rul
             kept = {c: each for c, each in kept.items() if c not in void}
             kept, void = kept | {c: lent[c] for c in declared.void}, declared.void
         else:
-            lent = {c: each for c, each in lent.items() if not isinstance(each, OwnCriterion)}
+            alike = counterparts(kept.values(), lent.values())
+            lent = {c: x for c, x in lent.items() if c in alike or not isinstance(x, OwnCriterion)}
         criteria = {c: borrowed(own, lent.get(c, own)) for c, own in kept.items()}
         return replace(rule, criteria=criteria, void=void)
 

@@ -7,7 +7,7 @@ from openeval.unstable import tool_loop
 class Chat(Candidate):
     name = "chat"
     is_default = True
-    uses_workspace = False
+    uses_workspace = uses_options = False
     can_batch = True
     takes = ("system", "history", "turns")
 

@@ -60,6 +60,7 @@ class Command(SandboxedAgent):
     name = "command"
     uses_model = False
     serves_models = calls_models = True
+    uses_options = False
     takes = ("system", "history", "turns")
 
     def tables(self) -> Mapping[str, type]:

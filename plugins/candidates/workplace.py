@@ -4,6 +4,7 @@ import asyncio
 import shlex
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -50,9 +51,15 @@ _RAISE = "Raise it under [container]."
 
 
 def isolation_for(job: CandidateJob) -> Isolation:
-    provider, name, _ = ModelRef.parse(job.setup.model)
-    own = job.settings.get("commands", {}).get(name, {}) if provider == "command" else {}
-    return isolation_of(job.settings, job.root, job.hidden, own)
+    def own(model: str) -> Mapping[str, Json]:
+        provider, name, _ = ModelRef.parse(model)
+        return job.settings.get("commands", {}).get(name, {}) if provider == "command" else {}
+
+    isolation = isolation_of(job.settings, job.root, job.hidden, own(job.setup.model))
+    usual = job.settings["candidate"]["sandbox"]
+    sandboxes = {own(model).get("sandbox", usual) for model in job.settings.get("models", ())}
+    # `[container]` may be meant for a model that runs in another sandbox.
+    return replace(isolation, required=()) if sandboxes - {isolation.sandbox} else isolation
 
 
 def access_of(settings: Mapping[str, Json]) -> dict[str, Json]:

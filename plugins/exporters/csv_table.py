@@ -12,7 +12,7 @@ _COLUMNS = (
     *("eval", "group", "model", "repetition", "criterion", "categories"),
     *("score", "lower", "upper", "reason", "judge", "overridden_by"),
     *("state", "eval_run", "judge_run", "run", "position", "head"),
-    *("weight", "applies"),
+    *("weight", "applies", "criterion_name"),
 )
 _inert = lru_cache(maxsize=256)(inert_cell)
 
@@ -51,4 +51,5 @@ def _rows(outcome: Outcome, as_of: tuple[Json, ...]) -> Iterator[tuple[Json, ...
             criterion.weight,
             # Many readers take the text "n/a" for an empty cell, which is an unresolved score.
             int(applies),
+            _inert(criterion.name),
         )

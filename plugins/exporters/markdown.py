@@ -31,7 +31,8 @@ def _blocks(source: ExportSource) -> Iterator[str]:
         yield f"### {_text(table.title)}"
         yield from _table(table)
     if diff and diff.files:
-        edits = escape_controls("\n".join(each.diff for each in diff.files))
+        shown = (f"{each.path} changed." if each.is_data else each.diff for each in diff.files)
+        edits = escape_controls("\n".join(shown))
         if len(edits) > _MOST_DIFF_CHARACTERS:
             edits = edits[:_MOST_DIFF_CHARACTERS] + "\n…"
         fence = _fence(edits, 3)

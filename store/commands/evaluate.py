@@ -25,7 +25,7 @@ from openeval.store.evaluating.judges import Judges, function_judges
 from openeval.store.evaluating.judgments import Panel
 from openeval.store.evaluating.recordings import SOURCE, Subject, record_cases
 from openeval.store.evaluating.report import Evaluation, evaluation
-from openeval.store.evaluating.weights import adopt_criteria, given_criteria
+from openeval.store.evaluating.weights import adopt_criteria, given_criteria, refuse_unscored
 from openeval.store.homes.outline import has_benchmark
 from openeval.store.ledger.writer import Writer
 from openeval.store.session import Session
@@ -60,7 +60,8 @@ def evaluate(
     mappings, a data frame or a file, and `id` names their column of ids. A judge is a function of
     `ctx`; the folder's own judges also grade. With `version`, unchanged work is not done again.
     `name` keeps the results of one set of cases apart from those of another. `criteria` is as in
-    `judge.py`, and weighs what `judges` score, for every model under that `name`.
+    `judge.py`, and weighs what `judges` score, for every model under that `name`. Left out, it
+    keeps the earlier weights.
     """
     if type(repetitions) is not int or repetitions < 1 or (concurrency or 1) < 1:
         raise InputError("`repetitions` and `concurrency` are whole numbers from 1.")
@@ -77,6 +78,9 @@ def evaluate(
     with locked_run(session, needs_files=False) as run:
         with session.ledger.read() as reader:
             benchmark = load_for(session, reader, run) if has_benchmark(session.root) else None
+            earlier = reader.definition(run.id).evaluated_criteria(group)
+        kept = earlier if criteria is None else {}
+        weighed = list((kept | {each.id: each for each in given}).values())
         definition = benchmark.definition if benchmark else None
         has_judges = definition and any(
             definition.judges(definition.lineage(c.eval)) for c in evals
@@ -94,7 +98,7 @@ def evaluate(
             session.operation(),
         )
         panel = Panel(
-            session, run.id, operation, panel_judges, host, config, wallet, optional_ids(given)
+            session, run.id, operation, panel_judges, host, config, wallet, optional_ids(weighed)
         )
         try:
             if config and judge_model:
@@ -107,7 +111,9 @@ def evaluate(
             if config:
                 awaited(host.close())
         with session.ledger.write(operation) as writer:
-            adopt_criteria(writer, run, group, given, reason)
+            if criteria:
+                refuse_unscored(writer, criteria, judgments.values(), earlier)
+            adopt_criteria(writer, run, group, weighed, reason)
             _select(writer, run, subject, runs, judgments, reason)
         spent = panel.spent
         if has_judges:

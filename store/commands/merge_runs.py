@@ -23,6 +23,7 @@ from openeval.store.ledger.transfer import Transfer
 from openeval.store.ledger.writer import Writer
 from openeval.store.queries.verify import check_store
 from openeval.store.session import Session, ensure_run
+from openeval.store.work.lapses import lapse_overrides
 from openeval.store.work.operation import locked_run
 
 
@@ -149,7 +150,9 @@ class _Merge:
         writer.select(
             target, "merged", ((k, s) for k, s in merged.items() if s != ours.get(k)), self._reason
         )
-        return self._copy_overrides()
+        conflicts = self._copy_overrides()
+        lapse_overrides(writer, target)
+        return conflicts
 
     def _adopt_models(self) -> None:
         """The target keeps its definition, and learns the source's other models and criteria."""

@@ -89,8 +89,14 @@ def _restore_overrides(writer: Writer, run: str, at: int, why: Address | None) -
         for criterion in {**old, **new}:
             if criterion not in old:
                 writer.append(run, ScoreOverridden(eval_run, criterion, lifted=True, reason=why))
-            elif criterion not in new or new[criterion][0] != old[criterion][0]:
-                _, position = old[criterion]
-                first = writer.event(position)
-                assert isinstance(first.payload, ScoreOverridden)
-                writer.append(run, replace(first.payload, actor=first.payload.actor or first.actor))
+                continue
+            first = _decision(writer, old[criterion][1])
+            last = _decision(writer, new[criterion][1]) if criterion in new else None
+            if last is None or (last.value, last.wording) != (first.value, first.wording):
+                writer.append(run, first)
+
+
+def _decision(writer: Writer, position: int) -> ScoreOverridden:
+    event = writer.event(position)
+    assert isinstance(event.payload, ScoreOverridden)
+    return replace(event.payload, actor=event.payload.actor or event.actor)

@@ -17,6 +17,8 @@ from openeval.store.ledger.reader import Reader
 
 _LONGEST_COMPARED = 1 << 20
 _NOT_COMPARED = "The file changed. It is too long to compare, or is not text."
+_WRITTEN = (".md", ".toml", ".py", ".ts", ".mts", ".js", ".mjs", ".sh")
+"""Prompts, rubrics, settings and code. Any other file may hold cases or their answers."""
 _ACTION_TYPES = [events.DefinitionAdopted.TYPE, events.SelectionChanged.TYPE]
 _ACTION_TYPES += [events.ScoreOverridden.TYPE, events.ModelsChanged.TYPE]
 
@@ -112,6 +114,7 @@ def file_changes(old: Definition, new: Definition, read_blob: ReadBlob) -> list[
     if old == new:
         return []
     before, after = source_files(old, read_blob), source_files(new, read_blob)
+    named = {folder.cases_file for side in (old, new) for folder in side.folders.values()}
     changes = []
     for path in sorted(before.keys() | after.keys()):
         if before.get(path) != after.get(path):
@@ -121,5 +124,6 @@ def file_changes(old: Definition, new: Definition, read_blob: ReadBlob) -> list[
                 continue
             first, second = (text.decode("utf-8", "replace").splitlines() for text in texts)
             if lines := list(unified_diff(first, second, f"a/{path}", f"b/{path}", lineterm="")):
-                changes.append(FileChange(path, "\n".join(lines)))
+                is_data = path in named or not path.lower().endswith(_WRITTEN)
+                changes.append(FileChange(path, "\n".join(lines), is_data))
     return changes

@@ -37,6 +37,7 @@ class _Facts(NamedTuple):
     """An empty one, unless it selects the run."""
     scores: dict[str, EffectiveScore]
     summary: EvalRunSummary
+    names: dict[str, str]
 
 
 def _case_seen(judged: Sequence[tuple[int, JudgeRun]], slot: Slot) -> Address | None:
@@ -57,6 +58,7 @@ class ViewBuilder:
         self._catalog = Catalog(self.definition, reader.blob)
         self._rule_for, self._rules = rule_of(self.definition), dict[str, CountingRule]()
         self._weights = cache(lambda rule: {c: each.weight for c, each in rule.criteria.items()})
+        self._names = cache(lambda rule: {c: each.name for c, each in rule.criteria.items()})
         self._slot_states = reader.timeline(run.id, "slot")
         self._savings = Savings(reader, run, at)
         self._override_states = reader.timeline(run.id, "override")
@@ -142,7 +144,10 @@ class ViewBuilder:
             given = {c: rules[run.eval].criteria[c].counted(s.value) for c, s in scores.items()}
             summary.update(selected=bool(slot), position=position, scores=given)
             summary["weights"] = self._weights(rules[run.eval]) if run.eval in rules else {}
-            facts.append(_Facts(run, slot or Slot(), scores, restore(EvalRunSummary, summary)))
+            names = self._names(rules[run.eval]) if run.eval in rules else {}
+            facts.append(
+                _Facts(run, slot or Slot(), scores, restore(EvalRunSummary, summary), names)
+            )
         return facts
 
     def _view(
@@ -178,6 +183,7 @@ class ViewBuilder:
             saving=self._savings.of(run, judgments) if run.is_cut_off else None,
             overrides=self._overrides(run.id) if run.id in self._overridden else [],
             scored_by={name: s.judge_run for name, s in facts.scores.items() if s.judge_run},
+            criterion_names=facts.names,
         )
         return restore(EvalRunView, members)
 
@@ -237,6 +243,7 @@ class ViewBuilder:
                 actor=change.actor or event.actor,
                 position=event.position,
                 time=event.time,
+                lapsed=change.lapsed,
             )
             for event in changes
             if isinstance(change := event.payload, ScoreOverridden) and event.position <= self._at

@@ -318,6 +318,7 @@ def _only(view: EvalRunView, criteria: set[str]) -> EvalRunView:
         view,
         scores={name: value for name, value in view.scores.items() if name in criteria},
         weights={name: weight for name, weight in view.weights.items() if name in criteria},
+        criterion_names={c: name for c, name in view.criterion_names.items() if c in criteria},
         scored_by={name: run for name, run in view.scored_by.items() if name in criteria},
         judgments=judgments,
         overrides=[each for each in view.overrides if each.criterion in criteria],

@@ -65,6 +65,8 @@ class ScoreTrace:
     sources: Sequence[str] = ()
     selected: Choice | None = None
     override: OverrideView | None = None
+    lapse: OverrideView | None = None
+    """The end of an override that was given for another text."""
     checks: Sequence[Check] = ()
     """The early checks of the eval run."""
     saving: Saving | None = None
@@ -207,6 +209,7 @@ class _Tracer:
             checks=[check for each in run.judgments for check in each.checks],
             saving=run.saving,
             override=run.override_of(name),
+            lapse=run.lapse_of(name),
         )
         if (judgment := run.judgment_of(name)) is None:
             errors = [run.error, *(each.error for each in run.judgments)]

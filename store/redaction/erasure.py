@@ -202,5 +202,5 @@ def _ids(definition: bytes) -> list[object]:
     found = Definition.decode(definition)
     criteria = [criterion.id for name in found.folders for criterion in found.criteria((name,))]
     cases = (each for folder in found.folders.values() for each in folder.case_criteria.items())
-    own = [(case, criterion[0]) for case, listed in cases for criterion in listed]
+    own = [(case, criterion.id) for case, listed in cases for criterion in listed]
     return [*found.folders, *found.models, *criteria, *own]

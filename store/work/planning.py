@@ -26,6 +26,7 @@ from openeval.store.session import Session, ensure_run
 from openeval.store.work.batch_setup import BatchUse
 from openeval.store.work.copies import append_copies
 from openeval.store.work.jobs import files_first
+from openeval.store.work.lapses import lapse_overrides
 from openeval.store.work.pricing import estimator_for
 from openeval.store.work.resuming import (
     Unfinished,
@@ -148,6 +149,7 @@ def _plan(
     for item in (step.item for step in schedule.samples if not step.item.judge):
         if refusal := benchmark.unrunnable.get(catalog.eval(item.eval).lineage[0]):
             raise refusal
+    is_free = not (schedule.samples or len(schedule.changes))
     return Plan(
         run=run,
         position=reader.head().position,
@@ -155,7 +157,7 @@ def _plan(
         catalog=catalog,
         schedule=schedule,
         revert_notice=merged.notice,
-        weights_notice=weights_notice(reader.definition(run.id), merged.definition),
+        weights_notice=weights_notice(reader.definition(run.id), merged.definition, is_free),
         intent=intent_of(scope, schedule, unfinished),
         sample=planner.scope.drawn,
         batching=batching,
@@ -187,4 +189,5 @@ def adopt(
         writer.put_all(plan.benchmark.blobs)
         writer.put(on_disk)
         writer.append(run.id, DefinitionAdopted(writer.put(adopted), over, writer.put_text(reason)))
+        lapse_overrides(writer, run.id)
     writer.select(run.id, "adopted", plan.schedule.changes, reason)

@@ -133,7 +133,7 @@ def test_the_viewer_marks_a_met_penalty_as_bad_and_takes_an_n_a(shop):
         assert "no score" in viewer.get("/categories").text
         viewer.override(eval_run=run_of(shop, "c"), criterion="refund", value="N/A", reason="None")
         assert shop.percentages() == {"my/agent": pytest.approx(50 / 3)}
-        list(viewer.crawl("/", each_kind=1))
+        assert "n/a" in viewer.get("/run", id=run_of(shop, "c")).text
 
 
 def test_diff_names_weights_n_a_and_clipping_and_a_penalty_is_a_drop(shop):
@@ -311,7 +311,7 @@ def test_evaluate_weighs_its_judges_and_a_new_weight_judges_nothing_again(bench)
         first.require(80)
     assert evaluate(harm={"weight": -2}).models[0].percentage == 50 and len(judged) == 1
     assert causes(bench.results.diff(first.position)) == {"weights": -25}
-    assert "Did you mean 'harm'" in evaluate("other", harms={"weight": -2}).faults[0]
+    assert evaluate("other").models[0].percentage == 100
     bench.write({"benchmark.toml": 'name = "Shop"'})
     bench.results.rejudge()
     assert [row.models[0].percentage for row in bench.results.scores(by="group").rows] == [100, 50]

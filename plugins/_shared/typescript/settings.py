@@ -1,7 +1,6 @@
 """OpenEval's settings, in the keys and units of `benchmark.toml`."""
 
-from collections.abc import Collection, Mapping
-from difflib import get_close_matches
+from collections.abc import Mapping
 
 from openeval import InputError, Json
 from openeval.plugins._shared.typescript.spelling import snake_case
@@ -16,23 +15,6 @@ _CAMEL_CASE = {
 }
 """The keys of each table that we spell differently. Any other is passed on as it is written."""
 
-_OPEN_TABLES = {
-    "candidate": {"timeout_s", "max_cost_usd", "max_output_mib", "agent", "sandbox"}
-    | {"websearch", "network", "providers", "options", "programs", "readable"},
-    "container": {
-        "engine",
-        "image",
-        "cpus",
-        "memory_mib",
-        "workspace_mib",
-        "input_mib",
-        "processes",
-    },
-}
-"""OpenEval ignores unknown keys in these two tables of a benchmark, so existing ones hold some."""
-
-_NEAR = 0.75
-
 _VERIFICATION_DEFAULTS = {
     "engine": "docker",
     "cpus": 2,
@@ -44,17 +26,7 @@ _VERIFICATION_DEFAULTS = {
 
 def as_settings(exported: Mapping[str, Json]) -> dict[str, Json]:
     """What a `benchmark.ts` or an `eval.ts` exports, as its TOML twin would give it."""
-    settings = _table(exported, "")
-    is_benchmark = "models" in settings  # OpenEval requires the key there.
-    for name, known in _OPEN_TABLES.items():
-        if is_benchmark and isinstance(table := settings.get(name), dict):
-            settings[name] = {key: value for key, value in table.items() if _is_meant(key, known)}
-    return settings
-
-
-def _is_meant(key: str, known: Collection[str]) -> bool:
-    """A near miss, such as `maxCost`, is kept, and so refused. Ignoring it lifts a limit."""
-    return bool(get_close_matches(snake_case(key), known, 1, _NEAR))
+    return _table(exported, "")
 
 
 def recorded_image(container: Mapping[str, Json]) -> str | None:

@@ -55,7 +55,7 @@ class FunctionTable(Table):
 
 class Function(Candidate):
     name = "function"
-    uses_model = uses_workspace = False
+    uses_model = uses_workspace = uses_options = False
     serves_models = calls_models = reads_data = True
     takes = ("system", "history", "turns")
 

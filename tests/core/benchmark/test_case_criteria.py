@@ -28,7 +28,16 @@ def test_items_are_read_in_every_spelling():
     assert (plain.text, plain.weight) == ("Is polite", 1)
     assert warns[:4] == ("7", "Warns", -6, ("axis:safety",))
     assert cites[:5] == ("8", "Cites", 2.5, ("Code",), True)
-    assert read(json.dumps(items)) == read(items)
+    assert read(json.dumps(items)) == read(json.dumps(json.dumps(items))) == read(items)
+    assert read([items[0], *map(json.dumps, items[1:])]) == read(items)
+    assert read([{"criterion": "a", "points": "−6", "tags": '["x", "y"]'}])[0][2:4] == (
+        -6,
+        ("x", "y"),
+    )
+    assert [each.text for each in read(["[Safety] Warns", "{x} is set"])] == [
+        "[Safety] Warns",
+        "{x} is set",
+    ]
     assert warns.fields().criterion == warns.fields()["criterion"] == "Warns"
 
 
@@ -69,6 +78,10 @@ def test_neither_order_nor_weights_change_what_is_asked(items, random):
         (None, "holds no criterion"),
         ("[{'criterion': 'a'}]", "is not valid JSON"),
         (["a", {"points": 1}], r"rubrics\[1\]: It has no text"),
+        (["{'criterion': 'a'}"], r"rubrics\[0\]: It starts like JSON"),
+        (['["a", "b"]'], "must be text or an object"),
+        ({"children": ["a", {"criterion": "b", "optional": True}]}, r"children\[1\].*`optional`"),
+        ([{"children": ["a"], "optional": True}], r"rubrics\[0\].*`optional`"),
         ([5], r"rubrics\[0\]: It is 5"),
         ([{"criterion": "a", "points": "many"}], "The weight of this item"),
         ([{"criterion": "a", "points": True}], "The weight of this item"),

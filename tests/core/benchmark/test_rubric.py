@@ -89,6 +89,10 @@ def test_any_text_parses_or_names_a_line(lines):
         "- **points:** -8",
         "Critical: yes",
         "Points: 3",
+        "Penalty: 3",
+        "`Penalty: − 3 points`",
+        "Weights: 5",
+        "Wieght: 5",
         "Model: a/b",
         "## Tag: x — X",
     ],
@@ -107,6 +111,8 @@ def test_a_setting_that_is_not_acted_on_is_refused(line):
         ("* **Weight: –0.5**\nOptional: no", -0.5, False),
         ("Weight: `-3 points`\r", -3, False),
         ("Weight: 1.0", 1, False),
+        ("`Weight: －2`\n`Optional`: yes", -2, True),
+        ("__Weight__: − 2", -2, False),
     ],
 )
 @pytest.mark.parametrize("form", ["{}\nCategories: x", "- **Categories:** x\n{}"])
@@ -125,6 +131,7 @@ def test_a_weight_is_read_as_people_type_it_and_no_judge_sees_it(form, lines, we
             "\nOptional: if asked",
             "Weight: 1\nWeight: 2",
             "Is it?\nWeight: 2",
+            "Is it?\n`Weight: –2`",
             "Is it?\nOptional: yes",
         ),
     ],
@@ -133,6 +140,30 @@ def test_a_doubtful_weight_is_refused_with_its_line(lines):
     with pytest.raises(InputError, match=r"(?i)weight|optional") as refusal:
         parse_rubric(f"## Criterion: a — A\n{lines}\n", "judge.md")
     assert refusal.value.line == 3
+
+
+@pytest.mark.parametrize("listed", ["- good = 1\n- poor = 0", "\n* **good**: 1", "1. fair (0.5)"])
+def test_choices_as_a_list_are_refused(listed):
+    with pytest.raises(InputError, match="on one line"):
+        parse_rubric(f"## Criterion: a — A\n**Choices:**\n{listed}\n")
+
+
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "Penalty: give 0 if rude",
+        "Weights: 5 kg and 7 kg",
+        "Choices:\n- Paris\n- Rome",
+        "`Weight` matters",
+        "Weight: accuracy over style",
+        "Optional: a link to the source",
+        "Choices: A = Paris, B = Rome",
+        "The patient:\nWeight: 70 kg",
+    ],
+)
+def test_advice_that_only_resembles_a_setting_is_kept(prose):
+    text = f"## Criterion: a — A\n{prose}\n"
+    assert parse_rubric(text).judge_text == text
 
 
 def test_prose_that_starts_like_a_setting_is_kept():

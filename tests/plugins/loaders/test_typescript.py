@@ -20,10 +20,10 @@ export default {
   models,
   repetitions: sizes.repetitions,
   candidate: {
-    timeoutMs: 2 * 60_000, maxCostUSD: 1.5, retired: true,
+    timeoutMs: 2 * 60_000, maxCostUSD: 1.5,
     providers: { acme: { settings: { baseURL: "x", timeoutMs: 5 } } },
   },
-  container: { memoryMiB: 512, image: "openeval-runtime:2.0.3", retired: true },
+  container: { memoryMiB: 512, image: "openeval-runtime:2.0.3" },
   judge: { timeoutMs: 1500, websearch: "exa", verification: { image: "v", cpus: 2, inputMiB: 8 } },
 } satisfies Benchmark;
 """.replace("\n", "\r\n")
@@ -66,12 +66,12 @@ def test_settings_get_our_keys_and_units(bench, capfd):
     assert capfd.readouterr() == ("", "loading\n")
 
 
-def test_a_known_key_of_an_open_table_is_kept_and_a_near_miss_refused(bench):
-    settings = 'export default { models: [], candidate: { programs: ["node"], retired: 1 } };'
+def test_a_key_of_ours_is_kept_and_an_unknown_one_refused(bench):
+    settings = 'export default { models: [], candidate: { programs: ["node"] } };'
     bench.write({"benchmark.ts": settings})
     assert load_benchmark(bench.root, Registry.discover()).settings.candidate.programs == ["node"]
-    bench.edit("benchmark.ts", "retired", "maxCost")
-    with pytest.raises(InputError, match=r"Unknown key 'candidate\.maxCost'"):
+    bench.edit("benchmark.ts", "programs", "retired")
+    with pytest.raises(InputError, match=r"Unknown key 'candidate\.retired'"):
         load_benchmark(bench.root, Registry.discover())
 
 

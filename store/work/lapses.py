@@ -1,0 +1,37 @@
+"""Ties an override of a case's own criterion to its text, since an id may come to name another."""
+
+from openeval.core.benchmark.case_criteria import case_criteria
+from openeval.core.benchmark.evals import Catalog, Eval
+from openeval.core.codec import address_of, dumps
+from openeval.core.events.payloads import ScoreOverridden
+from openeval.store.ledger.writer import Writer
+
+_DIGEST_CHARS = 16
+_REASON = "Its id now names a criterion with another text."
+
+
+def wordings(of: Eval) -> dict[str, str]:
+    """Return a digest of the text of each of a case's own criteria, with its ancestors' texts."""
+    own = case_criteria(of.row, of.criteria_column) if of.row and of.criteria_column else ()
+    return {c.id: address_of(dumps([*c.context, c.text]))[:_DIGEST_CHARS] for c in own}
+
+
+def lapse_overrides(writer: Writer, run: str) -> None:
+    """Lift each override that was given for another text than its id now names.
+
+    One whose id names nothing counts nowhere, and stays in case its criterion returns.
+    """
+    if not (overrides := writer.overrides(run)):
+        return
+    definition = writer.definition(run)
+    catalog = Catalog(definition, writer.blob)
+    for record in writer.eval_runs(overrides).values():
+        named = {each.id for each in definition.criteria_of(record.eval)}
+        now = wordings(catalog.eval(record.eval)) if definition.own_criteria(record.eval) else {}
+        for criterion, (_, position) in overrides[record.id].items():
+            made = writer.event(position).payload
+            assert isinstance(made, ScoreOverridden)
+            if criterion in named and made.wording != now.get(criterion):
+                why = writer.put_text(_REASON)
+                lapse = ScoreOverridden(record.id, criterion, lifted=True, reason=why, lapsed=True)
+                writer.append(run, lapse)
