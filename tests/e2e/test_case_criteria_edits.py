@@ -102,7 +102,10 @@ def test_reports_and_private_pages_keep_cases_to_themselves(bench, server):
         assert "cases.jsonl" in report and "+Be fair." in report
     assert "Ask quince" in exported(results, "html", since=start, recordings=True)
     with viewing(results) as viewer:
-        pages = [viewer.get("/changes", before=start, private=1), viewer.get("/evals", private=1)]
+        pages = [
+            viewer.get("/changes/causes", private=1, **{"from": start}),
+            viewer.get("/evals", private=1),
+        ]
         for path in ("/eval?", "/run?", "/judgment?"):
             pages.append(viewer.get(next(to for to in pages[-1].links if to.startswith(path))))
     assert "Causes" in pages[0].text
