@@ -1,9 +1,11 @@
 """What explains a diff: the flipped verdicts, the edited files, and who did what."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from difflib import unified_diff
 from functools import cache
+from itertools import pairwise
 
 from openeval.core.benchmark.definition import Definition, source_files
 from openeval.core.codec import ReadBlob
@@ -16,6 +18,7 @@ from openeval.store.db import schema as tables
 from openeval.store.ledger.reader import Reader
 
 _LONGEST_COMPARED = 1 << 20
+_MOST_STEPS = 5_000_000
 _NOT_COMPARED = "The file changed. It is too long to compare, or is not text."
 _WRITTEN = (".md", ".toml", ".py", ".ts", ".mts", ".js", ".mjs", ".sh")
 """Prompts, rubrics, settings and code. Any other file may hold cases or their answers."""
@@ -109,6 +112,12 @@ def _reasons(
     return with_reason
 
 
+def _steps(first: list[str], second: list[str]) -> int:
+    """Estimate difflib's work: it may read every line again for each stretch that is unchanged."""
+    breaks = (Counter(pairwise(first)) - Counter(pairwise(second))).total()
+    return len(first) * min(breaks, (Counter(first) & Counter(second)).total())
+
+
 def file_changes(old: Definition, new: Definition, read_blob: ReadBlob) -> list[FileChange]:
     """Compare the source files of two definitions."""
     if old == new:
@@ -123,7 +132,9 @@ def file_changes(old: Definition, new: Definition, read_blob: ReadBlob) -> list[
                 changes.append(FileChange(path, _NOT_COMPARED))
                 continue
             first, second = (text.decode("utf-8", "replace").splitlines() for text in texts)
-            if lines := list(unified_diff(first, second, f"a/{path}", f"b/{path}", lineterm="")):
+            if _steps(first, second) > _MOST_STEPS:
+                changes.append(FileChange(path, _NOT_COMPARED))
+            elif lines := list(unified_diff(first, second, f"a/{path}", f"b/{path}", lineterm="")):
                 is_data = path in named or not path.lower().endswith(_WRITTEN)
                 changes.append(FileChange(path, "\n".join(lines), is_data))
     return changes

@@ -80,6 +80,20 @@ def test_diff_names_a_weight_beside_an_edited_text(bench, server):
     assert parts == {"weights": 25, "judge_edited": -50}
 
 
+def test_a_long_file_that_changed_throughout_is_not_compared_line_by_line(bench, server):
+    def weigh(points):
+        cases = [
+            {"id": "one", "q": "Hi", "rubrics": ["a"], "more": [[n, points] for n in range(2000)]}
+        ]
+        bench.write({"evals/qa/cases.json": json.dumps(cases, indent=1)})
+        return results.run(yes=True).position
+
+    results = make(bench, server, {})
+    (bench.root / "evals/qa/cases.jsonl").unlink()
+    (file,) = results.diff(weigh(-1), weigh(-2)).files
+    assert "too long to compare" in file.diff
+
+
 @pytest.mark.parametrize(("prompt", "is_free"), [("{{q}}", True), ("{{q}} {{rubrics}}", False)])
 def test_a_new_weight_is_called_free_only_if_it_is(bench, server, prompt, is_free):
     results = make(bench, server, {"one": [item("a")]})
