@@ -16,8 +16,8 @@ from openeval.core.benchmark.withholding import BenchmarkBuffer
 from openeval.core.codec import compact, loads
 from openeval.core.errors import InputError
 
-GRADER = "case-criteria"
-"""The judge's name in an eval that has no rubric to lend it one."""
+GRADER = "cases.criteria"
+"""The judge's name in an eval that has no rubric to lend it one: that of the setting."""
 
 
 def with_case_criteria(
