@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from openeval.cli.terminal import count, table, wrapped
-from openeval.store.commands.label import Labelled
+from openeval.store.commands._labeller import Labelled
 from openeval.store.commands.sample import Sample
 
 

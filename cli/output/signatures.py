@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from openeval.cli.terminal import count, table
 from openeval.core.scoring.aggregate import Bounds, ModelScore
+from openeval.core.scoring.statistics.totals import corrected_text
 from openeval.core.text import one_line
 from openeval.store.commands.snapshot import SignedSnapshot
 from openeval.store.queries._signatures import Signature
@@ -38,8 +39,17 @@ def signature_lines(good: Signature) -> Iterator[str]:
 
 
 def _score_lines(scores: list[SignedScore]) -> Iterator[str]:
-    rows = ([each.model, _figure(each), count(each.evals, "eval")] for each in scores)
+    rows = (
+        [each.model, _figure(each), count(each.evals, "eval"), _corrected(each)] for each in scores
+    )
     yield from (f"  {line}" for line in table(rows, right=(1,)))
+
+
+def _corrected(score: SignedScore) -> str:
+    if not (found := score.corrected):
+        return ""
+    edited = ", seen before a rubric edit" if found.rubric_edited else ""
+    return f"corrected {corrected_text(found)} from {count(found.labels, 'labelled eval')}{edited}"
 
 
 def _figure(score: SignedScore) -> str:

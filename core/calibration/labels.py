@@ -34,6 +34,13 @@ class Label:
     time: int
     position: int
     """Of their first label of it, from when on they could have fitted a judge to it."""
+    wording: Address | None = None
+    """The text of a case's own criterion."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """What a later label must share with it to take its place."""
+        return self.wording or self.criterion, self.actor
 
 
 def read_label(written: Json, penalty: str | None = None) -> Score:

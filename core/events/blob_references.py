@@ -24,6 +24,7 @@ _FIELDS = {
     "access": LEAF,
     "statement": LEAF,
     "signature": LEAF,
+    "criterion_text": LEAF,
 }
 
 

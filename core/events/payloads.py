@@ -363,6 +363,8 @@ class LabelGiven(Payload):
     """Their note."""
     given_at: int | None = None
     """When they gave it, where a merge copied it."""
+    criterion_text: Address | None = None
+    """The text of a case's own criterion. The label is of that, whichever id it later has."""
 
 
 @dataclass(frozen=True)

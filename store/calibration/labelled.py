@@ -12,6 +12,7 @@ from openeval.core.calibration.agreement import Agreement, Verdict, agreement, j
 from openeval.core.calibration.improvement import Improvement, PairedVerdict, improvement
 from openeval.core.calibration.labels import Label, consensus
 from openeval.core.calibration.trials import Question, declared
+from openeval.core.calibration.wordings import wordings
 from openeval.core.errors import InputError
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import IMPORTED
@@ -40,12 +41,13 @@ class Item:
     criterion: CriterionDefinition
     judge: str
     verdict: Verdict
+    subject: str
+    """The criterion's id, or for one of a case's own, its wording."""
 
 
 def labelled_runs(book: LabelBook, scope: Scope) -> list[LabelledRun]:
     """List the selected runs that have labels, as far as the filters let them through."""
-    reader = book.reader
-    catalog = Catalog(reader.definition(book.run.id), reader.blob)
+    reader, catalog = book.reader, book.catalog
     slots = reader.slots(book.run.id).values() if book.labels else ()
     runs = reader.eval_runs(each.eval_run for each in slots if each.active and each.eval_run)
     found = [LabelledRun(run, labels) for run in runs.values() if (labels := book.labels_of(run))]
@@ -70,11 +72,12 @@ def judged_items(
     judgments = read_judgments(reader, judge_runs.values())
     values = {name: run.scores for name, run in judge_runs.items()}
     rules = views.rules({key.eval for key in slots})
-    for run, labels in labelled:
+    for run, _ in labelled:
         if not (slot := slots.get(run.slot)) or slot.eval_run != run.id:
             continue
         rule, of = rules[run.eval], catalog.eval(run.eval)
         scores = effective_scores(rule, slot, values, {})
+        labels, worded = book.labels_of(run, catalog), wordings(catalog, run.eval)
         for name, criterion in rule.criteria.items():
             theirs = question.counterpart(name)
             label = consensus(labels, CriterionDefinition(theirs, "", optional=criterion.optional))
@@ -95,7 +98,7 @@ def judged_items(
                 [given.reason if given else "" if source else _UNJUDGED],
             )
             title = judge_title(views.definition, of, judge) if judge in of.judges else judge
-            yield Item(run, criterion, title, verdict)
+            yield Item(run, criterion, title, verdict, worded.get(name, name))
 
 
 def _owner(of: Eval, criterion: str, judgment: JudgeRun | None) -> str:
@@ -124,13 +127,13 @@ def paired_test(
         row = agreement("", "", [item.verdict], threshold)
         return bool(row.agreed) if row.compared else None
 
-    earlier = {(each.run.id, each.criterion.id): agrees(each) for each in then}
+    earlier = {(each.run.id, each.subject): agrees(each) for each in then}
     if all(each is None for each in earlier.values()):
         raise InputError(
             f"No judge had scored these labelled runs at position {position}. `openeval log` "
             "lists points."
         )
-    keyed = (((each.run.id, each.criterion.id), each) for each in now)
+    keyed = (((each.run.id, each.subject), each) for each in now)
     paired = [PairedVerdict(e.run.eval, earlier[k], agrees(e)) for k, e in keyed if k in earlier]
     return improvement(paired, position)
 
@@ -153,7 +156,7 @@ def label_notices(
         )
     first = min((label.position for each in labelled for label in each.labels), default=None)
     evals = {each.run.eval for each in labelled}
-    if is_edited(reader.definition(run, first), reader.definition(run), evals, reader.blob):
+    if is_edited(reader.definition(run, first), book.definition, evals, reader.blob):
         yield (
             "The rubric was edited after these labels were seen. If it was fitted to them, it will "
             "do less well on others: label a sample with a new --seed."
@@ -164,5 +167,5 @@ def has_unadopted_edit(
     book: LabelBook, labelled: Sequence[LabelledRun], files: Definition, blobs: Mapping[str, bytes]
 ) -> bool:
     """Tell whether the judges on disk are other than those whose judgments are selected."""
-    adopted, evals = book.reader.definition(book.run.id), {each.run.eval for each in labelled}
+    adopted, evals = book.definition, {each.run.eval for each in labelled}
     return is_edited(adopted, files, evals, lambda at: blobs.get(at) or book.reader.blob(at))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from openeval.core.benchmark.criteria import CRITERION_ID, bad_id
-from openeval.core.benchmark.evals import Catalog
 from openeval.core.calibration.draws import encode_populations
 from openeval.core.errors import InputError
 from openeval.core.events.ids import derived_id
@@ -86,9 +85,8 @@ def sample(
         draw = next(each for each in book.draws if each.id == drawn.id)
         tasks, unrecorded = tasks_of(book, draw, evals)
         if path:
-            catalog = Catalog(definition, reader.blob)
             undone_first = sorted(tasks, key=lambda each: not each.lacking())
-            shown = ((each, exhibit_of(reader, catalog, each.run)) for each in undone_first)
+            shown = ((each, exhibit_of(reader, book.catalog, each.run)) for each in undone_first)
             write_sheet(path, shown, session.secrets())
     items: list[DrawnItem] = []
     for task in tasks:

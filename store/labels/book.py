@@ -1,12 +1,16 @@
 """The draws and labels of a benchmark run, and the recordings that they are about."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import cache, cached_property
 from itertools import chain
 from typing import NamedTuple
 
+from openeval.core.benchmark.definition import Definition
+from openeval.core.benchmark.evals import Catalog
 from openeval.core.calibration.draws import Draw, decode_populations
 from openeval.core.calibration.labels import Label
+from openeval.core.calibration.wordings import wordings
 from openeval.core.codec import loads
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, SampleDrawn
@@ -29,6 +33,17 @@ class LabelBook:
 
     def __init__(self, reader: Reader, run: BenchmarkRun, at: int | None = None) -> None:
         self.reader, self.run, self.at = reader, reader.run(run.id, at) or run, at
+        self._text = cache(reader.text)
+
+    @cached_property
+    def definition(self) -> Definition:
+        """The definition that was adopted at this position."""
+        return self.reader.definition(self.run.id, self.at)
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        """The evals of that definition."""
+        return Catalog(self.definition, self.reader.blob)
 
     @cached_property
     def draw_events(self) -> dict[int, SampleDrawn]:
@@ -59,11 +74,21 @@ class LabelBook:
                         known[key] = label
         return found
 
-    def labels_of(self, run: EvalRun) -> list[Label]:
-        """List the labels in force on a recording, under its eval's earlier names too."""
+    def labels_of(self, run: EvalRun, under: Catalog | None = None) -> list[Label]:
+        """List the labels in force on a recording, under its eval's earlier names too.
+
+        Those of a case's own criteria take the ids that their texts have `under` a catalog,
+        and are left out where it lacks the text.
+        """
+        given = [x for e in self.with_originals(run) for x in self.labels.get(e.id, {}).values()]
+        own = wordings(under or self.catalog, run.eval) if given else {}
+        ids: dict[str | None, str] = {wording: name for name, wording in own.items()}
         found: dict[tuple[str, str], Label] = {}
-        for each in self.with_originals(run):
-            found = self.labels.get(each.id, {}) | found
+        for label in sorted(given, key=lambda each: each.time):
+            if name := label.wording and ids.get(self._text(label.wording)):
+                found[name, label.actor] = replace(label, criterion=name)
+            elif not label.wording and label.criterion not in own:
+                found[label.key] = label
         return [each for each in found.values() if each.value is not None]
 
     def with_originals(self, run: EvalRun) -> Iterator[EvalRun]:

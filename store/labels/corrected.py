@@ -62,6 +62,10 @@ class _Sample:
     lacking: int
     """How many labels it still needs."""
 
+    @property
+    def is_complete(self) -> bool:
+        return not self.outside and not self.lacking
+
 
 class _Corrector:
     def __init__(
@@ -70,7 +74,6 @@ class _Corrector:
         self._book, self._reader, self._categories = book, book.reader, categories
         self._evals = {each.eval: each for each in evals}
         self._criteria = criteria_to_label(evals)
-        self._definition_at = cache(lambda at: book.reader.definition(book.run.id, at))
         self._is_edited_since = cache(self._find_edit)
         self._known: dict[tuple[str, str], list[Repetition]] = {}
 
@@ -82,7 +85,7 @@ class _Corrector:
             return _none(late if self._book.draws else _NO_DRAW)
         if not all(self._evals[name].criteria or self._criteria[name] for name in cells):
             return _none("Some evals have no criteria. Write a judge, and run `openeval rejudge`.")
-        if not (complete := [each for each in samples if not each.outside and not each.lacking]):
+        if not (complete := [each for each in samples if each.is_complete]):
             return _none(_missing(samples[-1]))
         # Every completed draw counts, so that drawing again cannot take a result back. The one
         # exception is a draw that the rubric may have been fitted to, once another is at hand.
@@ -125,10 +128,9 @@ class _Corrector:
 
     def _labels(self, name: str, model: str) -> list[dict[str, Score]]:
         """People's values of each repetition. One that has no recording has none."""
-        return [
-            {c.id: consensus(self._book.labels_of(run), c) for c in self._criteria[name] if run}
-            for _, run in self._known[name, model]
-        ]
+        given = (self._book.labels_of(r) if r else None for _, r in self._known[name, model])
+        criteria = self._criteria[name]
+        return [{} if own is None else {c.id: consensus(own, c) for c in criteria} for own in given]
 
     def _seen(self, sample: _Sample, model: str) -> int:
         """Return the position from which a sample's labels could be seen."""
@@ -138,7 +140,7 @@ class _Corrector:
         return min((position for position in given if position > begun), default=begun)
 
     def _find_edit(self, since: int) -> bool:
-        then, now = self._definition_at(since), self._definition_at(self._book.at)
+        then, now = self._reader.definition(self._book.run.id, since), self._book.definition
         return is_edited(then, now, self._evals, self._reader.blob)
 
     @cached_property
@@ -160,7 +162,7 @@ class _Corrector:
             stored = reader.timeline(book.run.id, "cell").items(book.at, f"{name}\t")
             others = {key.partition("\t")[2]: each for key, each in stored}
             tallies.append((name, others | {model: tally.encode()}))
-        rescored = scorer_of(self._definition_at(book.at))(tallies)
+        rescored = scorer_of(book.definition)(tallies)
         return {each.eval: each.cells[model] for each in in_categories(rescored, self._categories)}
 
     @cached_property
@@ -213,9 +215,12 @@ def _caveats(
             "The rubric was edited after these labels were seen. If it was fitted to them, the "
             "corrected score is less sure than it looks: label a sample with a new --seed."
         )
-    seeds = {each.draw.seed for each in used}
-    if unused := {each.draw.seed for each in samples} - seeds:
-        yield (
-            f"Draws with {len(unused):,} other {'seed' if len(unused) == 1 else 'seeds'} do not "
-            "count, being incomplete or older than an edit. To choose among draws biases a score."
-        )
+    others = {each.draw.seed for each in samples} - {each.draw.seed for each in used}
+    if fitted := others & {each.draw.seed for each in samples if each.is_complete}:
+        yield f"{_draws(fitted)} left out, being older than an edit of the rubric."
+    if unfinished := others - fitted:
+        yield f"{_draws(unfinished)} incomplete. To choose which to complete biases a score."
+
+
+def _draws(seeds: set[int]) -> str:
+    return f"{len(seeds):,} other draws are" if len(seeds) > 1 else "Another draw is"

@@ -7,6 +7,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from openeval.core.benchmark.evals import Catalog
+from openeval.core.calibration.wordings import written_criteria
 from openeval.core.events.payloads import EvalRun
 from openeval.core.recording.evidence import item_text
 from openeval.core.recording.model import Message, NativeEvent, Recording, ToolCall
@@ -33,6 +34,8 @@ class Exhibit:
     prompt: list[Part]
     case: list[Part]
     work: list[Part]
+    contexts: dict[str, tuple[str, ...]]
+    """By id, the texts above each criterion in its case's tree."""
 
 
 def exhibit_of(reader: Reader, catalog: Catalog, run: EvalRun) -> Exhibit:
@@ -52,7 +55,10 @@ def exhibit_of(reader: Reader, catalog: Catalog, run: EvalRun) -> Exhibit:
     if run.state not in ("completed", "stopped"):
         work.append(Part("the run ended as", run.state.replace("_", " ")))
     data = catalog.eval(run.eval).candidates_row or recording.data
-    return Exhibit(prompt, [Part(key, as_text(value)) for key, value in data.items()], work)
+    case = [Part(key, as_text(value)) for key, value in data.items()]
+    return Exhibit(
+        prompt, case, work, {c.id: c.context for c in written_criteria(catalog, run.eval)}
+    )
 
 
 def _part(item: Message | ToolCall) -> Part:

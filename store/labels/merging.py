@@ -14,4 +14,5 @@ def unmerged(ours: LabelBook, theirs: LabelBook) -> Iterator[SampleDrawn | Label
         for key, label in labels.items():
             own = ours.labels.get(eval_run, {}).get(key)
             if own is None or own.time < label.time:
-                yield LabelGiven(eval_run, *key, label.value, label.note, label.time)
+                said = label.criterion, label.actor, label.value, label.note
+                yield LabelGiven(eval_run, *said, label.time, label.wording)

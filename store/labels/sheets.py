@@ -19,7 +19,7 @@ from openeval.store.labels.tasks import Task, requirement
 
 _COLUMNS = (
     *("number", "eval_run", "eval", "model", "criterion", "requirement"),
-    *("prompt", "case", "response", "label", "note", "labelled_by"),
+    *("prompt", "case", "response", "label", "note", "labelled_by", "wording"),
 )
 _NEEDED = ("eval_run", "criterion", "label")
 _SHAPE = Shape("eval_run", needs_key=True, reads=_NEEDED)
@@ -34,6 +34,7 @@ class SheetRow(NamedTuple):
     criterion: str
     label: str
     note: str
+    wording: str
     source: Row
 
 
@@ -48,10 +49,11 @@ def read_sheet(path: Path) -> Iterator[SheetRow]:
         values = {key.strip().lower(): value for key, value in checked(row, path).values.items()}
         if missing := [name for name in _NEEDED if name not in values]:
             raise row.error(f"The table has no column '{missing[0]}'.", path)
-        texts = ("" if values.get(n) is None else as_text(values[n]) for n in (*_NEEDED, "note"))
-        eval_run, criterion, label, note = (each.strip().removeprefix("'") for each in texts)
+        cells = (values.get(name) for name in (*_NEEDED, "note", "wording"))
+        texts = ("" if each is None else as_text(each).strip().removeprefix("'") for each in cells)
+        eval_run, criterion, label, note, wording = texts
         if label or note:
-            yield SheetRow(eval_run, criterion, label, note, row)
+            yield SheetRow(eval_run, criterion, label, note, wording, row)
 
 
 def require_replaceable(path: Path) -> None:
@@ -104,8 +106,9 @@ def _rows(task: Task, exhibit: Exhibit, secrets: Sequence[str]) -> Iterator[Iter
     )
     for criterion in task.criteria:
         people = sorted(each.actor for each in task.labels if each.criterion == criterion.id)
-        names = (run.id, run.eval, run.model, criterion.id, requirement(criterion))
-        texts = (*names, prompt, case, response, "", "", ", ".join(people))
+        asked = requirement(criterion, exhibit.contexts.get(criterion.id, ()))
+        texts = [run.id, run.eval, run.model, criterion.id, asked, prompt, case, response]
+        texts += ("", "", ", ".join(people), task.marks.get(criterion.id, ""))
         yield [literal_cell(mask_keys(each, secrets)) for each in texts]
 
 

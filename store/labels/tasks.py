@@ -1,11 +1,12 @@
 """What a draw asks people to label."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.calibration.draws import Draw, criteria_to_label, lot
 from openeval.core.calibration.labels import Label, consensus
+from openeval.core.calibration.wordings import mark_of, wordings
 from openeval.core.events.payloads import EvalRun
 from openeval.core.scoring.aggregate import EvalScores
 from openeval.store.labels.book import LabelBook
@@ -21,6 +22,8 @@ class Task:
     run: EvalRun
     criteria: Sequence[CriterionDefinition]
     labels: Sequence[Label]
+    marks: Mapping[str, str]
+    """By id, the marks of the wordings of its case's own criteria."""
 
     def lacking(self, actor: str | None = None) -> list[CriterionDefinition]:
         """List the criteria that nobody has labelled, or that one person has not."""
@@ -43,12 +46,16 @@ def tasks_of(book: LabelBook, draw: Draw, evals: Sequence[EvalScores]) -> tuple[
         more = draw.criteria or ([] if own or counted[run.eval] else [DEFAULT_CRITERION])
         own |= {name: CriterionDefinition.undeclared(name) for name in more if name not in own}
         if own:
-            tasks.append(Task(run, list(own.values()), book.labels_of(run)))
+            worded = wordings(book.catalog, run.eval)
+            marks = {name: mark_of(wording) for name, wording in worded.items()}
+            tasks.append(Task(run, list(own.values()), book.labels_of(run), marks))
     tasks.sort(key=lambda each: (lot(draw.seed, each.run.eval), lot(draw.seed, each.run.id)))
     return tasks, runs.count(None)
 
 
-def requirement(criterion: CriterionDefinition) -> str:
-    """Say what a label of a criterion means."""
+def requirement(criterion: CriterionDefinition, context: Sequence[str] = ()) -> str:
+    """Say what a label of a criterion means. `context` is the texts of its ancestors in a tree."""
     penalty = " (a penalty: 1 if it happened)" if criterion.weight < 0 else ""
-    return f"{criterion.name}{penalty}{' (n/a if it does not apply)' if criterion.optional else ''}"
+    optional = " (n/a if it does not apply)" if criterion.optional else ""
+    under = f" (under: {' > '.join(context)})" if context else ""
+    return f"{criterion.name}{under}{penalty}{optional}"

@@ -1,6 +1,6 @@
 """People's labels by eval run, and the samples that were drawn for them."""
 
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 from openeval.core.calibration.labels import Label
 from openeval.core.codec import dumps, loads
@@ -20,16 +20,17 @@ def project_labelling(reader: ProjectionReader, backend: Backend, event: Project
         draws.set(backend, event.position, {said.id: dumps(event.position)}, draws.now([said.id]))
         return
     assert isinstance(said, LabelGiven)
-    timeline, key = reader.timeline(event.run, "label"), (said.criterion, said.actor)
+    timeline, time = reader.timeline(event.run, "label"), said.given_at or event.time
     old = timeline.now([said.eval_run])
     labels = decode_labels(old[said.eval_run].value) if old else {}
-    first = labels[key].position if key in labels else event.position
-    labels[key] = Label(*key, said.value, said.reason, said.given_at or event.time, first)
+    given = said.criterion, said.actor, said.value, said.reason
+    new = Label(*given, time, event.position, said.criterion_text)
+    labels[new.key] = replace(new, position=labels.get(new.key, new).position)
     encoded = dumps([list(astuple(each)) for each in labels.values()])
     timeline.set(backend, event.position, {said.eval_run: encoded}, old)
 
 
 def decode_labels(stored: bytes) -> dict[tuple[str, str], Label]:
-    """Read an eval run's labels, by criterion and actor."""
+    """Read an eval run's labels, by their keys."""
     labels = (Label(*each) for each in loads(stored))
-    return {(each.criterion, each.actor): each for each in labels}
+    return {each.key: each for each in labels}

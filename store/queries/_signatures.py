@@ -31,7 +31,8 @@ class Signature(Statement):
 
 def statement_at(reader: Reader, run: str, snapshot: str, position: int) -> Statement:
     """Return what the ledger says of a snapshot."""
-    return Statement.of(reader.head(1).hash, snapshot, scorecard(reader, run, position))
+    card = scorecard(reader, run, position, corrected=True)
+    return Statement.of(reader.head(1).hash, snapshot, card)
 
 
 def snapshot_position(reader: Reader, run: str, name: str) -> int | None:

@@ -3,7 +3,9 @@
 import json
 from dataclasses import asdict, dataclass
 
+from openeval.core.codec import Json
 from openeval.core.scoring.scorecard import Scorecard
+from openeval.core.scoring.statistics.corrected import Corrected
 from openeval.core.scoring.statistics.totals import ModelTotal
 
 FORMAT = "openeval signed snapshot 1"
@@ -20,13 +22,21 @@ class SignedScore:
     lower: float
     upper: float
     evals: int
+    corrected: Corrected | None = None
+    """What people would give. The text has it only where a completed draw gives one."""
 
     @classmethod
     def of(cls, total: ModelTotal) -> "SignedScore":
         """Take the figures of a scorecard's total."""
-        percentage = None if total.percentage is None else round(total.percentage, _DIGITS)
-        lower, upper = round(total.bounds.lower, _DIGITS), round(total.bounds.upper, _DIGITS)
-        return cls(total.model, percentage, lower, upper, total.evals)
+        figures = total.percentage, total.bounds.lower, total.bounds.upper
+        percentage, lower, upper = map(_rounded, figures)
+        if corrected := total.corrected:
+            corrected = Corrected(**{name: _rounded(v) for name, v in vars(corrected).items()})
+        return cls(total.model, percentage, lower, upper, total.evals, corrected)
+
+
+def _rounded(value: Json) -> Json:
+    return None if value is None else value if isinstance(value, int) else round(value, _DIGITS)
 
 
 @dataclass(frozen=True)
@@ -50,7 +60,7 @@ class Statement:
 
     def encode(self) -> bytes:
         """Return the text to sign. It is JSON in ASCII, so no name can pose as another line."""
-        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2).encode() + b"\n"
+        return json.dumps({"format": FORMAT, **self._claims()}, indent=2).encode() + b"\n"
 
     def difference(self, signed: bytes) -> str | None:
         """Say how a signed text departs from this statement, if it does."""
@@ -60,9 +70,16 @@ class Statement:
             claims = None
         if not isinstance(claims, dict) or claims.get("format") != FORMAT:
             return "is no statement that this release knows"
-        for name, value in asdict(self).items():
+        for name, value in self._claims().items():
             if claims.get(name) != value:
                 theirs, ours = json.dumps(claims.get(name)), json.dumps(value)
                 return f"gives the {name} as {theirs}, and the ledger gives {ours}"
         # A key that is repeated or added would show a reader what was never compared.
         return None if signed == self.encode() else "says more than the ledger does"
+
+    def _claims(self) -> dict[str, Json]:
+        claims = asdict(self)
+        for score in claims["scores"]:
+            if score["corrected"] is None:
+                del score["corrected"]
+        return claims

@@ -9,9 +9,8 @@ from starlette.responses import Response
 from openeval.cli.viewer.templating import render
 from openeval.cli.viewer.url import Url
 from openeval.cli.viewer.visit import Visit
-from openeval.core.benchmark.evals import Catalog
 from openeval.core.errors import InputError
-from openeval.store.commands.label import label
+from openeval.store.commands._labeller import Labeller
 from openeval.store.labels.book import LabelBook
 from openeval.store.labels.exhibits import Part, exhibit_of
 from openeval.store.labels.tasks import requirement, tasks_of
@@ -37,7 +36,7 @@ def labelling(visit: Visit) -> Response:
     if not number:
         return render("label.html", url=url, actor=actor, task=None, **progress)
     task = tasks[number - 1]
-    exhibit = exhibit_of(visit.reader, Catalog(visit.whole.definition, visit.reader.blob), task.run)
+    exhibit = exhibit_of(visit.reader, book.catalog, task.run)
     names = [task.run.model, visit.name(task.run.model), *task.run.served_by]
     own = {each.criterion: each for each in task.labels if each.actor == actor}
     return render(
@@ -48,6 +47,7 @@ def labelling(visit: Visit) -> Response:
         run=visit.run.id,
         parts=_unnamed([*exhibit.prompt, *exhibit.work], names),
         case=_unnamed(exhibit.case, names),
+        contexts=exhibit.contexts,
         own=own,
         notes={name: visit.reader.text(each.note) for name, each in own.items()},
         requirement=requirement,
@@ -67,5 +67,10 @@ def _unnamed(parts: Iterable[Part], names: Iterable[str]) -> list[Part]:
 
 def give_label(session: Session, form: QueryParams) -> None:
     """Record the label in a form."""
-    given = (form.get(name, "") for name in ("eval_run", "criterion", "value"))
-    label(session, *given, note=form.get("note", "").strip() or None)
+    names = ("eval_run", "criterion", "value", "note", "wording")
+    with session.change() as (writer, run):
+        labeller = Labeller(writer, run)
+        labeller.add(*(form.get(name, "").strip() for name in names))
+        if labeller.reworded:
+            raise InputError("This criterion has been edited or removed. Load the page again.")
+        labeller.record()

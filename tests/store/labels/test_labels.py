@@ -1,11 +1,16 @@
 import json
+import subprocess
+from pathlib import Path
 from statistics import fmean
 
 import pytest
 
 import openeval
 from openeval.core.scoring.statistics.corrected import corrected_mean
-from support.labelling import complete, hanna, judged, read_rows, truth, write_rows
+from support.docs import follow
+from support.labelling import JUDGE, complete, hanna, judged, read_rows, truth, write_rows
+from support.needs import program
+from support.viewing import viewing
 
 
 def corrected(bench, **options):
@@ -151,3 +156,61 @@ def test_a_teammates_labels_are_merged_averaged_and_compared(bench, tmp_path):
     assert (pair["people"], pair["agreed"], pair["compared"]) == (["ann", "tester"], 3, 6)
     results.redact("Fine by me.", reason="Private.")
     assert "Fine by me" not in bench.cli("log").stdout and results.verify().ok
+
+
+def test_labels_given_before_any_judge_count_once_there_is_one(bench):
+    for n in range(8):
+        bench.record(f"Answer {n}", f"task/{n}")
+    results = bench.results
+    items = complete(results, 8, criterion="good")
+    assert "Write a judge" in corrected(bench)[1]
+    bench.write({"judge.py": JUDGE}).results.rejudge()
+    assert corrected(bench)[0].estimate == pytest.approx(50)
+    assert results.calibrate(against="labels").criteria[0].agreed == 6
+    assert results.label(items[0].eval_run, "good", None).replaced == 1
+    assert results.label(items[0].eval_run, "good", None).unchanged == 1
+    assert corrected(bench)[0] is None
+    log = " ".join(bench.cli("log").stdout.split())
+    assert "8 evals a model, seed 0" in log and "good taken back by tester" in log
+
+
+def test_each_model_is_corrected_by_its_own_labels_wherever_it_is_shown(bench, tmp_path):
+    results = judged(judged(bench, 6), 6, model="my/other").results
+    complete(results, 6, lambda item: 0.25 if item.model == "my/other" else truth(item.eval))
+    found = {m.model: m.corrected.estimate for m in results.scores(corrected=True).models}
+    assert found == pytest.approx({"acme/zeta-9": 50, "my/other": 25})
+    assert all(each.corrected is None for each in results.scores().models)
+    for format in ("markdown", "html"):
+        results.export(format, tmp_path / format)
+        assert "25.0% (25.0 to 25.0)" in (tmp_path / format).read_text()
+    results.export("bundle", tmp_path / "copy.db")
+    with (
+        openeval.open(tmp_path / "elsewhere", store=tmp_path / "copy.db") as copy,
+        viewing(copy) as viewer,
+    ):
+        for query in ({}, {"model": "my/other"}, {"private": 1}):
+            assert "25.0% (25.0 to 25.0)" in viewer.get("/", **query).text
+        shown = json.loads(viewer.get("/scores.json").html)["models"]
+        assert {each["model"]: each["corrected"]["estimate"] for each in shown} == found
+        assert "Corrected" not in viewer.get("/", as_of=results.sample(6).position).text
+
+
+def test_a_signature_covers_the_corrected_score(bench, tmp_path):
+    results, key, signers = judged(bench, 6).results, tmp_path / "key", tmp_path / "signers"
+    subprocess.run([program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    signers.write_text(f"me {key.with_suffix('.pub').read_text()}")
+    assert "corrected" not in Path(results.snapshot("bare", sign=key).text_file).read_text()
+    items = complete(results, 6)
+    text = json.loads(Path(results.snapshot("v1", sign=key).text_file).read_text())
+    assert text["scores"][0]["corrected"]["estimate"] == 50
+    assert [each.is_current for each in results.verify(signers=signers).signatures] == [False, True]
+    results.label(items[0].eval_run, "good", 0.5)
+    report = results.verify(signers=signers)
+    assert report.ok and not report.signatures[1].is_current
+
+
+def test_the_manual(tmp_path):
+    program("ssh-keygen")
+    printed = follow("docs/labels.md", tmp_path)
+    assert "Today's judge is better" in printed
+    assert "corrected" in printed.partition("me@example.org signed 'v1'")[2]

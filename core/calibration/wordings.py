@@ -1,0 +1,33 @@
+"""Knows a case's own criteria by their texts, since a renumbering gives their ids to others."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from openeval.core.benchmark.case_criteria import CaseCriterion, case_criteria
+from openeval.core.benchmark.evals import Catalog
+from openeval.core.codec import address_of, encode_text
+
+_MARK_CHARS = 12
+
+
+def written_criteria(catalog: Catalog, eval_id: str) -> Sequence[CaseCriterion]:
+    """Return the criteria that an eval's case brings. No row is read where there are none."""
+    if not catalog.definition.own_criteria(eval_id):
+        return ()
+    of = catalog.eval(eval_id)
+    return case_criteria(of.row, of.criteria_column) if of.row and of.criteria_column else ()
+
+
+def wordings(catalog: Catalog, eval_id: str) -> dict[str, str]:
+    """Return, by id, what a label of each is about: its text, after those of its ancestors."""
+    found, seen = {}, Counter[str]()
+    for each in written_criteria(catalog, eval_id):
+        text = "\n".join([*each.context, each.text])
+        seen[text] += 1
+        found[each.id] = text if seen[text] == 1 else f"{text}\n({seen[text]})"
+    return found
+
+
+def mark_of(wording: str) -> str:
+    """Return a short name for a wording, which a spreadsheet leaves as it is."""
+    return f"w_{address_of(encode_text(wording))[:_MARK_CHARS]}"
