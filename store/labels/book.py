@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
-from itertools import chain
+from itertools import chain, starmap
 from typing import NamedTuple
 
 from openeval.core.benchmark.definition import Definition
@@ -16,7 +16,7 @@ from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, SampleDrawn
 from openeval.core.events.slots import Slot
 from openeval.store.ledger.reader import Reader
-from openeval.store.projections.labels import decode_labels
+from openeval.store.projections.labels import decode_label
 
 _FEW_EVALS = 300
 
@@ -67,11 +67,11 @@ class LabelBook:
         """By eval run, each criterion and actor's last word, even if that took a label back."""
         found: dict[str, dict[tuple[str, str], Label]] = {}
         for member in self.run.family:
-            for eval_run, stored in self.reader.timeline(member, "label").items(self.at):
+            states = self.reader.timeline(member, "label").items(self.at)
+            for eval_run, label in starmap(decode_label, states):
                 known = found.setdefault(eval_run, {})
-                for key, label in decode_labels(stored).items():
-                    if key not in known or known[key].time < label.time:
-                        known[key] = label
+                if label.key not in known or known[label.key].time < label.time:
+                    known[label.key] = label
         return found
 
     def labels_of(self, run: EvalRun, under: Catalog | None = None) -> list[Label]:

@@ -1,6 +1,6 @@
-"""People's labels by eval run, and the samples that were drawn for them."""
+"""People's labels, and the samples that were drawn for them."""
 
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 from openeval.core.calibration.labels import Label
 from openeval.core.codec import dumps, loads
@@ -20,17 +20,14 @@ def project_labelling(reader: ProjectionReader, backend: Backend, event: Project
         draws.set(backend, event.position, {said.id: dumps(event.position)}, draws.now([said.id]))
         return
     assert isinstance(said, LabelGiven)
-    timeline, time = reader.timeline(event.run, "label"), said.given_at or event.time
-    old = timeline.now([said.eval_run])
-    labels = decode_labels(old[said.eval_run].value) if old else {}
     given = said.criterion, said.actor, said.value, said.reason
-    new = Label(*given, time, event.position, said.criterion_text)
-    labels[new.key] = replace(new, position=labels.get(new.key, new).position)
-    encoded = dumps([list(astuple(each)) for each in labels.values()])
-    timeline.set(backend, event.position, {said.eval_run: encoded}, old)
+    label = Label(*given, said.given_at or event.time, event.position, said.criterion_text)
+    timeline, key = reader.timeline(event.run, "label"), "\t".join([said.eval_run, *label.key])
+    if old := timeline.now([key]):
+        label = replace(label, position=decode_label(key, old[key].value)[1].position)
+    timeline.set(backend, event.position, {key: dumps([*vars(label).values()])}, old)
 
 
-def decode_labels(stored: bytes) -> dict[tuple[str, str], Label]:
-    """Read an eval run's labels, by their keys."""
-    labels = (Label(*each) for each in loads(stored))
-    return {each.key: each for each in labels}
+def decode_label(key: str, stored: bytes) -> tuple[str, Label]:
+    """Read a state as an eval run's id and a label of it."""
+    return key.partition("\t")[0], Label(*loads(stored))

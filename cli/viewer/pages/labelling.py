@@ -37,7 +37,9 @@ def labelling(visit: Visit) -> Response:
         return render("label.html", url=url, actor=actor, task=None, **progress)
     task = tasks[number - 1]
     exhibit = exhibit_of(visit.reader, book.catalog, task.run)
-    names = [task.run.model, visit.name(task.run.model), *task.run.served_by]
+    # To hide only its own name would tell which of two models it is not.
+    models = {*visit.whole.names, task.run.model}
+    names = [*models, *map(visit.name, models), *task.run.served_by]
     own = {each.criterion: each for each in task.labels if each.actor == actor}
     return render(
         "label.html",
@@ -62,7 +64,7 @@ def _unnamed(parts: Iterable[Part], names: Iterable[str]) -> list[Part]:
     telling = [form for form in sorted(forms, key=len, reverse=True) if not form.isalpha()]
     pattern = "|".join(re.escape(form) for form in telling if re.search(r"[^\W\d]", form))
     named = re.compile(rf"(?<!\w)(?:{pattern or '(?!)'})(?!\w)", re.IGNORECASE)
-    return [each._replace(text=named.sub("[the model]", each.text)) for each in parts]
+    return [each._replace(text=named.sub("[a model]", each.text)) for each in parts]
 
 
 def give_label(session: Session, form: QueryParams) -> None:

@@ -181,7 +181,7 @@ def test_each_model_is_corrected_by_its_own_labels_wherever_it_is_shown(bench, t
     assert found == pytest.approx({"acme/zeta-9": 50, "my/other": 25})
     assert all(each.corrected is None for each in results.scores().models)
     for format in ("markdown", "html"):
-        results.export(format, tmp_path / format)
+        assert results.export(format, tmp_path / format).scorecard.models[0].corrected
         assert "25.0% (25.0 to 25.0)" in (tmp_path / format).read_text()
     results.export("bundle", tmp_path / "copy.db")
     with (
