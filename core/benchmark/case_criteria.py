@@ -28,6 +28,7 @@ _NEAR_MISSES = {
     **dict.fromkeys(("children", "child", "subtasks", "sub_criteria"), "children"),
 }
 _JSON_START = re.compile(r"""\s*(?:(?:\[\s*)?\{\s*["']|\[\s*["'].*["']\s*\]\s*$)""", re.DOTALL)
+_JSON_ITEM = re.compile(rf'[{{,]\s*"(?:{"|".join(_TEXT)})"\s*:', re.IGNORECASE)
 _DEEPEST, _HASH_CHARS = 100, 8
 
 
@@ -124,13 +125,13 @@ def _item(item: Json) -> Json:
     """Text is a criterion, unless it is JSON, as in a list of strings that each hold an object."""
     if not isinstance(item, str):
         return item
-    if not _JSON_START.match(item):
+    if not (_JSON_START.match(item) or _JSON_ITEM.search(item)):
         return {"criterion": item}
     try:
         return json.loads(item)
     except (RecursionError, ValueError) as error:
         raise InputError(
-            f"It starts like JSON, and is not valid: {error}. If it is the text, give it as "
+            f"It looks like JSON, and is not valid: {error}. If it is the text, give it as "
             "`criterion`."
         ) from None
 
