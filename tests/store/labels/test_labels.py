@@ -1,15 +1,15 @@
 import json
 import subprocess
+from hashlib import sha256
 from pathlib import Path
-from statistics import fmean
 
 import pytest
 
 import openeval
-from openeval.core.scoring.statistics.corrected import corrected_mean
+from openeval.core.calibration import draws
 from support.docs import follow
 from support.labelling import JUDGE, complete, hanna, judged, read_rows, truth, write_rows
-from support.needs import program
+from support.needs import program, shared
 from support.viewing import viewing
 
 
@@ -18,21 +18,24 @@ def corrected(bench, **options):
     return card.models[0].corrected, " ".join(card.notes)
 
 
-def test_the_commands_give_the_formula_on_their_own_draw(bench):
+def test_the_commands_give_the_expected_figures_on_hanna(bench, monkeypatch):
     items = hanna()
     cases = [{"id": name, "f": f} for name, (_, f) in items.items()]
     judge = {"prompt": "Story {{id}}", "judges": [lambda ctx: {"scores": {"good": ctx.data["f"]}}]}
     bench.results.evaluate(lambda prompt: "Once.", cases, model="my/writer", **judge)
-    bench.cli("sample", "--size", 50, "--seed", 3, "--output", "labels.csv")
+    # The expected figures are of a sample that was drawn in this order.
+    monkeypatch.setattr(draws, "lot", lambda _, e: sha256(e.split("/")[-1].encode()).hexdigest())
+    bench.results.sample(50, output=bench.root / "labels.csv")
     rows = read_rows(bench.root / "labels.csv")
-    pairs = [items[row["eval"].rpartition("/")[2]] for row in rows]
-    filled = [row | {"label": y} for row, (y, _) in zip(rows, pairs, strict=True)]
+    filled = [row | {"label": items[row["eval"].split("/")[-1]][0]} for row in rows]
     bench.cli("label", write_rows(bench.root / "labels.csv", filled))
     found = bench.json("scores", "--corrected")["models"][0]["corrected"]
-    mean = corrected_mean(pairs, fmean(f for _, f in items.values()), len(items))
-    assert [found[key] for key in ("estimate", "lower", "upper", "labels")] == pytest.approx(
-        [100 * mean.estimate, *(100 * end for end in mean.these_items), 50], abs=1e-6
+    expected = json.loads(shared("fixtures/hanna/expected.json").read_text())
+    expected = expected["corrected"]["ChatGPT/1"]["n=50"]
+    assert [found[key] / 100 for key in ("estimate", "lower", "upper")] == pytest.approx(
+        [expected["estimate"], *expected["interval_these_items"]], abs=1e-6
     )
+    assert found["labels"] == 50
 
 
 def test_only_a_completed_draw_counts(bench, each_database):
