@@ -49,7 +49,9 @@ def encode_populations(evals: Iterable[EvalScores], seed: int) -> bytes:
 
 def decode_populations(data: bytes) -> dict[str, Sequence[str]]:
     """Read what `encode_populations` wrote."""
-    return {model: each["evals"] for each in loads(data) for model in each["models"]}
+    # By place, since a redaction of the word "models" or "evals" masks a key too.
+    shared = (each.values() for each in loads(data))
+    return {model: evals for models, evals in shared for model in models}
 
 
 def criteria_to_label(evals: Sequence[EvalScores]) -> dict[str, tuple[CriterionDefinition, ...]]:

@@ -157,7 +157,9 @@ def test_a_teammates_labels_are_merged_averaged_and_compared(bench, tmp_path):
     assert corrected(bench)[0].estimate == pytest.approx(75)
     (pair,) = json.loads(bench.cli("calibrate", "--against", "labels", "--json").stdout)["people"]
     assert (pair["people"], pair["agreed"], pair["compared"]) == (["ann", "tester"], 3, 6)
-    results.redact("Fine by me.", reason="Private.")
+    for text in ("Fine by me.", "models"):
+        results.redact(text, reason="Private.")
+    assert corrected(bench)[0].estimate == pytest.approx(75)
     assert "Fine by me" not in bench.cli("log").stdout and results.verify().ok
 
 
