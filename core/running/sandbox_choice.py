@@ -22,8 +22,8 @@ class Isolation:
     box: BoxSpec = field(default_factory=BoxSpec)
     tables: Mapping[str, Json] = field(default_factory=dict)
     """The options of each sandbox, by name."""
-    required: tuple[str, ...] = ()
-    """The keys that are set, and that a sandbox is refused for not acting on."""
+    limits: tuple[str, ...] = ()
+    """The limits that are set, for which a sandbox that does not isolate is refused."""
 
     def choose(self, host: Host) -> Sandbox:
         """Return the sandbox, or raise `InputError` with the fix. The first call may block."""
@@ -33,12 +33,11 @@ class Isolation:
                 host.registry.with_options("sandboxes", self.tables)
             )
         chosen: Sandbox = host.shared[key]
-        for name in self.required:
-            if not (chosen.has_images if name == "image" else chosen.isolates):
-                raise InputError(
-                    f"`{name}` has no effect in the sandbox '{chosen.name}'. Choose another with "
-                    f"`sandbox`, or remove `{name}`."
-                )
+        if self.limits and not chosen.isolates:
+            raise InputError(
+                f"`{self.limits[0]}` has no effect in the sandbox '{chosen.name}'. Choose another "
+                f"with `sandbox`, or remove `{self.limits[0]}`."
+            )
         return chosen
 
     def _first_working(self, registry: Registry) -> Sandbox:
@@ -81,7 +80,7 @@ def isolation_of(
 ) -> Isolation:
     """Return what the settings ask of a sandbox. `own` overrides their tables."""
     table = {**settings["candidate"], **settings.get("container", {}), **own}
-    required = tuple(name for name in ("image", "cpus", *BOX_DEFAULTS) if name in table)
+    limits = tuple(name for name in ("cpus", *BOX_DEFAULTS) if name in table)
     table = {**(defaults or {}), **table}
 
     def located(path: str) -> str:
@@ -102,7 +101,7 @@ def isolation_of(
         **{name: table[name] for name in (*BOX_DEFAULTS, "input_mib") if name in table},
     )
     return Isolation(
-        table["sandbox"], table.get("engine"), box, settings.get("sandboxes", {}), required
+        table["sandbox"], table.get("engine"), box, settings.get("sandboxes", {}), limits
     )
 
 

@@ -59,7 +59,7 @@ def isolation_for(job: CandidateJob) -> Isolation:
     usual = job.settings["candidate"]["sandbox"]
     sandboxes = {own(model).get("sandbox", usual) for model in job.settings.get("models", ())}
     # `[container]` may be meant for a model that runs in another sandbox.
-    return replace(isolation, required=()) if sandboxes - {isolation.sandbox} else isolation
+    return replace(isolation, limits=()) if sandboxes - {isolation.sandbox} else isolation
 
 
 def access_of(settings: Mapping[str, Json]) -> dict[str, Json]:

@@ -92,7 +92,7 @@ def test_the_modules_that_options_name_are_in_the_fingerprint(bench, site, tmp_p
         (mine / "my_rules.py").write_text(source)
         bench.results.rejudge()
         assert len(bench.results.show(run.id).judgments) == judgments
-    monkeypatch.setattr("openeval.core.benchmark.judge_specs._releases", lambda name: ["pytest 99"])
+    monkeypatch.setattr("openeval.core.benchmark.releases.Releases.of", lambda *_: ["pytest 99"])
     bench.results.rejudge()
     assert len(bench.results.show(run.id).judgments) == 3
 

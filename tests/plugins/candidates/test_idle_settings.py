@@ -10,8 +10,6 @@ from support.agents import write_command
     ("sandbox", "setting", "name"),
     [
         ("none", "[container]\nmemory_mib = 512", "memory_mib"),
-        ("none", '[container]\nimage = "mine"', "image"),
-        ("bubblewrap", '[container]\nimage = "mine"', "image"),
         ("none", '[candidate.options]\nprogram = "mine"', "options"),
     ],
 )
