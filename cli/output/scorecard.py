@@ -75,6 +75,6 @@ def _lines(blocks: list[Grid]) -> Iterator[str]:
 def gate(card: Scorecard, percent: float) -> int:
     if card.passes(percent):
         return 0
-    short = [f"{m.model} ({m})" for m in card.models if not m.reaches(percent)]
+    short = [f"{m.model} ({m})" for m in card.shown().models if not m.reaches(percent)]
     tell(f"Not sure to reach {percent:g}%: {', '.join(short) or 'there are no results'}.")
     return 1

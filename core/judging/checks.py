@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from openeval.core.codec import Address, Json
+from openeval.core.recording.model import Recording
 
 PREFIX = "recorded-prefix"
 """The coverage of a checkpoint."""
@@ -29,6 +30,11 @@ class Check:
     """How many replies the candidate's model had given by then."""
     cost_usd: float | None = None
     elapsed_ms: float | None = None
+
+
+def is_unfinished(recording: Recording) -> bool:
+    """Tell whether what a judge is shown is a checkpoint, or a run that was stopped early."""
+    return recording.coverage == PREFIX or CUT_OFF in recording.gaps
 
 
 def checks_in(output: Json) -> Iterator[Check]:

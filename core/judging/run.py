@@ -21,9 +21,9 @@ from openeval.core.errors import (
 )
 from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.payloads import EvalRun, JudgeRunState
-from openeval.core.events.scores import Score
+from openeval.core.events.scores import NOT_APPLICABLE, Score
 from openeval.core.events.secrets import mask_keys
-from openeval.core.judging.checks import CUT_OFF
+from openeval.core.judging.checks import CUT_OFF, is_unfinished
 from openeval.core.judging.context import FrozenSource, JudgeContext
 from openeval.core.judging.judge import Judge
 from openeval.core.judging.judgment import JudgeDetail, Judgment, code_judgment
@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from openeval.core.judging.verification import Verification, Verify
 
 _TO_GRADE_IN_CODE = "To grade a case's own criteria in code, set [judge] model = false."
+_MIGHT_APPLY = "The judge gave n/a, which only a finished run can show."
 
 
 @dataclass(frozen=True)
@@ -204,6 +205,9 @@ class Judging:
             declared = allowed_ids(result, declared, own)
         optional = [*spec.optional, *(name for name in own if own[name].optional)]
         judgment = code_judgment(result, declared, self._evidence, receipts, optional)
+        is_interrupted = self._job.run is not None and self._job.run.state == "interrupted"
+        if is_interrupted or is_unfinished(self._evidence.recording):
+            judgment = _without_not_applicable(judgment)
         if self._context and not rubric.part and not own.keys().isdisjoint(judgment.scores):
             self._context.reads.note_criteria(rubric.column)
         if spec.alias:
@@ -269,3 +273,13 @@ class Judging:
         ending = state, detail.judgment.values, detail.error, detail.encode()
         blobs = verification.blobs if verification else {}
         return JudgeOutcome(*ending, self._started_at, elapsed_ms, blobs=blobs, reads=reads)
+
+
+def _without_not_applicable(judgment: Judgment) -> Judgment:
+    """Make each "n/a" unresolved, for a run whose rest might have brought the situation about."""
+    undecided = {
+        name: replace(score, value=None, reason=f"{_MIGHT_APPLY} {score.reason}".strip())
+        for name, score in judgment.scores.items()
+        if score.value == NOT_APPLICABLE
+    }
+    return replace(judgment, scores=judgment.scores | undecided)

@@ -23,7 +23,8 @@ class Budget:
 
     A call starts if the dearest of its kind so far would still fit, with the judging that must
     follow it. Under `--max-cost`, each kind runs alone until one has finished. Under a ceiling
-    that the user did not choose, a step that may not fit is still tried, alone.
+    that the user did not choose, a step that may not fit is still tried, alone. A kind whose
+    earlier runs were all cut off waits for its first under any ceiling, and then has to fit.
     """
 
     def __init__(self, wallet: Wallet, usual_usd: Mapping[CallKind, float | None]) -> None:
@@ -41,9 +42,12 @@ class Budget:
             return Reservation(kind)
         if ceiling.is_chosen and self._must_wait(calls):
             return None
+        if kind.was_cut_off and kind in self._probing:
+            return None
         usd = self._expected(calls, estimate, ceiling)
         room = ceiling.usd - self._wallet.spent - fsum(self._held)
-        if room <= 0 or (usd > room + 1e-12 and (ceiling.is_chosen or self._held)):
+        must_fit = ceiling.is_chosen or self._held or (kind.was_cut_off and kind in self._dearest)
+        if room <= 0 or (usd > room + 1e-12 and must_fit):
             return None
         if kind not in self._dearest:
             self._probing.add(kind)
@@ -61,7 +65,7 @@ class Budget:
         if reservation.usd:
             self._held.remove(reservation.usd)
         dearest = self._dearest.get(kind, 0)
-        if cost or finished:
+        if finished or (cost and not kind.was_cut_off):
             self._dearest[kind] = None if cost is None or dearest is None else max(dearest, cost)
 
     def refusal(self) -> str:

@@ -93,8 +93,11 @@ def _step(draft: Draft, key: SlotKey, of: Eval, reason: str) -> Step:
         return Step(WorkItem(*key, "deferred", f"{reason}; {obstacle}", eval_run=old))
     judges = {name: judge for name, judge in of.judges.items() if judge.spec not in draft.held}
     early_stop = early_stop_of(draft, of, key.model) if judges == of.judges else None
-    if early_stop:
-        reason += f"; early stop, with up to {early_stop.max_checks} checks"
+    if early_stop and (most := early_stop.max_checks) < len(judges):
+        reason += f"; no early stop, which takes {len(judges)} checks, since max_checks = {most}"
+        early_stop = None
+    elif early_stop:
+        reason += f"; early stop, with up to {most} check{'s' * (most != 1)}"
     return Step(
         WorkItem(*key, "candidate", reason, eval_run=old),
         judges,

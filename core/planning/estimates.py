@@ -1,7 +1,7 @@
 """What planned work will cost. Unknown is never free."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from math import fsum
@@ -38,6 +38,8 @@ class Estimate:
     live_usd: float | None = None
     batch_usd: float | None = None
     """The cost without and with `--batch`. Both are None if it is unknown, or cannot differ."""
+    is_lower_bound: bool = False
+    """Whether some runs are priced by earlier ones that were all cut off."""
 
     @property
     def needs_consent(self) -> bool:
@@ -52,6 +54,9 @@ class Estimate:
     def __str__(self) -> str:
         if not self.calls:
             return "no model calls"
+        if self.is_lower_bound and self.usd is not None:
+            said = replace(self, is_lower_bound=False)
+            return f"{said} or far more, since the earlier runs that show a cost were cut off"
         calls = f"{self.calls:,} model call{'s' * (self.calls != 1)}"
         if self.live_usd and self.usd == self.batch_usd:
             both = dollars(self.usd or 0), dollars(self.live_usd)
@@ -69,12 +74,21 @@ class PastCall(NamedTuple):
     eval: str
     usd: float
     characters: int
+    is_cut_off: bool = False
+    """Whether something ended it early, so that a whole one costs at least as much."""
+
+
+class _Mean(NamedTuple):
+    usd: float
+    characters: float
+    is_lower_bound: bool
 
 
 class Estimator:
     """Prices a call: at the mean past cost of its eval, else of its model, else by list price.
 
-    A past cost is corrected for the call's length. `past` is asked only if something is paid.
+    A past cost is corrected for the call's length, and that of a call which was cut off can only
+    raise an estimate. `past` is asked only if something is paid.
     """
 
     def __init__(
@@ -86,23 +100,26 @@ class Estimator:
         self._past, self._price, self.billing = past, cache(price), cache(billing)
 
     @cached_property
-    def _means(self) -> dict[tuple[CallKind, str | None], tuple[float, float]]:
+    def _means(self) -> dict[tuple[CallKind, str | None], _Mean]:
         """The mean cost and length, by kind and eval, and under None by kind alone."""
         calls = defaultdict[tuple[CallKind, str | None], list[PastCall]](list)
         for call in self._past():
             calls[call.kind, call.eval].append(call)
             calls[call.kind, None].append(call)
-        return {
-            key: (
-                fsum(call.usd for call in seen) / len(seen),
-                sum(_read(call.kind, call.characters) for call in seen) / len(seen),
-            )
-            for key, seen in calls.items()
-        }
+        return {key: _mean(seen) for key, seen in calls.items()}
+
+    def _means_for(self, kind: CallKind, eval_id: str) -> list[_Mean]:
+        """Those of an eval and of its model, as far as there are any."""
+        return [mean for of in (eval_id, None) if (mean := self._means.get((kind.plain, of)))]
+
+    def was_cut_off(self, kind: CallKind, eval_id: str) -> bool:
+        """Tell whether the calls that are most like one have all been cut off."""
+        return any(mean.is_lower_bound for mean in self._means_for(kind, eval_id))
 
     def measured(self, kind: CallKind) -> float | None:
-        """Return what such a call has usually cost, if any has been made."""
-        return self._means.get((kind, None), (None,))[0]
+        """Return what such a call has usually cost, if any has come to its own end."""
+        mean = self._means.get((kind.plain, None))
+        return None if mean is None or mean.is_lower_bound or kind.was_cut_off else mean.usd
 
     def cost(
         self, kind: CallKind, eval_id: str, characters: int, criteria: int = 0
@@ -111,11 +128,19 @@ class Estimator:
 
         `criteria` counts those of its case's own that it grades.
         """
-        read, is_own = _read(kind, characters), self.billing(kind) == "own"
-        past = self._means.get((kind, eval_id)) or self._means.get((kind, None))
-        if past is None:
-            return None if is_own else self._price(kind.model, _likely(kind, read, criteria))
-        usd, read_then = past
+        read, at_least = _read(kind, characters), 0.0
+        for mean in self._means_for(kind, eval_id):
+            usd = self._corrected(kind, mean, read)
+            if not mean.is_lower_bound:
+                return max(usd, at_least)
+            at_least = at_least or usd
+        is_own = self.billing(kind) == "own"
+        listed = None if is_own else self._price(kind.model, _likely(kind, read, criteria))
+        return max(listed or 0, at_least) if at_least else listed
+
+    def _corrected(self, kind: CallKind, mean: _Mean, read: int) -> float:
+        """Correct a past cost for the length of what a call reads."""
+        usd, read_then, is_own = mean.usd, mean.characters, self.billing(kind) == "own"
         now, then = (None if is_own else self._list_price(kind, n) for n in (read, read_then))
         in_proportion = usd * likely_tokens(read) / likely_tokens(read_then)
         if now is None or then is None:
@@ -140,7 +165,18 @@ class Estimator:
             if cost != 0 and self.measured(kind) is None and self.billing(kind) == "remote"
         )
         usd = None if unpriced else known
-        return Estimate(usd, known, sum(calls.values()), unpriced, unmeasured)
+        is_low = any(kind.was_cut_off for kind, _ in calls)
+        count = sum(calls.values())
+        return Estimate(usd, known, count, unpriced, unmeasured, is_lower_bound=is_low)
+
+
+def _mean(calls: Sequence[PastCall]) -> _Mean:
+    """Average some calls. One that was cut off counts as no cheaper than the whole ones."""
+    whole = [call for call in calls if not call.is_cut_off]
+    usual = fsum(call.usd for call in whole) / (len(whole) or 1)
+    usd = fsum(max(call.usd, usual) if call.is_cut_off else call.usd for call in calls)
+    read = sum(_read(call.kind, call.characters) for call in calls)
+    return _Mean(usd / len(calls), read / len(calls), not whole)
 
 
 def _likely(kind: CallKind, characters: float, criteria: int = 0) -> Usage:

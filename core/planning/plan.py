@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import get_args
 
 from openeval.core.batches import batches
@@ -17,6 +18,8 @@ from openeval.core.planning.estimates import Estimate, Estimator
 from openeval.core.planning.intent import Intent
 from openeval.core.planning.packed import Packed, pack
 from openeval.core.planning.steps import Action, CallKind, Part, PlannedAction, Step, WorkItem
+
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +41,8 @@ class Schedule:
     """The models under test whose runs may cost money, and `JUDGES` if judging may."""
     needs_price: tuple[str, ...]
     """The models that a budget cannot count until they are given a price."""
+    overridden: Packed[str] = field(default_factory=Packed)
+    """The eval runs with overrides that lose their slots."""
 
     def over(self, max_cost: float) -> dict[int, WorkItem]:
         """Return the items that a budget is likely to defer, by the number of their step."""
@@ -94,9 +99,22 @@ class Plan:
     def notices(self) -> list[str]:
         """What to tell the user before the work starts."""
         own = [self.revert_notice, self.weights_notice, self.intent.notice]
+        own.append(_overrides_notice(self.schedule.overridden))
         if self.batching:
             own += (f"{each} That costs the full price." for each in self.batching.refusals)
         return [*self.benchmark.notices, *filter(None, own)]
+
+
+def _overrides_notice(runs: Sequence[str]) -> str | None:
+    """Say whose overrides stop counting, if any do."""
+    if not runs:
+        return None
+    named, more = ", ".join(islice(runs, _MOST_NAMED)), len(runs) - _MOST_NAMED
+    return (
+        f"The overrides of {named}{f' and {more:,} more' if more > 0 else ''} stop counting: an "
+        "override stays with its run, and this work replaces the run. `openeval select` brings "
+        "a run back with its overrides."
+    )
 
 
 def _priced(step: Step, estimator: Estimator) -> list[tuple[CallKind, float | None]]:
@@ -110,8 +128,9 @@ def _checks(step: Step, estimator: Estimator) -> list[tuple[CallKind, float | No
     assert step.early_stop is not None
     limits, each, usd = step.early_stop, _priced(step, estimator), 0.0
     checks: list[tuple[CallKind, float | None]] = []
-    # One judge is asked again and again, and each of the others once it has decided.
-    for kind, cost in [*each[:1] * limits.max_checks, *each[1:]]:
+    # Each judge needs one check. Any of them may take all the rest.
+    dearest = max(each, key=lambda call: call[1] or 0)
+    for kind, cost in [*[dearest] * (limits.max_checks - len(each)), *each]:
         if usd >= limits.usd:
             break
         checks.append((kind, cost))
@@ -123,7 +142,7 @@ def schedule_of(
     parts: Iterable[Part], catalog: Catalog, estimator: Estimator, batching: Batching | None = None
 ) -> Schedule:
     """Price and pack the parts of a plan as they come."""
-    steps, changes, copies, judgments = [], [], [], 0
+    steps, changes, copies, overridden, judgments = [], [], [], [], 0
     counts: dict[Action, int] = dict.fromkeys(get_args(PlannedAction), 0)
     calls = Counter[tuple[CallKind, float | None]]()
     samples: dict[object, Step] = {}
@@ -134,6 +153,8 @@ def schedule_of(
             item = step.item
             counts[item.action] += 1
             judgments += len(step.judges) if item.is_due else 0
+            if item.action == "candidate" and _was_cut_off(step, estimator):
+                step = step._replace(was_cut_off=True)
             if item.is_due and (kinds := step.calls):
                 samples.setdefault((*kinds, catalog.eval(item.eval).lineage), step)
                 due = [
@@ -156,6 +177,7 @@ def schedule_of(
         steps.append(pack(priced))
         changes.append(pack(part.changes))
         copies.append(pack(part.copies))
+        overridden.append(pack(part.overridden))
     unpriced = {k.model for k, cost in calls if cost is None and estimator.billing(k) != "own"}
     estimate, payers = estimator.total(calls), {k.payer for k, cost in calls if cost != 0}
     if batching:
@@ -171,7 +193,13 @@ def schedule_of(
         usual_usd={kind: estimator.measured(kind) for kind, _ in calls},
         payers=tuple(sorted(payers)),
         needs_price=tuple(sorted(unpriced)),
+        overridden=Packed(overridden),
     )
+
+
+def _was_cut_off(step: Step, estimator: Estimator) -> bool:
+    kind = step.calls[0]
+    return estimator.billing(kind) != "free" and estimator.was_cut_off(kind, step.item.eval)
 
 
 def _own_criteria(step: Step) -> list[int]:

@@ -70,7 +70,8 @@ class Planner:
             plan_judgments(draft, keys)
             named -= {slot.eval_run for slot in slots.values() if named}
             changes = [(key, slot) for key, slot in slots.items() if slot != stored.get(key)]
-            yield Part(draft.steps, changes, draft.current, draft.copies)
+            overridden = _overridden(draft, stored)
+            yield Part(draft.steps, changes, draft.current, draft.copies, overridden)
         draft = new_draft({})
         plan_unselected(draft, sorted(named))
         yield Part(draft.steps)
@@ -111,6 +112,17 @@ class Planner:
             and key.repetition <= self._definition.repetitions
             and key.eval in self._evals
         )
+
+
+def _overridden(draft: Draft, stored: Slots) -> list[str]:
+    """List the eval runs with overrides that a slot gives up, now or once it is recorded again."""
+    again = {step.item.slot for step in draft.steps if step.item.action == "candidate"}
+    leaving = [
+        old.eval_run
+        for key, old in stored.items()
+        if old.eval_run and (key in again or draft.slots[key].eval_run != old.eval_run)
+    ]
+    return sorted(draft.history.overrides(leaving)) if leaving else []
 
 
 def _activate(slot: Slot | None, of: Eval) -> Slot:

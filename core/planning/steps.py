@@ -51,6 +51,15 @@ class CallKind(NamedTuple):
     role: Literal["candidate", "judge"]
     model: str
     websearch: bool = False
+    may_stop: bool = False
+    """Early checks may end it, so its cost says nothing of a run that has none."""
+    was_cut_off: bool = False
+    """Every earlier run like it was cut off, so its estimate is only a lower bound."""
+
+    @property
+    def plain(self) -> "CallKind":
+        """The kind that its past costs are listed under."""
+        return CallKind(self.role, self.model, self.websearch)
 
     @property
     def payer(self) -> str:
@@ -72,16 +81,17 @@ class Step(NamedTuple):
     early_stop: EarlyStop | None = None
     checks_usd: float = 0
     """The part of its estimate that is for early checks."""
+    was_cut_off: bool = False
+    """Whether every earlier run like a candidate's was cut off."""
 
     @property
     def calls(self) -> list[CallKind]:
         """The calls that it is sure to lead to, in order. A code judgment has none."""
         if self.item.judge:
             return self.judge_calls
-        return [
-            CallKind("candidate", self.item.model),
-            *([] if self.early_stop else self.judge_calls),
-        ]
+        may_stop = self.early_stop is not None
+        own = CallKind("candidate", self.item.model, False, may_stop, self.was_cut_off)
+        return [own] if may_stop else [own, *self.judge_calls]
 
     @property
     def judge_calls(self) -> list[CallKind]:
@@ -106,3 +116,5 @@ class Part(NamedTuple):
     """How many results stay selected, and so need no step."""
     copies: Sequence[EvalRun | JudgeRun] = ()
     """The results of renamed evals that `changes` select, which the store does not have yet."""
+    overridden: Sequence[str] = ()
+    """The eval runs with overrides that lose their slots."""

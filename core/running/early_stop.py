@@ -122,7 +122,7 @@ class Monitor:
         import asyncio
 
         limits, undecided = self._checks.limits, list(self._checks.judges)
-        for number in range(1, limits.max_checks + 1):
+        while self._has_checks_for(undecided):
             await self._offered.wait()
             self._offered.clear()
             checkpoint, start, verdict = self._newest, perf_counter(), "decided"
@@ -141,9 +141,13 @@ class Monitor:
             if self._has_spent_all():
                 self._ending = f"The checks ended at max_cost_usd = {limits.usd:g}."
                 return
-            if number < limits.max_checks:
+            if self._has_checks_for(undecided):
                 await asyncio.sleep(start + limits.min_interval_s - perf_counter())
         self._ending = f"The checks ended at max_checks = {limits.max_checks}."
+
+    def _has_checks_for(self, judges: Sequence[str]) -> bool:
+        """Whether each can still have one. With fewer, no check could stop the run."""
+        return sum(map(len, self._made.values())) + len(judges) <= self._checks.limits.max_checks
 
     def _has_spent_all(self) -> bool:
         usage = (each for meter in self._meters for each in meter.activity.usage)

@@ -173,14 +173,10 @@ class Scorecard:
 
     def shown(self) -> "Scorecard":
         """Return it with display names in place of its models' ids, for people to read."""
-
-        def named(models: list[ModelTotal]) -> list[ModelTotal]:
-            return [replace(each, model=self.names.get(each.model, each.model)) for each in models]
-
         if not self.names:
             return self
-        rows = [replace(row, models=named(row.models)) for row in self.rows]
-        return replace(self, models=named(self.models), rows=rows, names={})
+        rows = [replace(row, models=with_names(row.models, self.names)) for row in self.rows]
+        return replace(self, models=with_names(self.models, self.names), rows=rows, names={})
 
     def broken_down(self, evals: list[EvalScores], by: str) -> "Scorecard":
         """Return it with a row for each `group`, `eval`, `criterion` or `category` of `evals`."""
@@ -189,7 +185,8 @@ class Scorecard:
     def with_selections(self, summaries: Mapping[str, SelectionSummary]) -> "Scorecard":
         """Return it with the summaries of its own models, and their notes and faults."""
         own = {each.model: summaries[each.model] for each in self.models}
-        notes, faults = [*self.notes, *selection_notes(own)], [*self.faults, *clash_faults(own)]
+        shown = {self.names.get(model, model): each for model, each in own.items()}
+        notes, faults = [*self.notes, *selection_notes(shown)], [*self.faults, *clash_faults(own)]
         return replace(self, selections=own, notes=notes, faults=faults)
 
     def sorted_by(self, row: str) -> "Scorecard":
@@ -198,6 +195,11 @@ class Scorecard:
         order = sorted(range(len(scores)), key=lambda i: (not scores[i].evals, _rank(scores[i])))
         rows = [replace(each, models=[each.models[i] for i in order]) for each in self.rows]
         return replace(self, models=[self.models[i] for i in order], rows=rows)
+
+
+def with_names(models: Sequence[ModelTotal], names: Mapping[str, str]) -> list[ModelTotal]:
+    """Return totals with display names in place of their models' ids."""
+    return [replace(each, model=names.get(each.model, each.model)) for each in models]
 
 
 def _resolved(score: ModelScore) -> str:

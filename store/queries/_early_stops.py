@@ -7,7 +7,6 @@ from math import fsum
 from sqlalchemy import select
 
 from openeval.core.codec import Address, loads
-from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun
 from openeval.core.events.slots import SlotKey
 from openeval.core.models.cost import Cost
@@ -20,10 +19,10 @@ _MOST_COMPARED, _MOST_REPETITIONS = 10, 100
 
 
 class Savings:
-    """Compares the stopped runs of one benchmark run, at one position, with finished ones."""
+    """Compares stopped runs with the finished ones of any benchmark run, at one position."""
 
-    def __init__(self, reader: Reader, run: BenchmarkRun, at: int) -> None:
-        self._reader, self._run, self._at = reader, run, at
+    def __init__(self, reader: Reader, at: int) -> None:
+        self._reader, self._at = reader, at
         self._measured = lru_cache(256)(self._measured_in)
 
     def of(self, run: EvalRun, judged: Sequence[JudgeRunView]) -> Saving:
@@ -50,7 +49,6 @@ class Savings:
         slots = [SlotKey(run.eval, run.model, number).text for number in numbers]
         query = select(eval_runs.c.id).where(
             eval_runs.c.slot.in_(slots),
-            eval_runs.c.run.in_(self._run.family),
             eval_runs.c.position <= self._at,
         )
         ids = list(self._reader.db.scalars(query.order_by(eval_runs.c.position.desc())))

@@ -60,7 +60,7 @@ class ViewBuilder:
         self._weights = cache(lambda rule: {c: each.weight for c, each in rule.criteria.items()})
         self._names = cache(lambda rule: {c: each.name for c, each in rule.criteria.items()})
         self._slot_states = reader.timeline(run.id, "slot")
-        self._savings = Savings(reader, run, at)
+        self._savings = Savings(reader, at)
         self._override_states = reader.timeline(run.id, "override")
 
     def rules(self, evals: Collection[str]) -> Mapping[str, CountingRule]:

@@ -11,7 +11,7 @@ from openeval.core.errors import InputError, suggestion
 from openeval.core.events.scores import Score
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.scoring.aggregate import EvalScores, EvalTallies, in_categories, scorer_of
-from openeval.core.scoring.scorecard import Scorecard, categories_of, caveats, ranked
+from openeval.core.scoring.scorecard import Scorecard, categories_of, caveats, ranked, with_names
 from openeval.core.scoring.selection import SelectionCounts, SelectionSummary
 from openeval.core.scoring.tally import Values
 from openeval.store.ledger.losses import BrokenChain, require_whole_length
@@ -91,6 +91,7 @@ def scorecard_of(
 ) -> Scorecard:
     """Total evals that are already narrowed. `by="auto"` adds rows if there are several groups."""
     models = ranked(evals)
+    names = shown_names(definition, (each.model for each in models))
     if by == "auto":
         by = "group" if len({each.group for each in evals}) > 1 else None
     card = Scorecard(
@@ -101,8 +102,8 @@ def scorecard_of(
         suite=definition.suite,
         categories=list(categories),
         models=models,
-        names=shown_names(definition, (each.model for each in models)),
-        notes=caveats(evals, models),
+        names=names,
+        notes=caveats(evals, with_names(models, names)),
     )
     return card.broken_down(evals, by) if by else card
 

@@ -217,14 +217,14 @@ class BatchRounds:
         kind, listed = task.step.calls[0], [self._list_price(each) for each in replay.missing]
         usd = None if None in listed else sum(filter(None, listed))
         if replay.dearest_usd:
-            return Forecast(kind, replay.dearest_usd * _GROWTH * len(listed), True)
+            return Forecast(kind.plain, replay.dearest_usd * _GROWTH * len(listed), True)
         # The step's estimate knows how long its prompt is, and includes the judging that follows.
         estimate = 0 if task.follows else task.step.item.estimate_usd or 0
         if usual := self._plan.schedule.usual_usd.get(kind):
             is_all = estimate and len(task.step.calls) == 1
             usd = estimate if is_all else min(usual * BATCH_SHARE, estimate or usual)
         then = max(estimate - (usd or 0), 0) if task.step.calls[1:] else 0
-        return Forecast(kind, usd, bool(usual), then)
+        return Forecast(kind.plain, usd, bool(usual), then)
 
     def _list_price(self, noted: Noted) -> float | None:
         tokens = likely_tokens(sum(len(turn.text) for turn in noted.turns))
@@ -268,7 +268,8 @@ class BatchRounds:
         self._wallet.spent += sum(self._manager.balance.usd.values())
         for batch in self._manager.open:
             kind = self._kind_of(batch)
-            is_sure = self._plan.schedule.usual_usd.get(kind, 0) is not None
+            usual = self._plan.schedule.usual_usd.items()
+            is_sure = all(usd is not None for each, usd in usual if each.plain == kind)
             held = self._budget.take_over(kind, batch.estimate_usd or 0, is_sure)
             self._outbox.sent[batch.id] = Sent(kind, [held])
 

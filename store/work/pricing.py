@@ -1,6 +1,7 @@
 """Gives the estimator the store's past costs, and the plugins' prices."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 from sqlalchemy import select
 
@@ -8,7 +9,7 @@ from openeval.core.batches import batches
 from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.loading import Benchmark, plain
 from openeval.core.codec import Address, loads
-from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.events.payloads import EvalRun, JudgeRun, LimitState
 from openeval.core.extensions.members import member
 from openeval.core.models.batch_api import BATCH_SHARE
 from openeval.core.models.types import ModelConfig
@@ -22,6 +23,7 @@ from openeval.store.session import Session
 from openeval.store.work.jobs import files_first
 
 _REST_OF_A_RUN = 2
+_LIMIT_STATES = get_args(LimitState)
 _PAST_COSTS, _PROMPTS_AT_ONCE = 2000, 100
 
 
@@ -41,13 +43,13 @@ def estimator_for(
         return "remote" if ModelConfig.resolve(kind.model, providers).is_remote else "local"
 
     return Estimator(
-        lambda: _past_costs(reader),
+        lambda: _past_costs(reader, definition),
         lambda ref, usage: host.cost(ModelConfig.resolve(ref, providers), usage),
         billing,
     )
 
 
-def _past_costs(reader: Reader) -> Iterator[PastCall]:
+def _past_costs(reader: Reader, definition: Definition) -> Iterator[PastCall]:
     """The latest paid results of any run in the store."""
     records = []
     for table in (eval_runs, judge_runs):
@@ -65,17 +67,22 @@ def _past_costs(reader: Reader) -> Iterator[PastCall]:
     searching = {
         at for at, spec in reader.blobs.find(specs).items() if loads(spec).get("websearch")
     }
+    limits = {frozenset(folder.limits.items()) for folder in definition.folders.values()}
     for run in records:
         if isinstance(run, EvalRun) and run.cost_usd:
             size = sizes.get(run.prompt, run.size)
             # One that the ceiling cut off had some way to go, and would only be cut off again.
             usd = _live_usd(run) * (_REST_OF_A_RUN if run.state == "interrupted" else 1)
-            yield PastCall(CallKind("candidate", run.model), run.eval, usd, size)
+            is_cut_off = run.is_cut_off or run.state in ("interrupted", "failed", "blocked")
+            # Under the same limits, the next run may well end as this one did.
+            if run.state in _LIMIT_STATES and frozenset(run.limits.items()) not in limits:
+                is_cut_off = True
+            yield PastCall(CallKind("candidate", run.model), run.eval, usd, size, is_cut_off)
         elif isinstance(run, JudgeRun) and run.model and run.cost_usd and run.eval_run in judged:
             of = judged[run.eval_run]
             kind = CallKind("judge", run.model, run.spec in searching)
             usd = _live_usd(run) / (run.checks or 1)
-            yield PastCall(kind, of.eval, usd, of.size)
+            yield PastCall(kind, of.eval, usd, of.size, run.state in ("interrupted", "outage"))
 
 
 def _live_usd(run: EvalRun | JudgeRun) -> float:

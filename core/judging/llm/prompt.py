@@ -14,6 +14,7 @@ from openeval.core.benchmark.criteria import optional_ids
 from openeval.core.benchmark.rubric import Rubric
 from openeval.core.benchmark.templates import fill, placeholder_values
 from openeval.core.codec import Json
+from openeval.core.judging.checks import is_unfinished
 from openeval.core.recording.model import Recording
 
 # Citations are described and not shown, because small models copy an example word for word.
@@ -37,6 +38,10 @@ _OPTIONAL = (
     "These criteria are optional: {}. If one is about a situation that never arose in this run, "
     'give it the value "n/a", and say why. If the situation arose, score it, even where the '
     'system did nothing. No other criterion takes "n/a".'
+)
+_OPTIONAL_SO_FAR = (
+    "These criteria are optional: {}. This run has not reached its end, so a situation that has "
+    'not arisen might have come later: such a criterion is undecided, a null and never "n/a".'
 )
 
 REMINDER = "Only a call to submit_judgment counts. Make that call now, with every criterion."
@@ -79,7 +84,8 @@ class Instructions:
         if self.own:
             parts.append(f"The rubric{', continued' if self.shared else ''}\n{self.own.strip()}")
         if self.optional:
-            parts.append(_OPTIONAL.format(", ".join(self.optional)))
+            rule = _OPTIONAL_SO_FAR if is_unfinished(recording) else _OPTIONAL
+            parts.append(rule.format(", ".join(self.optional)))
         parts.append(f"Score {', '.join(self.criteria)} by the rubric.")
         return "".join(f"\n\n{part}" for part in parts)
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from openeval.core.benchmark.definition import Definition
@@ -42,6 +44,17 @@ def test_people_see_names_and_data_keeps_ids(bench, server, tmp_path):
         for page in ("/", "/evals", "/categories", "/compare", "/history"):
             text = viewer.get(page).text
             assert "Wee <One>" in text and "local/small" not in text.replace("/ ", "/")
+
+
+def test_notes_name_a_model_as_their_table_does(bench, server):
+    named = 'models.small.display_name = "Wee"'
+    bench.settings(server, 'models = ["local/small"]\nrepetitions = 1', provider=named)
+    code = "criteria = {'a': {'optional': True}}\ndef judge(ctx): return {'scores': {'a': 'n/a'}}"
+    bench.write({"evals/a/prompt.md": "Go.", "evals/a/judge.py": code})
+    card = bench.results.run()
+    cut = replace(card.selections["local/small"], states={"truncated": 1})
+    notes = card.with_selections({"local/small": cut}).notes
+    assert len(notes) == 3 and all("Wee 1" in note for note in notes)
 
 
 def test_migrated_names_stay_until_a_setting_replaces_them(tmp_path):

@@ -4,6 +4,7 @@ import pytest
 
 from openeval.core.models.wallet import Ceiling, Wallet
 from openeval.core.planning.budget import Budget
+from openeval.core.planning.estimates import Estimator, PastCall
 from openeval.core.planning.steps import CallKind
 
 ANSWER, GRADE = CallKind("candidate", "p/m"), CallKind("judge", "p/j")
@@ -32,6 +33,37 @@ def test_an_unchosen_ceiling_holds_nothing_back_that_might_fit():
     assert alone and not budget.reserve([ANSWER], 0.01)
     budget.settle(alone, 2, finished=True)
     assert not budget.reserve([ANSWER], 0.01) and budget.refusal() == "over the ceiling of $5.00"
+
+
+def test_after_runs_that_were_cut_off_the_first_runs_alone_under_any_ceiling():
+    kind, budget = ANSWER._replace(was_cut_off=True), budget_of(5, {}, is_chosen=False)
+    budget.settle(budget.reserve([kind], 0.01), 0.01, finished=False)
+    first = budget.reserve([kind], 0.01)
+    assert not budget.reserve([kind], 0.01) and budget.reserve([GRADE], 0.01)
+    budget.settle(first, 1.5, finished=True)
+    second, third, fourth = (budget.reserve([kind], 0.01) for _ in range(3))
+    for each in (second, third):
+        budget.settle(each, 1.5, finished=True)
+    assert not fourth and not budget.reserve([kind], 0.01)
+
+
+def test_a_stopped_run_does_not_set_the_pace_of_those_that_cannot_stop():
+    budget = budget_of(5, {})
+    budget.settle(budget.reserve([ANSWER._replace(may_stop=True)], 0.01), 0.01, finished=True)
+    assert budget.reserve([ANSWER], 0.01) and not budget.reserve([ANSWER], 0.01)
+
+
+def test_a_run_that_was_cut_off_can_only_raise_an_estimate():
+    past = [
+        PastCall(ANSWER, "both", 2, 10),
+        PastCall(ANSWER, "both", 0.1, 10, is_cut_off=True),
+        PastCall(ANSWER, "short", 0.1, 10, is_cut_off=True),
+    ]
+    estimator = Estimator(lambda: past, lambda model, usage: 0.5, lambda kind: "remote")
+    assert [estimator.cost(ANSWER, name, 10) for name in ("both", "short")] == [2, 2]
+    assert [estimator.was_cut_off(ANSWER, name) for name in ("both", "short")] == [False, True]
+    estimator = Estimator(lambda: past[1:], lambda model, usage: 0.5, lambda kind: "remote")
+    assert (estimator.cost(ANSWER, "new", 10), estimator.measured(ANSWER)) == (0.5, None)
 
 
 def test_a_long_prompt_needs_more_room_than_the_short_ones_before_it():

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from openeval import InputError, Recording
+from openeval.core.benchmark.case_criteria import CRITERIA_A_PART
 from openeval.core.judging.checks import CUT_OFF
 from support.agents import JUDGE, opencode, plays, run_once, write_benchmark
 from support.bench import wait_until
@@ -118,6 +119,80 @@ def test_a_new_rubric_is_told_of_the_stop_and_a_null_records_again(bench, server
     assert action == "candidate" and "judge.md cannot decide" in reason
     bench.results.override(stopped.id, "careful", 0, reason="It did.")
     assert not planned(bench)
+
+
+def test_whole_runs_are_not_priced_by_a_stopped_one(bench, server, stopped):
+    bench.edit("benchmark.toml", "repetitions = 1", "repetitions = 2\nconcurrency = 2")
+    estimate = bench.results.plan(final_only=True).estimate
+    assert estimate.is_lower_bound and "or far more" in str(estimate)
+    bench.results.run(final_only=True)
+    lengths = [len(each["messages"]) for each in server.requests if each["model"] == "small"]
+    assert lengths[:4] == lengths[4:] == sorted(set(lengths))
+    assert not bench.results.plan(new=True, final_only=True).estimate.is_lower_bound
+
+
+def test_nor_by_one_that_hit_a_limit_which_has_been_raised(bench, server):
+    write(bench, server, "", 4, agent='agent = "tools"\nmax_cost_usd = 0.003')
+    assert run_once(bench).state == "cost_limited"
+    assert not bench.results.plan(new=True).estimate.is_lower_bound
+    bench.edit("benchmark.toml", "0.003", "3")
+    assert bench.results.plan().estimate.is_lower_bound
+
+
+def test_a_saving_is_known_from_another_benchmark_run(bench, server, stopped):
+    bench.results.run(new=True, final_only=True)
+    server.candidate = steps(200)
+    (saving,) = bench.results.run(new=True).savings
+    assert (saving.finished_runs, saving.finished.steps) == (1, 4)
+
+
+def test_not_applicable_is_never_decided_from_a_part_of_a_run(bench, server, stopped):
+    bench.edit("evals/task/judge.md", "table\n", "table\nOptional: yes\n")
+    server.judge = lambda request: score(request, "n/a")
+    bench.results.rejudge()
+    assert 'never "n/a"' in server.requests[0].text
+    assert bench.results.show(stopped.id).scores == {"careful": None}
+    (item,) = bench.results.run().work
+    run = bench.results.show(item.eval_run)
+    assert (run.state, run.scores) == ("completed", {"careful": "n/a"})
+    assert {each.verdict for each in run.judgments[0].checks} == {"continue"}
+
+
+def test_a_plan_says_whose_overrides_stop_counting(bench, server, stopped):
+    def says_so(**options):
+        notices = " ".join(bench.results.plan(**options).notices)
+        return f"The overrides of {stopped.id} stop counting" in notices
+
+    assert not says_so(final_only=True)
+    bench.results.override(stopped.id, "careful", 1, reason="It was asked to.")
+    assert says_so(final_only=True) and not says_so()
+    bench.write({"evals/task/prompt.md": "Another task."})
+    assert says_so() and says_so(only_repetition=1, max_cost=0)
+    assert "stop counting" in bench.cli("run").stderr and not says_so()
+
+
+@pytest.mark.parametrize(("most", "is_open", "made"), [(1, False, 0), (4, True, 4), (12, False, 2)])
+def test_a_cases_own_criteria_share_the_checks_of_a_run(bench, server, most, is_open, made):
+    def judge(request):
+        if (
+            "continue_judging" in request.tools
+            and is_open
+            and len(request.criteria) < CRITERIA_A_PART
+        ):
+            return calls("continue_judging", {"reason": "Not yet."})
+        return score(request, 1)
+
+    write(bench, server, f'{EAGER}max_checks = {most}\n[cases]\ncriteria = "r"', 6, judge=judge)
+    (bench.root / "evals/task/judge.md").unlink()
+    row = {"id": "a", "r": [f"Does thing {n}" for n in range(CRITERIA_A_PART + 1)]}
+    bench.write({"evals/task/cases.jsonl": json.dumps(row)})
+    plan = bench.results.plan()
+    assert plan.estimate.calls == 1 + (most if made else 0) + 2
+    assert ("no early stop" in plan.work[0].reason) == (not made)
+    run = run_once(bench)
+    assert sum("continue_judging" in each.tools for each in server.requests) == made
+    assert run.state == ("stopped" if made == 2 else "completed")
+    assert list(run.scores.values()) == [1] * (CRITERIA_A_PART + 1) and bench.results.verify().ok
 
 
 def test_a_later_code_judge_never_scores_a_stopped_run(bench, server, stopped):
