@@ -54,6 +54,13 @@ as_of = click.option("--as-of", metavar="POINT", help="A log position, a time or
 category = click.option(
     "--category", multiple=True, metavar="NAME", help="Score only these criteria."
 )
+where = click.option(
+    "--where",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Only what matches; also != < <= > >=. KEY is data.NAME, tag.NAME, score.CRITERION, "
+    "metric.NAME, state, model, eval or day.",
+)
 fail_under = click.option(
     "--fail-under",
     type=click.FloatRange(0, 100),

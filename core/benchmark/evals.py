@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from openeval.core.benchmark.conversation import Conversation, conversation_of
 from openeval.core.benchmark.definition import Definition, Folder, JudgeRef
@@ -75,6 +75,17 @@ class Catalog:
     def eval(self, eval_id: str) -> Eval:
         """Return the eval with this id, which may be one that was only imported."""
         return self._recent(eval_id)
+
+    def row(self, eval_id: str) -> dict[str, Json] | None:
+        """Return an eval's case, if the files have one. It is much quicker than `eval`."""
+        for name in self.definition.lineage(eval_id):
+            folder = self.definition.folders[name]
+            if folder.cases:
+                if row := self._cases(folder.cases).get(eval_id[len(name) + 1 :]):
+                    return cast(dict[str, Json], row)
+            elif folder.prompt:
+                break
+        return None
 
     def _resolve(self, eval_id: str) -> Eval:
         lineage = self.definition.lineage(eval_id)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from openeval.core.codec import Json
 from openeval.core.errors import InputError, suggestion
@@ -20,6 +20,10 @@ _BRACES = re.compile(
 _STEP = re.compile(r"""\.([^.\[]+)|\[\s*(-?\d+|-?\d*:-?\d*|"[^"]*"|'[^']*')\s*\]""")
 _NAME = re.compile(r"\w[\w .-]*(\[[^\]]*\][\w .-]*)*")
 _AS_TEXT = "To send the braces as text, write \\{{."
+_ABSENT = object()
+
+_Step: TypeAlias = tuple[str | None, str]
+"""A key or an index, or None for what is neither, and the path that leads up to it."""
 
 
 class Fields(dict[str, Any]):
@@ -153,29 +157,66 @@ def _reads(row: CaseData, written: str) -> bool:
     return bool(_NAME.fullmatch(written)) or written in row or (first != "" and first in row)
 
 
+def value_at(row: Mapping[str, Json], path: str, default: Json = None) -> Json:
+    """Return what the placeholder `{{path}}` stands for in a row, or `default` if nothing."""
+    if path in row:
+        return row[path]
+    for column, steps in _readings(path):
+        if (value := _inside(row, column)) is not _ABSENT:
+            for key, _ in steps:
+                value = _ABSENT if key is None else _inside(unpacked(value), key)
+            return default if value is _ABSENT else value
+    return default
+
+
 def _reach(row: CaseData, path: str) -> Json:
-    # A key may itself hold a dot, so the longest one that fits is tried first.
-    ends = [len(path), *(at for at in reversed(range(len(path))) if path[at] in ".[")]
-    at = next((end for end in ends if path[:end] in row), None)
-    if at is None:
+    found = next((each for each in _readings(path) if each[0] in row), None)
+    if found is None:
         raise InputError(f"is not a key of the eval's data. {suggestion(path, row)} {_AS_TEXT}")
-    value = row[path[:at]]
-    while at < len(path):
-        if not (step := _STEP.match(path, at)):
+    value = row[found[0]]
+    for key, name in found[1]:
+        if key is None:
             raise InputError(f"is no path like key.inner or key[0]. {_AS_TEXT}")
-        value, at = _inside(unpacked(value), step[1] or step[2].strip("\"'"), path[:at]), step.end()
+        outer = unpacked(value)
+        if (value := _inside(outer, key)) is _ABSENT:
+            raise InputError(f"has no value: {name} {_lack(outer, key)}")
     return value
 
 
-def _inside(value: Json, key: str, name: str) -> Json:
+@lru_cache(256)
+def _readings(path: str) -> list[tuple[str, list[_Step]]]:
+    """List the ways to split a path into a column and steps. A column may itself hold a dot."""
+    ends = [len(path), *(at for at in reversed(range(len(path))) if path[at] in ".[")]
+    return [(path[:end], _steps(path, end)) for end in ends]
+
+
+def _steps(path: str, at: int) -> list[_Step]:
+    steps: list[_Step] = []
+    while at < len(path):
+        if not (step := _STEP.match(path, at)):
+            return [*steps, (None, path[:at])]
+        steps.append((step[1] or step[2].strip("\"'"), path[:at]))
+        at = step.end()
+    return steps
+
+
+def _inside(value: Json, key: str) -> Json:
     if isinstance(value, dict):
-        if key not in (inner := CaseData(value)):
-            raise InputError(f"has no value: {name} has no '{key}'. {suggestion(key, inner)}")
-        return inner[key]
+        if key in value:
+            return value[key]
+        wanted = key.lower()
+        return next((each for name, each in value.items() if name.lower() == wanted), _ABSENT)
     if not isinstance(value, list):
-        raise InputError(f"has no value: {name} is no list or object, nor the JSON of one.")
+        return _ABSENT
     if ends := re.fullmatch(r"(-?\d+)?:(-?\d+)?", key):
         return value[int(ends[1] or 0) : int(ends[2] or len(value))]
-    if not re.fullmatch(r"-?\d+", key) or not -len(value) <= int(key) < len(value):
-        raise InputError(f"has no value: {name} is a list of {len(value)}, numbered from 0.")
-    return value[int(key)]
+    is_index = re.fullmatch(r"-?\d+", key) and -len(value) <= int(key) < len(value)
+    return value[int(key)] if is_index else _ABSENT
+
+
+def _lack(value: Json, key: str) -> str:
+    if isinstance(value, dict):
+        return f"has no '{key}'. {suggestion(key, value)}"
+    if isinstance(value, list):
+        return f"is a list of {len(value)}, numbered from 0."
+    return "is no list or object, nor the JSON of one."

@@ -11,7 +11,7 @@ from openeval.core.events.slots import SlotKey
 from openeval.store.db.schema import eval_runs, judge_runs
 from openeval.store.ledger.reader import Reader
 from openeval.store.live.efforts import Effort
-from openeval.store.queries.eval_runs import recorded
+from openeval.store.queries._lookup import recorded
 from openeval.store.queries.scores import active_slots
 
 _EVALS_AHEAD = 50

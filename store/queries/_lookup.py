@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from datetime import date, datetime, time
 from typing import TypeAlias
 
-from sqlalchemy import Table, select
+from sqlalchemy import ColumnElement, Table, select
 
 from openeval.core.codec import loads
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.ids import clean_id
 from openeval.core.events.payloads import EvalRun
+from openeval.core.events.slots import SlotKey
 from openeval.store.db.schema import eval_runs, judge_runs
 from openeval.store.ledger.reader import Reader
 from openeval.store.session import Session
@@ -78,6 +79,16 @@ def _day_or_time(text: str) -> date:
         return date.fromisoformat(text)
     except ValueError:
         return datetime.fromisoformat(text)
+
+
+def recorded(
+    reader: Reader, run: BenchmarkRun, at: int, *where: ColumnElement[bool]
+) -> list[tuple[SlotKey, int, str]]:
+    """List the slot, position and id of each eval run, in that order."""
+    query = select(eval_runs.c.slot, eval_runs.c.position, eval_runs.c.id)
+    query = query.where(eval_runs.c.run.in_(run.family), eval_runs.c.position <= at, *where)
+    found = reader.db.execute(query).all()
+    return sorted((SlotKey.parse(slot), position, name) for slot, position, name in found)
 
 
 def find_record(reader: Reader, name: str) -> tuple[EvalRun, str | None]:

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, select
-
 from openeval.core.batches import batches
-from openeval.core.events.benchmark_run import BenchmarkRun
-from openeval.core.events.slots import SlotKey
 from openeval.core.planning.scope import matches_eval
 from openeval.core.reporting.views import EvalRunSummary, EvalRunView
-from openeval.store.db.schema import eval_runs
-from openeval.store.ledger.reader import Reader
-from openeval.store.queries._lookup import Point, find_record, owner, position_of, results_position
+from openeval.store.queries._lookup import (
+    Point,
+    find_record,
+    owner,
+    position_of,
+    recorded,
+    results_position,
+)
 from openeval.store.queries._views import ViewBuilder
 from openeval.store.session import Session, as_list
 
@@ -48,13 +49,3 @@ def show(session: Session, id: str, *, as_of: Point | None = None) -> EvalRunVie
         run = owner(session, reader, eval_run)
         at = position_of(reader, run.id, as_of)
         return ViewBuilder(reader, run, at).view(eval_run.id, whole=True)
-
-
-def recorded(
-    reader: Reader, run: BenchmarkRun, at: int, *where: ColumnElement[bool]
-) -> list[tuple[SlotKey, int, str]]:
-    """List the slot, position and id of each eval run, in that order."""
-    query = select(eval_runs.c.slot, eval_runs.c.position, eval_runs.c.id)
-    query = query.where(eval_runs.c.run.in_(run.family), eval_runs.c.position <= at, *where)
-    found = reader.db.execute(query).all()
-    return sorted((SlotKey.parse(slot), position, name) for slot, position, name in found)

@@ -33,10 +33,9 @@ from openeval.store.db.schema import events
 from openeval.store.labels.book import LabelBook
 from openeval.store.labels.corrected import Correction, corrections, with_corrections
 from openeval.store.ledger.reader import Reader
-from openeval.store.queries._lookup import Point, results_position
+from openeval.store.queries._lookup import Point, recorded, results_position
 from openeval.store.queries._views import ViewBuilder
 from openeval.store.queries.diff import diff
-from openeval.store.queries.eval_runs import recorded
 from openeval.store.queries.runs import spend
 from openeval.store.queries.scores import (
     active_slots,

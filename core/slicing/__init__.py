@@ -1,0 +1,1 @@
+"""The language of `--where` and `--by`: keys, conditions, and how values compare."""

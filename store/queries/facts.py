@@ -1,0 +1,241 @@
+"""What each run has under each key of a filter. One key is read for all the runs at once."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from openeval.core.batches import batches
+from openeval.core.benchmark.evals import Catalog
+from openeval.core.benchmark.templates import value_at
+from openeval.core.codec import Json, compact, dumps, loads, restore
+from openeval.core.errors import InputError, suggestion
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.payloads import EvalRun
+from openeval.core.events.slots import IMPORTED, Slot, SlotKey
+from openeval.core.scoring.effective import CountingRule, effective_scores, rule_of
+from openeval.core.scoring.tally import Values
+from openeval.core.slicing.filters import Key
+from openeval.core.slicing.values import Names, Unknown, names_of
+from openeval.store.db.schema import eval_runs
+from openeval.store.ledger.extracts import Extracts
+from openeval.store.ledger.reader import Reader
+from openeval.store.queries._lookup import recorded
+from openeval.store.queries.scores import override_values, tallies_of
+
+_ABSENT = object()
+_NOT_YET = Unknown.VALUE
+
+
+class UnknownKey(InputError):
+    """No run has anything under a key's name, so it is most likely mistyped."""
+
+
+class ScoredSlot(NamedTuple):
+    """A slot with all that its scores are made of."""
+
+    place: int
+    slot: Slot
+    values: dict[str, Values]
+    """By judge run. It may hold those of other slots too."""
+    overrides: Values
+
+
+class RunFacts:
+    """The slots that count in a benchmark run at a position, and what they have under each key.
+
+    A *place* is an index into `keys`, `eval_runs` and each `column`.
+    """
+
+    def __init__(
+        self, reader: Reader, run: BenchmarkRun, at: int, with_unselected: bool = False
+    ) -> None:
+        """`with_unselected` lists every eval run instead, and so no slot that is still empty."""
+        self.reader, self.run, self.at = reader, run, at
+        self.definition = reader.definition(run.id, at)
+        self.keys: list[SlotKey] = []
+        self.eval_runs: list[str | None] = []
+        self._slots: list[bytes] = []
+        self._columns: dict[Key, list[Names]] = {}
+        self._extracts = Extracts(reader)
+        for key, stored in reader.timeline(run.id, "slot").items(at):
+            if (slot := loads(stored)).get("active", True):
+                self.keys.append(SlotKey.parse(key))
+                self.eval_runs.append(slot.get("eval_run"))
+                self._slots.append(stored)
+        if with_unselected:
+            self._list_every_run()
+
+    def _list_every_run(self) -> None:
+        selecting = dict(zip(self.eval_runs, self._slots, strict=True))
+        unselected = dumps(compact(Slot(active=False)))
+        found = recorded(self.reader, self.run, self.at)
+        self.keys, self.eval_runs = [key for key, _, _ in found], [name for _, _, name in found]
+        self._slots = [selecting.get(name, unselected) for name in self.eval_runs]
+
+    def slot(self, place: int) -> Slot:
+        """Return the slot at a place. That of a run which is not selected is empty and inactive."""
+        return restore(Slot, loads(self._slots[place]))
+
+    def column(self, key: Key) -> list[Names]:
+        """Return what each place has under a key. Raises `UnknownKey`, with a suggestion."""
+        if key not in self._columns:
+            read: dict[str, Callable[[], Iterable[Json]]] = {
+                "data": lambda: self._data(key),
+                "tag": lambda: self._tags(key),
+                "score": lambda: self._scores(key),
+                "metric": lambda: self._metrics(key),
+                "state": lambda: self._of_runs(lambda run: run.state),
+                "day": lambda: self._of_runs(lambda run: _day(run.started_at)),
+            }
+            if key.family in read:
+                self._columns[key] = names_of(read[key.family]())
+            else:
+                self._columns[key] = [(getattr(each, key.family),) for each in self.keys]
+        return self._columns[key]
+
+    @cached_property
+    def tallies(self) -> dict[str, dict[str, bytes]]:
+        """Each eval's encoded tallies, by model."""
+        return {name: dict(each) for name, each in tallies_of(self.reader, self.run.id, self.at)}
+
+    @cached_property
+    def rule(self) -> Callable[[str], CountingRule]:
+        """Gives an eval's rule. It follows from all the eval's slots, so no filter changes it."""
+        rule_for, tallies = rule_of(self.definition), self.tallies
+        return lambda name: rule_for(name, frozenset(tallies.get(name, {}).values()))
+
+    def scored(self, places: Iterable[int]) -> Iterator[ScoredSlot]:
+        """Stream some slots, with their judgments' scores and their overrides."""
+        overrides = override_values(self.reader.overrides(self.run.id, at=self.at))
+        for some in batches(places):
+            slots = list(map(self.slot, some))
+            judged = self.reader.judge_runs(run for s in slots for run in s.judgments.values())
+            values = {name: run.scores for name, run in judged.items()}
+            for place, slot in zip(some, slots, strict=True):
+                yield ScoredSlot(place, slot, values, overrides.get(slot.eval_run or "", {}))
+
+    def records(self, places: Iterable[int]) -> Iterator[tuple[int, EvalRun]]:
+        """Stream the eval runs at those of some places that have one."""
+        wanted = {name: place for place in places if (name := self.eval_runs[place])}
+        for run in self.reader.records(eval_runs.c.id, wanted):
+            yield wanted[run.id], run
+
+    def _of_runs(self, read: Callable[[EvalRun], Json]) -> list[Json]:
+        found: list[Json] = [_NOT_YET] * len(self.keys)
+        for place, run in self.records(range(len(found))):
+            found[place] = read(run)
+        return found
+
+    def cases(self, places: Sequence[int], path: str | None = None) -> Iterator[tuple[int, Json]]:
+        """Stream the case at each place, in any order: the files' row, else the recording's data.
+
+        With `path`, a case may lack what lies outside it. One that only a missing recording could
+        tell is left out.
+        """
+        catalog, others = Catalog(self.definition, self.reader.blob), []
+        has_rows = any(folder.cases for folder in self.definition.folders.values())
+        for place in places:
+            if has_rows and (row := catalog.row(self.keys[place].eval)):
+                yield place, row
+            elif self.eval_runs[place]:
+                others.append(place)
+            elif self.slot(place).planned:
+                yield place, {}
+        yield from self._extracts.data(self.records(others), path)
+
+    def _data(self, key: Key) -> list[Json]:
+        found: list[Json] = [_NOT_YET] * len(self.keys)
+        for place, case in self.cases(range(len(found)), key.name):
+            found[place] = value_at(case, key.name, _ABSENT)
+        self._require(key, found, self.data_paths)
+        if empty := [place for place, value in enumerate(found) if value is _NOT_YET]:
+            self._fill_from_others(found, empty)
+        return [None if value is _ABSENT else value for value in found]
+
+    def _fill_from_others(self, found: list[Json], empty: Sequence[int]) -> None:
+        """An imported slot without a recording has the value on which its eval's others agree."""
+        others: dict[str, list[Json]] = {self.keys[place].eval: [] for place in empty}
+        for key, value in zip(self.keys, found, strict=True):
+            if value is not _NOT_YET and key.eval in others:
+                others[key.eval].append(value)
+        for place in empty:
+            values = others[self.keys[place].eval]
+            if values and values.count(values[0]) == len(values):
+                found[place] = values[0]
+
+    def data_paths(self) -> set[str]:
+        """Return the paths into the cases, going by a sample from all over the run."""
+        places = range(0, len(self.keys), len(self.keys) // 500 + 1)
+        return {path for _, case in self.cases(places) for path in _paths(case)}
+
+    def _tags(self, key: Key) -> list[Json]:
+        raise UnknownKey(f"No run has {key}. There are none.")
+
+    def _scores(self, key: Key) -> list[Json]:
+        found: list[Json] = [_ABSENT] * len(self.keys)
+        rule_for = cache(self.rule)
+        for place, slot, values, overrides in self.scored(range(len(found))):
+            rule = rule_for(self.keys[place].eval)
+            if slot.active and (criterion := rule.criteria.get(key.name)):
+                score = effective_scores(rule, slot, values, overrides).get(key.name)
+                value = criterion.counted(score.value) if score else None
+                found[place] = _NOT_YET if value is None else value
+            elif slot.active and not rule.undeclared.issubset(slot.judgments):
+                found[place] = _NOT_YET
+        known = self.criteria()
+        if key.name not in known:
+            self._require(key, (), lambda: known)
+        return [None if value is _ABSENT else value for value in found]
+
+    def criteria(self) -> set[str]:
+        """Return the ids of the criteria that count in any eval."""
+        return {name for rule in set(map(self.rule, self.tallies)) for name in rule.criteria}
+
+    def _metrics(self, key: Key) -> list[Json]:
+        found: list[Json] = [_NOT_YET] * len(self.keys)
+        for place, metrics in self._extracts.metrics(self.records(range(len(found))), key.name):
+            found[place] = metrics.get(key.name, _ABSENT)
+        if all(value is _ABSENT or value is _NOT_YET for value in found):
+            for place, metrics in self._imported_metrics(range(len(found))):
+                found[place] = metrics.get(key.name.removeprefix(f"{IMPORTED}."), _ABSENT)
+        self._require(key, found, self._metric_names)
+        # A tool that a run never called has no entry. Any other figure that it lacks is unknown.
+        is_count = key.name.startswith("tools.by_name.") and not key.name.endswith("error_rate")
+        return [(0 if is_count else None) if value is _ABSENT else value for value in found]
+
+    def _imported_metrics(self, places: Iterable[int]) -> Iterator[tuple[int, dict[str, float]]]:
+        judged = {self.slot(place).judgments.get(IMPORTED, ""): place for place in places}
+        for some in batches(judged):
+            yield from ((judged[r.id], r.metrics) for r in self.reader.judge_runs(some).values())
+
+    def _metric_names(self) -> set[str]:
+        places = range(0, len(self.keys), len(self.keys) // 500 + 1)
+        found = (*self._extracts.metrics(self.records(places)), *self._imported_metrics(places))
+        return {name for _, metrics in found for name in metrics}
+
+    def _require(self, key: Key, found: Iterable[Json], names: Callable[[], set[str]]) -> None:
+        if self.keys and all(value is _ABSENT or value is _NOT_YET for value in found):
+            known = names()
+            ending = sorted(name for name in known if name.endswith(f".{key.name}"))
+            hint = suggestion(key.name, ending or known)
+            hint = hint.replace("Did you mean '", f"Did you mean '{key.family}.")
+            raise UnknownKey(f"Nothing has the key {key}. {hint}")
+
+
+def _day(started_at: int | None) -> str | None:
+    """Days are local, as those of `--as-of` are."""
+    try:
+        return (
+            datetime.fromtimestamp(started_at // 10**6).date().isoformat() if started_at else None
+        )
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def _paths(case: dict[str, Json], prefix: str = "") -> Iterator[str]:
+    for name, value in case.items():
+        if isinstance(value, dict) and value and prefix.count(".") < 3:
+            yield from _paths(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name

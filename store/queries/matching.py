@@ -1,0 +1,107 @@
+"""Finds the runs that match a filter. Every command and screen that takes one comes here."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.slicing.conditions import absent_value, answers
+from openeval.core.slicing.filters import Condition, Where, filter_text, parse_filter
+from openeval.core.slicing.values import MISSING
+from openeval.store.ledger.reader import Reader
+from openeval.store.queries.facts import RunFacts
+
+
+@dataclass(frozen=True)
+class Match:
+    """The places of some `RunFacts` that meet a filter, and what a reader must know of the rest."""
+
+    conditions: Sequence[Condition]
+    places: list[int]
+    notes: list[str] = field(default_factory=list)
+    """The runs that were left out for want of a value, counted."""
+    faults: list[str] = field(default_factory=list)
+    """Why the filter may not hold what was meant. While there is one, no gate passes."""
+
+    @property
+    def remarks(self) -> list[str]:
+        """All that must be shown with a result: the filter itself, then its notes and faults."""
+        named = [f"Only where {filter_text(self.conditions)}."] if self.conditions else []
+        return [*named, *self.notes, *self.faults]
+
+
+@dataclass(frozen=True)
+class MatchingRuns:
+    """The eval runs that meet a filter."""
+
+    eval_runs: list[str]
+    """Their ids, by eval, model and repetition."""
+    where: list[str]
+    """The filter's conditions, as results name them."""
+    remarks: list[str]
+    """Sentences to show with any result. The first names the filter."""
+
+
+def matching_runs(
+    reader: Reader, run: BenchmarkRun, at: int, where: Where, selected: bool = False
+) -> MatchingRuns:
+    """Return the eval runs that meet a filter at a position. An empty filter keeps them all.
+
+    `selected` keeps only those that count; the others have no scores or tags. Raises `InputError`,
+    with a suggestion, for a condition that is malformed or whose key nothing has.
+    """
+    conditions = parse_filter(where)
+    facts = RunFacts(reader, run, at, with_unselected=not selected)
+    found = match(facts, conditions)
+    places = sorted(found.places, key=facts.keys.__getitem__)
+    ids = [name for place in places if (name := facts.eval_runs[place])]
+    return MatchingRuns(ids, list(map(str, conditions)), found.remarks)
+
+
+def match(
+    facts: RunFacts, conditions: Sequence[Condition], among: Sequence[int] | None = None
+) -> Match:
+    """Return the places that meet every condition, of all or `among` some."""
+    places = range(len(facts.keys)) if among is None else among
+    notes, faults, doubts = [], [], []
+    for condition in conditions:
+        column = facts.column(condition.key)
+        distinct = set(column)
+        names = {name for each in distinct for name in each}
+        if absent := absent_value(condition, names):
+            faults.append(absent)
+        answer = answers(condition, distinct)
+        possible = {each for each in distinct if answer[each] != "no"}
+        places = [place for place in places if column[place] in possible]
+        doubts.append((condition, column, answer))
+    # Only a run that no other condition rules out is counted as left out by this one.
+    sure = places
+    for condition, column, answer in doubts:
+        counts = Counter(answer[column[place]] for place in places)
+        if n := counts["unresolved"]:
+            faults.append(
+                f"{_runs(n)} left out, as {condition.key} is unresolved there and may yet match. "
+                f"To list them, use {condition.key}=(unresolved)."
+            )
+        if n := counts["incomparable"]:
+            notes.append(f"{_runs(n)} left out, with no value of {condition.key} to compare.")
+        if counts["yes"] < len(places):
+            sure = [place for place in sure if answer[column[place]] == "yes"]
+    for condition, column, _ in doubts:
+        if condition.operator == "!=" and (n := sum(column[p] == (MISSING,) for p in sure)):
+            notes.append(f"{_runs(n)} kept, with no {condition.key} at all.")
+    if any(each.key.family == "day" for each in conditions):
+        notes.append(day_note())
+    if conditions and not sure and not faults:
+        faults.append("No run matches.")
+    return Match(conditions, list(sure), notes, faults)
+
+
+def day_note() -> str:
+    """Say which day a run belongs to."""
+    return f"A run's day is when it started, in local time ({datetime.now().astimezone():%Z})."
+
+
+def _runs(count: int) -> str:
+    return "1 run is" if count == 1 else f"{count:,} runs are"
