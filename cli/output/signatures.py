@@ -15,7 +15,7 @@ def signed_lines(made: SignedSnapshot) -> Iterator[str]:
     """Say what has just been signed, and how to check it."""
     yield f"Signed '{made.name}' with the key {made.key}."
     yield f"Position {made.position}, head {made.head}"
-    yield from _score_lines(made.scores)
+    yield from _score_lines(made.scores, made.names)
     yield from (f"Text: {made.text_file}", f"Signature: {made.signature_file}")
     yield "With your public key in a file allowed_signers, anyone can check those two by:"
     yield f"  {made.check_command}"
@@ -25,22 +25,28 @@ def signature_lines(good: Signature) -> Iterator[str]:
     """Say who signed what, and what the signature leaves out."""
     yield f"{one_line(good.signer)} signed '{good.snapshot}' with the key {good.key}."
     yield f"  {one_line(good.benchmark)}, {good.run}, position {good.position}, head {good.head}"
-    yield from _score_lines(good.scores)
+    yield from _score_lines(good.scores, good.names)
+    yield from (f"  These scores pass no gate: {one_line(fault)}" for fault in good.faults)
     if good.later_events:
         yield f"  Unsigned by this: {count(good.later_events, 'later event')}."
     else:
         yield "  No unsigned event came after."
-    if not good.is_current:
+    if good.differences:
+        yield from (f"  {one_line(each)}" for each in good.differences)
         command = f"scores --run {good.run} --as-of {good.snapshot}"
-        yield f"  These are not the present scores. `{command}` gives them."
+        yield f"  `{command}` shows what was signed."
     if good.later_redactions:
         redactions = count(good.later_redactions, "later redaction")
         yield f"  Texts may differ from those that were signed, after {redactions}."
 
 
-def _score_lines(scores: list[SignedScore]) -> Iterator[str]:
+def _score_lines(scores: list[SignedScore], names: dict[str, str]) -> Iterator[str]:
+    def named(model: str) -> str:
+        return f"{model} ({one_line(names[model])})" if model in names else model
+
     rows = (
-        [each.model, _figure(each), count(each.evals, "eval"), _corrected(each)] for each in scores
+        [named(each.model), _figure(each), count(each.evals, "eval"), _corrected(each)]
+        for each in scores
     )
     yield from (f"  {line}" for line in table(rows, right=(1,)))
 

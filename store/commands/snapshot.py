@@ -16,7 +16,6 @@ from openeval.store.queries._signatures import (
     snapshot_position,
     statement_at,
 )
-from openeval.store.queries.scores import known_faults
 from openeval.store.queries.verify import check_store
 from openeval.store.session import Session
 from openeval.store.signing import ssh
@@ -40,6 +39,7 @@ class SignedSnapshot(Snapshot):
     key: str
     """The key's fingerprint."""
     scores: list[SignedScore]
+    names: dict[str, str]
     text_file: str
     signature_file: str
     check_command: str
@@ -95,9 +95,9 @@ def _signed_snapshot(session: Session, name: str, key: Path, reason: str | None)
         else:
             writer.append(run.id, SnapshotNamed(name, writer.put_text(reason)))
             position = writer.head().position
-        for fault in known_faults(writer, run.id, position):
-            session.notify(f"These scores pass no gate: {fault}")
         statement = statement_at(writer, run.id, name, position)
+        for fault in statement.faults:
+            session.notify(f"These scores pass no gate, and the signed text says so: {fault}")
         text = statement.encode()
         signature = ssh.sign(text, key)
         if (fingerprint := ssh.key_of(text, signature)) is None:
@@ -118,6 +118,7 @@ def _signed_snapshot(session: Session, name: str, key: Path, reason: str | None)
         statement.head,
         key=fingerprint,
         scores=statement.scores,
+        names=statement.names,
         text_file=str(files[0]),
         signature_file=str(files[1]),
         check_command=ssh.check_command(*files),

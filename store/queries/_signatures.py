@@ -1,5 +1,6 @@
 """Checks the signatures in a ledger against a list of signers, and their figures against it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, func, select
@@ -26,7 +27,9 @@ class Signature(Statement):
     later_redactions: int
     """Each may have changed texts from before the snapshot."""
     is_current: bool
-    """Whether `scores` still shows this benchmark run, with these scores."""
+    """Whether `scores` still shows this benchmark run, with these scores, names and faults."""
+    differences: list[str]
+    """How `scores`, or `scores --as-of` its name, departs from what was signed, in sentences."""
 
 
 def statement_at(reader: Reader, run: str, snapshot: str, position: int) -> Statement:
@@ -90,15 +93,41 @@ def _check(
     statement = statement_at(reader, run, signed.name, position)
     if difference := statement.difference(text):
         return f"is not of this history: its text {difference}"
-    now = statement_at(reader, run, signed.name, reader.head().position)
+    changes = list(_changes(reader, statement, shown))
     return Signature(
         **vars(statement),
         signer=signer,
         key=key,
         later_events=_count_after(reader, position, events.c.type != SnapshotSigned.TYPE),
         later_redactions=_count_after(reader, position, events.c.type == TextRedacted.TYPE),
-        is_current=run == shown and now.scores == statement.scores,
+        is_current=not changes,
+        differences=[*changes, *_namesakes(reader, statement, shown)],
     )
+
+
+def _changes(reader: Reader, signed: Statement, shown: str | None) -> Iterator[str]:
+    """Say how what `scores` shows departs from a statement."""
+    if shown != signed.run:
+        yield f"These are not the present scores: `scores` does not show {signed.run}."
+        return
+    now = statement_at(reader, signed.run, signed.snapshot, reader.head().position)
+    if now.scores != signed.scores:
+        yield "These are not the present scores."
+    for model in (each.model for each in signed.scores):
+        if (name := now.names.get(model, model)) != (then := signed.names.get(model, model)):
+            yield f"`scores` now shows {model} as '{name}'. It was signed as '{then}'."
+    if now.benchmark != signed.benchmark:
+        yield f"`scores` now calls the benchmark '{now.benchmark}', which was not signed."
+    if now.faults != signed.faults:
+        yield "`scores` now shows other faults than were signed, or none."
+
+
+def _namesakes(reader: Reader, signed: Statement, shown: str | None) -> Iterator[str]:
+    if shown and shown != signed.run and snapshot_position(reader, shown, signed.snapshot):
+        yield (
+            f"`scores --as-of {signed.snapshot}` shows another snapshot of that name, in {shown}. "
+            "This signature does not cover it."
+        )
 
 
 def _count_after(reader: Reader, position: int, kind: ColumnElement[bool]) -> int:

@@ -8,7 +8,9 @@ from openeval.core.scoring.scorecard import Scorecard
 from openeval.core.scoring.statistics.corrected import Corrected
 from openeval.core.scoring.statistics.totals import ModelTotal
 
-FORMAT = "openeval signed snapshot 1"
+FORMAT = "openeval signed snapshot 2"
+_LACKING = {FORMAT: (), "openeval signed snapshot 1": ("names", "faults")}
+"""The formats that were ever signed, each with the fields that its text does not have."""
 _DIGITS = 6
 
 
@@ -51,16 +53,21 @@ class Statement:
     position: int
     head: str
     scores: list[SignedScore]
+    names: dict[str, str]
+    """The display name of each model that has one."""
+    faults: list[str]
+    """Why the scores pass no gate, such as input that could not be read."""
 
     @classmethod
     def of(cls, store: str, snapshot: str, card: Scorecard) -> "Statement":
         """State the scorecard of a snapshot."""
         scores = [SignedScore.of(each) for each in sorted(card.models, key=lambda m: m.model)]
-        return cls(store, card.title, card.run or "", snapshot, card.position, card.head, scores)
+        point = card.run or "", snapshot, card.position, card.head
+        return cls(store, card.title, *point, scores, dict(sorted(card.names.items())), card.faults)
 
     def encode(self) -> bytes:
         """Return the text to sign. It is JSON in ASCII, so no name can pose as another line."""
-        return json.dumps({"format": FORMAT, **self._claims()}, indent=2).encode() + b"\n"
+        return _text(self._claims(FORMAT))
 
     def difference(self, signed: bytes) -> str | None:
         """Say how a signed text departs from this statement, if it does."""
@@ -68,18 +75,27 @@ class Statement:
             claims = json.loads(signed)
         except ValueError:
             claims = None
-        if not isinstance(claims, dict) or claims.get("format") != FORMAT:
+        if not isinstance(claims, dict) or str(claims.get("format")) not in _LACKING:
             return "is no statement that this release knows"
-        for name, value in self._claims().items():
+        expected, said = self._claims(claims["format"]), claims.get("faults")
+        # A later release may word a fault otherwise, so only their number must agree.
+        if "faults" in expected and isinstance(said, list) and len(said) == len(self.faults):
+            expected["faults"] = said
+        for name, value in expected.items():
             if claims.get(name) != value:
                 theirs, ours = json.dumps(claims.get(name)), json.dumps(value)
                 return f"gives the {name} as {theirs}, and the ledger gives {ours}"
         # A key that is repeated or added would show a reader what was never compared.
-        return None if signed == self.encode() else "says more than the ledger does"
+        return None if signed == _text(expected) else "says more than the ledger does"
 
-    def _claims(self) -> dict[str, Json]:
-        claims = asdict(self)
+    def _claims(self, form: str) -> dict[str, Json]:
+        fields = {name: each for name, each in asdict(self).items() if name not in _LACKING[form]}
+        claims = {"format": form, **fields}
         for score in claims["scores"]:
             if score["corrected"] is None:
                 del score["corrected"]
         return claims
+
+
+def _text(claims: dict[str, Json]) -> bytes:
+    return json.dumps(claims, indent=2).encode() + b"\n"

@@ -1,5 +1,6 @@
 """Signed snapshots, with the real ssh-keygen."""
 
+import json
 import os
 import subprocess
 from dataclasses import replace
@@ -17,6 +18,7 @@ from support.docs import follow
 from support.needs import program
 
 JUDGE = 'def judge(ctx):\n    return {"scores": {"right": ctx.response.text == "yes"}}\n'
+ROW = '{"task_id": "t", "model": "a/b", "prompt": "p", "response": "yes"}\n'
 
 
 @pytest.fixture(autouse=True)
@@ -104,6 +106,45 @@ def test_a_stranger_checks_a_bundle_or_the_two_files(each_database, scored, key,
             stored = b"".join(blob for _, blob in reader.blobs.scan()) + bundle.read_bytes()
     assert key.name.encode() not in stored
     assert key.read_bytes().split(b"\n")[3] not in stored
+
+
+def test_names_that_change_after_signing_are_told(bench, key, signers):
+    def call(name):
+        settings = f'[providers.my.models.m]\ndisplay_name = "{name}"'
+        bench.write({"benchmark.toml": settings, "judge.py": JUDGE})
+        bench.results.rejudge()
+
+    bench.record("yes", model="my/m")
+    call("Rival")
+    assert "Rival" in Path(bench.results.snapshot("v1", sign=key).text_file).read_text()
+    (good,) = bench.results.verify(signers=signers).signatures
+    assert good.is_current and not good.differences
+    call("Ours")
+    said = bench.cli("verify", "--signers", signers).stdout
+    assert "my/m (Rival)" in said and "now shows my/m as 'Ours'" in said
+
+
+def test_an_unsigned_snapshot_of_the_same_name_is_told(scored, key, signers):
+    scored.results.snapshot("v1", sign=key)
+    scored.write({"r.jsonl": ROW})
+    scored.cli("import", scored.root / "r.jsonl", "--new")
+    scored.results.snapshot("v1")
+    (good,) = scored.results.verify(signers=signers).signatures
+    assert not good.is_current and "--as-of v1` shows another snapshot" in good.differences[-1]
+
+
+def test_faults_are_signed_and_shown_whatever_the_text_says(bench, key, signers):
+    bench.write({"benchmark.toml": 'recordings = ["r.jsonl"]', "judge.py": JUDGE})
+    bench.write({"r.jsonl": ROW + '{"task_id": "t9", "mod\n'}).results.rejudge()
+    claims = json.loads(Path(bench.results.snapshot("v1", sign=key).text_file).read_text())
+    assert "r.jsonl" in claims["faults"][0]
+    first = {name: value for name, value in claims.items() if name not in ("names", "faults")}
+    text = f"{json.dumps(first | {'format': 'openeval signed snapshot 1'}, indent=2)}\n".encode()
+    plant(bench, "v1", text, ssh.sign(text, key))
+    assert bench.cli("verify", "--signers", signers).stdout.count("pass no gate: ") == 2
+    text = replace(statement(bench, "v2"), faults=[]).encode()
+    plant(bench, "v2", text, ssh.sign(text, key))
+    assert "gives the faults as []" in fault(bench, signers)
 
 
 def test_every_signer_must_be_listed(scored, key, signers, tmp_path):
