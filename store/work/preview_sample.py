@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import ceil, fsum
 
+from openeval.core.errors import InputError
 from openeval.core.events.payloads import JudgeRun, SelectionChanged
 from openeval.core.models.cost import dollars
 from openeval.core.planning.estimates import Estimate
@@ -17,7 +18,7 @@ from openeval.store.db.schema import events
 from openeval.store.ledger.writer import Writer
 from openeval.store.queries.scores import eval_scores, override_values, tallies_of
 from openeval.store.session import Session
-from openeval.store.work.rehearsal import select_previewed
+from openeval.store.work.rehearsal import select_last_scores, select_previewed
 from openeval.store.work.tracker import Finished, Task, Tracker
 
 _Key = tuple[str, str]
@@ -54,6 +55,7 @@ class PreviewSample:
                 self._tasks[step.item.eval, step.item.model][number] = Task(number, step)
         with session.ledger.rehearse(session.operation()) as writer:
             run = plan.run.id
+            select_last_scores(writer, plan)
             old = _cells(eval_scores(writer, run, writer.definition(run)))
             select_previewed(session, writer, plan, plan.intent.since or plan.position)
             self._new = _NewCells(writer, run, self._unfinished())
@@ -62,15 +64,28 @@ class PreviewSample:
         self._pairs: dict[_Key, Pair] = {key: (old.get(key), new.get(key)) for key in old | new}
         self._orders: dict[str, list[_Key]] = {}
         self._samples: dict[str, ChangeSample] = {}
+        unscored = []
         for model in sorted({model for _, model in new}.intersection(m for _, m in old)):
             if not scope.models or model in scope.models:
                 keys = {key for key in self._pairs if key[1] == model}
+                lacking = sum(key in old and old[key].is_unresolved for key in keys & due)
+                if 2 * lacking > len(keys & due):
+                    unscored.append(model)
+                    continue
                 self._orders[model] = sorted(keys & due, key=lambda key: scope.lot(key[0]))
                 counts = (
                     Counter(map(self._pairs.__getitem__, k)) for k in (keys - due, keys & due)
                 )
                 known, unknown = counts
                 self._samples[model] = ChangeSample(known, unknown, scope.within)
+        if unscored:
+            notice = (
+                f"--within cannot tell how far {', '.join(unscored)} would move: most evals to "
+                "judge have no earlier score on these criteria. --sample N judges some of them."
+            )
+            if not any(self._orders.values()):
+                raise InputError(notice)
+            session.notify(notice)
         self._goals = {model: sample.goal() for model, sample in self._samples.items()}
         self._taken = dict.fromkeys(self._samples, 0)
         self._advance()

@@ -89,7 +89,7 @@ class ChangeSample:
     def result(self, model: str) -> SampledChange:
         """Report the change as far as it is known."""
         lowest = fsum(self._floors[pair] * n for pair, n in self._unjudged.items())
-        lower, upper = self._bound(self._low, -1, lowest), self._bound(self._high, 1, self._left)
+        lower, upper = self._bound(self._low, -1, lowest), self._bound(self._high, 1, lowest)
         estimate, (after, size) = None, self._middle.after(self.due, self._resolved)
         is_blind = not self._resolved and (self.due or self._unresolved)
         if size > 0 and self._middle.old_count and not is_blind:
@@ -102,18 +102,20 @@ class ChangeSample:
     def _left(self) -> int:
         return self.due - self.judged
 
-    def _bound(self, mean: "_Mean", side: int, unjudged_sum: float) -> float:
+    def _bound(self, mean: "_Mean", side: int, lowest: float) -> float:
         """One end of the interval. It never passes where the unjudged evals could take it."""
         after, size = mean.after(self.due, self.judged)
         if size <= 0 or not mean.old_count:
             return 100 * side
         olds = [(_readings(p)[1 + side][0], n) for p, n in self._unjudged.items()]
-        total = mean.total + mean.moved + unjudged_sum - fsum(old[0] * n for old, n in olds)
+        total = mean.total + mean.moved - fsum(old[0] * n for old, n in olds)
         count = mean.count + mean.joined + sum((1 - old[1]) * n for old, n in olds)
-        end = total / count
+        least, most = (total + lowest) / count, (total + self._left) / count
+        end = least if side < 0 else most
         if self.judged >= FEWEST_JUDGED:
             half = self._half_width(self._squares(mean, self.judged), self.judged, size)
-            end = side * min(side * end, side * after + half)
+            # Where n/a moves the count, the estimate is a ratio, which can pass what is possible.
+            end = side * min(side * end, side * min(max(after, least), most) + half)
         return mean.change(end)
 
     def _squares(self, mean: "_Mean", sampled: int) -> float:

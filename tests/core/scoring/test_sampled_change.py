@@ -79,6 +79,14 @@ def test_evals_that_leave_the_mean(orders):
     assert abs(bias) < 0.2
 
 
+@pytest.mark.parametrize("stays", [PASS, FAIL])
+def test_a_mean_at_its_limit_keeps_a_true_interval(stays):
+    leaves, truth = (FAIL, 50) if stays is PASS else (PASS, -50)
+    found = list(previews([(leaves, OUT), (stays, stays)] * 150, orders_of(300, 100), 10))
+    assert all(each.upper - each.lower > 1 for each in found)
+    assert fmean(each.lower - 1e-9 <= truth <= each.upper + 1e-9 for each in found) >= 0.95
+
+
 def test_a_failed_judgment_widens_the_interval_and_is_no_zero(orders):
     (found,) = previews([(PASS, PASS)] * 4000 + [(PASS, OPEN)] * 423, orders[:1])
     assert (found.estimate, found.judged) == (0, 190)

@@ -60,6 +60,25 @@ def test_no_judgment_is_paid_for_in_vain_or_twice(edited, server):
     assert edited.percentages() == {"local/small": 90}
 
 
+def test_a_partial_rejudge_leaves_the_last_scores_to_compare_with(edited, server):
+    edited.results.rejudge(sample=3)
+    before = edited.results.scores()
+    (change,) = edited.results.rejudge(preview=True, within=8, yes=True).change
+    assert not change.unresolved and change.lower < -10 < change.upper <= change.lower + 16
+    diff = edited.results.rejudge(preview=True, yes=True).diff
+    assert 9 <= len(diff.flips) <= 12
+    assert edited.results.scores().models == before.models
+
+
+def test_no_sample_is_paid_for_where_there_is_nothing_to_compare_with(edited, server):
+    edited.edit("evals/q/judge.md", "right — Right", "other — Other")
+    edited.results.rejudge(sample=3)
+    server.take()
+    with pytest.raises(InputError, match="no earlier score"):
+        edited.results.rejudge(preview=True, within=8, yes=True)
+    assert server.take()[1] == 0
+
+
 def test_ctrl_c_reports_what_is_known(edited, server):
     judge, held, release = server.judge, threading.Event(), threading.Event()
 
