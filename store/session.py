@@ -19,6 +19,7 @@ from openeval.store.homes.finder import Match, RunFinder, Tie
 from openeval.store.ledger.ledger import Ledger, Listener
 from openeval.store.ledger.reader import Reader, override_decisions
 from openeval.store.ledger.writer import Operation, Writer
+from openeval.store.projections.provider_batches import batches_of, waiting_notice
 
 if TYPE_CHECKING:
     from openeval.core.extensions.registry import Registry
@@ -183,6 +184,8 @@ class Session:
         match = self._match(reader)
         if match and match.tie != "lookalike" and not new:
             return match.run
+        if match and match.tie != "lookalike":
+            require_collected(reader, match.run)
         # A teammate's new run is the benchmark's newest for everyone.
         inherited = match.run.home if match and match.tie == "checkout" else []
         finder = self._finder()
@@ -236,6 +239,12 @@ def ensure_run(writer: Writer, run: BenchmarkRun) -> None:
         for source in run.sources:
             decided = override_decisions(writer, source).values()
             writer.append(run.id, *(each for each in decided if not each.lifted))
+
+
+def require_collected(reader: Reader, left: BenchmarkRun) -> None:
+    """Refuse to leave a run with open batches, which later commands would never collect."""
+    if notice := waiting_notice(batches_of(reader, left.id)):
+        raise InputError(f"No new benchmark run starts while the last has open batches. {notice}")
 
 
 def _mask_error(error: BaseException, keys: Sequence[str]) -> None:

@@ -143,6 +143,9 @@ class BatchPlanned(Payload):
     """The model's address and price, and the name of its key."""
     account: str
     estimate_usd: float | None = None
+    held_usd: float | None = None
+    """What it reserved under `ceiling_usd`, that of the operation which sent it."""
+    ceiling_usd: float | None = None
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ class BatchRequest(NamedTuple):
 
     body: str
     group: str = ""
+    max_tokens: int | None = None
+    """The limit of its reply, with any reasoning. It bounds what the request may cost."""
 
 
 class BatchResult(NamedTuple):

@@ -1,29 +1,29 @@
 """Reserves the cost of batched requests under the operation's ceiling, before they are sent."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
 from openeval.core.errors import StopRun
 from openeval.core.models.cost import needs_price
 from openeval.core.models.wallet import Wallet
-from openeval.core.planning.estimates import ASK_ABOVE_CALLS
-from openeval.core.planning.steps import CallKind
+from openeval.core.planning.batch_costs import RequestSort
 
-CAUTION = 4
-"""How many times its list estimate a request holds, until its kind has shown its cost."""
+_FIRST_BATCH = 25
+"""Of a sort that is unmeasured. More go only while half the ceiling is left for other work."""
 Refusal = Literal["over", "unsure"]
 """It does not fit; or it may, once the requests before it have shown their cost."""
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """What one job's next requests are likely to cost in a batch. None is unknown."""
+    """What one job's next requests will cost in a batch. None is unknown."""
 
-    kind: CallKind
+    sort: RequestSort
     usd: float | None
-    is_measured: bool
-    """Whether that rests on past costs, and not on list prices alone."""
+    most_usd: float = 0
+    """With a margin if their sort is measured, and otherwise at their limit of tokens."""
+    is_measured: bool = False
     then_usd: float = 0
     """The judging that must follow."""
 
@@ -31,55 +31,45 @@ class Forecast:
 class BatchBudget:
     """Decides whether a request may join a batch.
 
-    A whole batch is in flight at once, so the ceiling cannot stop it as it would a live run. What
-    nothing has measured therefore holds several times its estimate, and the rest waits a round.
+    A whole batch is in flight at once, so the ceiling cannot stop it as it would a live run. Each
+    request therefore holds the most that it may cost, and what does not fit waits a round.
     """
 
     def __init__(self, wallet: Wallet) -> None:
-        self._wallet = wallet
-        self._forecast_usd = defaultdict[CallKind, float](float)
-        self._billed_usd = defaultdict[CallKind, float](float)
-        self._unmeasured = Counter[CallKind]()
-        self._in_flight = Counter[CallKind]()
+        self._wallet, self._held_usd = wallet, 0.0
+        self._unmeasured = Counter[RequestSort]()
+
+    @property
+    def billed_usd(self) -> float:
+        """What the operation has spent, less what is only held."""
+        return round(self._wallet.spent - self._held_usd, 9)
 
     def reserve(self, forecast: Forecast) -> float | Refusal:
         """Count a forecast as spent, and return the amount that it holds, or else why it cannot."""
-        wallet, kind, ceiling = self._wallet, forecast.kind, self._wallet.ceiling
+        sort, ceiling = forecast.sort, self._wallet.ceiling
         if forecast.usd is None and ceiling and ceiling.is_chosen:
-            raise StopRun(needs_price("--max-cost", kind.model))
+            raise StopRun(needs_price("--max-cost", sort.kind.model))
         if ceiling is None or not forecast.usd:
             return 0
-        shown = self._forecast_usd[kind]
-        likely = forecast.usd * (self._billed_usd[kind] / shown if shown else 1)
-        room = round(ceiling.usd - wallet.spent - forecast.then_usd, 9)
-        # So many calls need no consent, so a ceiling that nobody chose lets them go unmeasured.
-        is_few = not ceiling.is_chosen and self._unmeasured[kind] < ASK_ABOVE_CALLS
-        is_guess = not (shown or forecast.is_measured or is_few)
-        held = likely * CAUTION if is_guess else likely
-        if round(held, 9) > room and (self._in_flight[kind] or round(likely, 9) > room):
-            return "unsure" if is_guess and self._in_flight[kind] else "over"
-        self._unmeasured[kind] += not (shown or forecast.is_measured)
-        self._in_flight[kind] += 1
-        wallet.spent += held + forecast.then_usd
-        return held + forecast.then_usd
+        room = ceiling.usd - self._wallet.spent - forecast.then_usd
+        is_bulk = not forecast.is_measured and self._unmeasured[sort] >= _FIRST_BATCH
+        if round(forecast.most_usd - room + is_bulk * ceiling.usd / 2, 9) > 0:
+            if round(self._held_usd, 9):
+                return "unsure"
+            # As in a live run, one request alone may find out what its sort costs.
+            if forecast.is_measured or round(forecast.usd - room, 9) > 0:
+                return "over"
+        self._unmeasured[sort] += not forecast.is_measured
+        return self.hold(min(forecast.most_usd, room) + forecast.then_usd)
 
-    def take_over(self, kind: CallKind, usd: float, is_sure: bool) -> float:
-        """Count another command's open batch, and return the amount that it holds.
+    def hold(self, usd: float) -> float:
+        """Count an amount as spent until it is settled, and return it."""
+        self._held_usd += usd
+        self._wallet.spent += usd
+        return usd
 
-        So a command that is interrupted and repeated does not spend its `--max-cost` twice.
-        """
-        held = usd if is_sure else usd * CAUTION
-        self._in_flight[kind] += bool(held)
-        self._wallet.spent += held
-        return held
-
-    def settle(self, kind: CallKind, held: list[float], billed_usd: float | None) -> None:
+    def settle(self, held_usd: float, billed_usd: float | None) -> None:
         """Put what some requests cost in place of what they held. An unknown cost keeps that."""
-        self._in_flight[kind] -= sum(map(bool, held))
+        self._held_usd -= held_usd
         if billed_usd is not None:
-            self._wallet.spent += billed_usd - sum(held)
-
-    def learn(self, kind: CallKind, forecast_usd: float, billed_usd: float) -> None:
-        """Note what some requests were forecast to cost, and what they did."""
-        self._forecast_usd[kind] += forecast_usd
-        self._billed_usd[kind] += billed_usd
+            self._wallet.spent += billed_usd - held_usd

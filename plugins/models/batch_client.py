@@ -1,5 +1,6 @@
 """Sends requests in batches through Pydantic AI, and reads their results as live replies."""
 
+import json
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager
 from dataclasses import replace
@@ -67,7 +68,9 @@ class BatchClient(Client, BatchApi):
             raise ModelError(
                 f"The request to {self._config.ref} cannot be batched: {error}"
             ) from None
-        return BatchRequest(encoded.body, encoded.group)
+        body = json.loads(encoded.body)
+        limit = body.get("max_tokens") or body.get("max_output_tokens")
+        return BatchRequest(encoded.body, encoded.group, limit)
 
     async def submit(self, requests: Mapping[str, BatchRequest]) -> str:
         encoded = [

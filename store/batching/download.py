@@ -34,8 +34,7 @@ class Download:
         self._spans: dict[str, tuple[int, int]] = {}
         self._reasons: dict[str, str] = {}
         self._costs: list[float | None] = []
-        self.is_lost = False
-        """Whether the provider no longer has some of them."""
+        self._is_gone = False
 
     async def fetch(self, api: BatchApi, handle: str) -> None:
         """Take in all that the provider still has."""
@@ -44,7 +43,7 @@ class Download:
                 async for result in results:
                     self._add(result)
         except BatchGone:
-            self.is_lost = True
+            self._is_gone = True
 
     @property
     def known_usd(self) -> float:
@@ -52,12 +51,16 @@ class Download:
         return fsum(filter(None, self._costs))
 
     @property
-    def is_sure(self) -> bool:
-        """Whether nothing more can have been billed."""
-        is_explained = "" in self._reasons or all(
+    def is_whole(self) -> bool:
+        """Whether each request has a reply, or a reason for having none."""
+        return ("" in self._reasons and not self._is_gone) or all(
             each in self._spans or each in self._reasons for each in self._names.values()
         )
-        return is_explained and not self.is_lost and None not in self._costs
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether nothing more can have been billed."""
+        return self.is_whole and None not in self._costs
 
     def replies(self) -> Iterator[tuple[str, bytes]]:
         """Yield each reply, encoded, in the order of the requests, in which jobs will ask."""
@@ -69,7 +72,7 @@ class Download:
     def unanswered(self) -> dict[str, str]:
         """Give the reason for each request that has no reply."""
         usual = self._reasons.get("", _NO_RESULT)
-        usual = "the provider no longer has its result" if self.is_lost else usual
+        usual = "the provider no longer has its result" if self._is_gone else usual
         requests = (each for each in self._names.values() if each not in self._spans)
         return {each: self._reasons.get(each, usual) for each in requests}
 

@@ -1,11 +1,12 @@
 """Takes batches to their providers and brings their results back, with an event for each step."""
 
-import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from math import fsum
 from tempfile import TemporaryFile
+from time import time
 
 from openeval.core.codec import dumps
 from openeval.core.errors import InputError, ModelError, OpenEvalError, Outage, StopRun
@@ -21,6 +22,7 @@ from openeval.core.events.payloads import (
 from openeval.core.events.secrets import mask_keys
 from openeval.core.extensions.members import member
 from openeval.core.models.batch_api import BatchApi, BatchGone, BatchRequest
+from openeval.core.models.cost import dollars
 from openeval.core.models.types import ModelConfig
 from openeval.core.models.wallet import JUDGES
 from openeval.store.batching.access import Access, stored_config
@@ -34,7 +36,8 @@ from openeval.store.projections.provider_batches import Batch, batches_of, store
 from openeval.store.session import Session
 
 _MOST_OUTAGES = 10
-_SECOND_LOOK_S = 2
+_KEPT_S = 29 * 86_400
+"""How long providers keep a batch's results. Until then, what is missing may yet turn up."""
 _NEVER_CREATED = "the provider never created the batch"
 
 
@@ -64,6 +67,9 @@ class BatchManager:
         """Why each request that this operation saw come back has no reply."""
         self.collected: list[str] = []
         """The batches that this operation has collected."""
+        self.ceiling_usd: float | None = None
+        self.overruns: list[str] = []
+        """A notice for each ceiling that batches have passed."""
         self._has_announced = False
         self._outages: dict[str, int] = {}
         self._hidden: set[str] = set()
@@ -79,6 +85,7 @@ class BatchManager:
         payer: str,
         requests: Mapping[Entry, BatchRequest],
         estimate_usd: float | None,
+        held_usd: float,
     ) -> tuple[str, ModelError | None]:
         """Log a batch, create it once, and log its handle. Return its id, and any refusal."""
         api, name = self.access.api(config), new_id("batch", 6)
@@ -95,6 +102,8 @@ class BatchManager:
                 writer.put(mask_keys(dumps(stored_config(config)), self._keys)),
                 api.account,
                 estimate_usd,
+                held_usd,
+                self.ceiling_usd,
             )
             writer.append(self._run, planned)
         for entry in requests:
@@ -113,6 +122,15 @@ class BatchManager:
             self._log(BatchSubmitted(name, handle))
             self._tell(name, f"is sent, with {len(requests):,} request{'s' * (len(requests) > 1)}.")
         return name, None
+
+    def check_ceiling(self, spender: str, billed_usd: float, ceiling_usd: float) -> None:
+        """Say so if batches have taken a bill past its ceiling."""
+        if round(billed_usd - ceiling_usd, 9) > 0:
+            self.overruns.append(
+                f"{spender} has cost {dollars(billed_usd)}, which passes its ceiling of "
+                f"{dollars(ceiling_usd)}: batched replies cost more than was reserved for them."
+            )
+            self._session.notify(self.overruns[-1])
 
     def announce_wait(self) -> None:
         """Say once that batches are being waited for, and that nobody has to."""
@@ -144,9 +162,14 @@ class BatchManager:
         with self._explained(batch), suppress(BatchGone):
             await self.access.api(self._config(batch)).cancel(batch.handle)
 
-    def forget(self, batch: Batch) -> None:
-        """Give up a batch, so that its requests may be sent again."""
-        self._close(batch, "forgotten", "its batch was given up", is_sure=False)
+    async def forget(self, batch: Batch) -> None:
+        """Give up a batch, so that its requests may be sent again. Readable replies are kept."""
+        with suppress(ModelError, StopRun, InputError):
+            api = self.access.api(config := self._config(batch))
+            if batch.handle and await api.has_ended(batch.handle):
+                await self._collect(api, config, batch, batch.handle, gives_up=True)
+        if self.batches[batch.id].is_open:
+            self._close(batch, "forgotten", "its batch was given up", is_sure=False)
 
     async def _look(self, batch: Batch) -> None:
         config = self._config(batch)
@@ -156,11 +179,7 @@ class BatchManager:
         try:
             has_ended = await api.has_ended(handle)
         except BatchGone:
-            # A new batch can take a moment to be known on all of a provider's servers.
-            await asyncio.sleep(_SECOND_LOOK_S)
             has_ended = True
-            with suppress(BatchGone):
-                has_ended = await api.has_ended(handle)
         if has_ended:
             await self._collect(api, config, batch, handle)
 
@@ -181,7 +200,9 @@ class BatchManager:
         self._log(BatchSubmitted(batch.id, found.handle))
         return found.handle
 
-    async def _collect(self, api: BatchApi, config: ModelConfig, batch: Batch, handle: str) -> None:
+    async def _collect(
+        self, api: BatchApi, config: ModelConfig, batch: Batch, handle: str, gives_up: bool = False
+    ) -> None:
         with self._session.ledger.read() as reader:
             payer, entries = planned_event(reader, batch).payer, manifest_of(reader, batch)
         keys = self._keys if payer == JUDGES else self._candidate_keys
@@ -189,13 +210,20 @@ class BatchManager:
             price = partial(self.access.cost, config)
             got = Download(batch.id, [each.id for each in entries], spool, price, keys)
             await got.fetch(api, handle)
-            if got.is_lost:
+            state: BatchEnding = "collected"
+            if not got.is_whole:
+                state = "forgotten" if gives_up else "lost"
+            if state == "lost":
                 self._require_same_account(api, batch)
+                if time() - batch.sent_at / 1e6 < _KEPT_S:
+                    raise Outage(
+                        "The provider should still have its results, and some are missing."
+                    )
             with self._append() as writer:
                 parts = put_parts(writer, got.replies())
                 closed = BatchClosed(
                     batch.id,
-                    "lost" if got.is_lost else "collected",
+                    state,
                     sum(map(len, parts.values())),
                     got.known_usd if got.is_sure else None,
                     writer.put_json(list(parts.values())),
@@ -206,8 +234,24 @@ class BatchManager:
         self.unanswered |= got.unanswered()
         self.collected.append(batch.id)
         self._tell(batch.id, f"is collected{f'. {lacks}' if (lacks := got.summary()) else ''}.")
+        self._check_earlier_ceiling(batch)
         with suppress(OpenEvalError):
             await member(api, BatchApi, "tidy")(handle)
+
+    def _check_earlier_ceiling(self, batch: Batch) -> None:
+        """The operation that sent a batch and did not wait cannot say what it came to."""
+        with self._session.ledger.read() as reader:
+            sender, ceiling = (
+                reader.event(batch.position).operation,
+                planned_event(reader, batch).ceiling_usd,
+            )
+            if sender == self._operation.id or ceiling is None:
+                return
+            sent = (
+                b for b in self.batches.values() if reader.event(b.position).operation == sender
+            )
+            billed = fsum(each.cost_usd or 0 for each in sent)
+        self.check_ceiling(f"The command that sent {batch.id}", billed, ceiling)
 
     def _close(self, batch: Batch, state: BatchEnding, reason: str, is_sure: bool = True) -> None:
         """Close a batch that has brought no reply."""

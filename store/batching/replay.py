@@ -30,10 +30,9 @@ class JobReplay(Replay):
     def __init__(self, index: RequestIndex, api: BatchApi, place: str) -> None:
         self._index, self._api, self._place = index, api, place
         self._asked = Counter[str]()
-        self.used: list[str] = []
+        self.used: dict[str, float] = {}
+        """What each reply that it has used cost, by request."""
         self.missing: list[Noted] = []
-        self.dearest_usd = 0.0
-        """Of the replies that it has used."""
 
     async def answer(
         self, config: ModelConfig, turns: Sequence[Turn], tools: Sequence[ToolSpec], must_call: bool
@@ -45,8 +44,7 @@ class JobReplay(Replay):
         self._asked[asked] += 1
         request = digest([asked, self._asked[asked]])
         if reply := self._index.reply(request):
-            self.used.append(request)
-            self.dearest_usd = max(self.dearest_usd, reply.usage.cost_usd or 0)
+            self.used[request] = reply.usage.cost_usd or 0
             read = member(self._api, BatchApi, "read")
             return reply if reply.fault else read(reply, turns, tools, must_call)
         self.missing.append(Noted(request, config, list(turns), list(tools), must_call))

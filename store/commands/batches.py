@@ -7,7 +7,7 @@ from openeval.core.errors import InputError, suggestion
 from openeval.store.batching.manager import BatchManager
 from openeval.store.projections.provider_batches import Batch, batches_of
 from openeval.store.session import Session, as_list
-from openeval.store.work.batch_setup import collect_ended, manager_for
+from openeval.store.work.batch_setup import collect_ended, manager_for, tell_of_others
 from openeval.store.work.event_loop import run_to_end
 from openeval.store.work.planning import load_for
 
@@ -18,11 +18,13 @@ def batches(
     """List the batches, oldest first, after collecting those that have ended. It sends no request.
 
     `cancel` ends the open ones early; what they have answered is billed and kept. `forget` gives
-    some up without asking their provider, so that their requests may be sent and billed again.
+    some up, with what replies can still be read, so that the rest may be sent and billed again.
     """
     with session.ledger.read() as reader:
         run = session.find_run(reader)
         found = batches_of(reader, run.id) if run else []
+        if run:
+            tell_of_others(session, reader, run)
         still_open = [each.id for each in found if each.is_open]
         if unknown := min(set(as_list(forget)).difference(still_open), default=None):
             raise InputError(f"No open batch is '{unknown}'. {suggestion(unknown, still_open)}")
@@ -34,8 +36,8 @@ def batches(
         manager = manager_for(session, run.id, session.operation(), benchmark)
         if forget and not is_free:
             raise InputError("Another operation is at work on these batches. Stop it first.")
-        for batch in (each for each in manager.open if each.id in as_list(forget)):
-            manager.forget(batch)
+        if forget:
+            run_to_end(_forget(manager, as_list(forget)))
         if is_free and not forget:
             collect_ended(manager)
         if cancel:
@@ -43,6 +45,14 @@ def batches(
         if cancel and is_free:
             collect_ended(manager)
     return list(manager.batches.values())
+
+
+async def _forget(manager: BatchManager, names: Sequence[str]) -> None:
+    try:
+        for name in dict.fromkeys(names):
+            await manager.forget(manager.batches[name])
+    finally:
+        await manager.access.close()
 
 
 async def _cancel(manager: BatchManager) -> None:

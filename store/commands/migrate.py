@@ -13,7 +13,7 @@ from openeval.store.ledger.writer import Writer
 from openeval.store.migrating.migrate_folder import migrate_folder
 from openeval.store.migrating.receipt import MigrationReport
 from openeval.store.migrating.run_folders import open_source, run_folders
-from openeval.store.session import Session
+from openeval.store.session import Session, require_collected
 
 Append = Callable[[], AbstractContextManager[Writer]]
 
@@ -42,7 +42,10 @@ def migrate(
                     open_source(path, registry, targets[path]) as opened,
                     append() as writer,
                 ):
+                    before = session.find_run(writer)
                     receipt = migrate_folder(session, writer, path, opened)
+                    if before and (after := session.find_run(writer)) and after.id != before.id:
+                        require_collected(writer, before)
                 report.receipts.append(receipt)
     if not report.receipts:
         raise InputError("\n".join(report.problems))

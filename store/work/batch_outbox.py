@@ -26,14 +26,6 @@ class Outgoing:
     held_usd: float
 
 
-@dataclass(frozen=True)
-class Sent:
-    """A batch in flight, with what each of its requests holds of the budget."""
-
-    kind: CallKind
-    held_usd: list[float]
-
-
 @dataclass
 class _Draft:
     kind: CallKind
@@ -48,8 +40,8 @@ class Outbox:
     def __init__(self, manager: BatchManager) -> None:
         self._manager = manager
         self._drafts: dict[tuple[CallKind, bytes, str], _Draft] = {}
-        self.sent: dict[str, Sent] = {}
-        """By batch, until its owner takes it out."""
+        self.sent: dict[str, float] = {}
+        """What each batch holds of the budget, until its owner takes it out."""
 
     async def add(self, kind: CallKind, config: ModelConfig, outgoing: Outgoing) -> None:
         """Add a request, after sending the batch that has no room for it."""
@@ -74,10 +66,11 @@ class Outbox:
         forecasts = [each.forecast_usd for each in some]
         estimate = None if None in forecasts else fsum(filter(None, forecasts))
         requests = {each.entry: each.request for each in some}
-        batch, refusal = await manager.send(draft.config, draft.kind.payer, requests, estimate)
+        held, payer = fsum(each.held_usd for each in some), draft.kind.payer
+        batch, refusal = await manager.send(draft.config, payer, requests, estimate, held)
         if isinstance(refusal, ContextOverflow) and some[1:]:
             halves = iter(some)
             for half in (list(islice(halves, len(some) // 2)), list(halves)):
                 await self._send(_Draft(draft.kind, draft.config, half))
         else:
-            self.sent[batch] = Sent(draft.kind, [each.held_usd for each in some])
+            self.sent[batch] = held

@@ -7,21 +7,18 @@ from time import monotonic
 
 from openeval.core.errors import ModelError
 from openeval.core.judging.run import JudgeJob, JudgeOutcome
-from openeval.core.models.batch_api import BATCH_SHARE
-from openeval.core.models.cost import likely_tokens, likely_usage
 from openeval.core.models.replay import current_replay
-from openeval.core.models.wallet import JUDGES, Wallet
-from openeval.core.planning.batch_budget import BatchBudget, Forecast, Refusal
+from openeval.core.models.wallet import Wallet
+from openeval.core.planning.batch_budget import BatchBudget, Refusal
 from openeval.core.planning.plan import Plan
-from openeval.core.planning.steps import CallKind
 from openeval.core.running.candidate import CandidateJob, CandidateOutcome, run_candidate
 from openeval.core.running.executor import judge_in_process
 from openeval.store.batching.index import Entry, RequestIndex, planned_event
 from openeval.store.batching.manager import BatchManager
-from openeval.store.batching.replay import JobReplay, Noted
-from openeval.store.projections.provider_batches import Batch
+from openeval.store.batching.replay import JobReplay
 from openeval.store.session import Session
-from openeval.store.work.batch_outbox import Outbox, Outgoing, Sent
+from openeval.store.work.batch_forecasts import Forecaster
+from openeval.store.work.batch_outbox import Outbox, Outgoing
 from openeval.store.work.batch_setup import place_of, version_of
 from openeval.store.work.commits import Commits
 from openeval.store.work.jobs import Jobs
@@ -30,10 +27,8 @@ from openeval.store.work.tracker import Task, Tracker
 _FIRST_POLL_S, _LONGEST_POLL_S, _POLL_GROWTH = 0.2, 60, 1.5
 _TURN_S = 0.1
 """How long jobs are replayed before their results are committed and other work goes on."""
-_GROWTH = 1.25
-"""A job's next request repeats all that came before, and so costs more than its last."""
 _WAITING = "a batch holds its request"
-_UNSURE = "it is sent once the first batch has shown what such a request costs"
+_UNSURE = "it is sent once the open batches have shown what they cost"
 
 
 class BatchRounds:
@@ -68,8 +63,8 @@ class BatchRounds:
         """The refusals that were given before the last batch settled."""
         self._known = {batch.id: batch.is_open for batch in manager.batches.values()}
         manager.note_spending = commits.spending.write
-        for batch in manager.collected:
-            self._learn(manager.batches[batch])
+        manager.ceiling_usd = wallet.ceiling.usd if wallet.ceiling else None
+        self._forecaster, self._has_sent = Forecaster(session.ledger, plan, manager.access), False
         # A ceiling that nobody chose rests on an estimate, which leaves the earlier batches out.
         if wallet.ceiling and wallet.ceiling.is_chosen:
             self._count_earlier()
@@ -134,6 +129,10 @@ class BatchRounds:
             for task in tasks:
                 self._tracker.leave(task, "deferred", f"{task.step.item.reason}; {why}")
         self._wallet.was_reached |= bool(self._postponed["over"])
+        if self._has_sent and (ceiling := self._wallet.ceiling):
+            self._manager.check_ceiling("This command", self._budget.billed_usd, ceiling.usd)
+        self._waiting.clear()
+        self._postponed, self._has_sent = {"over": [], "unsure": []}, False
 
     def _try_again(self, refusal: Refusal) -> None:
         """Work that is under way has the first claim on the money, so this waits its turn."""
@@ -159,8 +158,10 @@ class BatchRounds:
             )
         finally:
             current_replay.reset(token)
+        if self._forecaster.learn(task.step, replay):
+            self._outdated.update(self._postponed)
         if not replay.missing:
-            self._finish(task, job, outcome, replay.used)
+            self._finish(task, job, outcome, list(replay.used))
             return True
         held = [self._index.requests[n.id] for n in replay.missing if n.id in self._index.requests]
         reasons = (self._manager.unanswered.get(each.id) for each in replay.missing)
@@ -193,42 +194,27 @@ class BatchRounds:
 
     async def _request(self, task: Task, replay: JobReplay) -> None:
         """Put a job's missing requests into the outbox, if they all fit under the ceiling."""
-        step, missing = task.step, replay.missing
-        forecast, api = self._forecast(task, replay), self._manager.access.api
-        if isinstance(held := self._budget.reserve(forecast), str):
-            self._postponed[held].append(task)
-            return
+        step, missing, api = task.step, replay.missing, self._manager.access.api
         try:
             encoded = [await api(n.config).encode(n.turns, n.tools, n.must_call) for n in missing]
         except ModelError as error:
-            self._budget.settle(forecast.kind, [held], 0)
             self._tracker.leave_unanswered(task, str(error))
             return
+        forecast = self._forecaster.forecast(task, replay, encoded)
+        if isinstance(held := self._budget.reserve(forecast), str):
+            self._postponed[held].append(task)
+            return
+        self._has_sent = True
         is_forced = step.item.judge and self._plan.purpose == "score"
         job = place_of(step), version_of(step, self._plan.catalog)
         usd = forecast.usd and forecast.usd / len(missing)
         for noted, request in zip(missing, encoded, strict=True):
             entry = Entry(noted.id, *job, step.selected if is_forced else None)
-            await self._outbox.add(forecast.kind, noted.config, Outgoing(entry, request, usd, held))
+            await self._outbox.add(
+                forecast.sort.kind, noted.config, Outgoing(entry, request, usd, held)
+            )
             held = 0
         self._unsent.append((task, missing[0].id))
-
-    def _forecast(self, task: Task, replay: JobReplay) -> Forecast:
-        kind, listed = task.step.calls[0], [self._list_price(each) for each in replay.missing]
-        usd = None if None in listed else sum(filter(None, listed))
-        if replay.dearest_usd:
-            return Forecast(kind.plain, replay.dearest_usd * _GROWTH * len(listed), True)
-        # The step's estimate knows how long its prompt is, and includes the judging that follows.
-        estimate = 0 if task.follows else task.step.item.estimate_usd or 0
-        if usual := self._plan.schedule.usual_usd.get(kind):
-            is_all = estimate and len(task.step.calls) == 1
-            usd = estimate if is_all else min(usual * BATCH_SHARE, estimate or usual)
-        then = max(estimate - (usd or 0), 0) if task.step.calls[1:] else 0
-        return Forecast(kind.plain, usd, bool(usual), then)
-
-    def _list_price(self, noted: Noted) -> float | None:
-        tokens = likely_tokens(sum(len(turn.text) for turn in noted.turns))
-        return self._manager.access.cost(noted.config, likely_usage(tokens))
 
     async def _await_any(self) -> None:
         """Poll the open batches until one has closed."""
@@ -254,29 +240,16 @@ class BatchRounds:
                 self._index.update(reader, batch)
             if not batch.is_open:
                 self._outdated.update(self._postponed)
-                self._learn(batch)
-                if sent := self._outbox.sent.pop(batch.id, None):
-                    self._budget.settle(sent.kind, sent.held_usd, batch.cost_usd)
-
-    def _learn(self, batch: Batch) -> None:
-        if batch.replies and batch.cost_usd and batch.estimate_usd:
-            forecast = batch.estimate_usd * batch.replies / batch.requests
-            self._budget.learn(self._kind_of(batch), forecast, batch.cost_usd)
+                if batch.id in self._outbox.sent:
+                    self._budget.settle(self._outbox.sent.pop(batch.id), batch.cost_usd)
 
     def _count_earlier(self) -> None:
         """Count the batches that this operation has collected, or may yet, against its ceiling."""
         self._wallet.spent += sum(self._manager.balance.usd.values())
-        for batch in self._manager.open:
-            kind = self._kind_of(batch)
-            usual = self._plan.schedule.usual_usd.items()
-            is_sure = all(usd is not None for each, usd in usual if each.plain == kind)
-            held = self._budget.take_over(kind, batch.estimate_usd or 0, is_sure)
-            self._outbox.sent[batch.id] = Sent(kind, [held])
-
-    def _kind_of(self, batch: Batch) -> CallKind:
         with self._session.ledger.read() as reader:
-            is_judge = planned_event(reader, batch).payer == JUDGES
-        return CallKind("judge" if is_judge else "candidate", batch.model)
+            for batch in self._manager.open:
+                held = planned_event(reader, batch).held_usd or batch.estimate_usd or 0
+                self._outbox.sent[batch.id] = self._budget.hold(held)
 
     def _wake(self) -> None:
         for name in [each for each in self._waiting if not self._manager.batches[each].is_open]:

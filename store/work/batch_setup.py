@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark, plain
 from openeval.core.codec import loads
-from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.extensions.members import member
 from openeval.core.judging.judge import Judge
@@ -103,8 +102,7 @@ def collected_first(
     """Collect what has ended, and yield the manager, unless the operation has no use for one."""
     with session.ledger.read() as reader:
         is_needed = is_on or any(b.is_open or b.unused for b in batches_of(reader, run.id))
-        if not run.position and stored_batches(reader):
-            _require_none_left_behind(session, reader)
+        tell_of_others(session, reader, run)
     if not is_needed:
         yield None
         return
@@ -119,10 +117,17 @@ def collected_first(
         raise
 
 
-def _require_none_left_behind(session: Session, reader: Reader) -> None:
-    """Later commands work on the new benchmark run, and would never collect the old one's."""
-    if notice := waiting_notice(batches_of(reader, session.run_to_change(reader).id)):
-        raise InputError(f"No new benchmark run starts while the last has open batches. {notice}")
+def tell_of_others(session: Session, reader: Reader, run: BenchmarkRun) -> None:
+    """Name the folder's other runs that have open batches, as `--run` or a race can leave."""
+    if not any(batch.is_open for batch in stored_batches(reader)):
+        return
+    for other in reader.runs():
+        is_ours = not other.home or not set(other.home).isdisjoint(run.home)
+        if is_ours and other.id != run.id and any(b.is_open for b in batches_of(reader, other.id)):
+            session.notify(
+                f"The benchmark run {other.id} has open batches. "
+                f"`openeval batches --run {other.id}` collects them."
+            )
 
 
 def _obstacles(

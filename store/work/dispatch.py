@@ -82,7 +82,7 @@ class Dispatcher:
                     self._commit()
                 elif self._active:
                     await self._wait()
-                elif self._lost_lock or not (self._defer_paid() or await self._next_round()):
+                elif self._lost_lock or not (await self._next_round() or self._defer_paid()):
                     break
         finally:
             self._is_ending = True
@@ -179,7 +179,7 @@ class Dispatcher:
         self._commit_soon("free")
 
     async def _next_round(self) -> bool:
-        """With nothing else to do, send and await batches. Is there more to do?"""
+        """With nothing else to do, send and await batches, which frees budget. Is there more?"""
         if self._rounds is None:
             return False
         has_more = await self._rounds.advance()

@@ -213,7 +213,7 @@ def perform(
         **done._asdict(),
         estimate=plan.schedule.estimate,
         imported=imported,
-        notices=plan.notices,
+        notices=[*plan.notices, *(manager.overruns if manager else ())],
         since=since,
         sample=sample,
         savings=savings,

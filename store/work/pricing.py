@@ -49,13 +49,18 @@ def estimator_for(
     )
 
 
-def _past_costs(reader: Reader, definition: Definition) -> Iterator[PastCall]:
-    """The latest paid results of any run in the store."""
+def latest_paid(reader: Reader) -> list[EvalRun | JudgeRun]:
+    """Return the latest paid results of any run in the store."""
     records = []
     for table in (eval_runs, judge_runs):
         latest = select(table.c.position).where(table.c.cost > 0)
         latest = latest.order_by(table.c.position.desc()).limit(_PAST_COSTS)
         records += [event.payload for event in reader.events(events.c.position.in_(latest))]
+    return [each for each in records if isinstance(each, EvalRun | JudgeRun)]
+
+
+def _past_costs(reader: Reader, definition: Definition) -> Iterator[PastCall]:
+    records = latest_paid(reader)
     judged = reader.eval_runs({run.eval_run for run in records if isinstance(run, JudgeRun)})
     prompts = {run.prompt for run in records if isinstance(run, EvalRun) and run.prompt}
     sizes: dict[Address | None, int] = {
@@ -72,7 +77,7 @@ def _past_costs(reader: Reader, definition: Definition) -> Iterator[PastCall]:
         if isinstance(run, EvalRun) and run.cost_usd:
             size = sizes.get(run.prompt, run.size)
             # One that the ceiling cut off had some way to go, and would only be cut off again.
-            usd = _live_usd(run) * (_REST_OF_A_RUN if run.state == "interrupted" else 1)
+            usd = live_usd(run) * (_REST_OF_A_RUN if run.state == "interrupted" else 1)
             is_cut_off = run.is_cut_off or run.state in ("interrupted", "failed", "blocked")
             # Under the same limits, the next run may well end as this one did.
             if run.state in _LIMIT_STATES and frozenset(run.limits.items()) not in limits:
@@ -81,9 +86,10 @@ def _past_costs(reader: Reader, definition: Definition) -> Iterator[PastCall]:
         elif isinstance(run, JudgeRun) and run.model and run.cost_usd and run.eval_run in judged:
             of = judged[run.eval_run]
             kind = CallKind("judge", run.model, run.spec in searching)
-            usd = _live_usd(run) / (run.checks or 1)
+            usd = live_usd(run) / (run.checks or 1)
             yield PastCall(kind, of.eval, usd, of.size, run.state in ("interrupted", "outage"))
 
 
-def _live_usd(run: EvalRun | JudgeRun) -> float:
+def live_usd(run: EvalRun | JudgeRun) -> float:
+    """Return what a result cost, or would have outside a batch."""
     return (run.cost_usd or 0) / (BATCH_SHARE if run.batched else 1)

@@ -29,6 +29,7 @@ and progress to stderr. A `POINT` is a log position, a time or a snapshot's name
 | 0 | Done |
 | 1 | Some work or a check failed. Where a gate is given, it alone decides. |
 | 2 | Bad usage or input |
+| 3 | Nothing failed, and [batches](batches.md) are still open |
 | 130 | Interrupted |
 
 For shell completion, add one line to your shell's start-up file:

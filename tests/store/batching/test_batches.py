@@ -4,6 +4,7 @@ import pytest
 from pytest import approx
 
 import openeval
+from openeval.store.batching import manager
 from support.batch_server import LIVE_USD, PRICE, Job, turns, usual_answer
 from support.bench import Bench, wait_until
 
@@ -147,7 +148,11 @@ def test_any_later_command_applies_a_forced_batch_once(quiz, provider):
 
 
 @pytest.mark.parametrize("ending", ["expired", "cancelled", "errors", "purged"])
-def test_what_a_batch_leaves_undone_can_be_sent_again(each_api, quiz, provider, ending):
+def test_what_a_batch_leaves_undone_can_be_sent_again(
+    each_api, quiz, provider, ending, monkeypatch
+):
+    monkeypatch.setattr(manager, "_KEPT_S", 0)
+
     def end(step):
         if step == "poll" and not (job := provider.jobs[0]).ending:
             failing = iter([None, (500, "Oops."), (500, "Oops."), (500, "Oops.")])
@@ -165,6 +170,56 @@ def test_what_a_batch_leaves_undone_can_be_sent_again(each_api, quiz, provider, 
     assert spent(quiz).reported_usd == approx(2 * kept * HALF) and spent(quiz).at_least != kept
     assert quiz.results.run(batch=True).ok and quiz.percentages() == {"lab/small": 100}
     assert provider.sizes[-2:] == [4 - kept] * 2 and not provider.live
+
+
+@pytest.mark.parametrize("step", ["poll", "download"])
+def test_results_that_are_not_found_are_asked_for_again(each_api, quiz, provider, step):
+    leave_open(quiz, provider)
+    provider.holds, provider.on_step = False, {step: 404}.get
+    assert quiz.results.run(wait=False).counts["waiting"] == 4
+    provider.on_step = lambda name: None
+    quiz.results.run(batch=True)
+    assert_settled(quiz, provider, 8)
+
+
+def test_giving_up_keeps_the_replies_that_can_be_read(quiz, provider):
+    leave_open(quiz, provider)
+    provider.end(provider.jobs[0], "completed", 3)
+    provider.jobs[0].requests.popitem()
+    (batch,) = quiz.results.batches()
+    assert batch.is_open
+    (batch,) = quiz.results.batches(forget=batch.id)
+    assert (batch.state, batch.replies) == ("forgotten", 3)
+    provider.holds = False
+    assert quiz.results.run(batch=True).ok and provider.usd == approx(8 * HALF)
+
+
+def test_no_other_run_hides_an_open_batch(quiz, provider):
+    first = quiz.results.run().run
+    quiz.write({"r.jsonl": '{"task_id": "t", "model": "a/b", "prompt": "p", "response": "r"}'})
+    quiz.results.run(new=True)
+    provider.holds = True
+    quiz.cli("rejudge", "--run", first, "--force", "--batch", "--no-wait", code=3)
+    assert f"batches --run {first}" in quiz.cli("batches").stderr
+    leave_open(quiz, provider, force=True)
+    assert "open batches" in quiz.cli("import", quiz.root / "r.jsonl", "--new", code=2).stderr
+    assert len(quiz.results.runs()) == 2
+
+
+def test_a_forced_batch_that_partly_expires_scores_as_live_failures_do(quiz, provider):
+    def partly(request):
+        return usual_answer(request | {"note": "STRICT"}) if "2+2" in str(request) else (400, "No.")
+
+    quiz.results.run()
+    provider.script = partly
+    live = quiz.results.rejudge(force=True)
+    provider.script = usual_answer
+    quiz.results.rejudge(force=True)
+    provider.script = lambda request: usual_answer(request | {"note": "STRICT"})
+    provider.on_step = lambda step: step == "poll" and provider.end(provider.jobs[0], "expired", 1)
+    batched = quiz.results.rejudge(force=True, batch=True)
+    assert batched.counts["failed"] == live.counts["failed"] == 3
+    assert batched.models[0].bounds == live.models[0].bounds
 
 
 def test_a_plain_run_does_not_pay_in_full_for_what_expires_while_it_waits(quiz, provider):

@@ -1,0 +1,114 @@
+"""Says what a job's next batched requests will likely cost, and what they may."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import fsum
+
+from openeval.core.benchmark.evals import Eval
+from openeval.core.codec import encode_text
+from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.models.batch_api import BATCH_SHARE, BatchRequest
+from openeval.core.models.cost import likely_tokens, likely_usage
+from openeval.core.models.types import ModelConfig
+from openeval.core.planning.batch_budget import Forecast
+from openeval.core.planning.batch_costs import BatchCosts, RequestSort
+from openeval.core.planning.plan import Plan
+from openeval.core.planning.steps import CallKind, Step
+from openeval.core.recording.metrics import Usage
+from openeval.store.batching.access import Access
+from openeval.store.batching.replay import JobReplay
+from openeval.store.ledger.ledger import Ledger
+from openeval.store.work.pricing import latest_paid, live_usd
+from openeval.store.work.tracker import Task
+
+_LONGEST_REPLY = 128_000
+"""In tokens, for a request that sets no limit."""
+_DENSEST = 2
+"""How many times the usual number of tokens a text may have, as code and some scripts do."""
+
+
+class Forecaster:
+    """Prices requests from the replies and results that the present files gave, and no others."""
+
+    def __init__(self, ledger: Ledger, plan: Plan, access: Access) -> None:
+        self._ledger, self._plan, self._access = ledger, plan, access
+        self._learnt: set[str] = set()
+        self._prices: dict[tuple[str, int | None, int | None], float | None] = {}
+
+    def learn(self, step: Step, replay: JobReplay) -> bool:
+        """Take in the replies that a job has used. Was any of them new?"""
+        known = len(self._learnt)
+        for turn, (request, usd) in enumerate(replay.used.items()):
+            if usd and request not in self._learnt:
+                self._learnt.add(request)
+                self._costs.learn(self._sort(step, turn), usd, step.size)
+        return len(self._learnt) > known
+
+    def forecast(self, task: Task, replay: JobReplay, requests: Sequence[BatchRequest]) -> Forecast:
+        """Price the requests that a job lacks replies to."""
+        step, config = task.step, replay.missing[0].config
+        sort = self._sort(step, len(replay.used))
+        if self._price(config, likely_usage(0)) is None:
+            return Forecast(sort, None)
+
+        def price(characters: float, output: int | None = 0) -> float:
+            return self._price(config, Usage(likely_tokens(characters), output)) or 0
+
+        sizes = [(len(encode_text(each.body)), each.max_tokens) for each in requests]
+        bound = fsum(price(_DENSEST * size, limit or _LONGEST_REPLY) for size, limit in sizes)
+        if measured := self._costs.measured(sort):
+            longer = price(step.size) - price(measured.characters / measured.count)
+            usual = measured.usd / measured.count + max(longer, 0)
+            likely = len(sizes) * max([usual, *replay.used.values()])
+            # A prompt is priced from its own length too, in case the measured ones were short.
+            read = fsum(price(size) - price(0) for size, _ in sizes)
+            likely = max(likely, read)
+            most = max(min(likely * measured.margin, bound), likely)
+        else:
+            likely = fsum(price(size, likely_usage(0).output) for size, _ in sizes)
+            likely, most = min(likely, bound), bound
+        return Forecast(sort, likely, most, bool(measured), self._judging_usd(task, likely))
+
+    def _judging_usd(self, task: Task, own_usd: float) -> float:
+        """A candidate's estimate includes the judging that follows it."""
+        kind, *then = task.step.calls
+        usual = self._plan.schedule.usual_usd.get(kind)
+        own = usual * BATCH_SHARE if usual else own_usd
+        return max((task.step.item.estimate_usd or 0) - own, 0) if then else 0
+
+    def _price(self, config: ModelConfig, usage: Usage) -> float | None:
+        if (key := (config.ref, usage.input, usage.output)) not in self._prices:
+            self._prices[key] = self._access.cost(config, usage)
+        return self._prices[key]
+
+    def _sort(self, step: Step, turn: int) -> RequestSort:
+        item, kind = step.item, step.calls[0]
+        task = step.judges[item.judge].spec if item.judge else self._folder(item.eval)
+        return RequestSort(kind.plain, task, turn)
+
+    def _folder(self, eval_id: str) -> str:
+        return next(iter(self._plan.catalog.eval(eval_id).lineage), "")
+
+    @cached_property
+    def _costs(self) -> BatchCosts:
+        costs, catalog = BatchCosts(), self._plan.catalog
+        with self._ledger.read() as reader:
+            records = [each for each in latest_paid(reader) if each.state == "completed"]
+            judged = reader.eval_runs({r.eval_run for r in records if isinstance(r, JudgeRun)})
+        for run in records:
+            if isinstance(run, EvalRun):
+                of = catalog.eval(run.eval)
+                is_same = catalog.version(of, run.model) == [run.setup, run.environment, run.prompt]
+                if run.setup and is_same and not run.is_cut_off:
+                    sort = RequestSort(CallKind("candidate", run.model), self._folder(of.id), None)
+                    costs.learn(sort, live_usd(run) * BATCH_SHARE, len(catalog.prompt(of)))
+            elif (graded := judged.get(run.eval_run)) and _is_by(run, catalog.eval(graded.eval)):
+                sort = RequestSort(CallKind("judge", run.model or ""), run.spec or "", None)
+                costs.learn(sort, live_usd(run) * BATCH_SHARE, graded.size)
+        return costs
+
+
+def _is_by(run: JudgeRun, of: Eval) -> bool:
+    """Tell whether a judgment was made as an eval's judge would now make it."""
+    judge = of.judges.get(run.judge)
+    return bool(judge and judge.spec == run.spec and run.data in (None, of.data) and not run.checks)

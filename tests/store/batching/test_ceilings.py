@@ -1,0 +1,70 @@
+"""A batch is sized so that its command's ceiling holds."""
+
+import pytest
+from pytest import approx
+
+from support.batch_server import PRICE, turns, usual_answer
+
+LIMITED = f"{PRICE}\nsettings = {{ max_tokens = 8000 }}"
+
+
+def replies_take(provider, tokens):
+    provider.usage = {"input_tokens": 1000, "output_tokens": tokens}
+
+
+@pytest.fixture
+def recorded(quiz):
+    """Thirty recordings that no judge has seen."""
+    (quiz.root / "evals/sums/cases.csv").unlink()
+    (quiz.root / "evals/sums/prompt.md").unlink()
+    quiz.edit("benchmark.toml", 'models = ["lab/small"]\n', "")
+    for n in range(30):
+        quiz.record(f"Four, for the {n}th time.", eval=f"sums/c{n}")
+    return quiz
+
+
+@pytest.mark.parametrize("edit", ["settings", "rubric"])
+def test_what_another_judge_cost_says_nothing(each_api, recorded, provider, edit):
+    if edit == "rubric":
+        recorded.edit("benchmark.toml", PRICE, LIMITED)
+    recorded.results.rejudge(sample=2)
+    if edit == "rubric":
+        recorded.edit("evals/sums/judge.md", "four.", "four. Think it through.")
+    else:
+        recorded.edit("benchmark.toml", PRICE, LIMITED)
+    provider.usd = 0
+    replies_take(provider, 8000)
+    report = recorded.results.rejudge(batch=True, max_cost=0.2)
+    assert 0.15 < provider.usd <= 0.2 and report.counts["deferred"] and not report.notices
+
+
+def test_the_default_ceiling_holds_without_a_limit_of_tokens(recorded, provider):
+    replies_take(provider, 60_000)
+    report = recorded.results.rejudge(batch=True)
+    assert 4 < provider.usd <= 5 == report.stopped_at_usd
+
+
+def test_measured_work_is_one_batch(recorded, provider):
+    recorded.results.rejudge(sample=1)
+    assert recorded.results.rejudge(batch=True, max_cost=0.2).ok and provider.sizes == [29]
+
+
+def test_corrections_stay_under_the_ceiling(recorded, provider):
+    def script(request):
+        replies_take(provider, 100 if turns(request) == 1 else 8000)
+        return {"scores": {}} if turns(request) == 1 else usual_answer(request)
+
+    recorded.edit("benchmark.toml", PRICE, LIMITED)
+    provider.script = script
+    assert recorded.results.rejudge(batch=True, max_cost=0.2).counts["judge"]
+    assert provider.usd <= 0.2
+
+
+@pytest.mark.parametrize("waits", [True, False])
+def test_a_bill_past_the_ceiling_is_told(recorded, provider, waits):
+    recorded.results.rejudge(sample=10)
+    replies_take(provider, 8000)
+    report = recorded.results.rejudge(batch=True, max_cost=0.1, wait=waits)
+    report = report if waits else recorded.results.rejudge()
+    (notice,) = report.notices
+    assert report.spent.usd == approx(0.81) and "$0.81, which passes its ceiling of $0.10" in notice
