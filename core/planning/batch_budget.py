@@ -10,7 +10,7 @@ from openeval.core.models.wallet import Wallet
 from openeval.core.planning.batch_costs import RequestSort
 
 _FIRST_BATCH = 25
-"""Of a sort that is unmeasured. More go only while half the ceiling is left for other work."""
+"""Of a sort that is unmeasured. More go only while half the ceiling is left for any others."""
 Refusal = Literal["over", "unsure"]
 """It does not fit; or it may, once the requests before it have shown their cost."""
 
@@ -35,8 +35,9 @@ class BatchBudget:
     request therefore holds the most that it may cost, and what does not fit waits a round.
     """
 
-    def __init__(self, wallet: Wallet) -> None:
-        self._wallet, self._held_usd = wallet, 0.0
+    def __init__(self, wallet: Wallet, is_mixed: bool) -> None:
+        """`is_mixed` says that the work has several models or rubrics, which share the ceiling."""
+        self._wallet, self._is_mixed, self._held_usd = wallet, is_mixed, 0.0
         self._unmeasured = Counter[RequestSort]()
 
     @property
@@ -53,7 +54,7 @@ class BatchBudget:
             return 0
         room = ceiling.usd - self._wallet.spent - forecast.then_usd
         is_bulk = not forecast.is_measured and self._unmeasured[sort] >= _FIRST_BATCH
-        if round(forecast.most_usd - room + is_bulk * ceiling.usd / 2, 9) > 0:
+        if round(forecast.most_usd - room + (is_bulk and self._is_mixed) * ceiling.usd / 2, 9) > 0:
             if round(self._held_usd, 9):
                 return "unsure"
             # As in a live run, one request alone may find out what its sort costs.

@@ -53,7 +53,10 @@ class BatchRounds:
         self._session, self._plan, self._batching = session, plan, plan.batching
         self._manager, self._index, self._jobs, self._waits = manager, index, jobs, waits
         self._wallet, self._commits, self._tracker = wallet, commits, tracker
-        self._budget, self._outbox = BatchBudget(wallet), Outbox(manager)
+        folders = plan.catalog.definition.folders.values()
+        rubrics = {judge.spec for folder in folders for judge in folder.judges if judge.model}
+        is_mixed = len(plan.schedule.usual_usd) > 1 or len(rubrics) > 1
+        self._budget, self._outbox = BatchBudget(wallet, is_mixed), Outbox(manager)
         self._judgments, self._recordings = deque[Task](), deque[Task]()
         self._unsent: list[tuple[Task, str]] = []
         """Each with the id of a request of its that is in the outbox, or has just left it."""

@@ -196,6 +196,8 @@ def perform(
         _require_batchable(plan, use)
         for notice in plan.notices:
             session.notify(notice)
+        if scope.within and not options.get("wait", True) and _waiting(plan):
+            raise InputError("--within needs judgments that a batch holds. Leave --no-wait out.")
         feed = PreviewSample(session, plan, scope) if scope.within else None
         if feed:
             estimate = feed.estimate(plan.schedule.estimate)

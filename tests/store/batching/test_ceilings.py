@@ -3,6 +3,7 @@
 import pytest
 from pytest import approx
 
+from openeval import InputError
 from support.batch_server import PRICE, turns, usual_answer
 
 LIMITED = f"{PRICE}\nsettings = {{ max_tokens = 8000 }}"
@@ -68,3 +69,16 @@ def test_a_bill_past_the_ceiling_is_told(recorded, provider, waits):
     report = report if waits else recorded.results.rejudge()
     (notice,) = report.notices
     assert report.spent.usd == approx(0.81) and "$0.81, which passes its ceiling of $0.10" in notice
+
+
+def test_unmeasured_work_that_surely_fits_is_one_batch(recorded, provider):
+    recorded.edit("benchmark.toml", PRICE, LIMITED)
+    assert recorded.results.rejudge(batch=True, max_cost=1.3).ok and provider.sizes == [30]
+
+
+def test_a_sampled_preview_pays_nothing_beside_a_batch_that_it_cannot_wait_for(recorded, provider):
+    provider.holds = True
+    recorded.results.rejudge(batch=True, wait=False, sample=20)
+    with pytest.raises(InputError, match="a batch holds"):
+        recorded.results.rejudge(preview=True, within=10, wait=False)
+    assert not provider.live
