@@ -5,6 +5,7 @@ import pytest
 from openeval import InputError
 from openeval.core.benchmark import judge_specs
 from openeval.core.codec import compact
+from openeval.plugins.judges.model_line import named_model, without_model
 from support.model_server import submits
 
 RUBRIC = "# Truth\n## Criterion: true — Is true\nGive 1 if it is true.\n"
@@ -88,6 +89,43 @@ def test_its_provider_and_key_are_checked_first(judged, server):
 def test_a_bad_name_has_its_line(judged, file, text, error):
     with pytest.raises(InputError, match=error):
         judged.write({file: text}).results.check()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Model: `l/j2`",
+        'model = "l/j2"',
+        "- **Model:** l/j2.",
+        "`Model: l/j2`\r",
+        "Model: l/j2  <!-- strict -->",
+        "Judge model: “l/j2” (strict)",
+    ],
+)
+def test_the_model_line_is_read_however_it_is_marked_up(line):
+    text = f"{line}\n{RUBRIC}"
+    assert (named_model(text), without_model(text)) == ("l/j2", RUBRIC)
+
+
+@pytest.mark.parametrize(
+    "value", ["j2", "`grader`", '"gpt-4o"', "Claude Sonnet 4.5", "l / j2", "l/j2 or l/j3"]
+)
+def test_a_model_line_that_would_choose_nothing_is_refused(value):
+    with pytest.raises(InputError, match="write 'Model: provider/name'"):
+        named_model(f"Model: {value}\n{RUBRIC}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Model: the one under test, in at most 3 steps\n{RUBRIC}",
+        f"Model: and/or its tools\n{RUBRIC}",
+        f"User: What is water?\n\nModel: H2O\n{RUBRIC}",
+        f"{RUBRIC}Model: Paris.\nModel: 42\nModel:\n",
+    ],
+)
+def test_prose_that_begins_with_model_stays(text):
+    assert (named_model(text), without_model(text)) == (None, text)
 
 
 @pytest.fixture
