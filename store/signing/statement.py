@@ -8,9 +8,7 @@ from openeval.core.scoring.scorecard import Scorecard
 from openeval.core.scoring.statistics.corrected import Corrected
 from openeval.core.scoring.statistics.totals import ModelTotal
 
-FORMAT = "openeval signed snapshot 2"
-_LACKING = {FORMAT: (), "openeval signed snapshot 1": ("names", "faults")}
-"""The formats that were ever signed, each with the fields that its text does not have."""
+FORMAT = "openeval signed snapshot 1"
 _DIGITS = 6
 
 
@@ -67,7 +65,7 @@ class Statement:
 
     def encode(self) -> bytes:
         """Return the text to sign. It is JSON in ASCII, so no name can pose as another line."""
-        return _text(self._claims(FORMAT))
+        return _text(self._claims())
 
     def difference(self, signed: bytes) -> str | None:
         """Say how a signed text departs from this statement, if it does."""
@@ -75,11 +73,11 @@ class Statement:
             claims = json.loads(signed)
         except ValueError:
             claims = None
-        if not isinstance(claims, dict) or str(claims.get("format")) not in _LACKING:
+        if not isinstance(claims, dict) or claims.get("format") != FORMAT:
             return "is no statement that this release knows"
-        expected, said = self._claims(claims["format"]), claims.get("faults")
+        expected, said = self._claims(), claims.get("faults")
         # A later release may word a fault otherwise, so only their number must agree.
-        if "faults" in expected and isinstance(said, list) and len(said) == len(self.faults):
+        if isinstance(said, list) and len(said) == len(self.faults):
             expected["faults"] = said
         for name, value in expected.items():
             if claims.get(name) != value:
@@ -88,9 +86,8 @@ class Statement:
         # A key that is repeated or added would show a reader what was never compared.
         return None if signed == _text(expected) else "says more than the ledger does"
 
-    def _claims(self, form: str) -> dict[str, Json]:
-        fields = {name: each for name, each in asdict(self).items() if name not in _LACKING[form]}
-        claims = {"format": form, **fields}
+    def _claims(self) -> dict[str, Json]:
+        claims: dict[str, Json] = {"format": FORMAT, **asdict(self)}
         for score in claims["scores"]:
             if score["corrected"] is None:
                 del score["corrected"]

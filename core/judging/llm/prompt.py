@@ -44,6 +44,9 @@ _OPTIONAL_SO_FAR = (
     'not arisen might have come later: such a criterion is undecided, a null and never "n/a".'
 )
 
+_LONGEST_REPEATED = 600
+"""In characters. What follows the recording is paid for in full, since no server caches it."""
+
 REMINDER = "Only a call to submit_judgment counts. Make that call now, with every criterion."
 
 
@@ -86,8 +89,20 @@ class Instructions:
         if self.optional:
             rule = _OPTIONAL_SO_FAR if is_unfinished(recording) else _OPTIONAL
             parts.append(rule.format(", ".join(self.optional)))
-        parts.append(f"Score {', '.join(self.criteria)} by the rubric.")
+        if questions := "\n\n".join(map(self._question, self.choices)):
+            parts.append(questions if self.own else f"The rubric\n{questions}")
+        if self.choices.keys() != set(self.criteria):
+            parts.append(f"Score {', '.join(self.criteria)} by the rubric.")
         return "".join(f"\n\n{part}" for part in parts)
+
+    def _question(self, criterion: str) -> str:
+        """Put a choice to the model. A small one guesses unless it has just read the question."""
+        section = rf"(?ms)^## Criterion: {criterion} — .*?\n(.*?)(?=^## |\Z)"
+        found = re.search(section, self.shared)
+        asked = found[1].strip() if found and len(found[1]) <= _LONGEST_REPEATED else ""
+        *others, last = self.choices[criterion]
+        lines = f"## {criterion}", asked, f"Choose {', '.join(others)} or {last}."
+        return "\n".join(filter(None, lines))
 
 
 def _advice(recording: Recording, data: Collection[str]) -> Iterator[str]:

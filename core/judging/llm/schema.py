@@ -43,7 +43,7 @@ def _score(criterion: str, instructions: Instructions, cited: Json) -> Json:
     value, reason = {"anyOf": values}, {"type": "string"}
     # A choice comes first, like the answer to a plain question, which small models do best.
     if choices:
-        return _object({"value": value, "reason": reason, "evidence": cited})
+        return _object({"choice": value, "reason": reason, "evidence": cited})
     return _object({"evidence": cited, "reason": reason, "value": value})
 
 

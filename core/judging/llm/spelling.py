@@ -10,7 +10,7 @@ from openeval.core.events.scores import NOT_APPLICABLE
 from openeval.core.judging.llm.schema import QUOTE_CHARACTERS
 from openeval.core.models.written_calls import read_json
 
-_FIELDS = {"evidence", "reason", "value"}
+_FIELDS = {"choice", "evidence", "reason", "value"}
 _NOT_APPLICABLE = {"na", "n.a.", "not applicable", "not_applicable"}
 
 
@@ -45,6 +45,8 @@ def _score(criterion: str, written: Json, choices: Choices | None) -> Json:
     score = _decoded(written)
     if not isinstance(score, dict):
         return written
+    if choices and "value" not in score:
+        score = {"value" if key == "choice" else key: each for key, each in score.items()}
     if choices and score.get("value") is not None:
         score = score | {"value": _chosen(criterion, score["value"], choices)}
     score = {key: each if key == "reason" else _decoded(each) for key, each in score.items()}
@@ -61,7 +63,7 @@ def _chosen(criterion: str, value: Json, choices: Choices) -> Json:
     said = str(value).strip().casefold()
     scores = {name.casefold(): score for name, score in choices.items()}
     if said not in scores and said not in (NOT_APPLICABLE, *_NOT_APPLICABLE):
-        raise InvalidJudgment(f"The value of '{criterion}' must be one of: {', '.join(choices)}.")
+        raise InvalidJudgment(f"The choice of '{criterion}' must be one of: {', '.join(choices)}.")
     return scores.get(said, value)
 
 
@@ -69,6 +71,8 @@ def _citation(written: Json) -> Json:
     citation = _decoded(written)
     if not isinstance(citation, dict):
         return written
+    # A message's tag shows its role, which models copy with its kind and id.
+    citation = {key: each for key, each in citation.items() if key != "role"}
     # An event's id is a number in text, and a quote may be one.
     numbers = {key: str(citation[key]) for key in ("id", "quote") if type(citation.get(key)) is int}
     if isinstance(quote := citation.get("quote"), str) and len(quote) == QUOTE_CHARACTERS:

@@ -25,10 +25,22 @@ def test_a_choice_earns_its_score(bench, server, choices, value, percentage, req
     bench.settings(server, "")
     bench.write({"judge.md": f"{HEADING}{choices}\nWeight: 2\n\nPick one.\n"})
     bench.record("Yes.")
-    score = {"value": value, "reason": "So it is.", "evidence": [{"kind": "response"}]}
+    score = {"choice": value, "reason": "So it is.", "evidence": [{"kind": "response"}]}
     server.judge = lambda request: calls("submit_judgment", {"scores": {"fine": score}})
     assert bench.results.rejudge().models[0].percentage == percentage
     assert server.take() == (0, requests)
+
+
+def test_the_model_reads_the_question_and_its_choices_last(bench, server):
+    bench.settings(server, "")
+    bench.write({"judge.md": f"{HEADING}Choices: good = 1, fair = 0.5, poor = 0\n\nHow is it?\n"})
+    bench.record("Yes.")
+    cited = {"kind": "message", "id": "m1", "role": "user"}
+    score = {"value": "fair", "reason": "So it is.", "evidence": [cited]}
+    server.judge = lambda request: calls("submit_judgment", {"scores": {"fine": score}})
+    assert bench.results.rejudge().models[0].percentage == 50
+    (request,) = server.requests
+    assert request.text.endswith("## fine\nHow is it?\nChoose good, fair or poor.")
 
 
 def test_other_choices_are_another_judge():

@@ -138,9 +138,8 @@ def test_faults_are_signed_and_shown_whatever_the_text_says(bench, key, signers)
     bench.write({"r.jsonl": ROW + '{"task_id": "t9", "mod\n'}).results.rejudge()
     claims = json.loads(Path(bench.results.snapshot("v1", sign=key).text_file).read_text())
     assert "r.jsonl" in claims["faults"][0]
-    first = {name: value for name, value in claims.items() if name not in ("names", "faults")}
-    text = f"{json.dumps(first | {'format': 'openeval signed snapshot 1'}, indent=2)}\n".encode()
-    plant(bench, "v1", text, ssh.sign(text, key))
+    text = replace(statement(bench, "reworded"), faults=["All is well."]).encode()
+    plant(bench, "reworded", text, ssh.sign(text, key))
     assert bench.cli("verify", "--signers", signers).stdout.count("pass no gate: ") == 2
     text = replace(statement(bench, "v2"), faults=[]).encode()
     plant(bench, "v2", text, ssh.sign(text, key))
