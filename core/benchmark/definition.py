@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.benchmark.own_criteria import OwnCriterion, OwnRow
+from openeval.core.benchmark.tags import TagDefinition
 from openeval.core.codec import Address, Json, ReadBlob, compact, dumps, loads
 from openeval.core.models.types import ModelConfig
 
@@ -94,6 +95,8 @@ class JudgeRef:
     offered: tuple[OwnCriterion, ...] = ()
     """Only in an `Eval`: its case's criteria, if the judge model leaves them to any other judge."""
     websearch: bool = False
+    tags: tuple[TagDefinition, ...] = ()
+    """Those that it declares. Code may give others."""
 
     @property
     def scorable(self) -> tuple[CriterionDefinition, ...]:
@@ -240,12 +243,15 @@ def _plain_judge(judge: JudgeRef) -> Json:
     fields = compact(judge)
     if judge.criteria is not None:
         fields["criteria"] = [each.encode() for each in judge.criteria]
+    if judge.tags:
+        fields["tags"] = [each.encode() for each in judge.tags]
     return fields
 
 
 def _judge(fields: Json) -> JudgeRef:
     if "criteria" in fields:
         fields["criteria"] = tuple(map(CriterionDefinition.decode, fields["criteria"]))
+    fields["tags"] = tuple(map(TagDefinition.decode, fields.get("tags", ())))
     return JudgeRef(**fields)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from openeval.core.codec import Address, loads
-from openeval.core.events.payloads import BatchClosed, BatchPlanned, LogNoted, Payload, TextRedacted
+from openeval.core.events.payloads import BatchClosed, BatchPlanned, JudgeRun, LogNoted, Payload, TextRedacted
 
 Reference: TypeAlias = tuple[str, Address]
 """A kind of blob, and an address."""
@@ -33,6 +33,8 @@ def named_by(payload: Payload) -> Iterator[Reference]:
     for name, value in vars(payload).items():
         if value and name in _FIELDS:
             yield _FIELDS[name], value
+    if isinstance(payload, JudgeRun):
+        yield from ((LEAF, value) for value in payload.tags.values() if value)
     if isinstance(payload, LogNoted):
         yield from ((LEAF, part) for part in payload.claims)
     if isinstance(payload, BatchPlanned | BatchClosed):
@@ -55,7 +57,7 @@ def named_in(kind: str, blob: bytes) -> Iterator[Reference]:
                     yield part if part == "environment" else LEAF, folder[part]
     elif kind == "detail":
         yield from ((LEAF, each) for each in value.get("attachments", ()))
-        for score in value.get("scores", {}).values():
+        for score in (*value.get("scores", {}).values(), *value.get("tags", {}).values()):
             yield from (
                 ("recording", c["recording"]) for c in score["evidence"] if "recording" in c
             )

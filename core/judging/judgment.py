@@ -1,7 +1,7 @@
 """The scoring contract: what a judge may return, and what we keep of it."""
 
 import reprlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import fsum, isfinite
@@ -9,16 +9,17 @@ from math import fsum, isfinite
 from openeval.core.benchmark.criteria import CRITERION_ID, bad_id
 from openeval.core.codec import Address, Json, compact, dumps, loads
 from openeval.core.errors import InvalidJudgment
+from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.scores import NOT_APPLICABLE, Score
-from openeval.core.recording.citations import Citation, cite
+from openeval.core.judging.grounds import WHOLE_RECORDING, grounds
+from openeval.core.judging.tags import TagValue, code_tags
+from openeval.core.recording.citations import Citation
 from openeval.core.recording.evidence import Evidence
 
-MAX_CITATIONS = 32
 MAX_DEPTH = 100
 MAX_RESULT_SIZE = 16 << 20
 """In characters. A value that is no text counts as `_VALUE_SIZE`."""
 _VALUE_SIZE = 16
-_WHOLE_RECORDING = Citation("recording")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,12 @@ class Judgment:
     scores: dict[str, CriterionScore] = field(default_factory=dict)
     output: Json = None
     """Whatever else the judge returned."""
+    tags: dict[str, TagValue] = field(default_factory=dict)
+
+    def citations(self) -> Iterator[tuple[str, list[Citation]]]:
+        """Yield the id and the citations of each score, and then of each tag."""
+        yield from ((name, score.evidence) for name, score in self.scores.items())
+        yield from ((name, tag.evidence) for name, tag in self.tags.items())
 
     @property
     def values(self) -> dict[str, Score]:
@@ -82,6 +89,8 @@ class JudgeDetail:
         if fields.pop("judgment", None):
             fields["output"] = self.judgment.output
             fields["scores"] = {name: _plain(score) for name, score in self.judgment.scores.items()}
+            if tags := self.judgment.tags:
+                fields["tags"] = {name: _plain(tag) for name, tag in tags.items()}
         return dumps(fields)
 
     @classmethod
@@ -92,10 +101,24 @@ class JudgeDetail:
         for criterion, score in fields.pop("scores", {}).items():
             score["evidence"] = [Citation(**each) for each in score["evidence"]]
             scores[criterion] = CriterionScore(**{"source": judge, **score})
-        return cls(Judgment(scores, fields.pop("output", None)), **fields)
+        tags = {}
+        for name, tag in fields.pop("tags", {}).items():
+            tag["evidence"] = [Citation(**each) for each in tag["evidence"]]
+            tags[name] = TagValue(**{"source": judge, **tag})
+        return cls(Judgment(scores, fields.pop("output", None), tags), **fields)
 
 
-def _plain(score: CriterionScore) -> dict[str, Json]:
+def stored_tags(detail: bytes, blobs: dict[Address, bytes]) -> dict[str, Address | None]:
+    """Return an encoded detail's tags as an event holds them, and add their values to `blobs`."""
+    if b'"tags":{' not in detail:
+        return {}
+    buffer, tags = BlobBuffer(), loads(detail).get("tags", {})
+    stored = {name: tag["value"] and buffer.put_text(tag["value"]) for name, tag in tags.items()}
+    blobs.update(buffer.blobs)
+    return stored
+
+
+def _plain(score: CriterionScore | TagValue) -> dict[str, Json]:
     return compact(score) | {"evidence": list(map(compact, score.evidence))}
 
 
@@ -145,12 +168,17 @@ def code_judgment(
             scores[criterion] = _detailed(criterion, score, evidence, False, receipts, optional)
         else:
             scores[criterion] = _bare(judged_score(score, criterion, optional))
-    return Judgment(scores, None if output == {} else output)
+    tags = {}
+    if isinstance(output, dict) and isinstance(output.get("tags"), dict):
+        tags, rest = code_tags(output.pop("tags"), evidence, receipts)
+        if rest:
+            output["tags"] = rest
+    return Judgment(scores, None if output == {} else output, tags)
 
 
 @lru_cache
 def _bare(value: Score) -> CriterionScore:
-    return CriterionScore(value, evidence=[] if value is None else [_WHOLE_RECORDING])
+    return CriterionScore(value, evidence=[] if value is None else [WHOLE_RECORDING])
 
 
 def llm_judgment(
@@ -215,23 +243,8 @@ def _detailed(
     value, reason = judged_score(score["value"], criterion, optional), score.get("reason")
     if not isinstance(reason, str) or not reason.strip():
         raise InvalidJudgment(f"'{criterion}' needs a 'reason' that is not blank.")
-    cited = score.get("evidence")
-    if cited is None:
-        cited = [] if by_llm or value is None else [{"kind": "recording"}]
     fewest = 1 if by_llm and value not in (None, NOT_APPLICABLE) else 0
-    if not isinstance(cited, list) or not fewest <= len(cited) <= MAX_CITATIONS:
-        raise InvalidJudgment(
-            f"'{criterion}' needs 'evidence': a list of {fewest} to {MAX_CITATIONS} citations."
-        )
-    sources = score.get("sources") or []
-    if not isinstance(sources, list) or not all(
-        isinstance(url, str) and url.startswith(("http://", "https://")) for url in sources
-    ):
-        raise InvalidJudgment(f"The 'sources' of '{criterion}' must be a list of HTTP(S) URLs.")
-    try:
-        citations = [cite(each, evidence, by_llm=by_llm, receipts=receipts) for each in cited]
-    except InvalidJudgment as error:
-        raise InvalidJudgment(f"'{criterion}': {error}") from None
+    citations, sources = grounds(criterion, score, evidence, by_llm, receipts, fewest=fewest)
     return CriterionScore(value, reason, citations, sources, score.get("measurements"))
 
 

@@ -7,6 +7,7 @@ from openeval.core.events.payloads import EvalRunState, JudgeRunState, Purpose
 from openeval.core.events.scores import Score
 from openeval.core.judging.checks import Check
 from openeval.core.judging.judgment import CriterionScore
+from openeval.core.judging.tags import TagValue
 from openeval.core.recording.model import Response, ToolCall
 from openeval.core.reporting.early_stops import Saving
 
@@ -30,6 +31,8 @@ class EvalRunSummary:
     """Those that count, so none unless it is selected. One that nobody has scored is absent."""
     weights: dict[str, float] = field(default_factory=dict)
     """Of every criterion that counts in its eval. A negative one is a penalty's."""
+    tags: dict[str, str | None] = field(default_factory=dict)
+    """Those that count, so none unless it is selected. None is unresolved."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +67,7 @@ class JudgeRunView:
     verifications: list[Json] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     """The early checks that it made, in order."""
+    tags: dict[str, TagValue] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +112,13 @@ class EvalRunView(EvalRunSummary):
     """What it took and may have saved, if it was stopped early."""
     criterion_names: dict[str, str] = field(default_factory=dict)
     """Of every criterion that counts in its eval. That of a case's own is its text."""
+    tagged_by: dict[str, str] = field(default_factory=dict)
+    """For one of `tags`, the judge run that gave it."""
+
+    def tag_of(self, name: str) -> TagValue | None:
+        """Return a tag that counts with its reason and evidence, unless no judge has given it."""
+        judge_run = self.tagged_by.get(name)
+        return next((each.tags.get(name) for each in self.judgments if each.id == judge_run), None)
 
     def judgment_of(self, criterion: str) -> JudgeRunView | None:
         """Return the judgment that counts for a criterion."""

@@ -45,11 +45,13 @@ class SelectionSummary:
     served_by: dict[str, int] = field(default_factory=dict)
     """How many runs had replies under each model name."""
     without_scores: dict[str, int] = field(default_factory=dict)
-    """By judge, how many of its judgments hold no score."""
+    """By judge, how many of its judgments hold neither a score nor a tag."""
     metrics: dict[str, MetricMean] = field(default_factory=dict)
     """By name, the imported scorers that were kept as metrics."""
     shared_criteria: dict[str, int] = field(default_factory=dict)
     """By criterion, in how many runs several of our judges have scored it."""
+    shared_tags: dict[str, int] = field(default_factory=dict)
+    """By tag, in how many runs several of our judges have given it."""
 
 
 @dataclass
@@ -60,6 +62,7 @@ class SelectionCounts:
     served_by: Counter[str] = field(default_factory=Counter)
     without_scores: Counter[str] = field(default_factory=Counter)
     shared_criteria: Counter[str] = field(default_factory=Counter)
+    shared_tags: Counter[str] = field(default_factory=Counter)
     metric_runs: Counter[str] = field(default_factory=Counter)
     metric_sums: dict[str, Fraction] = field(default_factory=dict)
 
@@ -89,11 +92,12 @@ class SelectionCounts:
             dict(self.without_scores),
             means,
             dict(self.shared_criteria),
+            dict(self.shared_tags),
         )
 
     def encode(self) -> bytes:
         """Return the stored form. The same counts always have the same bytes."""
-        judged = (self.without_scores, self.shared_criteria, self.metric_runs)
+        judged = (self.without_scores, self.shared_criteria, self.shared_tags, self.metric_runs)
         counters = (self.states, self.served_by, *judged)
         counts = [sorted([name, n] for name, n in each.items() if n) for each in counters]
         sums = [[name, str(self.metric_sums[name])] for name in sorted(+self.metric_runs)]
@@ -102,12 +106,13 @@ class SelectionCounts:
     @classmethod
     def decode(cls, data: bytes) -> "SelectionCounts":
         """Read the stored form."""
-        states, served_by, without_scores, shared, metric_runs, sums = map(dict, loads(data))
+        states, served_by, without_scores, shared, tags, metric_runs, sums = map(dict, loads(data))
         return cls(
             Counter(states),
             Counter(served_by),
             Counter(without_scores),
             Counter(shared),
+            Counter(tags),
             Counter(metric_runs),
             {name: Fraction(text) for name, text in sums.items()},
         )
@@ -137,12 +142,18 @@ def selection_notes(summaries: Mapping[str, SelectionSummary]) -> Iterator[str]:
 
 
 def clash_faults(summaries: Mapping[str, SelectionSummary]) -> Iterator[str]:
-    """Yield a fault for each criterion that several judges have scored, since one hides another."""
+    """Yield a fault for each criterion or tag that several judges gave, since one hides another."""
     shared = sum((Counter(each.shared_criteria) for each in summaries.values()), Counter[str]())
     for criterion, count in sorted(shared.items()):
         yield (
             f"Several judges scored {criterion} for {_runs(count)}, and only one can count. "
             "No gate passes until each score has an id of its own."
+        )
+    shared = sum((Counter(each.shared_tags) for each in summaries.values()), Counter[str]())
+    for tag, count in sorted(shared.items()):
+        yield (
+            f"Several judges gave the tag {tag} for {_runs(count)}, so it is unresolved there. "
+            "No gate passes until each tag has an id of its own."
         )
 
 

@@ -22,7 +22,7 @@ from openeval.store.projections.runs import project_run
 from openeval.store.projections.slots import SlotProjector
 from openeval.store.projections.spending import project_spending
 
-PROJECTION_VERSION = 4
+PROJECTION_VERSION = 5
 """Raise it with any change to a projection. A store then rebuilds itself when it is opened."""
 _INDEX_BUFFER = 50_000
 

@@ -7,10 +7,12 @@ from openeval.core.events.payloads import EvalRun, EvalRunState, JudgeRun
 from openeval.core.events.slots import IMPORTED, Slot
 from openeval.core.scoring.effective import shared_criteria
 from openeval.core.scoring.selection import SelectionCounts
+from openeval.core.scoring.tags import shared_tags
 from openeval.core.scoring.tally import Values
 from openeval.store.db.backend import Backend
 from openeval.store.projections.entry import ProjectedEvent
 from openeval.store.projections.reader import ProjectionReader
+from openeval.store.projections.tags import TagsByRun, given_tags
 
 SlotChange: TypeAlias = tuple[str, Slot, int]
 """A slot's model, the slot, and whether it is counted in (1) or out (-1)."""
@@ -45,9 +47,9 @@ class SelectionProjector:
         self._metrics.clear()
 
     def change(
-        self, event: ProjectedEvent, changes: Sequence[SlotChange], values: Mapping[str, Values]
+        self, event: ProjectedEvent, changes: Sequence[SlotChange], values: Mapping[str, Values], tags: TagsByRun
     ) -> None:
-        """Count slots out and in. `values` holds the scores of their judge runs, by id."""
+        """Count slots out and in. `values` and `tags` are those of their judge runs, by id."""
         timeline = self._reader.timeline(event.run, "model")
         models = {model for model, _, _ in changes}
         old = timeline.now(models)
@@ -65,11 +67,13 @@ class SelectionProjector:
             for judge, judge_run in slot.judgments.items():
                 if judge == IMPORTED:
                     imports[model, judge_run] = imports.get((model, judge_run), 0) + sign
-                elif not values[judge_run]:
+                elif not values[judge_run] and judge_run not in tags:
                     counts[model].without_scores[judge] += sign
             if len(slot.judgments) > 1 + (IMPORTED in slot.judgments):
                 for criterion in shared_criteria(slot, values):
                     counts[model].shared_criteria[criterion] += sign
+                for tag in shared_tags(given_tags(slot, tags)) if tags else ():
+                    counts[model].shared_tags[tag] += sign
         self._read(
             [run for (_, run), net in runs.items() if net and run not in self._runs],
             [run for (_, run), net in imports.items() if net and run not in self._metrics],

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
-from openeval.core.codec import dumps, loads, restore
+from openeval.core.codec import Address, dumps, loads, restore
 from openeval.core.errors import StoreError
 from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden, SelectionChanged
 from openeval.core.events.scores import Score
@@ -13,6 +13,7 @@ from openeval.store.db.backend import Backend
 from openeval.store.projections.entry import ProjectedEvent
 from openeval.store.projections.reader import ProjectionReader
 from openeval.store.projections.selections import SelectionProjector
+from openeval.store.projections.tags import project_tags
 
 _REMEMBERED = 100_000
 
@@ -29,6 +30,7 @@ class SlotProjector:
         """`write_indexes` makes the eval runs and judge runs seen so far readable."""
         self._reader, self._backend, self._write_indexes = reader, backend, write_indexes
         self._values: dict[str, Values] = {}
+        self._tags: dict[str, Mapping[str, Address | None]] = {}
         self._selections = SelectionProjector(reader, backend, write_indexes)
 
     def remember(self, run: EvalRun | JudgeRun) -> None:
@@ -36,12 +38,18 @@ class SlotProjector:
         if max(len(self._values), self._selections.kept) > _REMEMBERED:
             self.forget()
         if isinstance(run, JudgeRun):
-            self._values[run.id] = run.scores
+            self._keep(run)
         self._selections.remember(run)
+
+    def _keep(self, run: JudgeRun) -> None:
+        self._values[run.id] = run.scores
+        if run.tags:
+            self._tags[run.id] = run.tags
 
     def forget(self) -> None:
         """Drop what was kept."""
         self._values.clear()
+        self._tags.clear()
         self._selections.forget()
 
     def change(self, event: ProjectedEvent, change: SelectionChanged) -> None:
@@ -60,7 +68,11 @@ class SlotProjector:
             overrides = {run: _values(scores) for run, scores in found.items()}
         self._tally(event, [(k, slot, overrides.get(slot.eval_run, {}), n) for k, slot, n in slots])
         changes = [(key.split("\t")[1], slot, sign) for key, slot, sign in slots]
-        self._selections.change(event, changes, self._values)
+        self._selections.change(event, changes, self._values, self._tags)
+        if self._tags:  # It has those of the old slots too, so without any no state can change.
+            tags = self._reader.timeline(event.run, "tags")
+            now = {key: slot for key, slot, sign in slots if sign > 0}
+            project_tags(tags, self._backend, event.position, now, self._tags)
 
     def override(self, event: ProjectedEvent, override: ScoreOverridden) -> None:
         """Set or lift an override, and count its slot again if that selects the run."""
@@ -85,7 +97,8 @@ class SlotProjector:
             run for term in terms for run in term[1].judgments.values() if run not in values
         }:
             self._write_indexes()
-            values.update((run.id, run.scores) for run in self._reader.judge_runs(unread).values())
+            for judgment in self._reader.judge_runs(unread).values():
+                self._keep(judgment)
             if missing := min((run for run in unread if run not in values), default=None):
                 raise StoreError(f"Event {event.position} selects the unknown judge run {missing}.")
         timeline = self._reader.timeline(event.run, "cell")

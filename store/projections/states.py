@@ -17,6 +17,7 @@ STORE_WIDE = ""
 StateKind = Literal[
     "run",
     "slot",
+    "tags",
     "cell",
     "model",
     "override",

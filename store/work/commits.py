@@ -17,6 +17,7 @@ from openeval.core.events.payloads import (
 from openeval.core.events.secret_texts import cut_secrets
 from openeval.core.events.secrets import spellings
 from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.judging.judgment import stored_tags
 from openeval.core.judging.run import JudgeJob, JudgeOutcome
 from openeval.core.models.wallet import Wallet
 from openeval.core.planning.plan import Plan
@@ -112,6 +113,7 @@ class Commits:
             reads=address_of(outcome.reads) if outcome.reads else None,
             checks=checks,
             of_stopped_run=bool(job.run and job.run.is_cut_off),
+            tags=stored_tags(outcome.encoded, blobs),
         )
         if run.reads and outcome.reads:
             blobs[run.reads] = outcome.reads

@@ -1,0 +1,36 @@
+"""Tags, with which a judge names what happened in a run. They earn no credit."""
+
+import re
+from dataclasses import dataclass
+
+from openeval.core.benchmark.criteria import CRITERION_ID
+from openeval.core.codec import Json
+
+MAX_VALUE = 200
+"""In characters. A value names a kind, and the rest belongs in its reason."""
+
+
+@dataclass(frozen=True)
+class TagDefinition:
+    """A tag that a judge declares."""
+
+    id: str
+    name: str
+    values: tuple[str, ...] = ()
+    """Those that it may have. Without any, the judge words its own."""
+
+    def encode(self) -> list[Json]:
+        """Return the stored form."""
+        return [self.id, self.name, list(self.values)]
+
+    @classmethod
+    def decode(cls, stored: list[Json]) -> "TagDefinition":
+        """Read what `encode` wrote."""
+        tag, name, values = stored
+        return cls(tag, name, tuple(values))
+
+
+def tag_id(name: str) -> str | None:
+    """Spell a name such as `Failure mode` as an id, or return None if it cannot be one."""
+    spelt = re.sub(r"[ -]+", "_", name.strip().lower())
+    return spelt if CRITERION_ID.fullmatch(spelt) else None
