@@ -50,7 +50,8 @@ def graders(judge: JudgeRef, folder: Folder, buffer: BenchmarkBuffer) -> Iterato
             yield replace(judge, spec=buffer.put_json(compact(spec)), part=part)
         else:
             address, name = buffer.put_json(compact(replace(spec, criteria=[]))), judge.kind
-            yield replace(judge, spec=address, kind=f"{name}#{part}", criteria=(), part=part)
+            later = replace(judge, spec=address, kind=f"{name}#{part}", part=part)
+            yield replace(later, criteria=(), tags=())
 
 
 def refuse_taken_ids(folder: Folder, owners: Mapping[str, str], path: Path) -> None:

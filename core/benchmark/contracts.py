@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol, TypeGuard
 
 from openeval.core.benchmark.criteria import CriterionDefinition
+from openeval.core.benchmark.tags import TagDefinition
 from openeval.core.codec import Json
 from openeval.core.extensions.options import Configurable
 from openeval.core.extensions.registry import Registry
@@ -61,7 +62,8 @@ class JudgeSettings(Protocol):
     def criteria(self, options: Mapping[str, Json]) -> Mapping[str, Json] | None:
         """Return `{id: {"name", "categories", "weight", "optional"}}`. Every key may be left out.
 
-        None lets its judgments name the criteria. Raise `InputError` to refuse one of `options`.
+        None lets its judgments name the criteria, and `{}` says that it gives only tags. Raise
+        `InputError` to refuse one of `options`.
         """
         return None
 
@@ -94,6 +96,7 @@ class JudgeFile:
     """The version of each other package, or `$VARIABLE`, that it uses. A change rejudges."""
     model: str | None = None
     """The model that it names for itself, in place of the benchmark's judge model."""
+    tags: tuple[TagDefinition, ...] = ()
 
 
 class JudgeFileReader(Protocol):

@@ -137,7 +137,7 @@ def optional_ids(criteria: Iterable[CriterionDefinition]) -> list[str]:
 
 def declared_criteria(table: object) -> tuple[CriterionDefinition, ...]:
     """Read `{id: {"name", "categories", "weight", "optional"}}`, as code declares it."""
-    if not isinstance(table, Mapping) or not table:
+    if not isinstance(table, Mapping):
         raise InputError('criteria must map ids to labels, as in {"correct": {"name": "Correct"}}.')
     criteria = []
     for criterion, labels in table.items():

@@ -99,6 +99,11 @@ class JudgeRef:
     """Those that it declares. Code may give others."""
 
     @property
+    def only_tags(self) -> bool:
+        """Whether it is known to score nothing, so that no score waits for it."""
+        return self.criteria == () and (bool(self.tags) or not self.part)
+
+    @property
     def scorable(self) -> tuple[CriterionDefinition, ...]:
         """The criteria that it declares, and those that it is offered."""
         return *(self.criteria or ()), *self.offered

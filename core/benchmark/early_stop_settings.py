@@ -43,8 +43,8 @@ def read_early_stops(
         wanted = definition.models if table.only_models is None else table.only_models
         agents = {m: loads(read_blob(at))["agent"] for m, at in definition.models.items()}
         models, causes = _checked_models(wanted, agents, registry)
-        judges = definition.judges(definition.lineage(name))
-        kinds = {judge: loads(read_blob(ref.spec))["kind"] for judge, ref in judges.items()}
+        judges = definition.judges(definition.lineage(name)).items()
+        kinds = {j: loads(read_blob(ref.spec))["kind"] for j, ref in judges if not ref.only_tags}
         if not definition.folders[name].prompt:
             models, causes = [], ["it has no prompt of its own"]
         elif others := [j for j, kind in kinds.items() if not judges_prefixes(registry, kind)]:

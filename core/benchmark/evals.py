@@ -141,4 +141,4 @@ class Catalog:
 
 def _with_work(judges: dict[str, JudgeRef]) -> dict[str, JudgeRef]:
     """Leave out the graders of the parts that a case's list is too short to have."""
-    return {name: judge for name, judge in judges.items() if judge.criteria or not judge.part}
+    return {name: j for name, j in judges.items() if j.criteria or j.tags or not j.part}

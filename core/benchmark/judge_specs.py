@@ -110,9 +110,10 @@ class JudgeSpecs:
             releases=self._imported(tuple(declared.imports)) if declared.imports else None,
         )
         try:
-            return self._finish(spec, declared.criteria, declared.uses_model, declared.model)
+            ref = self._finish(spec, declared.criteria, declared.uses_model, declared.model)
         except InputError as error:
             raise InputError(error.message, path, 1) from None
+        return replace(ref, tags=declared.tags)
 
     def fileless(self, kind: str) -> JudgeRef:
         """Freeze a rubric's judge that has no file, and so declares nothing."""

@@ -355,7 +355,8 @@ class _Loading:
     def _require_criteria(self, paths: Mapping[str, Path], hint: str = "") -> None:
         """Refuse a rubric that only instructs, where no case brings criteria for it."""
         for kind, path in paths.items():
-            if (read := self._judges.read(kind, path)).criteria == () and not read.is_code:
+            read = self._judges.read(kind, path)
+            if read.criteria == () and not read.tags and not read.is_code:
                 raise InputError(NO_CRITERION + hint, path, 1)
 
     def _with_graders(
@@ -464,10 +465,20 @@ class _Loading:
                         raise self._declared_twice(
                             definition, places[name], each.id, owners[each.id], judge
                         )
+            self._check_tags(definition, places[name], judges)
             if folder.case_criteria:
                 refuse_taken_ids(folder, owners, self._tables[name])
         if not any(map(definition.composes, definition.folders)):
             raise self._files.error("No criterion is in any of these categories.", "categories")
+
+    def _check_tags(
+        self, definition: Definition, folder: Path, judges: Mapping[str, JudgeRef]
+    ) -> None:
+        owners: dict[str, str] = {}
+        for judge, ref in judges.items():
+            for tag in ref.tags:
+                if owners.setdefault(tag.id, judge) != judge:
+                    raise self._declared_twice(definition, folder, tag.id, owners[tag.id], judge)
 
     def _declared_twice(
         self, definition: Definition, folder: Path, criterion: str, first: str, second: str

@@ -15,6 +15,8 @@ from openeval.core.benchmark.criteria import (
     checked_weight,
     weight_in,
 )
+from openeval.core.benchmark.rubric_tags import TagSections
+from openeval.core.benchmark.tags import TagDefinition
 from openeval.core.errors import InputError
 
 _HEADING = re.compile(r"\s*(#+)\s*(criterion|metric)\s*[:：]\s*(.*)", re.IGNORECASE)
@@ -35,7 +37,6 @@ _SETTING = re.compile(
         {_COLON}{_SIGN}[.\d]+\s*(?:%|x|pts|points?)?
       | (optional|required|critical|penalty){_COLON}(?:yes|no|true|false)
       | (model){_COLON}[\w.-]+/\S+
-      | \#\#\s*(tag)\s*[:：].*
     )[*_`.\s]*""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -60,6 +61,7 @@ class Rubric:
     """The judge text, less the spelling that cannot change a result."""
     choices: dict[str, Choices] = field(default_factory=dict)
     """By criterion, for those that have them."""
+    tags: tuple[TagDefinition, ...] = ()
 
 
 def rubric_lines(text: str) -> Iterator[tuple[int, str, bool]]:
@@ -82,7 +84,7 @@ def rubric_lines(text: str) -> Iterator[tuple[int, str, bool]]:
 def parse_rubric(text: str, path: str | PathLike[str] | None = None) -> Rubric:
     """Parse a rubric, or raise `InputError` with the line in `path`."""
     rubric = parse_instructions(text, path)
-    if not rubric.criteria:
+    if not rubric.criteria and not rubric.tags:
         raise InputError(NO_CRITERION, path, 1)
     return rubric
 
@@ -95,10 +97,14 @@ def parse_instructions(text: str, path: str | PathLike[str] | None = None) -> Ru
     essence: list[str] = []
     given: set[str] = set()
     choices: dict[str, Choices] = {}
+    sections = TagSections()
     try:
         for number, line, fenced in rubric_lines(text.removeprefix("\ufeff")):  # noqa: B007
             bare = line.rstrip()
-            if not fenced and (criterion := _heading(bare)):
+            if not fenced and (of_tag := sections.read(bare, number)):
+                essence.append(of_tag)
+                under_heading = False
+            elif not fenced and (criterion := _heading(bare)):
                 if any(other.id == criterion.id for other in criteria):
                     raise InputError(f"Criterion '{criterion.id}' is declared twice. Rename one.")
                 criteria.append(criterion)
@@ -132,9 +138,10 @@ def parse_instructions(text: str, path: str | PathLike[str] | None = None) -> Ru
                 essence.append(bare)
                 under_heading = False
             kept.append(line)
+        tags = sections.tags()
     except InputError as error:
         raise InputError(error.message, path, error.line or number) from None
-    return Rubric(title, tuple(criteria), "".join(kept), "\n".join(essence), choices)
+    return Rubric(title, tuple(criteria), "".join(kept), "\n".join(essence), choices, tags)
 
 
 def rename_metric_headings(text: str) -> str:

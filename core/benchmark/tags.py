@@ -1,6 +1,7 @@
 """Tags, with which a judge names what happened in a run. They earn no credit."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from openeval.core.benchmark.criteria import CRITERION_ID
@@ -34,3 +35,9 @@ def tag_id(name: str) -> str | None:
     """Spell a name such as `Failure mode` as an id, or return None if it cannot be one."""
     spelt = re.sub(r"[ -]+", "_", name.strip().lower())
     return spelt if CRITERION_ID.fullmatch(spelt) else None
+
+
+def tags_named(names: Iterable[str]) -> tuple[TagDefinition, ...]:
+    """Return a definition for each of some names that can be a tag's."""
+    ids = dict.fromkeys(filter(None, map(tag_id, names)))
+    return tuple(TagDefinition(each, each.replace("_", " ")) for each in ids)

@@ -92,6 +92,8 @@ def trials_of(
     for name, judge in judges.items():
         if question.judges and {name, whole_judge(name)}.isdisjoint(question.judges):
             continue
+        if judge.only_tags and not judge.offered:
+            continue
         reference = None
         offered: Collection[str] | None = subject.labels
         if by_other_model:

@@ -181,10 +181,10 @@ class JudgeContext:
     async def grade(self, rubric: str, *, template: bool = False) -> dict[str, Json]:
         """Have the judge model score `rubric`, and return `{"scores": …}`, checked and cited.
 
-        `rubric` is written like judge.md. With `template`, `{{key}}` reads the case's data. It is
-        filled in after parsing, so data can never declare a criterion. Raises `InputError` for a
-        bad rubric, `InvalidJudgment` if the model submits nothing valid, and what `Model.request`
-        does.
+        `rubric` is written like judge.md, and if it has tags, so has the result. With `template`,
+        `{{key}}` reads the case's data. It is filled in after parsing, so data can never declare a
+        criterion. Raises `InputError` for a bad rubric, `InvalidJudgment` if the model submits
+        nothing valid, and what `Model.request` does.
         """
         from openeval.core.benchmark.rubric import parse_instructions, parse_rubric
         from openeval.core.judging.llm.case_rubric import with_criteria
@@ -211,4 +211,4 @@ class JudgeContext:
             self._run.state if self._run else "completed",
             self._inline_chars,
         )
-        return {"scores": as_written(judgment)}
+        return as_written(judgment)

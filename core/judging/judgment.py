@@ -7,12 +7,13 @@ from functools import lru_cache
 from math import fsum, isfinite
 
 from openeval.core.benchmark.criteria import CRITERION_ID, bad_id
+from openeval.core.benchmark.tags import TagDefinition
 from openeval.core.codec import Address, Json, compact, dumps, loads
 from openeval.core.errors import InvalidJudgment
 from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.scores import NOT_APPLICABLE, Score
 from openeval.core.judging.grounds import WHOLE_RECORDING, grounds
-from openeval.core.judging.tags import TagValue, code_tags
+from openeval.core.judging.tags import TagValue, code_tags, llm_tag
 from openeval.core.recording.citations import Citation
 from openeval.core.recording.evidence import Evidence
 
@@ -45,9 +46,9 @@ class Judgment:
     tags: dict[str, TagValue] = field(default_factory=dict)
 
     def citations(self) -> Iterator[tuple[str, list[Citation]]]:
-        """Yield the id and the citations of each score, and then of each tag."""
+        """Yield the citations of each score after its id, and of each tag after `tag.ID`."""
         yield from ((name, score.evidence) for name, score in self.scores.items())
-        yield from ((name, tag.evidence) for name, tag in self.tags.items())
+        yield from ((f"tag.{name}", tag.evidence) for name, tag in self.tags.items())
 
     @property
     def values(self) -> dict[str, Score]:
@@ -182,13 +183,22 @@ def _bare(value: Score) -> CriterionScore:
 
 
 def llm_judgment(
-    submission: Json, declared: Sequence[str], evidence: Evidence, optional: Collection[str] = ()
+    submission: Json,
+    declared: Sequence[str],
+    evidence: Evidence,
+    optional: Collection[str] = (),
+    tags: Sequence[TagDefinition] = (),
 ) -> Judgment:
     """Validate a `submit_judgment` call, and name every fault at once."""
-    if not isinstance(submission, dict) or submission.keys() != {"scores"}:
-        raise InvalidJudgment('Submit exactly {"scores": {id: {"value", "reason", "evidence"}}}.')
-    _check_ids(submission["scores"], declared)
-    scores, faults = {}, []
+    parts = ["scores"] * bool(declared or not tags) + ["tags"] * bool(tags)
+    if not isinstance(submission, dict) or submission.keys() != set(parts):
+        form = ", ".join(f'"{part}": {{id: {{"value", "reason", "evidence"}}}}' for part in parts)
+        raise InvalidJudgment(f"Submit exactly {{{form}}}.")
+    _check_ids(submission.get("scores", {}), declared)
+    written, ids = submission.get("tags", {}), [each.id for each in tags]
+    if not isinstance(written, dict) or written.keys() != set(ids):
+        raise InvalidJudgment(f"Under 'tags', give exactly these: {', '.join(ids)}.")
+    scores, given, faults = {}, {}, []
     for criterion in declared:
         try:
             scores[criterion] = _detailed(
@@ -196,20 +206,28 @@ def llm_judgment(
             )
         except InvalidJudgment as error:
             faults.append(str(error))
+    for tag in tags:
+        try:
+            given[tag.id] = llm_tag(tag, written[tag.id], evidence)
+        except InvalidJudgment as error:
+            faults.append(str(error))
     if faults:
         raise InvalidJudgment("\n".join(faults))
-    return Judgment(scores)
+    return Judgment(scores, tags=given)
 
 
 def as_written(judgment: Judgment) -> dict[str, Json]:
-    """Return the scores in the form that a judge writes them."""
-    written: dict[str, Json] = {}
-    for criterion, score in judgment.scores.items():
-        cited = [compact(each) for each in score.evidence]
-        for citation in cited:
-            for located in ("recording", "rendering", "span", "text"):
-                citation.pop(located, None)
-        written[criterion] = compact(score) | {"evidence": cited}
+    """Return the scores, and any tags, in the form that a judge writes them."""
+    scores = {name: _written(score) for name, score in judgment.scores.items()}
+    tags = {name: _written(tag) for name, tag in judgment.tags.items()}
+    return {"scores": scores} | ({"tags": tags} if tags else {})
+
+
+def _written(given: CriterionScore | TagValue) -> dict[str, Json]:
+    written = _plain(given)
+    for citation in written["evidence"]:
+        for located in ("recording", "rendering", "span", "text"):
+            citation.pop(located, None)
     return written
 
 

@@ -17,7 +17,10 @@ def with_own_ids(result: object, own: Collection[str]) -> object:
     spelt = {_spelt(key, own): score for key, score in scores.items()}
     if "scores" in result:
         return {**result, "scores": spelt}
-    return {"scores": spelt} if any(key in own for key in spelt) else result
+    if not any(key in own for key in spelt):
+        return result
+    beside = {"tags": spelt.pop("tags")} if "tags" in spelt and "tags" not in own else {}
+    return {"scores": spelt, **beside}
 
 
 def _spelt(key: object, own: Collection[str]) -> object:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from openeval.core.benchmark.tags import MAX_VALUE, tag_id
+from openeval.core.benchmark.tags import MAX_VALUE, TagDefinition, tag_id
 from openeval.core.codec import Json
 from openeval.core.errors import InvalidJudgment
 from openeval.core.judging.grounds import grounds
@@ -44,6 +44,26 @@ def code_tags(
         except InvalidJudgment as error:
             tags[name], rest[key] = TagValue(None, str(error)), given
     return tags, rest
+
+
+def llm_tag(tag: TagDefinition, written: Json, evidence: Evidence) -> TagValue:
+    """Validate a model's tag: one of the values, as the rubric spells it, explained and cited."""
+    if not isinstance(written, dict) or "value" not in written or written.keys() - _KEYS:
+        raise InvalidJudgment(f"The tag '{tag.id}' needs 'value', 'reason' and 'evidence' only.")
+    value, reason = _value(tag.id, written["value"]), written.get("reason")
+    if value is not None and tag.values:
+        spellings = {_folded(each): each for each in tag.values}
+        if value not in tag.values and _folded(value) not in spellings:
+            raise InvalidJudgment(f"The tag '{tag.id}' must be one of: {', '.join(tag.values)}.")
+        value = value if value in tag.values else spellings[_folded(value)]
+    if not isinstance(reason, str) or not reason.strip():
+        raise InvalidJudgment(f"The tag '{tag.id}' needs a 'reason' that is not blank.")
+    fewest = int(value is not None)
+    return TagValue(value, reason, *grounds(tag.id, written, evidence, True, (), fewest=fewest))
+
+
+def _folded(value: str) -> str:
+    return " ".join(value.casefold().replace("_", " ").replace("-", " ").split())
 
 
 def _tag(name: str, given: Json, evidence: Evidence, receipts: Collection[str]) -> TagValue:

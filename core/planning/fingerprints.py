@@ -180,7 +180,7 @@ class Fingerprints:
         return {
             "the judge": spec.kind,
             spec.kind if is_file_judge else "the plugin's version": _digest([source, spec.version]),
-            "the criteria": spec.criteria and sorted(spec.criteria),
+            "the criteria": sorted(spec.criteria) if spec.criteria else None,
             **({"the optional criteria": sorted(spec.optional)} if spec.optional else {}),
             **({"the cases' criteria": [spec.criteria_column, spec.part]} if spec.part else {}),
             **({"the judge's name": spec.alias} if spec.alias else {}),

@@ -177,9 +177,9 @@ class Matcher:
 
     def judges_prefixes(self, judge: JudgeRef) -> bool:
         """Tell whether a judge can grade a run that is going on, or was stopped early."""
-        return self._registry is None or judges_prefixes(
-            self._registry, self._spec(judge.spec).kind
-        )
+        if self._registry is None or judge.only_tags:  # No tag is worth a new recording.
+            return True
+        return judges_prefixes(self._registry, self._spec(judge.spec).kind)
 
     def keeps_recording(self, pin: Version | None, of: Eval, model: str) -> bool:
         """Tell whether a person's choice of a recording still stands."""

@@ -18,7 +18,8 @@ def early_stop_of(draft: Draft, of: Eval, model: str) -> EarlyStop | None:
     limits = draft.scope.early_stops.get(of.lineage[0]) if of.lineage else None
     if limits is None or model not in limits.models:
         return None
-    can_check = [ref.model and draft.matcher.judges_prefixes(ref) for ref in of.judges.values()]
+    scoring = (ref for ref in of.judges.values() if not ref.only_tags)
+    can_check = [ref.model and draft.matcher.judges_prefixes(ref) for ref in scoring]
     return limits if can_check and all(can_check) else None
 
 

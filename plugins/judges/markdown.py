@@ -22,7 +22,9 @@ class MarkdownJudge(FileJudge):
             model, rubric = named_model(text), parse_instructions(without_model(text, "\n"))
         except InputError as error:
             raise InputError(error.message, path, error.line) from None
-        return JudgeFile(rubric.criteria, True, is_code=False, title=rubric.title, model=model)
+        return JudgeFile(
+            rubric.criteria, True, is_code=False, title=rubric.title, model=model, tags=rubric.tags
+        )
 
     def data_essence(self, source: bytes, row: Mapping[str, Json]) -> Json:
         return fill(parse_instructions(_rubric(source)).judge_text, row)

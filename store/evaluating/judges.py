@@ -1,10 +1,12 @@
 """The judges that `evaluate` is given, each in the shape of a judge plugin."""
 
+import ast
 import dis
 import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from textwrap import dedent
 from types import CodeType
 from typing import Any
 
@@ -16,6 +18,7 @@ from openeval.core.benchmark.criteria import (
     scaled,
 )
 from openeval.core.benchmark.judge_names import criterion_ids
+from openeval.core.benchmark.returned_tags import sole_tags
 from openeval.core.codec import Json
 from openeval.core.errors import InputError
 from openeval.core.extensions.members import member
@@ -55,15 +58,31 @@ class FunctionJudge(Judge):
 
     def result_of(self, returned: Any) -> Json:
         """Return what the function gave, as `judge.py` would have given it."""
-        if isinstance(returned, Mapping) and "scores" in returned:
+        if isinstance(returned, Mapping) and ("scores" in returned or _is_tags(returned)):
             return returned
         if isinstance(returned, Mapping) and "value" not in returned:
             raise InputError('Return one score, or {"scores": {id: value}}.')
+        if isinstance(returned, Mapping) and "tags" in returned:
+            score = {key: each for key, each in returned.items() if key != "tags"}
+            bare = score["value"] if len(score) == 1 else score
+            return {"scores": {self.name: bare}, "tags": returned["tags"]}
         return {"scores": {self.name: returned}}
+
+    def known_tags(self) -> list[str]:
+        """List its tags, if its source shows that it gives those and no score."""
+        try:
+            (written,) = ast.parse(dedent(inspect.getsource(self.function))).body
+        except (OSError, TypeError, SyntaxError, ValueError):
+            return []
+        return [each.id for each in sole_tags(written) or ()]
 
     def outline(self) -> list[str]:
         """Return what shows of its code, so that an edit is noticed even under one `version`."""
         return [self.name, self.version, *([] if self.alias else _outline(self.function, set()))]
+
+
+def _is_tags(returned: Mapping[str, Any]) -> bool:
+    return "value" not in returned and isinstance(returned.get("tags"), Mapping)
 
 
 def function_judges(given: Judges, registry: Callable[[], Registry]) -> list[FunctionJudge]:

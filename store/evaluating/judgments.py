@@ -14,8 +14,9 @@ from openeval.core.benchmark.definition import JudgeSpec
 from openeval.core.events.ids import derived_id, rising_id
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import IMPORTED
-from openeval.core.judging.judgment import CriterionScore, JudgeDetail, Judgment
+from openeval.core.judging.judgment import CriterionScore, JudgeDetail, Judgment, stored_tags
 from openeval.core.judging.run import JudgeJob, JudgeOutcome, Judging
+from openeval.core.judging.tags import TagValue
 from openeval.core.models.cost import Cost
 from openeval.core.models.types import ModelConfig
 from openeval.core.models.wallet import JUDGES, Tab, Wallet
@@ -60,6 +61,7 @@ class Panel:
         self._judges, self._host, self._model, self._wallet = judges, host, model, wallet
         self._notes = SpendingNotes(run, wallet, [JUDGES] if model else [])
         self._criteria: dict[str, dict[str, None]] = {each.name: {} for each in judges}
+        self._tags = {each.name: dict.fromkeys(each.known_tags()) for each in judges}
         self._version: list[object] = [
             model and [model.ref, model.settings],
             [j.outline() for j in judges],
@@ -128,6 +130,7 @@ class Panel:
         for each in results:
             for name, outcome in each.outcomes.items():
                 self._criteria[name] |= dict.fromkeys(outcome.values)
+                self._tags[name] |= dict.fromkeys(stored_tags(outcome.encoded, {}))
         self._incomplete += (each for each in results if not each.is_whole)
         self._commit([each for each in results if each.is_whole])
 
@@ -168,18 +171,25 @@ class Panel:
             scores=outcome.values,
             detail=address,
             cost_usd=outcome.cost_usd,
+            tags=stored_tags(outcome.encoded, blobs),
         )
         return record, blobs
 
     def _merged(self, judged: _Judged) -> JudgeDetail:
         scores: dict[str, CriterionScore] = {}
+        tags: dict[str, TagValue] = {}
         details = {name: outcome.detail for name, outcome in judged.outcomes.items()}
         for name, criteria in self._criteria.items():
             detail = details.get(name, JudgeDetail(error="The run has nothing to judge."))
-            unresolved = dict.fromkeys(criteria or [name], CriterionScore(None, detail.error or ""))
+            owed = criteria or ([] if self._tags[name] else [name])
+            unresolved = dict.fromkeys(owed, CriterionScore(None, detail.error or ""))
             for id, score in (unresolved if detail.error else detail.judgment.scores).items():
                 clash = CriterionScore(None, f"Two judges score '{id}'. Give each its own id.")
                 scores[id] = clash if id in scores else replace(score, source=name)
+            untold = dict.fromkeys(self._tags[name], TagValue(None, detail.error or ""))
+            for id, tag in (untold if detail.error else detail.judgment.tags).items():
+                twice = TagValue(None, f"Two judges give the tag '{id}'. Give each its own id.")
+                tags[id] = twice if id in tags else replace(tag, source=name)
         output = {name: d.judgment.output for name, d in details.items() if d.judgment.output}
         transcript = [turn for each in details.values() for turn in each.transcript]
-        return JudgeDetail(Judgment(scores, output or None), transcript=transcript)
+        return JudgeDetail(Judgment(scores, output or None, tags), transcript=transcript)

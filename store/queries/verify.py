@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal
@@ -14,7 +15,7 @@ from openeval.core.codec import Address
 from openeval.core.errors import InputError, OpenEvalError, StoreError
 from openeval.core.events.blob_references import named_by
 from openeval.core.events.payloads import Event, JudgeRun, StoreRepaired, TextRedacted
-from openeval.core.judging.judgment import JudgeDetail
+from openeval.core.judging.judgment import JudgeDetail, Judgment
 from openeval.core.recording.citations import Citation, misplaced
 from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.model import Recording
@@ -100,6 +101,7 @@ class _Checks:
         self._reader, self._head = reader, head
         self._report = VerifyReport(*reader.head()[:2])
         self._reachable = ReachableBlobs(reader)
+        self._tag_value = lru_cache(1024)(reader.text)
         self._damaged: set[Address] = set()
         self.bad_blobs: dict[Address, Problem] = {}
         self.accepted: set[Address] = set()
@@ -177,13 +179,24 @@ class _Checks:
             if judgment.values != run.scores:
                 message = f"{run.id} and its reasons give different scores."
                 self._fault(position, "citation", message)
-            for criterion, score in judgment.scores.items():
-                for each in score.evidence:
+            if self._tags_differ(judgment, run):
+                self._fault(position, "citation", f"{run.id} and its reasons give different tags.")
+            for criterion, evidence in judgment.citations():
+                for each in evidence:
                     if each.recording:
                         name = f"{run.id}, '{criterion}'"
                         cited.setdefault(each.recording, []).append((position, name, each))
         for some in batches(cited, 20):
             self._check_citations({recording: cited[recording] for recording in some})
+
+    def _tags_differ(self, judgment: Judgment, run: JudgeRun) -> bool:
+        if not judgment.tags and not run.tags:
+            return False
+        try:
+            values = {name: self._tag_value(address) for name, address in run.tags.items()}
+        except StoreError:
+            return False  # Reported with the blobs.
+        return values != {name: tag.value for name, tag in judgment.tags.items()}
 
     def _check_citations(self, cited: dict[Address, list[tuple[int, str, Citation]]]) -> None:
         try:

@@ -155,25 +155,29 @@ class Erasure:
     def _requote(self, address: Address) -> None:
         old = self._writer.blob(address)
         detail, pieces = JudgeDetail.decode(old), list[str]()
-        for score in detail.judgment.scores.values():
-            for index, cited in enumerate(score.evidence):
+        citations = dict(detail.judgment.citations())
+        for evidence in citations.values():
+            for index, cited in enumerate(evidence):
                 if cited.recording:
                     masked = Evidence(
                         Recording.decode(self._masked(cited.recording)), None, self._masked
                     )
-                    score.evidence[index], quoted = self._mask.citation(
+                    evidence[index], quoted = self._mask.citation(
                         cited, self._writer.evidence(cited.recording), masked
                     )
                     pieces += quoted
-        citations = {name: score.evidence for name, score in detail.judgment.scores.items()}
         # A quoted piece of the text is also in the judge's reasons and raw replies.
         new = detail.encode()
         for mask in (self._mask, *map(Mask, pieces)):
             new = mask.blob(new)
         mended = JudgeDetail.decode(new)
-        for name, score in mended.judgment.scores.items():
-            pairs = zip(score.evidence, citations[name], strict=True)
-            score.evidence[:] = [
+        for name, tag in detail.judgment.tags.items():
+            # Other runs share a value's blob, which loses the whole text and no mere piece of it.
+            value = tag.value and self._mask.string(tag.value)
+            mended.judgment.tags[name] = replace(mended.judgment.tags[name], value=value)
+        for name, evidence in mended.judgment.citations():
+            pairs = zip(evidence, citations[name], strict=True)
+            evidence[:] = [
                 replace(m, quote=c.quote, text=c.text) if c.span else m for m, c in pairs
             ]
         if mended != JudgeDetail.decode(old):
@@ -203,4 +207,5 @@ def _ids(definition: bytes) -> list[object]:
     criteria = [criterion.id for name in found.folders for criterion in found.criteria((name,))]
     cases = (each for folder in found.folders.values() for each in folder.case_criteria.items())
     own = [(case, criterion.id) for case, listed in cases for criterion in listed]
-    return [*found.folders, *found.models, *criteria, *own]
+    tags = [tag.id for each in found.folders.values() for j in each.judges for tag in j.tags]
+    return [*found.folders, *found.models, *criteria, *own, *tags]

@@ -112,7 +112,8 @@ class Jobs:
     def _checks(self, step: Step, of: Eval) -> EarlyChecks | None:
         if step.early_stop is None:
             return None
-        judges = {name: self._judge_job(of, name, ref) for name, ref in step.judges.items()}
+        scoring = ((name, ref) for name, ref in step.judges.items() if not ref.only_tags)
+        judges = {name: self._judge_job(of, name, ref) for name, ref in scoring}
         return EarlyChecks(step.early_stop, judges, self._carried_secrets)
 
     @cached_property

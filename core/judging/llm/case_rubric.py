@@ -17,7 +17,7 @@ _CONTEXT = "The next criteria are steps towards these wider aims, which you do n
 def with_criteria(instructions: Instructions, rubric: CaseRubric) -> Instructions:
     """Add one part of a case's criteria to a rubric. Their weights and tags are left out."""
     if rubric.part > 1:  # What the rubric itself declares is scored with the first.
-        instructions = replace(instructions, criteria=(), optional=())
+        instructions = replace(instructions, criteria=(), optional=(), tags=())
     if not (criteria := questions(rubric.criteria, rubric.part)):
         return instructions
     own = "\n\n".join(filter(None, [instructions.own.strip(), _ADVICE, *_sections(criteria)]))

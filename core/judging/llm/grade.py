@@ -22,15 +22,15 @@ async def grade(
     """Have a model score a recording by a rubric. Over `room` characters, it reads in pages."""
     evidence.data |= instructions.data
     reader, criteria = EvidenceTool(evidence, state), instructions.criteria
-    spec = submission_spec(instructions, evidence)
-    closing = instructions.closing(evidence.recording)
+    spec, tags = submission_spec(instructions, evidence), instructions.tags
+    closing, everything = instructions.closing(evidence.recording), instructions.everything
 
     async def submit(arguments: dict[str, Json]) -> Done:
         try:
-            submission = respelled(arguments, criteria, instructions.choices)
-            return Done(llm_judgment(submission, criteria, evidence, instructions.optional))
+            submission = respelled(arguments, criteria, instructions.choices, tags)
+            return Done(llm_judgment(submission, criteria, evidence, instructions.optional, tags))
         except InvalidJudgment as error:
-            raise ToolError(f"{error}\nCorrect this, and submit every criterion again.") from None
+            raise ToolError(f"{error}\nCorrect this, and submit {everything} again.") from None
 
     async def ask(opening: str, explore: bool) -> Judgment:
         tools = [with_sources(Tool(spec, submit, forgiving=False, lenient=True), model)]
@@ -47,7 +47,7 @@ async def grade(
                 tools,
                 max_requests=MAX_REQUESTS,
                 max_corrections=MAX_CORRECTIONS,
-                reminder=REMINDER,
+                reminder=REMINDER.format(everything),
             )
         except LoopExhausted as error:
             raise InvalidJudgment(f"No valid submission. {error}") from None

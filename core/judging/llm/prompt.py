@@ -12,6 +12,7 @@ from itertools import takewhile
 from openeval.core.benchmark.choices import Choices
 from openeval.core.benchmark.criteria import optional_ids
 from openeval.core.benchmark.rubric import Rubric
+from openeval.core.benchmark.tags import TagDefinition
 from openeval.core.benchmark.templates import fill, placeholder_values
 from openeval.core.codec import Json
 from openeval.core.judging.checks import is_unfinished
@@ -46,8 +47,13 @@ _OPTIONAL_SO_FAR = (
 
 _LONGEST_REPEATED = 600
 """In characters. What follows the recording is paid for in full, since no server caches it."""
+_TAGS = (
+    "A Tag section of the rubric asks you to name what happened. It earns nothing, and must not "
+    "sway any score. Give each a short reason, a citation, and the one value that fits best, or "
+    "null only if the recording cannot show which."
+)
 
-REMINDER = "Only a call to submit_judgment counts. Make that call now, with every criterion."
+REMINDER = "Only a call to submit_judgment counts. Make that call now, with {}."
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,7 @@ class Instructions:
     """Those of `criteria` that may be scored as n/a."""
     choices: Mapping[str, Choices] = field(default_factory=dict)
     """For those of `criteria` whose value is a verdict's name."""
+    tags: Sequence[TagDefinition] = ()
 
     @classmethod
     def of(cls, rubric: Rubric, row: Mapping[str, Json]) -> "Instructions":
@@ -71,10 +78,18 @@ class Instructions:
         filled, data = fill(text, row), placeholder_values(text, row) if row else {}
         optional = optional_ids(rubric.criteria)
         if not data:
-            return cls(criteria, filled, "", {}, optional, rubric.choices)
+            return cls(criteria, filled, "", {}, optional, rubric.choices, rubric.tags)
         sections = re.split(r"(?m)^(?=## )", text)
         shared = fill("".join(takewhile(lambda s: not placeholder_values(s, row), sections)), row)
-        return cls(criteria, shared, filled.removeprefix(shared), data, optional, rubric.choices)
+        own = filled.removeprefix(shared)
+        return cls(criteria, shared, own, data, optional, rubric.choices, rubric.tags)
+
+    @property
+    def everything(self) -> str:
+        """What a submission must hold, in the words of a request."""
+        if not self.tags:
+            return "every criterion"
+        return "every criterion and tag" if self.criteria else "every tag"
 
     @property
     def system(self) -> str:
@@ -92,7 +107,10 @@ class Instructions:
         if questions := "\n\n".join(map(self._question, self.choices)):
             parts.append(questions if self.own else f"The rubric\n{questions}")
         if self.choices.keys() != set(self.criteria):
+            if self.criteria:
             parts.append(f"Score {', '.join(self.criteria)} by the rubric.")
+        if self.tags:
+            parts.append("\n".join([_TAGS, *map(_asked_tag, self.tags)]))
         return "".join(f"\n\n{part}" for part in parts)
 
     def _question(self, criterion: str) -> str:
@@ -103,6 +121,11 @@ class Instructions:
         *others, last = self.choices[criterion]
         lines = f"## {criterion}", asked, f"Choose {', '.join(others)} or {last}."
         return "\n".join(filter(None, lines))
+
+
+def _asked_tag(tag: TagDefinition) -> str:
+    values = f"one of: {', '.join(tag.values)}" if tag.values else "a name of a few words"
+    return f"Tag {tag.id} with {values}."
 
 
 def _advice(recording: Recording, data: Collection[str]) -> Iterator[str]:

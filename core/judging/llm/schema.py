@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from openeval.core.benchmark.tags import TagDefinition
 from openeval.core.codec import Json
 from openeval.core.events.scores import NOT_APPLICABLE
 from openeval.core.judging.llm.evidence_tool import final_message
@@ -17,7 +18,7 @@ QUOTE_CHARACTERS = 120
 
 
 def submission_spec(instructions: Instructions, evidence: Evidence) -> ToolSpec:
-    """Describe the tool with which the model submits a score for each criterion."""
+    """Describe the tool with which the model submits each score and each tag."""
     # Any number is accepted. Unbounded, small models cite nothing or never stop.
     cited = {
         "type": "array",
@@ -26,11 +27,17 @@ def submission_spec(instructions: Instructions, evidence: Evidence) -> ToolSpec:
         "maxItems": 4,
     }
     scores = {name: _score(name, instructions, cited) for name in instructions.criteria}
-    return ToolSpec(
-        "submit_judgment",
-        "Submit citations, a reason and a score for every criterion.",
-        _object({"scores": _object(scores)}),
-    )
+    tags = {tag.id: _tag(tag, cited) for tag in instructions.tags}
+    parts = {name: _object(each) for name, each in (("scores", scores), ("tags", tags)) if each}
+    what = "a value" if tags else "a score"
+    description = f"Submit citations, a reason and {what} for {instructions.everything}."
+    return ToolSpec("submit_judgment", description, _object(parts))
+
+
+def _tag(tag: TagDefinition, cited: Json) -> Json:
+    text = {"type": "string"}
+    value = {"anyOf": [_one_of(list(tag.values)) if tag.values else text, {"type": "null"}]}
+    return _object({"evidence": cited, "reason": text, "value": value})
 
 
 def _score(criterion: str, instructions: Instructions, cited: Json) -> Json:

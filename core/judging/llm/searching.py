@@ -76,7 +76,8 @@ def _asking_sources(schema: Json) -> Json:
 
 def _refuse_invented(judgment: Judgment, searches: Sequence[Search]) -> None:
     found = {_page(url): url for search in searches for url in search.urls}
-    cited = (url for score in judgment.scores.values() for url in score.sources)
+    cited = [url for score in judgment.scores.values() for url in score.sources]
+    cited += (url for tag in judgment.tags.values() for url in tag.sources)
     if invented := [url for url in dict.fromkeys(cited) if _page(url) not in found]:
         returned = ", ".join(list(found.values())[:_MOST_SUGGESTED]) or "nothing"
         raise ToolError(

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from openeval.core.benchmark.choices import Choices
+from openeval.core.benchmark.tags import TagDefinition
 from openeval.core.codec import Json
 from openeval.core.errors import InvalidJudgment
 from openeval.core.events.scores import NOT_APPLICABLE
@@ -15,13 +16,20 @@ _NOT_APPLICABLE = {"na", "n.a.", "not applicable", "not_applicable"}
 
 
 def respelled(
-    submission: dict[str, Json], criteria: Sequence[str], choices: Mapping[str, Choices]
+    submission: dict[str, Json],
+    criteria: Sequence[str],
+    choices: Mapping[str, Choices],
+    tags: Sequence[TagDefinition] = (),
 ) -> dict[str, Json]:
     """Decode the fields that came as JSON text, supply a missing wrapper, and score each choice.
 
     A choice that was not offered raises `InvalidJudgment`. What else cannot be read stays as it
     is, for the contract to refuse.
     """
+    if tags:
+        given, rest = _parted(submission, criteria, [each.id for each in tags])
+        rest = respelled(rest, criteria, choices) if criteria else rest
+        return rest | ({} if given is None else {"tags": given})
     if "scores" not in submission and submission.keys() == set(criteria):
         submission = {"scores": submission}
     scores = _decoded(submission.get("scores"))
@@ -31,6 +39,29 @@ def respelled(
         scores = _gathered(scores, criteria[0])
     scores = {name: _score(name, each, choices.get(name)) for name, each in scores.items()}
     return submission | {"scores": scores}
+
+
+def _parted(
+    submission: dict[str, Json], criteria: Sequence[str], tags: Sequence[str]
+) -> tuple[Json, dict[str, Json]]:
+    """Part a submission's tags from the rest, even where they lie among the scores or bare."""
+    rest = {key: _decoded(each) for key, each in submission.items()}
+    given, scores = rest.pop("tags", None), rest.get("scores", rest)
+    if given is None and isinstance(scores, dict):
+        astray = [name for name in tags if name in scores and name not in criteria]
+        given = {name: scores.pop(name) for name in astray} or None
+    if not criteria and not rest.get("scores"):
+        rest.pop("scores", None)
+    if isinstance(given, dict):
+        given = {name: _tag(each) for name, each in given.items()}
+    return given, rest
+
+
+def _tag(written: Json) -> Json:
+    tag = _decoded(written)
+    if not isinstance(tag, dict):
+        return written
+    return _with_citations(tag | {k: _decoded(tag[k]) for k in tag.keys() - {"reason", "value"}})
 
 
 def _gathered(scores: dict[str, Json], criterion: str) -> dict[str, Json]:
@@ -52,10 +83,14 @@ def _score(criterion: str, written: Json, choices: Choices | None) -> Json:
     score = {key: each if key == "reason" else _decoded(each) for key, each in score.items()}
     if str(score.get("value")).strip().lower() in _NOT_APPLICABLE:
         score["value"] = NOT_APPLICABLE
-    if isinstance(cited := score.get("evidence"), dict | list):
+    return _with_citations(score)
+
+
+def _with_citations(given: dict[str, Json]) -> dict[str, Json]:
+    if isinstance(cited := given.get("evidence"), dict | list):
         listed = cited if isinstance(cited, list) else [cited]
-        score["evidence"] = [_citation(each) for each in listed]
-    return score
+        given["evidence"] = [_citation(each) for each in listed]
+    return given
 
 
 def _chosen(criterion: str, value: Json, choices: Choices) -> Json:

@@ -22,10 +22,10 @@ def respell_citations(result: Json, ctx: JudgeContext) -> None:
 
 
 def _citations(result: Json) -> Iterator[Json]:
-    scores = result.get("scores") if isinstance(result, dict) else None
-    for score in scores.values() if isinstance(scores, dict) else ():
-        if isinstance(score, dict) and isinstance(score.get("evidence"), list):
-            yield from score["evidence"]
+    for part in map(result.get, ("scores", "tags")) if isinstance(result, dict) else ():
+        for given in part.values() if isinstance(part, dict) else ():
+            if isinstance(given, dict) and isinstance(given.get("evidence"), list):
+                yield from given["evidence"]
 
 
 def _respell(citation: dict[str, Json], ctx: JudgeContext) -> None:

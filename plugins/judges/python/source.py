@@ -7,7 +7,7 @@ from pathlib import Path
 from openeval import InputError, JudgeFile, read_text
 from openeval.plugins._shared.variables import named_variables
 from openeval.plugins.judges.frozen_copy import could_be_file
-from openeval.unstable import ModelRef, declared_criteria, files_under
+from openeval.unstable import ModelRef, declared_criteria, files_under, sole_tags
 
 _PATH_CALLS = ("Path", "join", "joinpath", "listdir", "insert", "append")
 
@@ -33,7 +33,7 @@ def assignment(module: ast.Module, name: str) -> ast.Assign | ast.AnnAssign | No
 
 def declaration(path: Path, root: Path) -> JudgeFile:
     module = parse(read_text(path), path)
-    if not any(map(binds_judge, ast.walk(module))):
+    if not (bindings := list(filter(binds_judge, ast.walk(module)))):
         raise InputError("The file needs a function `def judge(ctx):`.", path, 1)
     table, line = _literal(module, "criteria", path)
     try:
@@ -49,8 +49,15 @@ def declaration(path: Path, root: Path) -> JudgeFile:
         raise InputError(error.message, path, line) from None
     needs, imports = _needs(path, module, root)
     variables = named_variables(path, needs, root)
+    tags = sole_tags(bindings[0]) if len(bindings) == 1 and not criteria else None
     return JudgeFile(
-        criteria, bool(uses_model), needs=needs, imports=imports, packages=variables, model=model
+        criteria if tags is None else (),
+        bool(uses_model),
+        needs=needs,
+        imports=imports,
+        packages=variables,
+        model=model,
+        tags=tags or (),
     )
 
 
