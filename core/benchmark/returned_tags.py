@@ -22,7 +22,9 @@ def sole_tags(function: ast.AST) -> tuple[TagDefinition, ...] | None:
         if (entries := _entries(result)) is None or entries.keys() & {"scores", "value"}:
             return None
         written += [entries["tags"]] if "tags" in entries else []
-    return tags_named(name for each in written for name in _entries(each) or ()) if written else None
+    return (
+        tags_named(name for each in written for name in _entries(each) or ()) if written else None
+    )
 
 
 def _results(node: ast.AST) -> Iterator[ast.expr]:

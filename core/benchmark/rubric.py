@@ -99,7 +99,7 @@ def parse_instructions(text: str, path: str | PathLike[str] | None = None) -> Ru
     choices: dict[str, Choices] = {}
     sections = TagSections()
     try:
-        for number, line, fenced in rubric_lines(text.removeprefix("\ufeff")):  # noqa: B007
+        for number, line, fenced in rubric_lines(text.removeprefix("\ufeff")):
             bare = line.rstrip()
             if not fenced and (of_tag := sections.read(bare, number)):
                 essence.append(of_tag)

@@ -17,10 +17,10 @@ _VALUES = re.compile(
     r"[*_`\s]*[:：=](?:[*_]+(?!\S))?(.*)",
     re.IGNORECASE,
 )
-_MISSPELT = re.compile(r"[\s>*_`+•-]*(?:value|vaules|valeus|vales)[*_`\s]*[:：].*,.*", re.IGNORECASE)
-_OF_CRITERIA = re.compile(
-    r"[\s>*_`+•-]*(weight|optional)[*_`\s]*[:：=][*_`\s]*\S+", re.IGNORECASE
+_MISSPELT = re.compile(
+    r"[\s>*_`+•-]*(?:value|vaules|valeus|vales)[*_`\s]*[:：].*,.*", re.IGNORECASE
 )
+_OF_CRITERIA = re.compile(r"[\s>*_`+•-]*(weight|optional)[*_`\s]*[:：=][*_`\s]*\S+", re.IGNORECASE)
 _BULLET = re.compile(r"\s*(?:[-*+•–]|\d+[.)])\s+(.*)")
 _MEANING = re.compile(rf"\s+{DASH}+\s.*|—.*|[:：][*_`]*\s.*|\s+\(.*")
 _ITEM = re.compile(r"""(?:"[^"]*"|“[^”]*”|`[^`,]*`|\([^)]*\)|[^,;|，、；])+""")
@@ -37,7 +37,7 @@ class TagSections:
         """While values may follow: the line of `Values:`, and whether they come as bullets."""
 
     def read(self, line: str, number: int) -> str | None:
-        """Return a tag's heading or values as they count in a fingerprint. Other lines give None."""
+        """Return a tag's heading or values as a fingerprint counts them. Other lines give None."""
         text = _COMMENT.sub("", line).rstrip()
         if self._listing and text and self._continues_list(text):
             return line

@@ -4,7 +4,14 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from openeval.core.codec import Address, loads
-from openeval.core.events.payloads import BatchClosed, BatchPlanned, JudgeRun, LogNoted, Payload, TextRedacted
+from openeval.core.events.payloads import (
+    BatchClosed,
+    BatchPlanned,
+    JudgeRun,
+    LogNoted,
+    Payload,
+    TextRedacted,
+)
 
 Reference: TypeAlias = tuple[str, Address]
 """A kind of blob, and an address."""

@@ -284,6 +284,8 @@ class JudgeRun(Payload):
     """Whether the judge knew that the run was stopped early. Its null then asks for a new run."""
     batched: bool = False
     """Whether its replies came in batches, at their price."""
+    tags: dict[str, Address | None] = field(default_factory=dict)
+    """Each tag's value, in a blob so that it can be redacted. None is unresolved."""
 
     @property
     def version(self) -> list[Address | None]:

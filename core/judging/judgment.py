@@ -169,7 +169,7 @@ def code_judgment(
             scores[criterion] = _detailed(criterion, score, evidence, False, receipts, optional)
         else:
             scores[criterion] = _bare(judged_score(score, criterion, optional))
-    tags = {}
+    tags: dict[str, TagValue] = {}
     if isinstance(output, dict) and isinstance(output.get("tags"), dict):
         tags, rest = code_tags(output.pop("tags"), evidence, receipts)
         if rest:

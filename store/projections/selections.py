@@ -47,7 +47,11 @@ class SelectionProjector:
         self._metrics.clear()
 
     def change(
-        self, event: ProjectedEvent, changes: Sequence[SlotChange], values: Mapping[str, Values], tags: TagsByRun
+        self,
+        event: ProjectedEvent,
+        changes: Sequence[SlotChange],
+        values: Mapping[str, Values],
+        tags: TagsByRun,
     ) -> None:
         """Count slots out and in. `values` and `tags` are those of their judge runs, by id."""
         timeline = self._reader.timeline(event.run, "model")

@@ -26,6 +26,7 @@ from openeval.store.db.schema import eval_runs, events, judge_runs
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._early_stops import Savings
 from openeval.store.queries.scores import override_values, tallies_of
+from openeval.store.queries.tags import RunTags
 
 _RECORDING_BUFFER = 16 << 20
 _COPIED = [f.name for f in fields(EvalRunSummary) if f.name in EvalRun.__dataclass_fields__]
@@ -38,6 +39,7 @@ class _Facts(NamedTuple):
     scores: dict[str, EffectiveScore]
     summary: EvalRunSummary
     names: dict[str, str]
+    tagged_by: dict[str, str]
 
 
 def _case_seen(judged: Sequence[tuple[int, JudgeRun]], slot: Slot) -> Address | None:
@@ -59,6 +61,7 @@ class ViewBuilder:
         self._rule_for, self._rules = rule_of(self.definition), dict[str, CountingRule]()
         self._weights = cache(lambda rule: {c: each.weight for c, each in rule.criteria.items()})
         self._names = cache(lambda rule: {c: each.name for c, each in rule.criteria.items()})
+        self.tags = RunTags(reader, run.id, at, self.definition)
         self._slot_states = reader.timeline(run.id, "slot")
         self._savings = Savings(reader, at)
         self._override_states = reader.timeline(run.id, "override")
@@ -135,6 +138,9 @@ class ViewBuilder:
         values = {name: run.scores for name, run in judgments.items()}
         overrides = override_values(reader.overrides(run_id, self._overridden & located.keys(), at))
         rules = self.rules({run.eval for _, run in located.values()})
+        keyed = {located[run or ""][1].slot: slot for run, slot in slots.items()}
+        tagged = self.tags.effective(keyed) if self.tags.exist else {}
+        tags = self.tags.values(tagged)
         facts = []
         for position, run in (located[each] for each in ids if each in located):
             scores = {}
@@ -145,9 +151,12 @@ class ViewBuilder:
             summary.update(selected=bool(slot), position=position, scores=given)
             summary["weights"] = self._weights(rules[run.eval]) if run.eval in rules else {}
             names = self._names(rules[run.eval]) if run.eval in rules else {}
-            facts.append(
-                _Facts(run, slot or Slot(), scores, restore(EvalRunSummary, summary), names)
-            )
+            tagged_by = {}
+            if slot and tags:
+                summary["tags"], chosen = tags[run.slot], tagged[run.slot].items()
+                tagged_by = {name: slot.judgments[tag.judge] for name, tag in chosen if tag.judge}
+            brief = restore(EvalRunSummary, summary)
+            facts.append(_Facts(run, slot or Slot(), scores, brief, names, tagged_by))
         return facts
 
     def _view(
@@ -184,6 +193,7 @@ class ViewBuilder:
             overrides=self._overrides(run.id) if run.id in self._overridden else [],
             scored_by={name: s.judge_run for name, s in facts.scores.items() if s.judge_run},
             criterion_names=facts.names,
+            tagged_by=facts.tagged_by,
         )
         return restore(EvalRunView, members)
 
@@ -203,6 +213,7 @@ class ViewBuilder:
             position=position,
             scores=detail.judgment.scores,
             value=detail.judgment.weighted(of.summary.weights),
+            tags=detail.judgment.tags,
             output=detail.judgment.output,
             error=detail.error,
             model=run.model,

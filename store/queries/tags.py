@@ -55,7 +55,9 @@ class RunTags:
 
     def scan(self, *of: str) -> Iterator[tuple[SlotKey, Slot, Tags]]:
         """Stream each active slot with its tags, eval by eval. `of` is an eval, and a model."""
-        active = (each for each in self._reader.all_slots(self._run, self._at, of) if each[1].active)
+        active = (
+            each for each in self._reader.all_slots(self._run, self._at, of) if each[1].active
+        )
         for slots in map(dict, batches(active)):
             yield from ((key, slots[key], tags) for key, tags in self.of(slots).items())
 

@@ -107,7 +107,6 @@ class Instructions:
         if questions := "\n\n".join(map(self._question, self.choices)):
             parts.append(questions if self.own else f"The rubric\n{questions}")
         if self.choices.keys() != set(self.criteria):
-            if self.criteria:
             parts.append(f"Score {', '.join(self.criteria)} by the rubric.")
         if self.tags:
             parts.append("\n".join([_TAGS, *map(_asked_tag, self.tags)]))

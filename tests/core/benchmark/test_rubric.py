@@ -94,7 +94,6 @@ def test_any_text_parses_or_names_a_line(lines):
         "Weights: 5",
         "Wieght: 5",
         "Model: a/b",
-        "## Tag: x — X",
     ],
 )
 def test_a_setting_that_is_not_acted_on_is_refused(line):
