@@ -24,7 +24,7 @@ from .core.running.sandbox_choice import private_paths, isolation_of, Isolation
 from .core.benchmark.definition import Folder, Environment, JudgeSpec, Definition, JudgeRef
 from .core.events.payloads import ScoreOverridden, SourceMigrated, EvalRunState, SelectionChanged, SnapshotNamed, JudgeRunState
 from .core.codec import address_of, strict_json, loads, Address, ReadBlob, dumps, encode_text, decode_text, compact
-from .core.benchmark.rubric import parse_instructions
+from .core.benchmark.rubric import parse_instructions, setting_value
 from .core.benchmark.rubric import rename_metric_headings, parse_rubric, rubric_lines
 from .core.events.slots import Slot, SlotKey
 from .core.models.types import Api, ModelRef, Search
@@ -103,7 +103,7 @@ __all__ = [
     "provider_keys", "read_bytes", "read_dotenv", "read_utf8", "record_answer", "record_call",
     "rename_metric_headings", "reply_state", "require_answer", "require_room",
     "require_whole_prompt", "result_text", "rubric_lines", "same_score", "score_text",
-    "score_value", "signed_points", "snapshot_tree", "split_reasoning", "strict_json", "text_rows",
+    "score_value", "setting_value", "signed_points", "snapshot_tree", "split_reasoning", "strict_json", "text_rows",
     "to_png", "tool_loop", "tree_essence", "user_modules", "users_traceback", "verify", "walk_tree",
     "without_secrets", "write_tree", "written_calls", "TagDefinition", "sole_tags", "tags_named",
 ]  # fmt: skip

@@ -23,9 +23,9 @@ _HEADING = re.compile(r"\s*(#+)\s*(criterion|metric)\s*[:：]\s*(.*)", re.IGNORE
 _LOOK_ALIKE = re.compile(rf"[\s#*]*criteri(?:on|a)\W+[\w-]+\s+{DASH}+\s", re.IGNORECASE)
 _DECLARATION = re.compile(rf"(\S+?)(?:\s+{DASH}+\s*|{DASH}+\s+|[—–―]\s*)(\S.*)")
 _CATEGORIES = re.compile(r"\s*categor(?:y|ies)\s*[:：](.*)", re.IGNORECASE)
-_LABELLED = re.compile(
-    r"[\s>*_`+•-]*(categor(?:y|ies)|weight|optional)[*_`\s]*[:：=](.*)", re.IGNORECASE
-)
+_SETTING_LINE = r"[\s>*_`+•-]*({})[*_`\s]*[:：=](.*)"
+_LABELLED = re.compile(_SETTING_LINE.format("categor(?:y|ies)|weight|optional"), re.IGNORECASE)
+_COMMENT = re.compile(r"<!--.*?-->")
 _COLON, _SIGN = r"[*_`\s]*[:：=][*_`\s]*", rf"(?:\+|{DASH})?\s?"
 _YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
@@ -79,6 +79,16 @@ def rubric_lines(text: str) -> Iterator[tuple[int, str, bool]]:
     if hidden:
         message = f"This code fence is never closed, so it hides the criterion on line {hidden}."
         raise InputError(message, line=opened)
+
+
+def setting_value(line: str, label: str) -> str | None:
+    """Return the value in a line `label: value`, however it is marked up. `label` is a pattern."""
+    found = re.fullmatch(_SETTING_LINE.format(label), line.strip(), re.IGNORECASE)
+    return _bare_value(found[2]) if found else None
+
+
+def _bare_value(text: str) -> str:
+    return _COMMENT.sub("", text).strip("*_` \t\xa0").removesuffix(".").rstrip("*_`")
 
 
 def parse_rubric(text: str, path: str | PathLike[str] | None = None) -> Rubric:
@@ -185,7 +195,7 @@ def _with_setting(criterion: CriterionDefinition, label: str, text: str) -> Crit
     """Apply the line `label: text` to the criterion above it."""
     if label == "Categories":
         return replace(criterion, categories=category_names(text.strip("*`").split(",")))
-    value = text.strip("*_` \t\xa0").removesuffix(".").rstrip("*_`")
+    value = _bare_value(text)
     if label == "Optional":
         if value.lower() not in _YES_OR_NO:
             raise InputError(

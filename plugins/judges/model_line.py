@@ -3,7 +3,7 @@
 import re
 
 from openeval import InputError
-from openeval.unstable import ModelRef, rubric_lines
+from openeval.unstable import ModelRef, rubric_lines, setting_value
 
 _LABEL = r"(?:judge[ _-])?model"
 _QUOTES = "\"'“”‘’"
@@ -38,7 +38,7 @@ def named_model(text: str) -> str | None:
                 raise InputError(f"'{line.strip()}' would choose no model. {_SPELLING}")
         except InputError as error:
             raise InputError(error.message, line=number) from None
-        in_dialogue = _value(line, "user|human|prompt|question") is not None
+        in_dialogue = setting_value(line, "user|human|prompt|question") is not None
     return model
 
 
@@ -50,19 +50,11 @@ def without_model(text: str, filler: str = "") -> str:
 
 
 def _model_in(line: str) -> str | None:
-    found = _REFERENCE.fullmatch(_value(line.removeprefix("\ufeff"), _LABEL) or "")
+    found = _REFERENCE.fullmatch(setting_value(line.removeprefix("\ufeff"), _LABEL) or "")
     return found[1] if found else None
 
 
 def _is_misspelt(line: str, is_late: bool) -> bool:
     """Whether a line gives a model's name, and not prose. Among criteria, it takes a version."""
-    value = (_value(line.lstrip("# "), _LABEL) or "").strip(_QUOTES)
+    value = (setting_value(line.lstrip("# "), _LABEL) or "").strip(_QUOTES)
     return bool(_VERSIONED.fullmatch(value) or (not is_late and _NAME.fullmatch(value)))
-
-
-def _value(line: str, label: str) -> str | None:
-    """Return the value in a line `label: value`, less its markup and comments."""
-    found = re.fullmatch(rf"[\s>*_`+•-]*(?:{label})[*_`\s]*[:：=](.*)", line.strip(), re.IGNORECASE)
-    if found is None:
-        return None
-    return re.sub("<!--.*?-->", "", found[1]).strip("*_` \t\xa0").removesuffix(".").rstrip("*_`")
