@@ -14,6 +14,7 @@ from openeval.cli.viewer.url import Url
 from openeval.cli.viewer.visit import Later, Visit
 from openeval.core.errors import InputError, OpenEvalError
 from openeval.store.live.operations import sampled
+from openeval.store.queries._lookup import NotFound
 from openeval.store.session import Session
 
 Handler = Callable[[Visit], Response | Later]
@@ -32,11 +33,11 @@ class RequestHandler:
 
     def answer(self, page: Handler, url: Url, seen: str | None = None) -> Response:
         """`seen` is the stamp of the page that the browser already shows."""
-        with self._visit(url) as visit:
-            try:
+        try:
+            with self._visit(url) as visit:
                 answer = Response(status_code=204) if seen == visit.stamp else page(visit)
-            except InputError as error:
-                return visit.render("missing.html", 400, message=str(error))
+        except InputError as error:
+            return self._explain(url, error)
         return answer if isinstance(answer, Response) else answer()
 
     def prepare(self, stopped: Event) -> None:
@@ -50,6 +51,19 @@ class RequestHandler:
             with suppress(OpenEvalError), self._visit(url) as visit:
                 _narrow_to_each_category(visit)
                 visit.card("category")
+
+    def _explain(self, url: Url, error: InputError) -> Response:
+        """Say what is wrong with an address, on a page that keeps as much of it as is right."""
+        message, elsewhere = str(error), None
+        if isinstance(error, NotFound):
+            message, elsewhere = error.problem, error.run and url.changed(run=error.run)
+        for wrong in ((), ("as_of",), ("as_of", "run")):
+            with suppress(InputError), self._visit(url.having(**dict.fromkeys(wrong))) as visit:
+                point = url.get("as_of") if wrong == ("as_of",) else None
+                return visit.render(
+                    "missing.html", 400, message=message, elsewhere=elsewhere, point=point
+                )
+        raise error
 
     @contextmanager
     def _visit(self, url: Url) -> Iterator[Visit]:

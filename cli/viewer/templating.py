@@ -7,6 +7,7 @@ from starlette.responses import HTMLResponse
 
 from openeval.cli.terminal import count, credit
 from openeval.cli.viewer import formats
+from openeval.core.benchmark.criteria import category_key
 from openeval.core.models.cost import dollars
 from openeval.core.text import escape_controls
 
@@ -20,6 +21,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {
     "as_score": formats.as_score,
+    "category_key": category_key,
     "credit": credit,
     "dollars": dollars,
     "duration": formats.duration,

@@ -12,6 +12,7 @@ from openeval.cli.viewer.templating import render
 from openeval.cli.viewer.url import Url
 from openeval.core.benchmark.criteria import category_key
 from openeval.core.benchmark.model_names import shown_names
+from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.model import Recording
@@ -33,16 +34,29 @@ Later = Callable[[], Response]
 
 class Visit:
     def __init__(self, session: Session, cache: Cache, reader: Reader, url: Url) -> None:
-        self.session, self.cache, self.reader, self.url = session, cache, reader, url
+        self.session, self.cache, self.reader = session, cache, reader
         cache.catch_up(reader)
         self.operations = cache.operations
         self.run = session.find_run(reader, url.get("run") or None) or BenchmarkRun("")
+        # Every link names its run, or it would show another once there is a newer one.
+        self.url = url.having(run=self.run.id)
         self.at = self.position(url.get("as_of") or None)
         self.past = url.get("as_of") not in ("", "now")
         self.categories = list(dict.fromkeys(map(category_key, url.all("category"))))
 
     def position(self, point: str | None, since: bool = False) -> int:
         return position_of(self.reader, self.run.id, point, since)
+
+    @cached_property
+    def newer_run(self) -> BenchmarkRun | None:
+        """The run that an address without one opens, if that is newer or has taken this one in."""
+        try:
+            usual = self.session.find_run(self.reader)
+        except InputError:  # A shared store may hold several that could be meant.
+            return None
+        if usual and (usual.created_at > self.run.created_at or usual.id == self.run.merged_into):
+            return usual
+        return None
 
     @cached_property
     def head(self) -> Head:
@@ -75,9 +89,9 @@ class Visit:
     def name(self, model: str) -> str:
         return self.display_names.get(model, model)
 
-    @property
-    def model_choices(self) -> list[tuple[str, str]]:
-        return [(model, self.name(model)) for model in self.models]
+    def model_choices(self, chosen: str) -> list[tuple[str, str]]:
+        """List a menu's models with their names. It has `chosen` even if the filters do not."""
+        return [(model, self.name(model)) for model in sorted({*self.scores.names, chosen})]
 
     def card(self, by: str | None = None) -> Scorecard:
         card = replace(self.scores.card(by), names=self.display_names)

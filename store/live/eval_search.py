@@ -38,11 +38,17 @@ ORDERS: dict[str, Callable[[list[Cell]], float]] = {
 
 
 def search_evals(
-    evals: Sequence[EvalScores], models: Collection[str], text: str, show: str, order: str
+    evals: Sequence[EvalScores],
+    models: Collection[str],
+    text: str,
+    show: str,
+    order: str,
+    kept: str | None = None,
 ) -> list[EvalScores]:
     """Find the evals whose id, group or criteria hold every word of `text`.
 
-    `show` and `order` name one of `SHOWN` and `ORDERS`, and look only at these models.
+    `show` and `order` name one of `SHOWN` and `ORDERS`, and look only at these models. The
+    eval `kept` passes `show` whatever its scores.
     """
     wanted = set(models)
 
@@ -53,7 +59,7 @@ def search_evals(
     if words := text.casefold().split():
         found = [each for each in found if all(map(_searched(each).__contains__, words))]
     if show in SHOWN:
-        found = [each for each in found if SHOWN[show](cells(each))]
+        found = [each for each in found if each.eval == kept or SHOWN[show](cells(each))]
     if order in ORDERS:
         found.sort(key=lambda each: ORDERS[order](cells(each)))
     return found

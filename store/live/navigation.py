@@ -18,12 +18,12 @@ _EVALS_AHEAD = 50
 
 
 def attempts(
-    reader: Reader, run: BenchmarkRun, at: int, eval_id: str, models: Sequence[str]
+    reader: Reader, run: BenchmarkRun, at: int, eval_id: str, models: Collection[str]
 ) -> list[str]:
-    """List all of one eval's runs: by model as given, then repetition, then newest first."""
+    """List all of one eval's runs in the order of `neighbours`, and a slot's newest first."""
     of_eval = eval_runs.c.slot.between(f"{eval_id}\t", f"{eval_id}\n")
     found = [each for each in recorded(reader, run, at, of_eval) if each[0].model in models]
-    found.sort(key=lambda each: (models.index(each[0].model), each[0].repetition, -each[1]))
+    found.sort(key=lambda each: (each[0], -each[1]))
     return [eval_run for _, _, eval_run in found]
 
 

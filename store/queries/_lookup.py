@@ -20,12 +20,24 @@ from openeval.store.session import Session
 Point: TypeAlias = int | str | date
 
 
+class NotFound(InputError):
+    """What was named is not here. The `problem` is kept apart from the command line's advice.
+
+    `run` is the benchmark run that has it, if another does.
+    """
+
+    def __init__(self, problem: str, advice: str, run: str | None = None) -> None:
+        super().__init__(f"{problem} {advice}")
+        self.problem, self.run = problem, run
+        self.args = problem, advice, run  # Copying and pickling pass these to `__init__`.
+
+
 def results_position(reader: Reader, run: str, point: Point | None) -> int:
     """Resolve a point whose results are asked for, and refuse one that comes before any."""
     at = position_of(reader, run, point)
     if point not in (None, "now") and not _has_results(reader, run, at):
-        raise InputError(
-            f"There were no results yet at '{point}'. `openeval log` lists positions and times."
+        raise NotFound(
+            f"There were no results yet at '{point}'.", "`openeval log` lists positions and times."
         )
     return at
 
@@ -57,7 +69,8 @@ def position_of(reader: Reader, run: str, point: Point | None, since: bool = Fal
             return int(loads(snapshots[point]))
         for other in reader.runs():
             if reader.timeline(other.id, "snapshot").get([point]):
-                raise InputError(f"The snapshot '{point}' is of another run. Add --run {other.id}.")
+                problem = f"The snapshot '{point}' is of another run."
+                raise NotFound(problem, f"Add --run {other.id}.", other.id)
         try:
             point = _day_or_time(point)
         except ValueError:
@@ -93,7 +106,8 @@ def recorded(
 
 def find_record(reader: Reader, name: str) -> tuple[EvalRun, str | None]:
     """Find the eval run that an id or a prefix leads to, and the judge run if it names one."""
-    name = clean_id(name)
+    if not (name := clean_id(name)):
+        raise NotFound("No eval run or judge run is named.", "`openeval list` shows the ids.")
     found = [
         (table, each)
         for table, kind in ((eval_runs, "eval_"), (judge_runs, "judge_"))
@@ -101,24 +115,31 @@ def find_record(reader: Reader, name: str) -> tuple[EvalRun, str | None]:
         for each in _starting_with(reader, table, prefix)
     ]
     found = [each for each in found if each[1] == name] or found
-    if len(found) != 1 or not name:
+    if len(found) != 1:
         problem = "Several ids begin with" if found else "No eval run or judge run has the id"
-        raise InputError(f"{problem} '{name}'. `openeval list` shows the ids.")
+        raise NotFound(f"{problem} '{name}'.", "`openeval list` shows the ids.")
     table, whole = found[0]
     if table is eval_runs:
         return reader.eval_runs([whole])[whole], None
     eval_run = reader.judge_runs([whole])[whole].eval_run
     if judged := reader.eval_runs([eval_run]).get(eval_run):
         return judged, whole
-    raise InputError(f"{whole} judged a control, and no eval run. See `openeval calibrate`.")
+    raise NotFound(f"{whole} judged a control, and no eval run.", "See `openeval calibrate`.")
 
 
 def own_record(reader: Reader, run: BenchmarkRun, name: str) -> tuple[EvalRun, str | None]:
     """Find a record as `find_record` does, and refuse one that does not belong to `run`."""
     eval_run, judge_run = find_record(reader, name)
     if (home := _home(reader, eval_run)) not in run.family:
-        raise InputError(f"{eval_run.id} belongs to another benchmark run. Add --run {home}.")
+        problem = f"{eval_run.id} belongs to another benchmark run."
+        raise NotFound(problem, f"Add --run {home}.", home)
     return eval_run, judge_run
+
+
+def is_selected(reader: Reader, run: str, eval_run: EvalRun) -> bool:
+    """Tell whether an eval run is the attempt that counts in its slot."""
+    slot = reader.slots(run, [eval_run.slot]).get(eval_run.slot)
+    return slot is not None and slot.active and slot.eval_run == eval_run.id
 
 
 def _home(reader: Reader, eval_run: EvalRun) -> str:

@@ -25,7 +25,7 @@ class Answer:
 
     @property
     def links(self):
-        found = re.findall(r'(?:href|hx-get)="(/[^"]*)"', self.html)
+        found = re.findall(r'(?:href|hx-get)="(/[^"]*)"', re.sub("<form[^>]*>", "", self.html))
         return [html.unescape(each).partition("#")[0] for each in found]
 
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
+from openeval.cli.viewer.eval_list import EvalList
 from openeval.cli.viewer.visit import Visit
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.events.scores import Score
 from openeval.core.events.slots import SlotKey
 from openeval.core.reporting.views import EvalRunView, JudgeRunView, OverrideView
-from openeval.store.live.navigation import neighbours
 from openeval.store.queries._lookup import own_record
 from openeval.store.queries._views import ViewBuilder
 
@@ -36,13 +36,12 @@ def load(visit: Visit, name: str, whole: bool = False) -> EvalRunView:
 
 def render_tab(visit: Visit, run: EvalRunView, template: str, **values: object) -> Response:
     key = SlotKey(run.eval, run.model, run.repetition)
-    order = [each.eval for each in visit.scores.evals]
     return visit.render(
         template,
         run=run,
         recording=visit.recording(run.recording),
         panels=list(_panels(visit, run)),
-        neighbours=neighbours(visit.reader, visit.run.id, visit.at, order, visit.scores.names, key),
+        neighbours=EvalList(visit).neighbours(key),
         **values,
     )
 

@@ -2,11 +2,11 @@
 
 from starlette.responses import Response
 
+from openeval.cli.viewer.eval_list import EvalList
 from openeval.cli.viewer.paging import Page
 from openeval.cli.viewer.visit import Visit
 from openeval.core.errors import InputError
-from openeval.core.scoring.scorecard import NO_GROUP, breakdown, ranked
-from openeval.store.live.eval_search import search_evals
+from openeval.core.scoring.scorecard import breakdown, ranked
 from openeval.store.live.navigation import attempts, effort_of
 from openeval.store.live.score_cache import ScoresAt
 from openeval.store.queries._views import ViewBuilder
@@ -15,17 +15,14 @@ _LARGEST_RECORDING_FOR_A_PROMPT = 1 << 20
 
 
 def evals(visit: Visit) -> Response:
-    url, found = visit.url, visit.scores.evals
-    if group := url.get("group"):
-        names = {n for n in visit.scores.groups if group in (n, url.stand_in(n, "group"))}
-        found = [each for each in found if (each.group or NO_GROUP) in names]
-    found = search_evals(found, visit.models, url.get("q"), url.get("show"), url.get("order"))
-    return visit.render("evals.html", page=Page.of(found, url.number("page")))
+    listed = EvalList(visit)
+    page = Page.of(listed.evals(), visit.url.number("page"))
+    return visit.render("evals.html", listed=listed, page=page)
 
 
 def one_eval(visit: Visit) -> Response:
-    eval_id = _eval_id(visit)
-    scores = visit.scores.by_id.get(eval_id)
+    eval_id, listed = _eval_id(visit), EvalList(visit)
+    scores = listed.scores.by_id.get(eval_id)
     models = ranked([scores], clip=False) if scores else []
     names = [each.model for each in models]
     ids = attempts(visit.reader, visit.run, visit.at, eval_id, names)
@@ -33,6 +30,7 @@ def one_eval(visit: Visit) -> Response:
     return visit.render(
         "eval.html",
         eval_id=eval_id,
+        listed=listed,
         scores=scores,
         models=models,
         rows=breakdown([scores], "criterion", names) if scores else [],

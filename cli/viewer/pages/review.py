@@ -12,6 +12,7 @@ from openeval.cli.viewer.pages.labelling import give_label
 from openeval.cli.viewer.templating import render
 from openeval.core.errors import InputError, OpenEvalError
 from openeval.store.commands.override import override
+from openeval.store.queries._lookup import NotFound, is_selected, own_record
 from openeval.store.session import Session
 
 _LARGEST_FORM = 1 << 20
@@ -36,7 +37,8 @@ async def _write(
         session.run_name = form.get("run") or session.run_name
         await run_in_threadpool(apply, session, form)
     except OpenEvalError as error:
-        return render("refusal.html", 422, message=str(error))
+        message = error.problem if isinstance(error, NotFound) else str(error)
+        return render("refusal.html", 422, message=message)
     return Response(status_code=204, headers={"HX-Trigger": event})
 
 
@@ -54,5 +56,14 @@ def _override(session: Session, form: QueryParams) -> None:
     reason = form.get("reason", "").strip() or None
     if form.get("lift"):
         override(session, *target, reason=reason, lift=True)
-    else:
-        override(session, *target, form.get("value", ""), reason=reason)
+        return
+    if not reason:
+        raise InputError("An override needs a reason. Say why the score should change.")
+    with session.ledger.read() as reader:
+        run = session.require_run(reader)
+        if not is_selected(reader, run.id, own_record(reader, run, target[0])[0]):
+            raise InputError(
+                "This attempt is not selected, so an override would move no score. "
+                "Open its eval, and override the attempt that counts."
+            )
+    override(session, *target, form.get("value", ""), reason=reason)

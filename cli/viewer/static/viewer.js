@@ -2,29 +2,35 @@
 "use strict";
 
 const POLL_MS = 1500;
+const TYPING_MS = 1000;
 const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
 // Live updates. The server answers 204 while the log has not moved.
 
+let typedAt = 0;
+let isMenuBehind = false;
+
 /** Whether redrawing now would take something from under the reader's hands. */
 function busy() {
-  return (
-    one(".menu[open], .review[open], .htmx-request") ||
-    document.activeElement.matches("select, input:not([type=search])") ||
-    !getSelection().isCollapsed
-  );
+  const isTyping = Date.now() - typedAt < TYPING_MS;
+  return isTyping || one(".review[open], .htmx-request") || !getSelection().isCollapsed;
 }
 
 async function refresh() {
   const page = one("#page");
   const url = location.href;
   const answer = await fetch(url, { headers: { "X-Seen": page.dataset.seen } }).catch(() => null);
-  one("#offline").hidden = Boolean(answer);
+  // A viewer that was started again has another token, and refuses this page.
+  one("#offline").hidden = Boolean(answer) && answer.status !== 403;
   if (answer?.status !== 200) return;
   const text = await answer.text();
   if (url !== location.href || busy()) return;
+  isMenuBehind ||= Boolean(one(".menu[open]"));
   await htmx.swap({ text, sourceElement: page, target: page, select: "#page", swap: "outerMorph" });
+  // A new model shifts a menu's options under its choice.
+  for (const option of all("#pair option[selected]")) option.selected = true;
+  document.dispatchEvent(new Event("redrawn"));
 }
 
 async function poll() {
@@ -34,6 +40,26 @@ async function poll() {
     setTimeout(poll, POLL_MS);
   }
 }
+
+document.addEventListener("input", () => (typedAt = Date.now()));
+
+// An open menu is left as it is while the page is redrawn, and catches up once it is closed.
+document.addEventListener(
+  "toggle",
+  ({ target }) => {
+    if (!isMenuBehind || !target.matches(".menu:not([open])")) return;
+    isMenuBehind = false;
+    one("#page").dataset.seen = "";
+  },
+  { capture: true },
+);
+
+document.addEventListener("htmx:error", ({ target, detail }) => {
+  if (!detail.ctx || detail.ctx.response) return;
+  one("#offline").hidden = false;
+  const alert = target.closest(".review")?.querySelector("[role=alert]");
+  if (alert) alert.textContent = "The viewer did not answer, so this may not be saved. Start it again.";
+});
 
 // Citations.
 
@@ -73,12 +99,20 @@ document.addEventListener("change", ({ target }) => {
   if (target.id === "stop") {
     sessionStorage.setItem("sliding", "yes");
     travel(target.value);
-  } else if (target.closest("[data-submit-on-change]")) {
-    target.form.submit();
   } else if (target.matches("[data-two-at-most]:checked")) {
     const others = all("[data-two-at-most]:checked").filter((box) => box !== target);
     for (const box of others.slice(1)) box.checked = false;
   }
+});
+
+document.addEventListener("submit", (event) => {
+  const boxes = all("[data-two-at-most]", event.target);
+  if (!boxes.length || boxes.filter((box) => box.checked).length === 2) return;
+  event.preventDefault();
+  boxes[0].setCustomValidity("Tick two judgments to see them side by side.");
+  boxes[0].reportValidity();
+  // The form would otherwise stay invalid after two are ticked.
+  event.target.addEventListener("change", () => boxes[0].setCustomValidity(""), { once: true });
 });
 
 // Review.
@@ -103,6 +137,9 @@ function review(value) {
   panel.open = true;
   const fields = one("form", panel).elements;
   fields.value.value = value;
+  one("[role=alert]", panel).textContent = "";
+  // A reason that was typed and left is selected, so that a new one replaces it.
+  fields.reason.select();
   (value ? fields.reason : fields.value).focus();
 }
 
@@ -114,6 +151,7 @@ function close(panel) {
 document.addEventListener("overridden", ({ target }) => {
   target.reset();
   close(target.closest(".review"));
+  typedAt = 0;
   setTimeout(refresh);
 });
 
@@ -141,9 +179,11 @@ document.addEventListener("keydown", (event) => {
   KEYS[event.key]();
 });
 
-document.addEventListener("click", ({ target }) => {
-  for (const menu of all(".menu[open]")) menu.open = menu.contains(target);
-});
+for (const name of ["click", "input"]) {
+  document.addEventListener(name, ({ target }) => {
+    for (const menu of all(".menu[open]")) menu.open = menu.contains(target);
+  });
+}
 
 if (sessionStorage.getItem("sliding") && one("#time")) {
   one("#time").open = true;

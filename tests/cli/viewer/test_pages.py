@@ -25,7 +25,7 @@ SCREENS = ("/", "/categories", "/compare", "/evals", "/history", "/changes", "/q
 
 def plain(link):
     """Under no filter and no option, each of which multiplies the pages."""
-    return not re.search("theme=|category=|model=|as_of=|run=|private=", link)
+    return not re.search(r"theme=|category=|model=|only=|evals\.|as_of=|private=", link)
 
 
 def test_every_link_leads_to_a_page(migrated):
