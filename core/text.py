@@ -23,6 +23,7 @@ _MOST_PACKED = 200
 """How many times its own size a gzip file may unpack to, once that is over `MAX_FILE_BYTES`."""
 _GZIP = b"\x1f\x8b"
 _NOT_TEXT = "The file is not UTF-8. Save it as UTF-8."
+_IN_EXCEL = ' In Excel, that is Save As with the type "CSV UTF-8".'
 
 
 def read_bytes(path: Path) -> bytes:
@@ -53,7 +54,8 @@ def decode_file(data: bytes, path: Path | str, line: int = 1) -> str:
         text: str = webencodings.decode(data, webencodings.UTF8, "strict")[0]
     except UnicodeDecodeError as error:
         line += error.object[: error.start].decode(error.encoding).count("\n")
-        raise InputError(_NOT_TEXT, path, line) from None
+        is_table = str(path).lower().endswith((".csv", ".tsv"))
+        raise InputError(_NOT_TEXT + (_IN_EXCEL if is_table else ""), path, line) from None
     # UTF-32, and UTF-16 without a BOM, decode without error into text full of NULs.
     if "\0" in text[:2]:
         raise InputError(_NOT_TEXT, path, line)

@@ -35,6 +35,12 @@ def lot(seed: int, name: str) -> str:
     return address_of(dumps(["labels", seed, name]))
 
 
+def unused_seed(draws: Iterable[Draw]) -> int:
+    """Return the least seed, from 0, that none of these draws has."""
+    used = {each.seed for each in draws}
+    return min(set(range(len(used) + 1)) - used)
+
+
 def encode_populations(evals: Iterable[EvalScores], seed: int) -> bytes:
     """Put each model's evals in the order of their lots. Models with the same share one list."""
     by_model: dict[str, list[str]] = {}

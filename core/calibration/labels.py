@@ -33,7 +33,7 @@ class Label:
     note: Address | None
     time: int
     position: int
-    """Of their first label of it, from when on they could have fitted a judge to it."""
+    """From when a judge could be fitted to it: their first label of it, or its table's draw."""
     wording: Address | None = None
     """The text of a case's own criterion."""
 

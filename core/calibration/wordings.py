@@ -19,7 +19,7 @@ def written_criteria(catalog: Catalog, eval_id: str) -> Sequence[CaseCriterion]:
 
 
 def wordings(catalog: Catalog, eval_id: str) -> dict[str, str]:
-    """Return, by id, what a label of each is about: its text, after those of its ancestors."""
+    """Return, by id, what a label or an override of each is about: its text, after those above."""
     found, seen = {}, Counter[str]()
     for each in written_criteria(catalog, eval_id):
         text = "\n".join([*each.context, each.text])
@@ -28,6 +28,7 @@ def wordings(catalog: Catalog, eval_id: str) -> dict[str, str]:
     return found
 
 
-def mark_of(wording: str) -> str:
-    """Return a short name for a wording, which a spreadsheet leaves as it is."""
-    return f"w_{address_of(encode_text(wording))[:_MARK_CHARS]}"
+def marks(catalog: Catalog, eval_id: str) -> dict[str, str]:
+    """Return, by id, a short name for each wording, which a spreadsheet leaves as it is."""
+    digests = ((c, address_of(encode_text(w))) for c, w in wordings(catalog, eval_id).items())
+    return {name: f"w_{digest[:_MARK_CHARS]}" for name, digest in digests}

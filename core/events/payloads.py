@@ -370,6 +370,8 @@ class LabelGiven(Payload):
     """When they gave it, where a merge copied it."""
     criterion_text: Address | None = None
     """The text of a case's own criterion. The label is of that, whichever id it later has."""
+    seen_at: int | None = None
+    """For one from a table, the position of the draw from which that could be filled in."""
 
 
 @dataclass(frozen=True)

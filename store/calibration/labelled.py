@@ -72,18 +72,37 @@ def judged_items(
     judgments = read_judgments(reader, judge_runs.values())
     values = {name: run.scores for name, run in judge_runs.items()}
     rules = views.rules({key.eval for key in slots})
+    scored: dict[str, set[str]] = {}
+    for key, held in slots.items():
+        of, rule = catalog.eval(key.eval), rules[key.eval]
+        for judge in held.judgments.keys() & of.judges.keys():
+            names = scored.setdefault(judge_title(views.definition, of, judge), set())
+            names.update(values[held.judgments[judge]].keys() & rule.criteria.keys())
+    anywhere = set[str]().union(*scored.values())
     for run, _ in labelled:
         if not (slot := slots.get(run.slot)) or slot.eval_run != run.id:
             continue
         rule, of = rules[run.eval], catalog.eval(run.eval)
         scores = effective_scores(rule, slot, values, {})
         labels, worded = book.labels_of(run, catalog), wordings(catalog, run.eval)
-        for name, criterion in rule.criteria.items():
+        # A judge that declares no criteria leaves an eval with none where it fails. It owes
+        # those that it scores elsewhere, and if it gave no judgment, any that no judge scores.
+        owed: dict[str, str] = {}
+        ours = {theirs: name for name, theirs in question.pairs.items()}
+        unclaimed = {ours.get(each.criterion, each.criterion) for each in labels} - anywhere
+        for judge in sorted(rule.undeclared & of.judges.keys()):
+            names = scored.get(judge_title(views.definition, of, judge), set())
+            if not values.get(slot.judgments.get(judge, "")) and not views.definition.categories:
+                names = names | unclaimed
+            owed |= dict.fromkeys(sorted(names - rule.criteria.keys()), judge)
+        missing = {name: CriterionDefinition.undeclared(name) for name in owed}
+        for name, criterion in {**rule.criteria, **missing}.items():
             theirs = question.counterpart(name)
             label = consensus(labels, CriterionDefinition(theirs, "", optional=criterion.optional))
             value, source = scores.get(name, (None, None))
             judgment = judge_runs.get(source or "")
             judge = IMPORTED if name in rule.imported else _owner(of, name, judgment)
+            judge = owed.get(name, judge)
             is_wanted = not question.judges or {judge, whole_judge(judge)} & {*question.judges}
             if label is None or name in rule.void or not is_wanted:
                 continue

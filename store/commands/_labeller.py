@@ -1,20 +1,23 @@
-"""Checks one person's labels, and appends those that say something new."""
+"""Checks people's labels, and appends those that say something new."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from openeval.core.benchmark.criteria import CRITERION_ID, CriterionDefinition, bad_id
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.calibration.labels import read_label
-from openeval.core.calibration.wordings import mark_of, wordings
+from openeval.core.calibration.wordings import marks, wordings, written_criteria
 from openeval.core.codec import encode_text
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.benchmark_run import BenchmarkRun
-from openeval.core.events.payloads import LabelGiven
+from openeval.core.events.payloads import EvalRun, LabelGiven
 from openeval.core.events.scores import NOT_APPLICABLE
 from openeval.core.scoring.aggregate import scorer_of
+from openeval.core.text import one_line
 from openeval.store.labels.book import LabelBook
+from openeval.store.labels.sheets import SheetRow
+from openeval.store.labels.tasks import requirement
 from openeval.store.ledger.writer import Writer
 from openeval.store.queries._lookup import own_record
 from openeval.store.queries.scores import tallies_of
@@ -27,6 +30,7 @@ class Labelled:
     """What became of the labels that were given."""
 
     actor: str
+    """Whose labels they are. Several people are joined by commas."""
     position: int
     added: int
     replaced: int
@@ -36,7 +40,7 @@ class Labelled:
 
 
 class Labeller:
-    """Gathers labels by the writer's actor, and records them together."""
+    """Gathers labels, and records them together. One that names nobody is the writer's actor's."""
 
     def __init__(self, writer: Writer, run: BenchmarkRun) -> None:
         self._writer, self._book = writer, LabelBook(writer, run)
@@ -44,16 +48,21 @@ class Labeller:
         self._criteria = cache(self._criteria_of)
         self._record = cache(lambda name: own_record(writer, run, name)[0])
         self._wordings = cache(lambda name: wordings(self._book.catalog, name))
-        self._marked = cache(lambda name: {mark_of(w): c for c, w in self._wordings(name).items()})
+        self._marked = cache(lambda of: {m: c for c, m in marks(self._book.catalog, of).items()})
         self._drawn_wordings = cache(
             lambda name: [wordings(each, name) for each in self._drawn_under]
         )
         self._unknown: dict[str, str] = {}
-        self._given: dict[tuple[str, str], tuple[LabelGiven, str]] = {}
+        self._given: dict[tuple[str, str, str], tuple[LabelGiven, str]] = {}
+        self._misread: dict[tuple[str, str], None] = {}
         self.strays: list[str] = []
         """The places that have a remark, but no label of anything."""
         self.reworded: list[str] = []
         """The places of labels whose criterion has since been edited or removed."""
+
+    def add_row(self, row: SheetRow) -> None:
+        """Take the label in a table's row."""
+        self.add(row.eval_run, row.criterion, row.label, row.note, row.wording, row)
 
     def add(
         self,
@@ -62,9 +71,10 @@ class Labeller:
         written: object,
         note: str | None,
         mark: str | None = None,
-        place: str = "",
+        row: SheetRow | None = None,
     ) -> None:
         """Take a label. One from a table or a page has a `mark`: its wording's, or else ""."""
+        place = row.source.place if row else ""
         if not eval_run or not criterion:
             raise InputError("A label needs its 'eval_run' and its 'criterion'.")
         run = self._record(eval_run)
@@ -83,25 +93,30 @@ class Labeller:
                 f"'{asked.id}' is not optional, so it cannot be n/a. Give a number from 0 to 1, "
                 "or leave it blank."
             )
-        actor, why = self._writer.operation.actor, self._writer.put_text(note)
+        actor = (row and row.labelled_by) or self._writer.operation.actor
+        why = self._writer.put_text(note)
         text = self._writer.put(encode_text(wording)) if wording else None
         said = LabelGiven(run.id, asked.id, actor, value, why, criterion_text=text)
-        first, where = self._given.setdefault((run.id, asked.id), (said, place))
+        if row:
+            said = replace(said, seen_at=self._drawn_at(run))
+            self._check_requirement(row.requirement, run.eval, asked)
+        first, where = self._given.setdefault((run.id, asked.id, actor), (said, place))
         if first.value != value:
             raise InputError(
-                f"{run.id} has another label of '{asked.id}' on {where}. Keep one, or have each "
-                "person record a file under their own OPENEVAL_ACTOR."
+                f"{run.id} has another label of '{asked.id}' on {where}. Keep one, or name each "
+                "row's person in the column 'labelled_by'."
             )
 
     def record(self) -> Labelled:
-        """Append the labels that differ from the actor's earlier ones."""
-        actor, new, replaced = self._writer.operation.actor, [], 0
-        runs = self._writer.eval_runs({name for name, _ in self._given})
+        """Append the labels that differ from their actors' earlier ones."""
+        new, replaced = [], 0
+        actors = sorted({actor for *_, actor in self._given}) or [self._writer.operation.actor]
+        runs = self._writer.eval_runs({name for name, *_ in self._given})
+        self._book.narrow_to(runs.values())
         stored = {
-            (name, each.criterion): each
+            (name, each.criterion, each.actor): each
             for name, run in runs.items()
             for each in self._book.labels_of(run)
-            if each.actor == actor
         }
         for key, (said, _) in self._given.items():
             value, note = (old.value, old.note) if (old := stored.get(key)) else (None, said.reason)
@@ -111,7 +126,7 @@ class Labeller:
         self._writer.append(self._book.run.id, *new)
         slots = self._writer.slots(self._book.run.id, {each.slot for each in runs.values()})
         return Labelled(
-            actor=actor,
+            actor=", ".join(actors),
             position=self._writer.head().position,
             added=len(new) - replaced,
             replaced=replaced,
@@ -135,9 +150,25 @@ class Labeller:
 
     @cached_property
     def _drawn_under(self) -> list[Catalog]:
-        return [
-            LabelBook(self._writer, self._book.run, at).catalog for at in self._book.draw_events
-        ]
+        known = sorted({*self._book.first_draws, *self._book.draw_events})
+        return [LabelBook(self._writer, self._book.run, at).catalog for at in known]
+
+    @cached_property
+    def _first_drawn(self) -> dict[tuple[str, str], int]:
+        draws = reversed(self._book.first_draws.items())
+        return {(name, m): at for at, d in draws for m in d.populations for name in d.drawn(m)}
+
+    def _drawn_at(self, run: EvalRun) -> int | None:
+        """Return the position from which a table with this run's eval could have been filled in."""
+        cells = ((each.eval, each.model) for each in self._book.with_originals(run))
+        return min(filter(None, map(self._first_drawn.get, cells)), default=None)
+
+    def _check_requirement(self, read: str, eval_id: str, asked: CriterionDefinition) -> None:
+        if read and asked.id in self._criteria(eval_id):
+            own = written_criteria(self._book.catalog, eval_id)
+            today = requirement(asked, next((c.context for c in own if c.id == asked.id), ()))
+            if one_line(read) != one_line(today).removeprefix("'"):
+                self._misread[one_line(read), one_line(today)] = None
 
     def _require_same_text(self, eval_id: str, criterion: str, wording: str) -> None:
         if any(then.get(criterion, wording) != wording for then in self._drawn_wordings(eval_id)):
@@ -150,6 +181,11 @@ class Labeller:
     def _notices(self, replaced_runs: int) -> Iterator[str]:
         for name, hint in self._unknown.items():
             yield f"No judge scores '{name}' there yet. Its labels are kept for one. {hint}".strip()
+        for read, today in list(self._misread)[:_MOST_PLACES]:
+            yield (
+                f'People read "{read}", and the requirement is now "{today}". Their labels are '
+                "recorded. If the meaning has changed, have them label it again."
+            )
         if replaced_runs:
             yield (
                 f"{replaced_runs:,} of these runs have been replaced. A label does not describe "

@@ -34,6 +34,10 @@ def label(
 
 def _label_from(session: Session, path: Path) -> Labelled:
     rows = list(read_sheet(path))
+    filled = [row for row in rows if row.label and row.eval_run]
+    if unnamed := any(r.labelled_by for r in filled) and [r for r in filled if not r.labelled_by]:
+        problem = "Other rows name a person in 'labelled_by'. Fill it in on all rows or on none."
+        raise unnamed[0].source.error(f"{problem} Nothing was recorded.", path)
     with session.change() as (writer, run):
         labeller = Labeller(writer, run)
         for row in rows:
@@ -41,8 +45,7 @@ def _label_from(session: Session, path: Path) -> Labelled:
                 labeller.strays.append(row.source.place)
                 continue
             try:
-                said = row.eval_run, row.criterion, row.label, row.note, row.wording
-                labeller.add(*said, row.source.place)
+                labeller.add_row(row)
             except InputError as error:
                 raise row.source.error(f"{error.message} Nothing was recorded.", path) from None
         if len(labeller.strays) == len(rows):

@@ -4,6 +4,7 @@ from typing import Literal
 
 from openeval.core.benchmark.criteria import CriterionDefinition, either_way, optional_ids
 from openeval.core.benchmark.evals import Catalog
+from openeval.core.calibration.wordings import marks
 from openeval.core.errors import InputError, InvalidJudgment, suggestion
 from openeval.core.events.payloads import ScoreOverridden
 from openeval.core.events.scores import NOT_APPLICABLE, Score
@@ -12,7 +13,6 @@ from openeval.store.commands._change import Change
 from openeval.store.queries._lookup import own_record
 from openeval.store.queries.scores import eval_scores
 from openeval.store.session import Session
-from openeval.store.work.lapses import wordings
 
 _WORDS: dict[str, Score] = {"true": 1, "pass": 1, "false": 0, "fail": 0, "n/a": NOT_APPLICABLE}
 _WORDS |= dict.fromkeys(("null", "none", "unresolved"))
@@ -47,7 +47,7 @@ def override(
             scored = eval_scores(writer, run.id, definition, eval_id=record.eval)
             counted += definition.criteria_of(record.eval)
             counted += (each for found in scored for each in found.criteria)
-            wording = wordings(Catalog(definition, writer.blob).eval(record.eval)).get(criterion)
+            wording = marks(Catalog(definition, writer.blob), record.eval).get(criterion)
             known = {each.id for each in counted}
             judgments = writer.judgments([record.id]).get(record.id, ())
             known.update(name for each in judgments for name in each.scores)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from openeval.core.benchmark.criteria import CRITERION_ID, bad_id
-from openeval.core.calibration.draws import encode_populations
+from openeval.core.calibration.draws import encode_populations, unused_seed
 from openeval.core.errors import InputError
 from openeval.core.events.ids import derived_id
 from openeval.core.events.payloads import SampleDrawn
@@ -14,6 +14,7 @@ from openeval.store.labels.book import LabelBook
 from openeval.store.labels.exhibits import exhibit_of
 from openeval.store.labels.sheets import require_replaceable, write_sheet
 from openeval.store.labels.tasks import tasks_of
+from openeval.store.labels.upsets import Upsets
 from openeval.store.queries.scores import eval_scores
 from openeval.store.session import Session, as_list
 
@@ -57,7 +58,8 @@ def sample(
     """Draw `size` evals of each model to label, and write them to `output` as CSV.
 
     `seed` defaults to that of the last draw, so a repeat gives the same evals and a larger `size`
-    adds to them. `criterion` asks about criteria that no judge has yet.
+    adds to them, unless that draw can no longer count. `criterion` asks about criteria that no
+    judge has yet.
     """
     if type(size) is not int or size < 1:
         raise InputError("--size is a whole number, from 1.")
@@ -72,9 +74,10 @@ def sample(
         definition = writer.definition(run.id)
         if not (evals := eval_scores(writer, run.id, definition)):
             raise InputError("There are no evals to draw from. Start with `openeval run`.")
-        last = next(reversed(LabelBook(writer, run).draw_events.values()), None)
+        before = LabelBook(writer, run)
+        last = next(reversed(before.draw_events.values()), None)
         if seed is None:
-            seed = last.seed if last else 0
+            seed = _default_seed(before, {model for each in evals for model in each.cells})
         size = min(size, len(evals))
         manifest = writer.put(encode_populations(evals, seed))
         drawn = SampleDrawn(derived_id("draw", manifest, size, seed), size, seed, manifest, asked)
@@ -103,3 +106,12 @@ def sample(
         unrecorded=unrecorded,
         output=str(path) if path else None,
     )
+
+
+def _default_seed(book: LabelBook, models: set[str]) -> int:
+    """Keep the last seed, unless people would label a draw that cannot correct a score."""
+    upsets = Upsets(book)
+    for last in book.draws[-1:]:
+        if not any(upsets.is_upset(last, model) for model in models & last.populations.keys()):
+            return last.seed
+    return unused_seed(book.draws)

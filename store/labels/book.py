@@ -3,8 +3,10 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
-from itertools import chain, starmap
+from itertools import chain, product, starmap
 from typing import NamedTuple
+
+from sqlalchemy import select
 
 from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.evals import Catalog
@@ -15,6 +17,7 @@ from openeval.core.codec import loads
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, SampleDrawn
 from openeval.core.events.slots import Slot
+from openeval.store.db.schema import eval_runs
 from openeval.store.ledger.reader import Reader
 from openeval.store.projections.labels import decode_label
 
@@ -54,6 +57,13 @@ class LabelBook:
         return {e.position: e.payload for e in events if isinstance(e.payload, SampleDrawn)}
 
     @cached_property
+    def first_draws(self) -> dict[int, Draw]:
+        """Each draw by the position at which it was first made, oldest first."""
+        timelines = [self.reader.timeline(each, "draw") for each in self.run.family]
+        first = {min(s.since for t in timelines for s in t.history(d.id)): d for d in self.draws}
+        return dict(sorted(first.items()))
+
+    @cached_property
     def draws(self) -> list[Draw]:
         """The draws, oldest first."""
         populations = cache(lambda address: decode_populations(self.reader.blob(address)))
@@ -65,9 +75,18 @@ class LabelBook:
     @cached_property
     def labels(self) -> dict[str, dict[tuple[str, str], Label]]:
         """By eval run, each criterion and actor's last word, even if that took a label back."""
+        return self._read_labels([""])
+
+    def narrow_to(self, runs: Collection[EvalRun]) -> None:
+        """Read only these runs' labels from now on, if they are few enough for that to pay."""
+        if len(runs) <= _FEW_EVALS:
+            names = {each.id for run in runs for each in self.with_originals(run)}
+            self.labels = self._read_labels([f"{name}\t" for name in names])
+
+    def _read_labels(self, prefixes: list[str]) -> dict[str, dict[tuple[str, str], Label]]:
         found: dict[str, dict[tuple[str, str], Label]] = {}
-        for member in self.run.family:
-            states = self.reader.timeline(member, "label").items(self.at)
+        for member, prefix in product(self.run.family, prefixes):
+            states = self.reader.timeline(member, "label").items(self.at, prefix)
             for eval_run, label in starmap(decode_label, states):
                 known = found.setdefault(eval_run, {})
                 if label.key not in known or known[label.key].time < label.time:
@@ -96,6 +115,16 @@ class LabelBook:
         yield run
         for original in self.reader.eval_runs([run.copy_of]).values() if run.copy_of else ():
             yield from self.with_originals(original)
+
+    def recorded_since(self, position: int) -> list[EvalRun]:
+        """List the eval runs that came after a position, in the log's order."""
+        query = select(eval_runs.c.id).order_by(eval_runs.c.position)
+        query = query.where(eval_runs.c.run.in_(self.run.family), eval_runs.c.position > position)
+        if self.at is not None:
+            query = query.where(eval_runs.c.position <= self.at)
+        names = list(self.reader.db.scalars(query))
+        runs = self.reader.eval_runs(names)
+        return [runs[name] for name in names]
 
     def repetitions(self, evals: Collection[str]) -> dict[tuple[str, str], list[Repetition]]:
         """Return the repetitions of some evals, by eval and model."""

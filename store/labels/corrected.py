@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from openeval.core.calibration.correction import correct
-from openeval.core.calibration.draws import Draw, criteria_to_label
+from openeval.core.calibration.draws import Draw, criteria_to_label, unused_seed
 from openeval.core.calibration.labels import cell_of, consensus
 from openeval.core.events.scores import Score
 from openeval.core.scoring.aggregate import Cell, EvalScores, in_categories, scorer_of
@@ -15,6 +15,7 @@ from openeval.core.scoring.statistics.intervals import FEWEST_EVALS
 from openeval.core.scoring.tally import Tally
 from openeval.store.labels.book import LabelBook, Repetition
 from openeval.store.labels.rubric_edits import is_edited
+from openeval.store.labels.upsets import Upsets
 
 _MOST_NAMED = 6
 _NO_DRAW = "No sample has been drawn. `openeval sample --size 50` draws one to label."
@@ -61,10 +62,12 @@ class _Sample:
     """How many of today's evals it could not have drawn."""
     lacking: int
     """How many labels it still needs."""
+    is_upset: bool
+    """Whether results have changed since in a way that may have set the drawn evals apart."""
 
     @property
     def is_complete(self) -> bool:
-        return not self.outside and not self.lacking
+        return not (self.outside or self.lacking or self.is_upset)
 
 
 class _Corrector:
@@ -74,6 +77,7 @@ class _Corrector:
         self._book, self._reader, self._categories = book, book.reader, categories
         self._evals = {each.eval: each for each in evals}
         self._criteria = criteria_to_label(evals)
+        self._upsets = Upsets(book)
         self._is_edited_since = cache(self._find_edit)
         self._known: dict[tuple[str, str], list[Repetition]] = {}
 
@@ -86,7 +90,7 @@ class _Corrector:
         if not all(self._evals[name].criteria or self._criteria[name] for name in cells):
             return _none("Some evals have no criteria. Write a judge, and run `openeval rejudge`.")
         if not (complete := [each for each in samples if each.is_complete]):
-            return _none(_missing(samples[-1]))
+            return _none(_missing(samples[-1], unused_seed(self._book.draws)))
         # Every completed draw counts, so that drawing again cannot take a result back. The one
         # exception is a draw that the rubric may have been fitted to, once another is at hand.
         fresh = [each for each in complete if not self._is_edited_since(self._seen(each, model))]
@@ -102,8 +106,7 @@ class _Corrector:
                 "`openeval sample`."
             )
         notes = _caveats(score, samples, used, is_fresh=bool(fresh))
-        tampering = self._tampering(model, drawn, used)
-        return Correction(replace(score, rubric_edited=not fresh), [*notes, *tampering])
+        return Correction(replace(score, rubric_edited=not fresh), list(notes))
 
     def _load(self, evals: Iterable[str], model: str) -> None:
         self._known |= self._book.repetitions([e for e in evals if (e, model) not in self._known])
@@ -115,7 +118,8 @@ class _Corrector:
         drawn = [name for each in draw.drawn(model) if (name := renamed.get(each, each)) in cells]
         self._load(drawn, model)
         values = (v for name in drawn for run in self._labels(name, model) for v in run.values())
-        return _Sample(draw, drawn, len(strangers) - len(renamed), sum(v is None for v in values))
+        outside, lacking = len(strangers) - len(renamed), sum(v is None for v in values)
+        return _Sample(draw, drawn, outside, lacking, self._upsets.is_upset(draw, model))
 
     def _renamed(self, new: set[str], model: str, gone: set[str]) -> dict[str, str]:
         """Return today's name of each eval that is gone but for copies of its recordings."""
@@ -133,11 +137,11 @@ class _Corrector:
         return [{} if own is None else {c.id: consensus(own, c) for c in criteria} for own in given]
 
     def _seen(self, sample: _Sample, model: str) -> int:
-        """Return the position from which a sample's labels could be seen."""
-        begun = min(each.position for each in self._book.draws if each.seed == sample.draw.seed)
+        """Return the position from which a sample's labels could be seen, as that sample's."""
+        begun = min(at for at, d in self._book.first_draws.items() if d.seed == sample.draw.seed)
         runs = (run for name in sample.evals for _, run in self._known[name, model] if run)
         given = (label.position for run in runs for label in self._book.labels_of(run))
-        return min((position for position in given if position > begun), default=begun)
+        return max(begun, min(given, default=begun))
 
     def _find_edit(self, since: int) -> bool:
         then, now = self._reader.definition(self._book.run.id, since), self._book.definition
@@ -165,33 +169,18 @@ class _Corrector:
         rescored = scorer_of(book.definition)(tallies)
         return {each.eval: each.cells[model] for each in in_categories(rescored, self._categories)}
 
-    @cached_property
-    def _labelled_runs(self) -> dict[tuple[str, str], set[str]]:
-        found: dict[tuple[str, str], set[str]] = {}
-        for run in self._reader.eval_runs(self._book.labels).values():
-            found.setdefault((run.eval, run.model), set()).add(run.id)
-        return found
-
-    def _tampering(self, model: str, drawn: set[str], used: Sequence[_Sample]) -> Iterator[str]:
-        """Say if drawn evals may have been treated unlike the rest, for what their labels were."""
-        changed = 0
-        for name in drawn:
-            slots = [slot for slot, _ in self._known[name, model]]
-            replaced = self._labelled_runs.get((name, model), set()) - {s.eval_run for s in slots}
-            changed += bool(replaced or any(slot.pins for slot in slots))
-        lost = any(len(each.evals) < len(each.draw.drawn(model)) for each in used)
-        if changed or (lost and not self._categories):
-            yield (
-                "Some drawn evals have since been removed, recorded again or had a result chosen. "
-                "If their labels were the reason, the corrected score is biased."
-            )
-
 
 def _none(reason: str) -> Correction:
     return Correction(None, [f"There is no corrected score. {reason}"])
 
 
-def _missing(sample: _Sample) -> str:
+def _missing(sample: _Sample, new_seed: int) -> str:
+    if sample.is_upset:
+        return (
+            "Since the draw, some evals and not others were removed, recorded again or had a "
+            "result chosen, so it is no random sample of today's results. Label a new one: "
+            f"`openeval sample --size {sample.draw.size} --seed {new_seed} --output FILE`."
+        )
     again = f"`openeval sample --size {sample.draw.size} --output FILE`"
     if sample.outside:
         return (
@@ -218,7 +207,9 @@ def _caveats(
     others = {each.draw.seed for each in samples} - {each.draw.seed for each in used}
     if fitted := others & {each.draw.seed for each in samples if each.is_complete}:
         yield f"{_draws(fitted)} left out, being older than an edit of the rubric."
-    if unfinished := others - fitted:
+    if upset := (others - fitted) & {each.draw.seed for each in samples if each.is_upset}:
+        yield f"{_draws(upset)} left out, being older than a change to some of the results."
+    if unfinished := others - fitted - upset:
         yield f"{_draws(unfinished)} incomplete. To choose which to complete biases a score."
 
 

@@ -13,6 +13,8 @@ from openeval.core.recording.evidence import item_text
 from openeval.core.recording.model import Message, NativeEvent, Recording, ToolCall
 from openeval.core.recording.workspace import Workspace
 from openeval.core.text import as_text
+from openeval.store.evaluating.recordings import SOURCE
+from openeval.store.labels.case_values import named_values
 from openeval.store.ledger.reader import Reader
 
 _MOST_FILES = 50
@@ -54,7 +56,12 @@ def exhibit_of(reader: Reader, catalog: Catalog, run: EvalRun) -> Exhibit:
     # That a run was stopped early is a judge's verdict.
     if run.state not in ("completed", "stopped"):
         work.append(Part("the run ended as", run.state.replace("_", " ")))
-    data = catalog.eval(run.eval).candidates_row or recording.data
+    of = catalog.eval(run.eval)
+    # A run that we made holds its case's row. Any other holds what its source left there.
+    is_ours = run.prompt or run.source == SOURCE
+    data = of.candidates_row or (
+        recording.data if is_ours else named_values(recording.data, of, reader.blob)
+    )
     case = [Part(key, as_text(value)) for key, value in data.items()]
     return Exhibit(
         prompt, case, work, {c.id: c.context for c in written_criteria(catalog, run.eval)}

@@ -10,9 +10,13 @@ def unmerged(ours: LabelBook, theirs: LabelBook) -> Iterator[SampleDrawn | Label
     """Yield the draws that we lack, and each person's labels that are newer than ours."""
     known = {each.id for each in ours.draw_events.values()}
     yield from (each for each in theirs.draw_events.values() if each.id not in known)
+    # A table's label was seen from its draw, which has another position in each store.
+    here = {each.id: at for at, each in ours.first_draws.items()}
+    drawn_at = {at: here.get(each.id) for at, each in theirs.first_draws.items()}
     for eval_run, labels in theirs.labels.items():
         for key, label in labels.items():
             own = ours.labels.get(eval_run, {}).get(key)
             if own is None or own.time < label.time:
                 said = label.criterion, label.actor, label.value, label.note
-                yield LabelGiven(eval_run, *said, label.time, label.wording)
+                seen = drawn_at.get(label.position)
+                yield LabelGiven(eval_run, *said, label.time, label.wording, seen)

@@ -13,13 +13,13 @@ from openeval.core.benchmark.table_rows import text_rows
 from openeval.core.errors import InputError
 from openeval.core.events.secrets import mask_keys
 from openeval.core.reporting.cells import LONGEST_CELL, literal_cell
-from openeval.core.text import as_text, escape_controls, read_text
+from openeval.core.text import as_text, escape_controls, one_line, read_text
 from openeval.store.labels.exhibits import Exhibit, Part
 from openeval.store.labels.tasks import Task, requirement
 
 _COLUMNS = (
     *("number", "eval_run", "eval", "model", "criterion", "requirement"),
-    *("prompt", "case", "response", "label", "note", "labelled_by", "wording"),
+    *("prompt", "case", "response", "label", "note", "labelled_by", "done_by", "wording"),
 )
 _NEEDED = ("eval_run", "criterion", "label")
 _SHAPE = Shape("eval_run", needs_key=True, reads=_NEEDED)
@@ -35,6 +35,8 @@ class SheetRow(NamedTuple):
     label: str
     note: str
     wording: str
+    requirement: str
+    labelled_by: str
     source: Row
 
 
@@ -49,11 +51,11 @@ def read_sheet(path: Path) -> Iterator[SheetRow]:
         values = {key.strip().lower(): value for key, value in checked(row, path).values.items()}
         if missing := [name for name in _NEEDED if name not in values]:
             raise row.error(f"The table has no column '{missing[0]}'.", path)
-        cells = (values.get(name) for name in (*_NEEDED, "note", "wording"))
+        cells = (values.get(name) for name in SheetRow._fields[:-1])
         texts = ("" if each is None else as_text(each).strip().removeprefix("'") for each in cells)
-        eval_run, criterion, label, note, wording = texts
+        eval_run, criterion, label, note, wording, asked, person = texts
         if label or note:
-            yield SheetRow(eval_run, criterion, label, note, wording, row)
+            yield SheetRow(eval_run, criterion, label, note, wording, asked, one_line(person), row)
 
 
 def require_replaceable(path: Path) -> None:
@@ -108,7 +110,7 @@ def _rows(task: Task, exhibit: Exhibit, secrets: Sequence[str]) -> Iterator[Iter
         people = sorted(each.actor for each in task.labels if each.criterion == criterion.id)
         asked = requirement(criterion, exhibit.contexts.get(criterion.id, ()))
         texts = [run.id, run.eval, run.model, criterion.id, asked, prompt, case, response]
-        texts += ("", "", ", ".join(people), task.marks.get(criterion.id, ""))
+        texts += ("", "", "", ", ".join(people), task.marks.get(criterion.id, ""))
         yield [literal_cell(mask_keys(each, secrets)) for each in texts]
 
 

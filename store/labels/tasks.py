@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.calibration.draws import Draw, criteria_to_label, lot
 from openeval.core.calibration.labels import Label, consensus
-from openeval.core.calibration.wordings import mark_of, wordings
+from openeval.core.calibration.wordings import marks
 from openeval.core.events.payloads import EvalRun
 from openeval.core.scoring.aggregate import EvalScores
 from openeval.store.labels.book import LabelBook
@@ -46,9 +46,8 @@ def tasks_of(book: LabelBook, draw: Draw, evals: Sequence[EvalScores]) -> tuple[
         more = draw.criteria or ([] if own or counted[run.eval] else [DEFAULT_CRITERION])
         own |= {name: CriterionDefinition.undeclared(name) for name in more if name not in own}
         if own:
-            worded = wordings(book.catalog, run.eval)
-            marks = {name: mark_of(wording) for name, wording in worded.items()}
-            tasks.append(Task(run, list(own.values()), book.labels_of(run), marks))
+            marked = marks(book.catalog, run.eval)
+            tasks.append(Task(run, list(own.values()), book.labels_of(run), marked))
     tasks.sort(key=lambda each: (lot(draw.seed, each.run.eval), lot(draw.seed, each.run.id)))
     return tasks, runs.count(None)
 

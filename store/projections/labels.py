@@ -21,10 +21,11 @@ def project_labelling(reader: ProjectionReader, backend: Backend, event: Project
         return
     assert isinstance(said, LabelGiven)
     given = said.criterion, said.actor, said.value, said.reason
-    label = Label(*given, said.given_at or event.time, event.position, said.criterion_text)
+    seen = said.seen_at or event.position
+    label = Label(*given, said.given_at or event.time, seen, said.criterion_text)
     timeline, key = reader.timeline(event.run, "label"), "\t".join([said.eval_run, *label.key])
     if old := timeline.now([key]):
-        label = replace(label, position=decode_label(key, old[key].value)[1].position)
+        label = replace(label, position=min(seen, decode_label(key, old[key].value)[1].position))
     timeline.set(backend, event.position, {key: dumps([*vars(label).values()])}, old)
 
 

@@ -1,19 +1,11 @@
 """Ties an override of a case's own criterion to its text, since an id may come to name another."""
 
-from openeval.core.benchmark.case_criteria import case_criteria
-from openeval.core.benchmark.evals import Catalog, Eval
-from openeval.core.codec import address_of, dumps
+from openeval.core.benchmark.evals import Catalog
+from openeval.core.calibration.wordings import marks
 from openeval.core.events.payloads import ScoreOverridden
 from openeval.store.ledger.writer import Writer
 
-_DIGEST_CHARS = 16
 _REASON = "Its id now names a criterion with another text."
-
-
-def wordings(of: Eval) -> dict[str, str]:
-    """Return a digest of the text of each of a case's own criteria, with its ancestors' texts."""
-    own = case_criteria(of.row, of.criteria_column) if of.row and of.criteria_column else ()
-    return {c.id: address_of(dumps([*c.context, c.text]))[:_DIGEST_CHARS] for c in own}
 
 
 def lapse_overrides(writer: Writer, run: str) -> None:
@@ -27,7 +19,7 @@ def lapse_overrides(writer: Writer, run: str) -> None:
     catalog = Catalog(definition, writer.blob)
     for record in writer.eval_runs(overrides).values():
         named = {each.id for each in definition.criteria_of(record.eval)}
-        now = wordings(catalog.eval(record.eval)) if definition.own_criteria(record.eval) else {}
+        now = marks(catalog, record.eval)
         for criterion, (_, position) in overrides[record.id].items():
             made = writer.event(position).payload
             assert isinstance(made, ScoreOverridden)

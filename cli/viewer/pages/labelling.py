@@ -70,9 +70,10 @@ def _unnamed(parts: Iterable[Part], names: Iterable[str]) -> list[Part]:
 def give_label(session: Session, form: QueryParams) -> None:
     """Record the label in a form."""
     names = ("eval_run", "criterion", "value", "note", "wording")
+    eval_run, criterion, value, note, mark = (form.get(name, "").strip() for name in names)
     with session.change() as (writer, run):
         labeller = Labeller(writer, run)
-        labeller.add(*(form.get(name, "").strip() for name in names))
+        labeller.add(eval_run, criterion, value, note, mark)
         if labeller.reworded:
             raise InputError("This criterion has been edited or removed. Load the page again.")
         labeller.record()

@@ -57,7 +57,8 @@ def test_only_a_completed_draw_counts(bench, each_database):
     results.rebuild()
     assert corrected(bench)[0] == score and results.verify().ok
     bench.record("Again 1", items[0].eval, "acme/zeta-9", repetition=1)
-    assert "lacks 1 label." in corrected(bench)[1]
+    assert "no random sample" in corrected(bench)[1]
+    complete(results, 8)
     bench.record("New 1", "task/99", "acme/zeta-9")
     assert "added since (1)" in corrected(bench)[1]
 

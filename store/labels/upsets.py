@@ -1,0 +1,90 @@
+"""Tells whether results have changed, since a draw was known, in a way that could follow it.
+
+A draw is a random sample of today's recordings only if nothing has set drawn evals apart.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import cache
+
+from openeval.core.calibration.draws import Draw
+from openeval.core.events.payloads import EvalRun
+from openeval.core.events.slots import RECORDING, Slot, SlotKey
+from openeval.store.labels.book import LabelBook
+
+_Slots = Mapping[SlotKey, Slot]
+
+
+class Upsets:
+    """Finds the draws that no longer stand for a model's results."""
+
+    def __init__(self, book: LabelBook) -> None:
+        self._book, self._reader = book, book.reader
+        self._uneven_since = cache(self._uneven_models)
+
+    def is_upset(self, draw: Draw, model: str) -> bool:
+        """Tell whether some of a model's evals have been changed since this seed was drawn."""
+        if len(draw.drawn(model)) == len(draw.populations[model]):
+            return False  # Where all are drawn, none can be set apart.
+        known = (at for at, each in self._book.first_draws.items() if each.seed == draw.seed)
+        return any(model in self._uneven_since(at) for at in known)
+
+    def _uneven_models(self, since: int) -> set[str]:
+        run = self._book.run.id
+        keys = [*map(SlotKey.parse, self._reader.timeline(run, "slot").changed_after(since))]
+        then, now = (self._reader.slots(run, keys, at) for at in (since, self._book.at))
+        chosen = {key.model for key in now if _has_new_choice(then.get(key, Slot()), now[key])}
+        moved = {key.model for key in now if _selected(then.get(key)) != _selected(now[key])}
+        if not (moved := moved - chosen):
+            return chosen
+        before, after = (self._by_model(moved, at) for at in (since, self._book.at))
+        later = self._book.recorded_since(since)
+        made = [each for each in later if each.has_evidence and not each.copy_of]
+        return chosen | {m for m in moved if not self._is_even(before[m], after[m], made)}
+
+    def _by_model(self, models: set[str], at: int | None) -> dict[str, dict[SlotKey, Slot]]:
+        found: dict[str, dict[SlotKey, Slot]] = {model: {} for model in models}
+        for key, slot in self._reader.all_slots(self._book.run.id, at):
+            if slot.active and key.model in models:
+                found[key.model][key] = slot
+        return found
+
+    def _is_even(self, then: _Slots, now: _Slots, made: list[EvalRun]) -> bool:
+        """Tell whether the evals of then have all fared alike. `made` is the recordings since."""
+        slots = [*then.values(), *now.values()]
+        runs = self._reader.eval_runs({each.eval_run for each in slots if each.eval_run})
+        copies = {name: [*self._book.with_originals(run)] for name, run in runs.items()}
+        had = Counter(key.eval for key in then)
+        names = {key.eval: key.eval for key in now if key.eval in had}
+        for key, slot in now.items():
+            for old in copies.get(slot.eval_run or "", ()):
+                if old.eval in had:
+                    names.setdefault(key.eval, old.eval)
+        now = {k._replace(eval=names[k.eval]): slot for k, slot in now.items() if k.eval in names}
+        has = Counter(key.eval for key in now)
+        gains = {has[name] - had[name] for name in had}
+        if len(has) < len(had) or (len(gains) > 1 and len({*has.values()}) > 1):
+            return False
+
+        def recordings(of: _Slots) -> dict[SlotKey, str]:
+            held = ((key, copies[slot.eval_run][-1]) for key, slot in of.items() if slot.eval_run)
+            return {key: run.id for key, run in held if run.has_evidence}
+
+        old_ones, new_ones = recordings(then), recordings(now)
+        later = [each for each in made if each.slot in now]
+        # A slot's first recording replaces nothing, whenever it comes.
+        first = {each.slot: each.id for each in reversed(later)} | old_ones
+        if all(new_ones.get(key) == run for key, run in first.items() if key in now):
+            return True
+        # Otherwise all must come from one pass, with no second try of any.
+        return {each.id for each in later[-len(new_ones) :]} == {*new_ones.values()}
+
+
+def _selected(slot: Slot | None) -> tuple[str | None] | None:
+    return (slot.eval_run,) if slot and slot.active else None
+
+
+def _has_new_choice(then: Slot, now: Slot) -> bool:
+    """Tell whether a person has put another judgment in place."""
+    judges = now.pins.keys() - {RECORDING}
+    return any(then.judgments.get(name) != now.judgments.get(name) for name in judges)
