@@ -61,6 +61,11 @@ where = click.option(
     help="Only what matches; also != < <= > >=. KEY is data.NAME, tag.NAME, score.CRITERION, "
     "metric.NAME, state, model, eval or day.",
 )
+by = click.option(
+    "--by",
+    metavar="KEY",
+    help="Add a row for each group, eval, criterion or category, or value of a key of --where.",
+)
 fail_under = click.option(
     "--fail-under",
     type=click.FloatRange(0, 100),

@@ -33,6 +33,7 @@ from openeval.store.commands.watch import watch
 from openeval.store.queries.compare import compare
 from openeval.store.queries.diff import diff
 from openeval.store.queries.eval_runs import list_eval_runs, show
+from openeval.store.queries.frame import frame
 from openeval.store.queries.log import log
 from openeval.store.queries.plugins import plugins
 from openeval.store.queries.runs import runs
@@ -74,6 +75,7 @@ class Results(Session):
     log = log
     plugins = plugins
     export = export
+    frame = frame
     compare = compare
     watch = watch
     retry = retry

@@ -42,7 +42,7 @@ class Session:
         """`notify` hears notices, such as of a wait or a faulty plugin. Else they are logged."""
         self.root = Path(benchmark).expanduser()
         own = self.root / "results" / "openeval.db"
-        self._warn, self._warned = notify or _LOG.warning, set[str]()
+        self.warn, self._warned = notify or _LOG.warning, set[str]()
         with dotenv_applied(self.root, self._warn_once):
             location = os.fspath(store or os.environ.get("OPENEVAL_STORE") or own)
             actor = actor or os.environ.get("OPENEVAL_ACTOR")
@@ -59,7 +59,7 @@ class Session:
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
-            self._warn(message)
+            self.warn(message)
 
     @contextmanager
     def environment(self) -> Iterator[None]:
@@ -82,7 +82,7 @@ class Session:
         """The installed plugins, found on first use."""
         from openeval.core.extensions.registry import Registry
 
-        return Registry.discover(self._warn)
+        return Registry.discover(self.warn)
 
     def configured(self, kind: str) -> "Registry":
         """Return the plugins with the options that the files now give one kind. It runs no file."""

@@ -9,6 +9,7 @@ from openeval.cli.invocation import Invocation, subcommand
 @subcommand("compare")
 @click.argument("first", metavar="MODEL")
 @click.argument("second", metavar="MODEL")
+@options.where
 @options.category
 @options.as_of
 def command(call: Invocation, **given: Any) -> None:

@@ -16,6 +16,7 @@ from openeval.cli.invocation import Invocation, subcommand, tell_faults
     help="Exit 1 if a model's lower bound fell by more.",
 )
 @click.option("--full", is_flag=True, help="List every flipped verdict and changed line.")
+@options.where
 @options.category
 def command(call: Invocation, fail_on_drop: float | None, full: bool, **given: Any) -> int:
     """Show what moved between two points, and why.
@@ -30,6 +31,8 @@ def command(call: Invocation, fail_on_drop: float | None, full: bool, **given: A
     call.show(found, lambda _: diff_lines(found, full))
     if fail_on_drop is None:
         return 0
+    if found.faults:
+        return tell_faults(found.faults)
     from openeval.store.work.gates import diff_faults
 
     drops = found.drops(fail_on_drop)

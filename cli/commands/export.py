@@ -16,6 +16,8 @@ from openeval.cli.invocation import Invocation, gate, subcommand
     help="jsonl, csv, markdown, junit, png, svg, html, bundle, openeval5, or a plugin's.",
 )
 @click.option("--output", "-o", default="-", metavar="PATH", help="Default: stdout, for text.")
+@options.where
+@options.by
 @options.category
 @options.as_of
 @click.option(
@@ -47,7 +49,8 @@ def command(
             problem = f"'{each}' is not a format's KEY=VALUE."
             raise click.BadParameter(problem, param_hint="--option")
         chosen[key] = value
-    own = {key: chosen[key] for key in chosen if key not in ("as_of", "category", "since")}
+    shared = ("as_of", "by", "category", "since", "where")
+    own = {key: chosen[key] for key in chosen if key not in shared}
     # Where stdout is a file that the shell appends to, its path must not be replaced.
     piped = output in ("-", "/dev/stdout")
     if piped and member(exporter_for(call.session, name, own)[0], Exporter, "binary"):

@@ -12,6 +12,7 @@ from openeval.cli.invocation import Invocation, subcommand
 )
 @click.option("--model", "--only-model", "model", multiple=True, help="Only this model's.")
 @click.option("--selected", is_flag=True, help="Only those that count.")
+@options.where
 @options.as_of
 def command(call: Invocation, **given: Any) -> None:
     """List eval runs, selected or not."""

@@ -7,9 +7,8 @@ from openeval.cli.invocation import Invocation, gate, subcommand
 
 
 @subcommand("scores")
-@click.option(
-    "--by", type=click.Choice(["group", "eval", "criterion", "category"]), help="Add rows."
-)
+@options.by
+@options.where
 @click.option("--corrected", is_flag=True, help="Add what people would give, from their labels.")
 @options.category
 @options.as_of
@@ -18,7 +17,7 @@ def command(call: Invocation, by: str | None, fail_under: float | None, **given:
     """Print the scorecard, now or at any earlier point."""
     from openeval.cli.output.scorecard import print_scorecard
     from openeval.cli.terminal import say_json
-    from openeval.store.queries.scores import scores
+    from openeval.store.queries.sliced_scores import scores
 
     if given["corrected"] and fail_under is not None:
         raise click.UsageError("--fail-under gates the judge's score, and not the corrected one.")

@@ -14,6 +14,8 @@ _MOST_LISTED = 10
 def comparison_lines(found: ComparisonReport) -> Iterator[str]:
     first, second = (found.names.get(m.model, m.model) for m in (found.first, found.second))
     yield wrapped(found.verdict)
+    if found.notes:
+        yield from ("", wrapped(" ".join(found.notes)))
     if found.paired:
         yield from ("", f"On {count(found.paired, 'eval')} in common:", *table(_figures(found)))
     if (plain := found.t_test) and found.interval and _span(plain) != _span(found.interval):

@@ -2,7 +2,17 @@
 
 from collections.abc import Iterator
 
-from openeval.cli.terminal import count, credit, first, indented, moment, say, say_json, table
+from openeval.cli.terminal import (
+    count,
+    credit,
+    first,
+    indented,
+    moment,
+    say,
+    say_json,
+    table,
+    wrapped,
+)
 from openeval.core.scoring.diff import CAUSES, Diff, FlipSide, Side
 from openeval.store.commands._change import Change
 
@@ -21,6 +31,8 @@ def print_change(change: Change, as_json: bool) -> None:
 
 def diff_lines(diff: Diff, full: bool = False) -> Iterator[str]:
     yield from table(diff.totals_table(), right=(1, 2, 3))
+    if diff.notes:
+        yield from ("", wrapped(" ".join(diff.notes)))
     yield from detail_lines(diff, full)
 
 

@@ -13,6 +13,9 @@ _ABSENT = "- "
 
 
 def print_scorecard(card: Scorecard, all_rows: bool = False) -> None:
+    if not card.models and card.where:
+        say(wrapped(" ".join(card.caveats)), "", card.provenance)
+        return
     if not card.models:
         empty = f"{card.run} has no results at position {card.position}."
         start = "No results yet. Start with `openeval run`, `import` or `migrate`."
@@ -23,8 +26,14 @@ def print_scorecard(card: Scorecard, all_rows: bool = False) -> None:
     say(title, *_lines(_blocks(card.totals_table())))
     if card.rows and (all_rows or len(card.rows) <= _MOST_AUTOMATIC_ROWS):
         rows, more = card.readable_rows()
-        say(*_breakdown(replace(card, rows=rows)), *filter(None, [more]))
+        lines = _slices if card.is_by_key else _breakdown
+        say(*lines(replace(card, rows=rows)), *filter(None, [more]))
     say("", wrapped(" ".join(card.remarks)), "", card.provenance)
+
+
+def _slices(card: Scorecard) -> Iterator[str]:
+    heading, *rows = card.slices_table()
+    yield from ("", *table([heading, *rows], right=range(heading.index("Runs", 1), len(heading))))
 
 
 def _breakdown(card: Scorecard) -> Iterator[str]:
@@ -37,7 +46,7 @@ def _breakdown(card: Scorecard) -> Iterator[str]:
         ]
         for row in card.rows
     ]
-    blocks = _blocks(_labelled(str(card.by).capitalize(), names, models, marked))
+    blocks = _blocks(_labelled(card.by_label, names, models, marked))
     if len(blocks) > 1 and len(names) <= _MOST_AUTOMATIC_ROWS:
         turned = _blocks(_labelled("Model", models, names, zip(*marked, strict=True)))
         blocks = min(blocks, turned, key=len)

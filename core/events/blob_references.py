@@ -29,6 +29,7 @@ _FIELDS = {
     "over": "definition",
     "manifest": LEAF,
     "access": LEAF,
+    "extract": LEAF,
     "statement": LEAF,
     "signature": LEAF,
     "criterion_text": LEAF,

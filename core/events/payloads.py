@@ -233,6 +233,9 @@ class EvalRun(Payload):
     """Whether its judges' early checks ended it."""
     batched: bool = False
     """Whether its replies came in batches, at their price."""
+    extract: Address | None = None
+    extract_row: int = 0
+    """Where filters find its recording's short data and metrics. Without one they read that."""
 
     @property
     def is_cut_off(self) -> bool:

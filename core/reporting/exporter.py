@@ -12,6 +12,7 @@ from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.extensions.options import ListsOptions
 from openeval.core.models.cost import Cost
 from openeval.core.reporting.outcomes import Outcome
+from openeval.core.reporting.score_table import ScoreTable
 from openeval.core.reporting.views import EvalRunView
 from openeval.core.scoring.aggregate import EvalScores
 from openeval.core.scoring.diff import Diff
@@ -20,7 +21,10 @@ from openeval.core.scoring.statistics.paired import Comparison
 
 
 class ExportSource(Protocol):
-    """One benchmark run as it stood at `position`, narrowed to `categories`."""
+    """One benchmark run as it stood at `position`, narrowed to `categories` and `where`.
+
+    Under a filter, `slots`, `events` and `write_bundle` raise `InputError`, as they are whole.
+    """
 
     run: BenchmarkRun
     position: int
@@ -30,15 +34,23 @@ class ExportSource(Protocol):
     """Of that event, in microseconds since 1970."""
     definition: Definition
     categories: Sequence[str]
+    where: Sequence[str]
+    """The conditions of `--where`, which the output should name."""
     options: Mapping[str, Json]
     """The exporter's own: its table, under `--option KEY=VALUE` or the keywords of `export`."""
 
     def scorecard(self, by: str | None = None, evals: int | None = None) -> Scorecard:
-        """Return each model's total. `by` adds rows: `group`, `eval`, `criterion` or `category`.
+        """Return each model's total. `by` adds rows, as it does for `scores`.
 
         `auto` is `group` if there are several groups. With `evals`, the rows cover only the first
         so many evals; the totals still cover all.
         """
+
+    def breakdown(self) -> Scorecard | None:
+        """Return the scorecard with the rows of `--by`. A format that never asks refuses that."""
+
+    def score_table(self) -> ScoreTable:
+        """Return the `columns` and `rows` of the scores that count, with case data and tags."""
 
     def eval_scores(self) -> Sequence[EvalScores]:
         """Return each eval's criteria, and each model's scores on them."""

@@ -5,7 +5,7 @@ step that it makes, so the parts always add up to the whole.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
@@ -14,7 +14,14 @@ from openeval.core.benchmark.own_criteria import OwnRow
 from openeval.core.events.payloads import EvalRun, JudgeRun, Version
 from openeval.core.events.scores import NOT_APPLICABLE, Score
 from openeval.core.events.slots import IMPORTED, RECORDING, Slot, SlotKey
-from openeval.core.scoring.aggregate import Bounds, ModelScore, Scorer, in_categories, scorer_of
+from openeval.core.scoring.aggregate import (
+    Bounds,
+    EvalScores,
+    ModelScore,
+    Scorer,
+    in_categories,
+    scorer_of,
+)
 from openeval.core.scoring.diff import CAUSES, Cause, Flip, FlipSide, ModelChange
 from openeval.core.scoring.effective import (
     CountingRule,
@@ -133,12 +140,18 @@ class Attribution:
         edited = judge != IMPORTED and (deselected or self._judge_changed(*versions))
         return "judge_edited" if edited else "rejudged"
 
-    def explain(self, categories: Sequence[str] = ()) -> tuple[list[ModelChange], list[Flip]]:
-        """Return each model's change by cause, and the flipped scores, without their reasons."""
+    def explain(
+        self, categories: Sequence[str] = (), cells: Container[tuple[str, str]] | None = None
+    ) -> tuple[list[ModelChange], list[Flip]]:
+        """Return each model's change by cause, and the flipped scores, without their reasons.
+
+        With `cells`, only those evals of those models count.
+        """
         tallies = {eval_id: dict(by_model) for eval_id, by_model in self._tallies.items()}
 
         def totals(score: Scorer) -> dict[str, ModelScore]:
-            return {m.model: m for m in ranked(in_categories(score(tallies.items()), categories))}
+            evals = in_categories(score(tallies.items()), categories)
+            return {m.model: m for m in ranked(evals if cells is None else _within(evals, cells))}
 
         score = scorer_of(self._before.definition)
         first = last = totals(score)
@@ -155,7 +168,8 @@ class Attribution:
             ModelChange(m, first.get(m), last.get(m), _change(m, first, last), parts[m])
             for m in last | first
         ]
-        return changes, list(self._flips(tallies, frozenset(map(category_key, categories))))
+        flips = self._flips(tallies, frozenset(map(category_key, categories)))
+        return changes, [f for f in flips if cells is None or (f.eval, f.model) in cells]
 
     def _flips(
         self, tallies: Mapping[str, Mapping[str, bytes]], categories: frozenset[str]
@@ -272,6 +286,14 @@ class Attribution:
                 self._values[f"{run} trimmed"] = kept
                 slot = slot.judged(judge, f"{run} trimmed")
         return slot
+
+
+def _within(evals: Sequence[EvalScores], cells: Container[tuple[str, str]]) -> list[EvalScores]:
+    return [
+        replace(each, cells=kept)
+        for each in evals
+        if (kept := {m: cell for m, cell in each.cells.items() if (each.eval, m) in cells})
+    ]
 
 
 def _recomposed(old: Definition, new: Definition) -> Definition:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from openeval.core.errors import InputError
 from openeval.core.events.payloads import SelectionCause
 from openeval.core.events.scores import Score, score_text
-from openeval.core.html_tables import html_table
+from openeval.core.html_tables import html_notes, html_table
 from openeval.core.scoring.aggregate import Bounds, ModelScore
 from openeval.core.scoring.reweighting import WeightChange
 from openeval.core.scoring.statistics.totals import signed_points
@@ -156,6 +157,11 @@ class Diff:
     names: dict[str, str] = field(default_factory=dict)
     """The display name of each model that has one."""
     weights: list[WeightChange] = field(default_factory=list)
+    where: list[str] = field(default_factory=list)
+    """If any, it covers only the evals in which a run meets all these conditions."""
+    notes: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    """Why the filter may not hold what was meant. While there is one, no gate passes."""
 
     def name(self, model: str) -> str:
         """Return a model's display name, or else its id."""
@@ -178,8 +184,13 @@ class Diff:
             scores = [score_text(side.value) for side in (each.before, each.after)]
             rows.append([each.eval, self.name(each.model), each.label, *scores, CAUSES[each.cause]])
         flips = html_table(rows, "Flipped verdicts") if self.flips else ""
-        return html_table(self.totals_table()) + flips
+        return html_table(self.totals_table()) + html_notes(self.notes) + flips
 
     def drops(self, points: float) -> list[ModelChange]:
-        """Return the models that fell by more than `points`, or have vanished."""
+        """Return the models that fell by more than `points`, or have vanished.
+
+        Raises `InputError` if a filter has `faults`, since an empty list would pass a gate.
+        """
+        if self.faults:
+            raise InputError(f"No gate passes under this filter. {self.faults[0]}")
         return [each for each in self.models if not each.drop <= points + 1e-9]

@@ -22,10 +22,22 @@ from openeval.core.scoring.aggregate import (
 )
 from openeval.core.scoring.selection import SelectionSummary, clash_faults, selection_notes
 from openeval.core.scoring.statistics.intervals import FEWEST_EVALS
-from openeval.core.scoring.statistics.totals import ModelTotal, corrected_text, model_total, percent
+from openeval.core.scoring.statistics.totals import (
+    ModelTotal,
+    corrected_text,
+    model_total,
+    percent,
+    runs_of,
+)
+from openeval.core.text import one_line
 
 BREAKDOWNS = ("group", "eval", "criterion", "category")
 NO_GROUP = "(no group)"
+MISSING = "(missing)"
+"""The name of no value: an absent column, null, NaN, an empty text or an empty list."""
+UNRESOLVED = "(unresolved)"
+"""The name of a value that is not known yet."""
+_MOST_VALUES, _LONGEST_NAME = 60, 60
 
 Measure = Literal["score", "avoided", "unweighted"]
 """What a row's figures are. A penalty's row has how far it was avoided, so higher is better."""
@@ -38,12 +50,14 @@ _MEASURES: dict[Measure, str] = {
 
 @dataclass(frozen=True)
 class ScoreRow:
-    """Each model's score on one group, eval, criterion or category."""
+    """Each model's score on one group, eval, criterion, category or value of a key."""
 
     name: str
     models: list[ModelTotal]
     """In the order of the scorecard's models. One that has no slots here has `evals` 0."""
     measure: Measure = "score"
+    runs: int | None = None
+    """For a value of a key, how many slots have it. Each of `models` then has its own `runs`."""
 
     @property
     def label(self) -> str:
@@ -79,6 +93,8 @@ class Scorecard:
     suite: str | None = None
     categories: list[str] = field(default_factory=list)
     """If any, only their criteria were scored."""
+    where: list[str] = field(default_factory=list)
+    """If any, only the runs that meet all these conditions were scored."""
     models: list[ModelTotal] = field(default_factory=list)
     """Best first."""
     by: str | None = None
@@ -102,6 +118,16 @@ class Scorecard:
         return " · ".join(filter(None, [self.name, self.suite])) or "Results"
 
     @property
+    def is_by_key(self) -> bool:
+        """Whether its rows are the values of a key, such as `data.topic`."""
+        return self.by not in (None, *BREAKDOWNS)
+
+    @property
+    def by_label(self) -> str:
+        """The heading of the rows' names."""
+        return str(self.by) if self.is_by_key else str(self.by).capitalize()
+
+    @property
     def provenance(self) -> str:
         """The position and head, as reports print them."""
         return f"Position {self.position}, head {self.head[:32]}"
@@ -109,7 +135,7 @@ class Scorecard:
     @property
     def caveats(self) -> list[str]:
         """What must be said wherever the scores are shown."""
-        said = []
+        said = filter_notes(self.where)
         if self.categories:
             said.append(f"Only criteria in these categories count: {', '.join(self.categories)}.")
         if any(each.is_unresolved for each in self.models):
@@ -155,18 +181,35 @@ class Scorecard:
             columns["Evals"] = [f"{m.evals:,}" for m in models]
         return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
+    def slices_table(self) -> list[list[str]]:
+        """Return a heading, then a row for each value and model, with its counts and interval."""
+        several = len(self.models) > 1
+        rows = [[self.by_label, *["Model"] * several, "Runs", "Evals", "Score", "95% interval"]]
+        for row in self.rows:
+            name = one_line(row.name[: _LONGEST_NAME + 1])
+            name = name if len(row.name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}…"
+            for each in filter(runs_of, row.models):
+                counts = f"{runs_of(each):,}", f"{each.evals + each.left_out:,}"
+                figures = str(each) if each.has_slots else "-", str(each.interval or "-")
+                rows.append([name, *[each.model] * several, *counts, *figures])
+        return rows
+
     def _repr_html_(self) -> str:
         """Show it as tables in a notebook."""
         card = self.shown()
-        heading = [str(self.by).capitalize(), *(each.model for each in card.models)]
+        heading = [self.by_label, *(each.model for each in card.models)]
         shown, more = self.readable_rows()
         rows = [[row.label, *(str(m) if m.has_slots else "-" for m in row.models)] for row in shown]
+        if self.is_by_key:
+            heading, *rows = replace(card, rows=shown).slices_table()
         parts = html_table([heading, *rows]) if rows else ""
         remarks = [more, *self.remarks] if more else self.remarks
         return html_table(card.totals_table(), self.title) + parts + html_notes(remarks)
 
     def readable_rows(self) -> tuple[list[ScoreRow], str]:
-        """Return the rows less most of the cases' own criteria, and a sentence on any left out."""
+        """Return the rows that people can take in, and a sentence on any that are left out."""
+        if self.is_by_key:
+            return _largest(self.rows)
         if self.by != "criterion":
             return self.rows, ""
         return fewer_rows(self.rows, lambda row: row.name)
@@ -200,6 +243,21 @@ class Scorecard:
 def with_names(models: Sequence[ModelTotal], names: Mapping[str, str]) -> list[ModelTotal]:
     """Return totals with display names in place of their models' ids."""
     return [replace(each, model=names.get(each.model, each.model)) for each in models]
+
+
+def filter_notes(where: Sequence[object]) -> list[str]:
+    """Return the sentence with which every result names its filter, if it has one."""
+    return [f"Only where {' and '.join(map(str, where))}."] if where else []
+
+
+def _largest(rows: list[ScoreRow]) -> tuple[list[ScoreRow], str]:
+    by_size = sorted(
+        rows, key=lambda row: (row.name not in (MISSING, UNRESOLVED), -(row.runs or 0))
+    )
+    if not (hidden := {row.name: row.runs or 0 for row in by_size[_MOST_VALUES:]}):
+        return rows, ""
+    rarer = f"{len(hidden):,} more values, with {sum(hidden.values()):,} runs, are not shown"
+    return [row for row in rows if row.name not in hidden], f"{rarer}; `scores --json` has all."
 
 
 def _resolved(score: ModelScore) -> str:

@@ -7,8 +7,9 @@ from typing import Any, Literal
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.scores import NOT_APPLICABLE
 from openeval.core.planning.scope import matches_eval
+from openeval.core.scoring.scorecard import MISSING, UNRESOLVED
 from openeval.core.slicing.filters import Condition
-from openeval.core.slicing.values import MISSING, UNRESOLVED, Names, name_of, number_in
+from openeval.core.slicing.values import Names, name_of, number_in
 
 Answer = Literal["yes", "no", "unresolved", "incomparable"]
 """`unresolved` may yet become any of the others. `incomparable` has no value of the right kind."""

@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple, TypeAlias, cast, get_args
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.payloads import EvalRunState
 from openeval.core.events.scores import NOT_APPLICABLE
-from openeval.core.slicing.values import MISSING, UNRESOLVED, number_in
+from openeval.core.scoring.scorecard import BREAKDOWNS, MISSING, UNRESOLVED
+from openeval.core.slicing.values import number_in
 
 Where: TypeAlias = str | Sequence[str]
 """One condition, such as `data.topic=law`, or several that must all hold."""
@@ -75,12 +76,13 @@ def parse_key(text: str, others: Sequence[str] = ()) -> Key:
     hint = suggestion(text, known)
     if not hint.startswith("Did"):
         hint = f"For a column of the cases, write data.{text.strip() or 'NAME'}."
-    raise InputError(f"'{text}' is no key. {hint} Choose from {', '.join([*others, _KEYS])}.")
+    choices = ", ".join([*(each for each in others if each != "eval"), _KEYS])
+    raise InputError(f"'{text}' is no key. {hint} Choose from {choices}.")
 
 
-def filter_text(conditions: Sequence[Condition | str]) -> str:
-    """Write a whole filter for people."""
-    return " and ".join(map(str, conditions))
+def parse_breakdown(by: str | None) -> str | Key | None:
+    """Parse a `--by`: a breakdown that needs only the scores stays a word. Others are keys."""
+    return by if not by or by in (*BREAKDOWNS, "auto") else parse_key(by, BREAKDOWNS)
 
 
 def _condition(text: str) -> Condition:

@@ -2,23 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
 from typing import TypeAlias
 
 from openeval.core.benchmark.templates import unpacked
 from openeval.core.codec import Json
-
-MISSING = "(missing)"
-"""The name of no value: an absent column, null, NaN, an empty text or an empty list."""
-UNRESOLVED = "(unresolved)"
-"""The name of a value that is not known yet."""
+from openeval.core.scoring.scorecard import MISSING, UNRESOLVED
 
 Names: TypeAlias = tuple[str, ...]
 """What one run has under a key. A list has a name for each item, and any other value has one."""
 
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?", re.ASCII)
+_STEP = re.compile(r"[^.\[]+")
 _WHOLE = re.compile(r"(-?\d+)\.0+", re.ASCII)
 
 
@@ -94,3 +91,13 @@ def in_order(names: Iterable[str]) -> Sequence[str]:
         return name in (MISSING, UNRESOLVED), number is None, rank, name
 
     return sorted(names, key=place)
+
+
+def paths_in(case: Mapping[str, Json], prefix: str = "", depth: int = 4) -> Iterator[str]:
+    """Yield the placeholder's path of each value in a case, within objects down to some depth."""
+    for name, value in case.items():
+        is_object = isinstance(value, dict) and value and depth > 1
+        if is_object and all(_STEP.fullmatch(each) for each in value):
+            yield from paths_in(value, f"{prefix}{name}.", depth - 1)
+        else:
+            yield prefix + name

@@ -1,55 +1,36 @@
 """A row for each criterion score that counts, the unresolved ones included."""
 
 import csv
-from collections.abc import Iterator
+import re
 from functools import lru_cache
 from pathlib import Path
 
-from openeval import Exporter, ExportSource, Json, Outcome
-from openeval.unstable import NOT_APPLICABLE, inert_cell
+from openeval import Exporter, ExportSource, Json, as_text
+from openeval.unstable import inert_cell
 
-_COLUMNS = (
-    *("eval", "group", "model", "repetition", "criterion", "categories"),
-    *("score", "lower", "upper", "reason", "judge", "overridden_by"),
-    *("state", "eval_run", "judge_run", "run", "position", "head"),
-    *("weight", "applies", "criterion_name"),
-)
-_inert = lru_cache(maxsize=256)(inert_cell)
+_NEGATIVE = re.compile(r"-\d+(\.\d+)?", re.ASCII)
 
 
 class CsvTable(Exporter):
     name = "csv"
 
     def export(self, source: ExportSource, path: Path) -> None:
-        as_of = (source.run.id, source.position, source.head)
+        table = source.score_table()
         with path.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
-            writer.writerow(_COLUMNS)
-            for outcome in source.outcomes(traced=False):
-                writer.writerows(_rows(outcome, as_of))
+            writer.writerow(map(inert_cell, table.columns))
+            start = next((i for i, c in enumerate(table.columns) if "." in c), len(table.columns))
+            for row in table.rows:
+                fixed = [_inert(each) if type(each) is str else each for each in row[:start]]
+                writer.writerow([*fixed, *map(_case_cell, row[start:])])
 
 
-def _rows(outcome: Outcome, as_of: tuple[Json, ...]) -> Iterator[tuple[Json, ...]]:
-    slot = (*map(_inert, (outcome.eval, outcome.group, outcome.model)), outcome.repetition)
-    run = (_inert(outcome.run.state), _inert(outcome.run.id)) if outcome.run else ("not_run", "")
-    for score in outcome.scores:
-        criterion, value = score.criterion, score.value
-        applies = value != NOT_APPLICABLE
-        ends = (value, value) if value is not None and outcome.criteria_known else (0, 1)
-        yield (
-            *slot,
-            _inert(criterion.id),
-            _inert(", ".join(criterion.categories)),
-            value,
-            *(ends if applies else (None, None)),
-            _inert(score.reason),
-            _inert(score.judge or ""),
-            _inert(score.overridden_by or ""),
-            *run,
-            _inert(score.judge_run or ""),
-            *as_of,
-            criterion.weight,
-            # Many readers take the text "n/a" for an empty cell, which is an unresolved score.
-            int(applies),
-            _inert(criterion.name),
-        )
+_inert = lru_cache(maxsize=256)(inert_cell)
+
+
+def _case_cell(value: Json) -> Json:
+    """A table of cases holds its numbers as text, and a negative one is no formula."""
+    if value is None or isinstance(value, int | float):
+        return value
+    text = as_text(value)
+    return text if _NEGATIVE.fullmatch(text) and len(text) < 20 else _inert(text)

@@ -11,6 +11,7 @@ class JsonLines(Exporter):
 
     def export(self, source: ExportSource, path: Path) -> None:
         as_of = {"run": source.run.id, "position": source.position, "head": source.head}
+        where = {"where": source.where} if source.where else {}
         with path.open("w", encoding="utf-8", newline="\n") as file:
             for run in source.eval_runs():
-                file.write(strict_json(vars(run) | {"as_of": as_of}) + "\n")
+                file.write(strict_json(vars(run) | {"as_of": as_of} | where) + "\n")

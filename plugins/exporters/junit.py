@@ -45,7 +45,8 @@ class JUnit(Exporter):
                 suite = _attributes({"name": each.model, **counts[each.model]})
                 file.write(f"<testsuite{suite}>\n")
                 facts = {"score": each, "run": card.run, "position": card.position}
-                file.write(_properties(facts | {"head": card.head}))
+                where = {"where": " and ".join(card.where)} if card.where else {}
+                file.write(_properties(facts | {"head": card.head} | where))
                 cases[each.model].seek(0)
                 copyfileobj(cases[each.model], file)
                 file.write("</testsuite>\n")

@@ -26,7 +26,10 @@ class Table:
 
 
 def main_scorecard(source: ExportSource) -> Scorecard:
-    """A row a category; failing that, a row a group, if there are several."""
+    """The rows of `--by`; else a row a category; else a row a group, if there are several."""
+    if card := source.breakdown():
+        rows, more = card.readable_rows()
+        return replace(card, rows=rows, notes=[*card.notes, *filter(None, [more])])
     card = source.scorecard("category")
     return card if card.rows else source.scorecard("auto")
 
@@ -37,7 +40,10 @@ def totals(card: Scorecard) -> Table:
 
 
 def breakdown(card: Scorecard) -> Table:
-    heading = [str(card.by).capitalize(), *(each.model for each in card.shown().models)]
+    if card.is_by_key:
+        heading, *rows = card.shown().slices_table()
+        return Table(f"By {card.by}", heading, rows, range(heading.index("Runs"), len(heading)))
+    heading = [card.by_label, *(each.model for each in card.shown().models)]
     rows = [[row.label, *(str(s) if s.has_slots else "-" for s in row.models)] for row in card.rows]
     return Table(f"By {card.by}", heading, rows, range(1, len(heading)))
 

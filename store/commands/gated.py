@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 from openeval.core.scoring.scorecard import Scorecard
 from openeval.store.queries import export as exporting
-from openeval.store.queries import scores as scoring
+from openeval.store.queries import sliced_scores as scoring
 from openeval.store.session import Session
 from openeval.store.work.gates import score_faults
 

@@ -28,6 +28,7 @@ from openeval.store.evaluating.calls import awaited, each_result
 from openeval.store.evaluating.cases import Case
 from openeval.store.importing.intake import Reading
 from openeval.store.importing.secrets import Secrets
+from openeval.store.ledger.extracts import with_extracts
 from openeval.store.ledger.writer import Operation
 from openeval.store.session import Session, ensure_run
 
@@ -87,7 +88,7 @@ def record_cases(
             ensure_run(writer, run)
             reading = Reading(writer, run.id, SOURCE, Secrets(writer, operation.secrets()))
             stored = [_stored(reading, each, ids[each.eval, each.repetition or 1]) for each in made]
-            writer.append(run.id, *stored)
+            writer.append(run.id, *with_extracts(writer, stored))
         runs.update({(each.eval, each.repetition): each for each in stored})
 
     due = [(case, n) for case, n in attempts if (case.eval, n) not in runs]

@@ -18,6 +18,7 @@ from openeval.core.planning.matching import Matcher
 from openeval.store.importing.intake import Draft
 from openeval.store.importing.logs import Cell, Claim
 from openeval.store.importing.slot_conflicts import outgrows
+from openeval.store.ledger.extracts import with_extracts
 from openeval.store.ledger.writer import Writer
 from openeval.store.projections.reader import RunHistory
 
@@ -113,7 +114,8 @@ class Cells:
     def append(self) -> None:
         """Append the records that the store lacks."""
         writer, run = self._writer, self._run.id
-        writer.append(run, *self.new.values())
+        for some in batches(with_extracts(writer, self.new.values()), 5000):
+            writer.append(run, *some)
         if self._tainted:
             writer.append(run, TextRedacted({}, sorted(self._tainted)))
         made = writer.judgments({each for twins in self._copies.values() for each in twins})

@@ -1,41 +1,90 @@
-"""Reads the case data and the metrics of many recordings."""
+"""Writes and reads the extracts of recordings, which hold what filters need of them."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 from openeval.core.batches import batches
-from openeval.core.codec import Json, loads
-from openeval.core.events.payloads import EvalRun
+from openeval.core.codec import Address, Json, loads, restore
+from openeval.core.events.payloads import EvalRun, Payload
+from openeval.core.recording.extract import Extract
 from openeval.store.ledger.reader import Reader
+from openeval.store.ledger.writer import Writer
 
-_Runs: TypeAlias = Iterable[tuple[int, EvalRun]]
-_Found: TypeAlias = Iterator[tuple[int, dict[str, Json]]]
+Record = TypeVar("Record", bound=Payload)
 
-
-class Extracts:
-    """Streams what eval runs hold beside their traces. Each keeps the number that it came with."""
-
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
-
-    def data(self, runs: _Runs, path: str | None = None) -> _Found:
-        """Stream the case data of imported runs. With `path`, what lies outside may be absent."""
-        return self._from_recordings(runs, "data")
-
-    def metrics(self, runs: _Runs, path: str | None = None) -> _Found:
-        """Stream the metrics by their dotted paths. With `path`, the others may be absent."""
-        return ((n, dict(_flat(each))) for n, each in self._from_recordings(runs, "metrics"))
-
-    def _from_recordings(self, runs: _Runs, part: str) -> _Found:
-        for some in batches(runs, 20):
-            blobs = self._reader.blobs.many(run.recording for _, run in some if run.recording)
-            for number, run in some:
-                yield number, loads(blobs[run.recording]).get(part, {}) if run.recording else {}
+_RUNS_AN_EXTRACT = 500
+_RECORDINGS_AT_ONCE = 20
 
 
-def _flat(metrics: Mapping[str, Json], prefix: str = "") -> Iterator[tuple[str, Json]]:
-    for name, value in metrics.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{name}.")
+class Source(NamedTuple):
+    """Where one eval run's data and metrics are, under a number that the caller gives it."""
+
+    number: int
+    recording: Address | None
+    extract: Address | None
+    row: int
+
+
+def with_extracts(writer: Writer, records: Iterable[Record]) -> Iterator[Record]:
+    """Yield records to append. Each eval run among them has gained a row in a stored extract."""
+    writer.flush()
+    for some in batches(records, _RUNS_AN_EXTRACT):
+        extract = Extract()
+        wanted = [each.recording for each in some if isinstance(each, EvalRun) and each.recording]
+        rows = {at: extract.add(data) for at, data in _recordings(writer, wanted)}
+        address = writer.put(extract.encode()) if rows else None
+        for each in some:
+            if isinstance(each, EvalRun) and each.recording:
+                named = {"extract": address, "extract_row": rows[each.recording]}
+                each = restore(type(each), vars(each) | named)
+            yield each
+
+
+def case_data(
+    reader: Reader, sources: Iterable[Source], path: str | None = None
+) -> Iterator[tuple[int, dict[str, Json]]]:
+    """Stream imported runs' case data, in any order. What lies outside `path` may be absent."""
+    for extract, some in _by_extract(reader, sources):
+        if extract and extract.has_data(path):
+            yield from ((each.number, extract.data[each.row]) for each in some)
         else:
-            yield prefix + name, value
+            for number, recording in _each_recording(reader, some):
+                yield number, loads(recording).get("data", {})
+
+
+def metrics(
+    reader: Reader, sources: Iterable[Source], name: str | None = None
+) -> Iterator[tuple[int, dict[str, Json]]]:
+    """Stream runs' known metrics by dotted path, in any order. With `name`, only that one."""
+    for extract, some in _by_extract(reader, sources):
+        if extract:
+            yield from ((each.number, extract.metrics_of(each.row, name)) for each in some)
+        else:
+            for number, recording in _each_recording(reader, some):
+                alone = Extract()
+                yield number, alone.metrics_of(alone.add(recording), name)
+
+
+def _by_extract(
+    reader: Reader, sources: Iterable[Source]
+) -> Iterator[tuple[Extract | None, list[Source]]]:
+    """A migrated run has no extract, nor has one of the first release. Its recording serves."""
+    groups: dict[Address | None, list[Source]] = {}
+    for each in sources:
+        groups.setdefault(each.extract, []).append(each)
+    for addresses in batches(groups, _RECORDINGS_AT_ONCE):
+        found = reader.blobs.find(set(filter(None, addresses)))
+        for at in addresses:
+            yield Extract.decode(found[at]) if at in found else None, groups[at]
+
+
+def _each_recording(reader: Reader, sources: Sequence[Source]) -> Iterator[tuple[int, bytes]]:
+    for some in batches(sources, _RECORDINGS_AT_ONCE):
+        found = reader.blobs.many(each.recording for each in some if each.recording)
+        yield from ((each.number, found.get(each.recording or "", b"{}")) for each in some)
+
+
+def _recordings(reader: Reader, addresses: Sequence[Address]) -> Iterator[tuple[Address, bytes]]:
+    for some in batches(dict.fromkeys(addresses), _RECORDINGS_AT_ONCE):
+        found = reader.blobs.many(some)
+        yield from ((at, found[at]) for at in some)

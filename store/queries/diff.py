@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 from openeval.core.benchmark.model_names import shown_names
@@ -13,9 +14,11 @@ from openeval.core.scoring.attribution import Attribution, Choices, DiffState
 from openeval.core.scoring.diff import Diff
 from openeval.core.scoring.reweighting import weight_changes
 from openeval.core.scoring.tally import Values
+from openeval.core.slicing.filters import Condition, Where, parse_filter
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._diff_details import DiffPoint, file_changes, read_actions, with_reasons
+from openeval.store.queries._diff_filter import diff_filter
 from openeval.store.queries._lookup import Point, position_of, results_position
 from openeval.store.queries.scores import eval_scores, narrowed, override_values, tallies_of
 from openeval.store.session import Session, as_list
@@ -26,14 +29,19 @@ def diff(
     before: Point | Path,
     after: Point | Path | None = None,
     *,
+    where: Where = (),
     category: str | Sequence[str] = (),
 ) -> Diff:
-    """Explain what moved, by cause. A side may be a bundle's path; `after` defaults to now."""
+    """Explain what moved, by cause. A side may be a bundle's path; `after` defaults to now.
+
+    `where` keeps a model's eval, on both sides, if any of its runs meets the filter on either.
+    """
+    conditions = parse_filter(where)
     with ExitStack() as opened:
         reader = opened.enter_context(session.ledger.read())
         first = _place(session, reader, before, opened, since=True)
         second = _place(session, reader, after, opened, since=False)
-        return _diff(first, second, as_list(category))
+        return _diff(first, second, as_list(category), conditions)
 
 
 def diff_between(
@@ -73,7 +81,12 @@ def _place(
     return DiffPoint(reader if is_ours else other, theirs.id, head.position, name)
 
 
-def _diff(before: DiffPoint, after: DiffPoint, categories: Sequence[str]) -> Diff:
+def _diff(
+    before: DiffPoint,
+    after: DiffPoint,
+    categories: Sequence[str],
+    conditions: Sequence[Condition] = (),
+) -> Diff:
     same_log = before.reader is after.reader and before.run == after.run
     places = (before, after)
     if categories:  # One that neither side has is refused.
@@ -95,12 +108,16 @@ def _diff(before: DiffPoint, after: DiffPoint, categories: Sequence[str]) -> Dif
     run = after.reader.run(after.run)
     prints = fingerprints(blob, adopted=after.reader.adopted(run) if run else ())
     attribution = Attribution(old, new, tallies, choices, prints.judge_change)
-    models, flips = attribution.explain(categories)
+    kept = diff_filter(places, conditions) if conditions else None
+    models, flips = attribution.explain(categories, kept.cells if kept else None)
     flips = with_reasons(flips, places, (old, new))
     weights = weight_changes(old.definition, new.definition)
     files = file_changes(old.definition, new.definition, blob)
     names = shown_names(new.definition, (each.model for each in models))
-    return Diff(before.side, after.side, models, flips, files, actions, names, weights)
+    found = Diff(before.side, after.side, models, flips, files, actions, names, weights)
+    if kept is None:
+        return found
+    return replace(found, where=list(map(str, conditions)), notes=kept.notes, faults=kept.faults)
 
 
 def _differing_slots(before: DiffPoint, after: DiffPoint, same_log: bool) -> set[SlotKey]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from openeval.core.batches import batches
 from openeval.core.planning.scope import matches_eval
 from openeval.core.reporting.views import EvalRunSummary, EvalRunView
+from openeval.core.slicing.filters import Where, parse_filter
 from openeval.store.queries._lookup import (
     Point,
     find_record,
@@ -14,6 +15,7 @@ from openeval.store.queries._lookup import (
     results_position,
 )
 from openeval.store.queries._views import ViewBuilder
+from openeval.store.queries.matching import matching_runs
 from openeval.store.session import Session, as_list
 
 
@@ -23,9 +25,14 @@ def list_eval_runs(
     eval: str | Sequence[str] = (),
     model: str | Sequence[str] = (),
     selected: bool = False,
+    where: Where = (),
     as_of: Point | None = None,
 ) -> list[EvalRunSummary]:
-    """List every eval run, selected or not, by slot. `selected` keeps only those that count."""
+    """List every eval run, selected or not, by slot. `selected` keeps only those that count.
+
+    `where` keeps those that meet a filter. A run that is not selected has no scores or tags.
+    """
+    conditions = parse_filter(where)
     with session.ledger.read() as reader:
         if (run := session.find_run(reader)) is None:
             results_position(reader, "", as_of)
@@ -38,6 +45,12 @@ def list_eval_runs(
             if (not models or key.model in models)
             and (not evals or any(matches_eval(key.eval, pattern) for pattern in evals))
         )
+        if conditions:
+            matching = matching_runs(reader, run, at, where, selected)
+            session.notify(matching.remarks[0])
+            for remark in matching.remarks[1:]:
+                session.warn(remark)
+            found = (each for each in filter(set(matching.eval_runs).__contains__, found))
         rows = (row for batch in batches(found) for row in views.summaries(batch))
         return [row for row in rows if row.selected or not selected]
 

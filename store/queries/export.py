@@ -23,22 +23,26 @@ from openeval.core.judging.judgment import Judgment
 from openeval.core.models.cost import Cost
 from openeval.core.reporting.exporter import Exporter, ExportSource
 from openeval.core.reporting.outcomes import Outcome, outcome
+from openeval.core.reporting.score_table import ScoreTable
 from openeval.core.reporting.views import EvalRunView
 from openeval.core.scoring.aggregate import EvalScores
 from openeval.core.scoring.diff import Diff
 from openeval.core.scoring.scorecard import Scorecard, ranked
 from openeval.core.scoring.statistics.paired import Comparison, contest
+from openeval.core.slicing.filters import Condition, Key, Where, parse_breakdown, parse_filter
 from openeval.core.text import head_of
 from openeval.store.db.schema import events
 from openeval.store.labels.book import LabelBook
 from openeval.store.labels.corrected import Correction, corrections, with_corrections
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._lookup import Point, recorded, results_position
+from openeval.store.queries._score_table import score_table
 from openeval.store.queries._views import ViewBuilder
 from openeval.store.queries.diff import diff
+from openeval.store.queries.facts import RunFacts
+from openeval.store.queries.matching import matching_runs
 from openeval.store.queries.runs import spend
 from openeval.store.queries.scores import (
-    active_slots,
     eval_scores,
     known_faults,
     narrowed,
@@ -46,6 +50,7 @@ from openeval.store.queries.scores import (
     selections_of,
     with_faults,
 )
+from openeval.store.queries.slices import Slice
 from openeval.store.session import Session, as_list
 
 _HOLDS_SECRET = (
@@ -72,6 +77,8 @@ def export(
     format: str,
     output: str | os.PathLike[str] | BinaryIO,
     *,
+    where: Where = (),
+    by: str | None = None,
     as_of: Point | None = None,
     category: str | Sequence[str] = (),
     since: Point | Path | None = None,
@@ -79,9 +86,11 @@ def export(
 ) -> Export:
     """Write the results to a path or a binary stream. `since` is a point or a bundle.
 
-    Other keywords are the exporter's own options, which override `[exporters.NAME]`.
+    `where` and `by` are as for `scores`. Other keywords are the exporter's own options, which
+    override `[exporters.NAME]`.
     """
     exporter, options = exporter_for(session, format, options)
+    conditions, rows = parse_filter(where), parse_breakdown(by)
     if isinstance(output, str | os.PathLike):
         name, destination = os.fspath(output), _to_path(session, Path(output).expanduser())
     else:
@@ -89,11 +98,18 @@ def export(
     with session.ledger.read() as reader:
         run = session.require_run(reader)
         at = results_position(reader, run.id, as_of)
-        moved = None if since is None else _moved(session, since, at, category)
+        moved = None if since is None else _moved(session, since, at, category, where)
         then = reader.run(run.id, at) or run
-        source = StoredSource(session, reader, then, at, moved, as_list(category), options)
+        source = StoredSource(
+            session, reader, then, at, as_list(category), conditions, rows, moved, options
+        )
         with destination as path:
             notes = _call(session, exporter, source, path)
+            if source.breakdown_unread:
+                raise InputError(f"The {exporter.name} format has no rows for --by. Leave it out.")
+            notes = list(
+                dict.fromkeys([*notes, *source.filter_remarks, *(moved.notes if moved else ())])
+            )
             notes += _mask_secrets(reader, exporter, path, session.secrets())
         if source.diff_unread:
             notes.append(f"The {exporter.name} format has no place for --since, and ignores it.")
@@ -111,9 +127,11 @@ def exporter_for(
     return registry.get("exporters", name), options
 
 
-def _moved(session: Session, since: Point | Path, at: int, category: str | Sequence[str]) -> Diff:
+def _moved(
+    session: Session, since: Point | Path, at: int, category: str | Sequence[str], where: Where
+) -> Diff:
     """A report calls the earlier point what the user called it."""
-    moved = diff(session, since, at, category=category)
+    moved = diff(session, since, at, category=category, where=where)
     if moved.before.label or str(since).isdigit():
         return moved
     label = f"{since} (position {moved.before.position})"
@@ -211,22 +229,38 @@ class StoredSource:
         reader: Reader,
         run: BenchmarkRun,
         at: int,
-        diff: Diff | None,
         categories: Sequence[str],
-        options: Mapping[str, Json],
+        conditions: Sequence[Condition],
+        by: str | Key | None = None,
+        diff: Diff | None = None,
+        options: Mapping[str, Json] = {},
     ) -> None:
         self._reader, self._diff, self._head = reader, diff, reader.head(at)
         self._session, self.diff_unread = session, diff is not None
         self.run, self.categories, self.options = run, categories, options
         self.position, self.head, self.time = self._head
+        self._conditions = conditions
+        self.where: Sequence[str] = list(map(str, conditions))
+        self._by, self.breakdown_unread = by, by is not None
         self._views = ViewBuilder(reader, run, at)
         self.definition = self._views.definition
-        self._evals = narrowed(eval_scores(reader, run.id, self.definition, at), categories)
+        if conditions:
+            self._evals, self.filter_remarks = self._slice.evals, self._slice.match.remarks
+        else:
+            self._evals = narrowed(eval_scores(reader, run.id, self.definition, at), categories)
+            self.filter_remarks = []
+
+    @cached_property
+    def _slice(self) -> Slice:
+        facts = RunFacts(self._reader, self.run, self.position)
+        return Slice(facts, self._conditions, self.categories)
 
     def scorecard(self, by: str | None = None, evals: int | None = None) -> Scorecard:
         """Total and break down the narrowed evals."""
         if by and evals is not None:
             return self.scorecard().broken_down(self._evals[:evals], by)
+        if isinstance(rows := parse_breakdown(by), Key) or self.where:
+            return self._slice.scorecard(rows)
         card = scorecard_of(
             self.run.id, self._head, self.definition, self._evals, by, self.categories
         )
@@ -234,6 +268,11 @@ class StoredSource:
             card = with_corrections(card, self._corrections)
         card = with_faults(card, known_faults(self._reader, self.run.id, self.position))
         return card.with_selections(selections_of(self._reader, self.run.id, self.position))
+
+    def breakdown(self) -> Scorecard | None:
+        """Return the scorecard that `by` asks for, and note that the exporter has used it."""
+        self.breakdown_unread = False
+        return self.scorecard(str(self._by)) if self._by else None
 
     @cached_property
     def _corrections(self) -> dict[str, Correction]:
@@ -247,8 +286,10 @@ class StoredSource:
     def outcomes(self, traced: bool = True) -> Iterator[Outcome]:
         """Stream the slots, reading the runs of a hundred evals at a time."""
         slots: dict[str, list[tuple[SlotKey, str | None]]] = {}
-        for key, slot in active_slots(self._reader, self.run.id, self.position).items():
-            slots.setdefault(key.eval, []).append((key, slot.eval_run))
+        facts = self._slice.facts
+        for place in sorted(self._slice.match.places, key=facts.keys.__getitem__):
+            key = facts.keys[place]
+            slots.setdefault(key.eval, []).append((key, facts.eval_runs[place]))
         rules = self._views.rules(slots)
         for evals in batches(self._evals, 100):
             runs = [run for each in evals for _, run in slots[each.eval] if run]
@@ -257,15 +298,24 @@ class StoredSource:
                 for key, run in slots[each.eval]:
                     yield outcome(key, each, next(views) if run else None, rules[each.eval])
 
+    def score_table(self) -> ScoreTable:
+        """Return the outcomes as rows, with their cases and tags."""
+        return score_table(self._slice, self._evals, self.outcomes(traced=False))
+
     def contest(self) -> Comparison | None:
         """Compare the best model with its rivals."""
+        if any(each.key.is_outcome for each in self._conditions):
+            return None  # Each model is left with other runs, which say nothing of who is better.
         ranking = ranked(self._evals)
         names = shown_names(self.definition, (each.model for each in ranking))
         return contest(self._evals, ranking, names)
 
     def eval_runs(self, whole: bool = False) -> Iterator[EvalRunView]:
         """Stream the eval runs, with only the criteria of the chosen categories."""
-        ids = [name for _, _, name in recorded(self._reader, self.run, self.position)]
+        if self.where:
+            ids = matching_runs(self._reader, self.run, self.position, self.where).eval_runs
+        else:
+            ids = [name for _, _, name in recorded(self._reader, self.run, self.position)]
         views = self._views.views(ids, whole)
         if not self.categories:
             return views
@@ -283,10 +333,12 @@ class StoredSource:
 
     def slots(self) -> Mapping[SlotKey, Slot]:
         """Read every slot."""
+        self._require_whole()
         return self._reader.slots(self.run.id, at=self.position)
 
     def events(self) -> Iterator[Event]:
         """Stream the events of the run's family."""
+        self._require_whole()
         ours = events.c.run.in_(self.run.family)
         return self._reader.events(ours, events.c.position <= self.position)
 
@@ -302,7 +354,12 @@ class StoredSource:
         """Copy the store up to the position."""
         from openeval.store.ledger.bundles import write_bundle
 
+        self._require_whole()
         write_bundle(self._reader, path, self.position)
+
+    def _require_whole(self) -> None:
+        if self.where:
+            raise InputError("This format holds the whole log, so --where cannot narrow it.")
 
 
 def _only(view: EvalRunView, criteria: set[str]) -> EvalRunView:

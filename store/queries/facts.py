@@ -16,12 +16,13 @@ from openeval.core.events.slots import IMPORTED, Slot, SlotKey
 from openeval.core.scoring.effective import CountingRule, effective_scores, rule_of
 from openeval.core.scoring.tally import Values
 from openeval.core.slicing.filters import Key
-from openeval.core.slicing.values import Names, Unknown, names_of
+from openeval.core.slicing.values import Names, Unknown, names_of, paths_in
 from openeval.store.db.schema import eval_runs
-from openeval.store.ledger.extracts import Extracts
+from openeval.store.ledger.extracts import Source, case_data, metrics
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._lookup import recorded
 from openeval.store.queries.scores import override_values, tallies_of
+from openeval.store.queries.tags import RunTags
 
 _ABSENT = object()
 _NOT_YET = Unknown.VALUE
@@ -53,11 +54,12 @@ class RunFacts:
         """`with_unselected` lists every eval run instead, and so no slot that is still empty."""
         self.reader, self.run, self.at = reader, run, at
         self.definition = reader.definition(run.id, at)
+        self.tags = RunTags(reader, run.id, at, self.definition)
+        self._catalog = Catalog(self.definition, reader.blob)
         self.keys: list[SlotKey] = []
         self.eval_runs: list[str | None] = []
         self._slots: list[bytes] = []
         self._columns: dict[Key, list[Names]] = {}
-        self._extracts = Extracts(reader)
         for key, stored in reader.timeline(run.id, "slot").items(at):
             if (slot := loads(stored)).get("active", True):
                 self.keys.append(SlotKey.parse(key))
@@ -121,6 +123,10 @@ class RunFacts:
         for run in self.reader.records(eval_runs.c.id, wanted):
             yield wanted[run.id], run
 
+    def _sources(self, places: Iterable[int]) -> Iterator[Source]:
+        runs = self.records(places)
+        return (Source(place, run.recording, run.extract, run.extract_row) for place, run in runs)
+
     def _of_runs(self, read: Callable[[EvalRun], Json]) -> list[Json]:
         found: list[Json] = [_NOT_YET] * len(self.keys)
         for place, run in self.records(range(len(found))):
@@ -133,16 +139,16 @@ class RunFacts:
         With `path`, a case may lack what lies outside it. One that only a missing recording could
         tell is left out.
         """
-        catalog, others = Catalog(self.definition, self.reader.blob), []
+        others = []
         has_rows = any(folder.cases for folder in self.definition.folders.values())
         for place in places:
-            if has_rows and (row := catalog.row(self.keys[place].eval)):
+            if has_rows and (row := self._catalog.row(self.keys[place].eval)):
                 yield place, row
-            elif self.eval_runs[place]:
-                others.append(place)
-            elif self.slot(place).planned:
+            elif not self.eval_runs[place] and self.slot(place).planned:
                 yield place, {}
-        yield from self._extracts.data(self.records(others), path)
+            else:
+                others.append(place)
+        yield from case_data(self.reader, self._sources(others), path)
 
     def _data(self, key: Key) -> list[Json]:
         found: list[Json] = [_NOT_YET] * len(self.keys)
@@ -167,10 +173,20 @@ class RunFacts:
     def data_paths(self) -> set[str]:
         """Return the paths into the cases, going by a sample from all over the run."""
         places = range(0, len(self.keys), len(self.keys) // 500 + 1)
-        return {path for _, case in self.cases(places) for path in _paths(case)}
+        return {path for _, case in self.cases(places) for path in paths_in(case)}
 
     def _tags(self, key: Key) -> list[Json]:
-        raise UnknownKey(f"No run has {key}. There are none.")
+        found: list[Json] = []
+        for some in batches(range(len(self.keys))):
+            slots = {place: self.slot(place) for place in some}
+            # Of the eval runs that share a key, at most one is selected.
+            tags = self.tags.of({self.keys[p]: slot for p, slot in slots.items() if slot.active})
+            for place, slot in slots.items():
+                own = tags[self.keys[place]] if slot.active else {}
+                found.append((own[key.name] or _NOT_YET) if key.name in own else None)
+        if not any(found) and key.name not in (known := set(self.tags.names())):
+            self._require(key, (), lambda: known)
+        return found
 
     def _scores(self, key: Key) -> list[Json]:
         found: list[Json] = [_ABSENT] * len(self.keys)
@@ -194,25 +210,26 @@ class RunFacts:
 
     def _metrics(self, key: Key) -> list[Json]:
         found: list[Json] = [_NOT_YET] * len(self.keys)
-        for place, metrics in self._extracts.metrics(self.records(range(len(found))), key.name):
-            found[place] = metrics.get(key.name, _ABSENT)
+        for place, known in metrics(self.reader, self._sources(range(len(found))), key.name):
+            found[place] = known.get(key.name, _ABSENT)
         if all(value is _ABSENT or value is _NOT_YET for value in found):
-            for place, metrics in self._imported_metrics(range(len(found))):
-                found[place] = metrics.get(key.name.removeprefix(f"{IMPORTED}."), _ABSENT)
+            for place, known in self.imported_metrics(range(len(found))):
+                found[place] = known.get(key.name.removeprefix(f"{IMPORTED}."), _ABSENT)
         self._require(key, found, self._metric_names)
         # A tool that a run never called has no entry. Any other figure that it lacks is unknown.
         is_count = key.name.startswith("tools.by_name.") and not key.name.endswith("error_rate")
         return [(0 if is_count else None) if value is _ABSENT else value for value in found]
 
-    def _imported_metrics(self, places: Iterable[int]) -> Iterator[tuple[int, dict[str, float]]]:
+    def imported_metrics(self, places: Iterable[int]) -> Iterator[tuple[int, dict[str, float]]]:
+        """Stream the numbers, other than scores, of the slots' imported judgments."""
         judged = {self.slot(place).judgments.get(IMPORTED, ""): place for place in places}
         for some in batches(judged):
             yield from ((judged[r.id], r.metrics) for r in self.reader.judge_runs(some).values())
 
     def _metric_names(self) -> set[str]:
         places = range(0, len(self.keys), len(self.keys) // 500 + 1)
-        found = (*self._extracts.metrics(self.records(places)), *self._imported_metrics(places))
-        return {name for _, metrics in found for name in metrics}
+        found = (*metrics(self.reader, self._sources(places)), *self.imported_metrics(places))
+        return {name for _, known in found for name in known}
 
     def _require(self, key: Key, found: Iterable[Json], names: Callable[[], set[str]]) -> None:
         if self.keys and all(value is _ABSENT or value is _NOT_YET for value in found):
@@ -231,11 +248,3 @@ def _day(started_at: int | None) -> str | None:
         )
     except (ValueError, OverflowError, OSError):
         return None
-
-
-def _paths(case: dict[str, Json], prefix: str = "") -> Iterator[str]:
-    for name, value in case.items():
-        if isinstance(value, dict) and value and prefix.count(".") < 3:
-            yield from _paths(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name

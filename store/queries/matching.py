@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 
 from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.scoring.scorecard import MISSING, filter_notes
 from openeval.core.slicing.conditions import absent_value, answers
-from openeval.core.slicing.filters import Condition, Where, filter_text, parse_filter
-from openeval.core.slicing.values import MISSING
+from openeval.core.slicing.filters import Condition, Where, parse_filter
+from openeval.core.slicing.values import name_of
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries.facts import RunFacts
+
+NO_MATCH = "No run matches."
 
 
 @dataclass(frozen=True)
@@ -19,16 +22,23 @@ class Match:
 
     conditions: Sequence[Condition]
     places: list[int]
-    notes: list[str] = field(default_factory=list)
-    """The runs that were left out for want of a value, counted."""
-    faults: list[str] = field(default_factory=list)
-    """Why the filter may not hold what was meant. While there is one, no gate passes."""
+    notes: list[str]
+    """Counts of the runs that were left out, or kept, for want of a value."""
+    doubts: list[str]
+    """Counts of the runs that were left out as unresolved, and may yet match."""
+    absent: dict[Condition, str]
+    """The conditions whose value nothing has, each with a sentence that says so."""
+
+    @property
+    def faults(self) -> list[str]:
+        """Why the places may not be those that were meant. While there is one, no gate passes."""
+        is_empty = bool(self.conditions) and not self.places
+        return [*self.absent.values(), *self.doubts] or [NO_MATCH] * is_empty
 
     @property
     def remarks(self) -> list[str]:
         """All that must be shown with a result: the filter itself, then its notes and faults."""
-        named = [f"Only where {filter_text(self.conditions)}."] if self.conditions else []
-        return [*named, *self.notes, *self.faults]
+        return [*filter_notes(self.conditions), *self.notes, *self.faults]
 
 
 @dataclass(frozen=True)
@@ -64,23 +74,25 @@ def match(
 ) -> Match:
     """Return the places that meet every condition, of all or `among` some."""
     places = range(len(facts.keys)) if among is None else among
-    notes, faults, doubts = [], [], []
+    notes, doubts, absent, answered = [], [], {}, []
     for condition in conditions:
         column = facts.column(condition.key)
         distinct = set(column)
         names = {name for each in distinct for name in each}
-        if absent := absent_value(condition, names):
-            faults.append(absent)
+        if condition.key.family == "tag" and (tag := facts.tags.declared.get(condition.key.name)):
+            names.update(map(name_of, tag.values))
+        if said := absent_value(condition, names):
+            absent[condition] = said
         answer = answers(condition, distinct)
         possible = {each for each in distinct if answer[each] != "no"}
         places = [place for place in places if column[place] in possible]
-        doubts.append((condition, column, answer))
+        answered.append((condition, column, answer))
     # Only a run that no other condition rules out is counted as left out by this one.
     sure = places
-    for condition, column, answer in doubts:
+    for condition, column, answer in answered:
         counts = Counter(answer[column[place]] for place in places)
         if n := counts["unresolved"]:
-            faults.append(
+            doubts.append(
                 f"{_runs(n)} left out, as {condition.key} is unresolved there and may yet match. "
                 f"To list them, use {condition.key}=(unresolved)."
             )
@@ -88,14 +100,12 @@ def match(
             notes.append(f"{_runs(n)} left out, with no value of {condition.key} to compare.")
         if counts["yes"] < len(places):
             sure = [place for place in sure if answer[column[place]] == "yes"]
-    for condition, column, _ in doubts:
+    for condition, column, _ in answered:
         if condition.operator == "!=" and (n := sum(column[p] == (MISSING,) for p in sure)):
             notes.append(f"{_runs(n)} kept, with no {condition.key} at all.")
     if any(each.key.family == "day" for each in conditions):
         notes.append(day_note())
-    if conditions and not sure and not faults:
-        faults.append("No run matches.")
-    return Match(conditions, list(sure), notes, faults)
+    return Match(conditions, list(sure), notes, doubts, absent)
 
 
 def day_note() -> str:

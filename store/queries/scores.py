@@ -17,27 +17,6 @@ from openeval.core.scoring.tally import Values
 from openeval.store.ledger.losses import BrokenChain, require_whole_length
 from openeval.store.ledger.reader import Head, Reader
 from openeval.store.projections.provider_batches import batches_of, waiting_notice
-from openeval.store.queries._lookup import Point, results_position
-from openeval.store.session import Session, as_list
-
-
-def scores(
-    session: Session,
-    *,
-    by: str | None = None,
-    category: str | Sequence[str] = (),
-    as_of: Point | None = None,
-    corrected: bool = False,
-) -> Scorecard:
-    """Return each model's score. `by` adds rows: `group`, `eval`, `criterion` or `category`.
-
-    `corrected` adds what people would give, from the samples that they have labelled.
-    """
-    with session.ledger.read() as reader:
-        if (run := session.find_run(reader)) is None and not session.ledger.exists():
-            session.notify(f"There is no store at {session.ledger.backend.name}.")
-        at = None if as_of is None else results_position(reader, run.id if run else "", as_of)
-        return scorecard(reader, run.id if run else None, at, by, as_list(category), corrected)
 
 
 def scorecard(

@@ -24,6 +24,7 @@ from openeval.core.planning.plan import Plan
 from openeval.core.planning.steps import Step, WorkItem
 from openeval.core.running.candidate import CandidateJob, CandidateOutcome
 from openeval.store.batching.balance import Balance
+from openeval.store.ledger.extracts import with_extracts
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.writer import Operation, Writer
 from openeval.store.work.spending import SpendingNotes
@@ -147,7 +148,7 @@ class Commits:
         """Append all that waits, and return the results that are now on disk."""
         with self._ledger.write(self._operation) as writer:
             writer.put_all(self._blobs)
-            writer.append(self._plan.run.id, *self._events)
+            writer.append(self._plan.run.id, *with_extracts(writer, self._events))
             self._use_replies(writer)
             self.spending.write(writer)
             run = writer.run(self._plan.run.id)

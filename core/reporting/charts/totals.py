@@ -1,13 +1,15 @@
 """A bar a model. What is earned is solid, what is unresolved is striped, and a whisker is the
 95% interval. No bar has both stripes and a whisker."""
 
+from collections.abc import Sequence
+
 from openeval.core.reporting.charts.canvas import Canvas
 from openeval.core.reporting.charts.frames import NO_RESULTS, described, finish, notice
 from openeval.core.reporting.charts.labels import fit, text_width
 from openeval.core.scoring.scorecard import Scorecard
 from openeval.core.scoring.statistics.totals import ModelTotal
 
-_BAR = 20
+BAR = 20
 _FIGURES = 108
 _NARROW = 560
 
@@ -33,23 +35,24 @@ def totals_chart(
         with canvas.tip(described(score)):
             if stacked:
                 canvas.text(0, y - 22, fit(score.model, width - _FIGURES, 13))
-                canvas.rect(left, y - _BAR / 2, length, _BAR, fill="panel")
+                canvas.rect(left, y - BAR / 2, length, BAR, fill="panel")
             else:
                 canvas.text(left - 12, y, fit(score.model, left - 14, 13, lines=2), anchor="end")
-            _bar(canvas, score, left, y, length / 100)
+            score_bar(canvas, score, left, y, length / 100)
             canvas.text(width, y - (7 if score.interval else 0), str(score), 14, "ink", "end", True)
             if score.interval:
                 canvas.text(width, y + 9, str(score.interval), 11, "muted", "end")
-    _legend(canvas, card, left, bottom + 40)
+    bars_legend(canvas, card.models, left, bottom + 40)
     return finish(canvas, card, "Totals", width, bottom + 50, framed)
 
 
-def _bar(canvas: Canvas, score: ModelTotal, left: float, y: float, scale: float) -> None:
+def score_bar(canvas: Canvas, score: ModelTotal, left: float, y: float, scale: float) -> None:
+    """Draw a score's bar, with `scale` pixels a point."""
     earned = score.bounds.lower * scale
-    canvas.rect(left, y - _BAR / 2, earned, _BAR, fill="bar")
+    canvas.rect(left, y - BAR / 2, earned, BAR, fill="bar")
     if score.is_unresolved:
         open_range = max(score.bounds.upper * scale - earned, 2)
-        canvas.hatch(left + earned, y - _BAR / 2 + 0.5, open_range, _BAR - 1, "accent")
+        canvas.hatch(left + earned, y - BAR / 2 + 0.5, open_range, BAR - 1, "accent")
     if interval := score.interval:
         _whisker(canvas, left + interval.lower * scale, left + interval.upper * scale, y)
 
@@ -59,14 +62,15 @@ def _whisker(canvas: Canvas, start: float, end: float, y: float) -> None:
     canvas.line(*path, stroke="ink", stroke_width=1.5)
 
 
-def _legend(canvas: Canvas, card: Scorecard, x: float, y: float) -> None:
+def bars_legend(canvas: Canvas, scores: Sequence[ModelTotal], x: float, y: float) -> None:
+    """Explain the marks that the bars of these scores have."""
     canvas.rect(x, y - 6, 22, 12, fill="bar")
     canvas.text(x + 28, y, "Earned", 11, "muted")
     x += 84
-    if any(each.is_unresolved for each in card.models):
+    if any(each.is_unresolved for each in scores):
         canvas.hatch(x, y - 6, 22, 12, "accent")
         canvas.text(x + 28, y, "Unresolved", 11, "muted")
         x += 108
-    if any(each.interval for each in card.models):
+    if any(each.interval for each in scores):
         _whisker(canvas, x, x + 22, y)
         canvas.text(x + 28, y, "95% interval", 11, "muted")

@@ -71,7 +71,7 @@ def compare_models(
     evals: Sequence[EvalScores], first: str, second: str, names: Mapping[str, str] = {}
 ) -> Comparison:
     """Compare two models on the evals that both have. The verdict uses their display `names`."""
-    _check(evals, first, second)
+    check_models(evals, first, second)
     paired, left_out = [], []
     for each in (each for each in evals if first in each.cells and second in each.cells):
         if "left_out" in (each.cells[first].standing, each.cells[second].standing):
@@ -160,7 +160,8 @@ def contest(
     return closest
 
 
-def _check(evals: Sequence[EvalScores], first: str, second: str) -> None:
+def check_models(evals: Sequence[EvalScores], first: str, second: str) -> None:
+    """Raise `InputError` unless these are two models that have results."""
     known = set[str]().union(*(each.cells for each in evals))
     for model in (first, second):
         if model not in known:

@@ -22,6 +22,19 @@ class ModelTotal(ModelScore):
     """What people would give, if that was asked for and a draw has been labelled."""
 
 
+@dataclass(frozen=True)
+class SliceTotal(ModelTotal):
+    """A model's score over the runs that have one value of a key."""
+
+    runs: int = 0
+    """How many slots those are, recorded or not."""
+
+
+def runs_of(score: ModelTotal) -> int:
+    """Return how many slots a model has in a row of a breakdown by a key."""
+    return score.runs if isinstance(score, SliceTotal) else 0
+
+
 def model_total(
     model: str, cells: Counter[Cell], with_passes: bool = False, clip: bool = True
 ) -> ModelTotal:

@@ -1,0 +1,47 @@
+"""Joins the slots of a slice with their cases and tags, as the rows of a table."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from openeval.core.batches import batches
+from openeval.core.codec import Json
+from openeval.core.events.slots import SlotKey
+from openeval.core.reporting.outcomes import Outcome
+from openeval.core.reporting.score_table import (
+    COLUMNS,
+    ScoreTable,
+    case_cells,
+    data_columns,
+    score_rows,
+)
+from openeval.core.scoring.aggregate import EvalScores
+from openeval.store.queries.slices import Slice
+
+
+def score_table(
+    part: Slice, evals: Sequence[EvalScores], outcomes: Iterable[Outcome]
+) -> ScoreTable:
+    """Return the rows of some outcomes. The cases are read twice, first to learn the columns."""
+    facts, conditions = part.facts, part.match.conditions
+    places = {facts.keys[place]: place for place in part.match.places}
+    paths = data_columns(case for _, case in facts.cases(part.match.places))
+    tags = facts.tags.names()
+    cells = {each.eval: each.cells for each in evals}
+    counted = Counter(
+        model for each in evals for model, cell in each.cells.items() if cell.standing != "left_out"
+    )
+    as_of = facts.run.id, *facts.reader.head(facts.at)[:2]
+    named = [" and ".join(map(str, conditions))] if conditions else []
+
+    def rows() -> Iterator[Sequence[Json]]:
+        for some in batches(outcomes, 500):
+            keys = [SlotKey(each.eval, each.model, each.repetition) for each in some]
+            cases = dict(facts.cases([places[key] for key in keys]))
+            tagged = facts.tags.of({key: facts.slot(places[key]) for key in keys}) if tags else {}
+            for key, each in zip(keys, some, strict=True):
+                more = case_cells(cases.get(places[key], {}), paths, tagged.get(key, {}), tags)
+                for row in score_rows(each, cells[key.eval][key.model], counted[key.model], as_of):
+                    yield *row, *named, *more
+
+    own = [*(f"data.{path}" for path in paths), *(f"tag.{name}" for name in tags)]
+    return ScoreTable([*COLUMNS, *["where"] * len(named), *own], rows())

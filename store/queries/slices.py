@@ -1,0 +1,185 @@
+"""Scores over the slots that a filter keeps, and over those that have each value of a key."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from itertools import groupby
+from typing import TypeAlias
+
+from openeval.core.codec import restore
+from openeval.core.scoring.aggregate import (
+    CellCounts,
+    EvalScores,
+    cell_counts,
+    in_categories,
+    scorer_of,
+)
+from openeval.core.scoring.scorecard import MISSING, UNRESOLVED, Scorecard, ScoreRow
+from openeval.core.scoring.selection import SelectionCounts, SelectionSummary
+from openeval.core.scoring.statistics.totals import ModelTotal, SliceTotal, model_total
+from openeval.core.scoring.tally import Tally
+from openeval.core.slicing.filters import Condition, Key
+from openeval.core.slicing.values import in_order
+from openeval.store.queries.facts import RunFacts
+from openeval.store.queries.matching import day_note, match
+from openeval.store.queries.scores import (
+    known_faults,
+    narrowed,
+    scorecard_of,
+    selections_of,
+    with_faults,
+)
+
+_Tallies: TypeAlias = dict[str, dict[str, bytes]]
+"""Eval → model → encoded tally."""
+
+
+class Slice:
+    """The slots of a benchmark run that meet a filter, scored by the rule of the whole.
+
+    Where only some repetitions of an eval meet it, the eval's score is the mean of those.
+    """
+
+    def __init__(
+        self,
+        facts: RunFacts,
+        conditions: Sequence[Condition],
+        categories: Sequence[str] = (),
+        shows: Callable[[str], bool] | None = None,
+    ) -> None:
+        """`shows` says which models to keep, where not all are wanted."""
+        self.facts, self.categories = facts, categories
+        self._score = scorer_of(facts.definition, lambda name, _: facts.rule(name))
+        self._slots_in = cache(lambda tally: Tally.decode(tally).slots)
+        self.places: Sequence[int] = range(len(facts.keys))
+        """Those that the filter is applied to: the slots whose evals are in the categories."""
+        if categories or facts.definition.categories:
+            kept = {each.eval for each in narrowed(self._score(facts.tallies.items()), categories)}
+            self.places = [place for place, key in enumerate(facts.keys) if key.eval in kept]
+        if shows:
+            is_shown = cache(shows)
+            self.places = [place for place in self.places if is_shown(facts.keys[place].model)]
+        self.match = match(facts, conditions, self.places)
+
+    @cached_property
+    def evals(self) -> list[EvalScores]:
+        """The evals that have a slot here, each scored on just those slots."""
+        return self.scores_of(self.match.places)
+
+    def scores_of(self, places: Sequence[int]) -> list[EvalScores]:
+        """Score the evals of some slots, on just those slots."""
+        return self._scored(self._tallies({"": places})[""])
+
+    def scorecard(self, by: str | Key | None = None) -> Scorecard:
+        """Total the slice. `by` is a key, or a breakdown that any scorecard has."""
+        facts, found = self.facts, self.match
+        run, head = facts.run.id, facts.reader.head(facts.at)
+        plain = by if isinstance(by, str) else None
+        card = scorecard_of(run, head, facts.definition, self.evals, plain, self.categories)
+        whole = selections_of(facts.reader, run, facts.at)
+        faults = [*found.faults, *self._lost_models(card)]
+        notes = [*faults, *found.notes, *self._meaning(), *card.notes]
+        card = replace(card, where=list(map(str, found.conditions)), notes=notes)
+        card = with_faults(card, known_faults(facts.reader, run, facts.at))
+        card = card.with_selections(self._selections(whole))
+        card = replace(card, faults=[*card.faults, *faults])
+        return self._broken_down(card, by) if isinstance(by, Key) else card
+
+    def _meaning(self) -> list[str]:
+        if any(each.key.is_outcome for each in self.match.conditions):
+            return [
+                "The filter chooses runs by how they went, so a score is that of those "
+                "runs alone, and not the model's on their evals."
+            ]
+        return []
+
+    def _lost_models(self, card: Scorecard) -> list[str]:
+        """A model whose every run went wrong must not slip past a gate by vanishing."""
+        conditions, keys = self.match.conditions, self.facts.keys
+        plain = [each for each in conditions if not each.key.is_outcome]
+        if len(plain) == len(conditions) or not card.models:
+            return []
+        models = {keys[place].model for place in match(self.facts, plain, self.places).places}
+        lost = sorted(models - {each.model for each in card.models})
+        return [f"No run of {', '.join(lost)} matches, so it has no score here."] if lost else []
+
+    def _selections(self, whole: Mapping[str, SelectionSummary]) -> Mapping[str, SelectionSummary]:
+        """Count again what the slice's runs hold, as far as any run holds anything."""
+        facts, places = self.facts, self.match.places
+        if len(places) == len(facts.keys):
+            return whole
+        counts = defaultdict[str, SelectionCounts](SelectionCounts)
+        if any(each.states or each.served_by for each in whole.values()):
+            for _, run in facts.records(places):
+                counts[run.model].add_run(run.state, run.served_by, 1)
+        if any(each.metrics for each in whole.values()):
+            for place, metrics in facts.imported_metrics(places):
+                counts[facts.keys[place].model].add_metrics(metrics, 1)
+        # A clash between judges is a fault of the benchmark, and so of any slice of it.
+        found = {model: counts[model].summary() for model in whole}
+        return {
+            model: replace(
+                whole[model],
+                states=each.states,
+                served_by=each.served_by,
+                metrics=each.metrics,
+                without_scores={},
+            )
+            for model, each in found.items()
+        }
+
+    def _broken_down(self, card: Scorecard, key: Key) -> Scorecard:
+        column, keys = self.facts.column(key), self.facts.keys
+        groups = defaultdict[str, list[int]](list)
+        for place in self.match.places:
+            for name in column[place]:
+                groups[name].append(place)
+        names = in_order(groups)
+        if key.family == "tag":  # The commonest way to fail comes first.
+            names = sorted(names, key=lambda n: (n in (MISSING, UNRESOLVED), -len(groups[n])))
+        tallies, rows = self._tallies(groups), []
+        for name in names:
+            cells = cell_counts(self._scored(tallies.pop(name)))
+            runs = Counter(keys[place].model for place in groups[name])
+            totals = [_total(each.model, cells, runs) for each in card.models]
+            rows.append(ScoreRow(name, totals, runs=len(groups[name])))
+        notes = [day_note()] if key.family == "day" else []
+        if sum(map(len, groups.values())) > len(self.match.places):
+            notes.append(f"A run whose {key} is a list is in the row of each item.")
+        if key.is_outcome:
+            notes.append(f"A row's score is that of its own runs, which {key} chose by outcome.")
+        notes = list(dict.fromkeys([*card.notes, *notes]))
+        return replace(card, by=str(key), rows=rows, notes=notes)
+
+    def _scored(self, tallies: _Tallies) -> list[EvalScores]:
+        return in_categories(self._score(tallies.items()), self.categories)
+
+    def _tallies(self, groups: Mapping[str, Sequence[int]]) -> dict[str, _Tallies]:
+        """Tally each group of slots. Only a cell that a group splits is counted anew."""
+        keys, stored = self.facts.keys, self.facts.tallies
+        found: dict[str, _Tallies] = {}
+        split = defaultdict[int, list[str]](list)
+        for name, places in groups.items():
+            evals = found[name] = {}
+            # The slots of one eval and model lie side by side.
+            for (eval_id, model), run in groupby(places, lambda place: keys[place][:2]):
+                cell, tally = list(run), stored[eval_id][model]
+                evals.setdefault(eval_id, {})[model] = tally
+                if len(cell) < self._slots_in(tally):
+                    for place in cell:
+                        split[place].append(name)
+        scored = self.facts.scored(sorted(split))
+        for (eval_id, model), slots in groupby(scored, lambda each: keys[each.place][:2]):
+            parts = defaultdict[str, Tally](Tally)
+            for place, slot, values, overrides in slots:
+                for name in split[place]:
+                    parts[name].add(slot, values, overrides, 1)
+            for name, part in parts.items():
+                found[name][eval_id][model] = part.encode()
+        return found
+
+
+def _total(model: str, cells: CellCounts, runs: Mapping[str, int]) -> ModelTotal:
+    total = model_total(model, cells.get(model) or Counter())
+    return restore(SliceTotal, vars(total) | {"runs": runs.get(model, 0)})
