@@ -4,8 +4,8 @@ from .core.benchmark.live_files import outside_digest
 from .core.benchmark.user_code import is_user_file
 from .core.benchmark.user_code import tree_essence
 from .core.benchmark.templates import fill
-from .core.benchmark.returned_tags import sole_tags
-from .core.benchmark.tags import TagDefinition, tags_named
+from .core.benchmark.returned_tags import returned_tags
+from .core.benchmark.tags import ReturnedTags, tags_named
 from .core.running.executor import Requirements, Pool
 from .core.recording.workspace import write_tree, encode_snapshot, decode_snapshot, FileEntry, decode_tree, WORKSPACE
 from .core.scoring.aggregate import Bounds, ModelScore
@@ -105,5 +105,5 @@ __all__ = [
     "require_whole_prompt", "result_text", "rubric_lines", "same_score", "score_text",
     "score_value", "setting_value", "signed_points", "snapshot_tree", "split_reasoning", "strict_json", "text_rows",
     "to_png", "tool_loop", "tree_essence", "user_modules", "users_traceback", "verify", "walk_tree",
-    "without_secrets", "write_tree", "written_calls", "TagDefinition", "sole_tags", "tags_named",
+    "without_secrets", "write_tree", "written_calls", "ReturnedTags", "returned_tags", "tags_named",
 ]  # fmt: skip

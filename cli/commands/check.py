@@ -17,4 +17,7 @@ def command(call: Invocation, fix: bool) -> None:
         count(report.judges, "judge"),
         count(report.criteria, "declared criterion", "declared criteria"),
     ]
-    call.show(report, lambda _: [f"{report.name} is valid: {', '.join(facts)}.", *report.notices])
+    facts += [count(len(report.tags), "tag")] if report.tags else []
+    tags = [f"Tag {name}: {' | '.join(each) or 'any value'}" for name, each in report.tags.items()]
+    lines = [f"{report.name} is valid: {', '.join(facts)}.", *tags, *report.notices]
+    call.show(report, lambda _: lines)

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 from openeval.cli.terminal import credit, indented, moment, wrapped
 from openeval.core.codec import Json
+from openeval.core.judging.judgment import CriterionScore
+from openeval.core.judging.tags import TagValue
 from openeval.core.models.cost import dollars
 from openeval.core.recording.citations import Citation
 from openeval.core.recording.evidence import item_text
 from openeval.core.reporting.early_stops import check_line
 from openeval.core.reporting.views import EvalRunView, JudgeRunView
+from openeval.core.scoring.tags import tag_text
 from openeval.core.scoring.weighting import penalty_mark
 from openeval.core.text import as_text
 
@@ -21,6 +24,7 @@ def eval_run_lines(run: EvalRunView, full: bool) -> Iterator[str]:
     yield ", ".join([run.state, selected, *_metrics(run.metrics)])
     if run.saving:
         yield wrapped(str(run.saving))
+    yield from (f"Tag {name}: {tag_text(value)}" for name, value in run.tags.items())
     if run.error:
         yield f"Error: {run.error}"
     yield from (f"Not captured: {gap}" for gap in run.gaps)
@@ -58,10 +62,11 @@ def _judgment(run: JudgeRunView, of: EvalRunView, full: bool) -> Iterator[str]:
         weight = of.weights.get(criterion, 1)
         weighed = f", weight {weight:g}{penalty_mark(weight)}" if weight != 1 else ""
         yield f"  {criterion} = {credit(score.value)}{weighed}{' (not counted)' * ignored}"
-        if score.reason:
-            yield _block(score.reason, full)
-        yield from (indented(cited(each)) for each in score.evidence if each.kind != "recording")
-        yield from (indented(f"source {url}") for url in score.sources)
+        yield from _grounds(score, full)
+    for name, tag in run.tags.items():
+        ignored = run.selected and of.tagged_by.get(name) != run.id
+        yield f"  tag {name} = {tag_text(tag.value)}{' (not counted)' * ignored}"
+        yield from _grounds(tag, full)
     for number, check in enumerate(run.checks, 1):
         yield f"  {check_line(number, check)}"
         if check.reason:
@@ -82,6 +87,13 @@ def _judgment(run: JudgeRunView, of: EvalRunView, full: bool) -> Iterator[str]:
     for title, value in extras.items():
         if value:
             yield from (f"  {title}:", _block(as_text(value), full))
+
+
+def _grounds(given: CriterionScore | TagValue, full: bool) -> Iterator[str]:
+    if given.reason:
+        yield _block(given.reason, full)
+    yield from (indented(cited(each)) for each in given.evidence if each.kind != "recording")
+    yield from (indented(f"source {url}") for url in given.sources)
 
 
 def cited(citation: Citation) -> str:

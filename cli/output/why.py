@@ -7,7 +7,8 @@ from openeval.cli.output.eval_run import cited
 from openeval.cli.terminal import count, credit, indented, moment, wrapped
 from openeval.core.reporting.early_stops import check_line
 from openeval.core.scoring.selection import STATE_MEANINGS
-from openeval.store.queries.why import CriterionTrace, EvalTrace, Explanation, ScoreTrace
+from openeval.core.scoring.tags import tag_text
+from openeval.store.queries.why import CriterionTrace, EvalTrace, Explanation, ScoreTrace, TagTrace
 
 _MOST_CRITERIA = 25
 """For each eval, when there are several."""
@@ -37,6 +38,7 @@ def why_lines(found: Explanation) -> Iterator[str]:
                 )
             if more := len(each.criteria) - len(shown):
                 yield f"    … and {more:,} criteria that lose no more; name the eval to see them"
+            yield from (indented(line, " " * 4) for tag in each.tags for line in _tag(tag))
         if model.omitted_evals:
             yield f"  … and {model.omitted_evals:,} no worse; name the model, with --limit"
         yield ""
@@ -73,6 +75,13 @@ def _weighed(trace: CriterionTrace) -> str:
         return f"{text}{trace.weight:g}"
     verb = "loses" if trace.weight < 0 else "earns"
     return f"{text}{trace.weight:g}, {verb} {abs(trace.weight * trace.value):.4g}"
+
+
+def _tag(tag: TagTrace) -> Iterator[str]:
+    value = f"{tag_text(tag.value)}  {tag.judge_run or ''}".rstrip()
+    yield f"tag {tag.tag}, repetition {tag.repetition} = {value}"
+    details = [tag.reason, *(cited(each) for each in tag.evidence if each.kind != "recording")]
+    yield from (indented(line, "  ") for line in details if line)
 
 
 def _score(score: ScoreTrace) -> Iterator[str]:

@@ -192,6 +192,16 @@ class Definition:
         for judge in self.judges(lineage).values():
             yield from judge.criteria or ()
 
+    def declared_tags(self) -> dict[str, TagDefinition]:
+        """Return the tags that any judge declares, each with the values that any folder allows."""
+        found: dict[str, TagDefinition] = {}
+        judges = (judge for folder in self.folders.values() for judge in folder.judges)
+        for tag in (tag for judge in judges for tag in judge.tags):
+            first = found.setdefault(tag.id, tag)
+            values = first.values and tag.values and (*first.values, *tag.values)
+            found[tag.id] = replace(first, values=tuple(dict.fromkeys(values)))
+        return found
+
     def own_criteria(self, eval_id: str) -> tuple[OwnCriterion, ...]:
         """Return the criteria that an eval's case brings."""
         for name in self.lineage(eval_id):

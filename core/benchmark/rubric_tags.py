@@ -95,6 +95,8 @@ class TagSections:
             text = text[1:-1]
         items = [each for each in _ITEM.findall(text) if each.strip(_MARKUP)]
         items = items[0].split(" / ") if len(items) == 1 else items
+        if items and not set(items[-1]) & set('("“'):
+            items[-1:] = re.split(r"(?<=\S) or ", items[-1], maxsplit=1)
         for each in items:
             self._add(re.sub(r"^\s*(?:or|and)\s+|\s+\(.*", "", each))
         if items and not text.endswith((",", ";", "|", "，")):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from openeval.core.benchmark.criteria import CRITERION_ID
 from openeval.core.codec import Json
@@ -29,6 +30,14 @@ class TagDefinition:
         """Read what `encode` wrote."""
         tag, name, values = stored
         return cls(tag, name, tuple(values))
+
+
+class ReturnedTags(NamedTuple):
+    """The tags that a code judge's source shows it to return."""
+
+    tags: tuple[TagDefinition, ...] = ()
+    are_all: bool = False
+    """Whether it also shows that no score is returned, so that imported ones need not wait."""
 
 
 def tag_id(name: str) -> str | None:

@@ -10,7 +10,7 @@ from openeval.core.judging.grounds import grounds
 from openeval.core.recording.citations import Citation
 from openeval.core.recording.evidence import Evidence
 
-_KEYS = frozenset({"value", "reason", "evidence", "sources"})
+_KEYS = frozenset({"value", "reason", "evidence", "sources", "measurements"})
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class TagValue:
     reason: str = ""
     evidence: list[Citation] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
+    measurements: Json = None
     source: str = ""
     """The judge that gave it."""
 
@@ -70,11 +71,12 @@ def _tag(name: str, given: Json, evidence: Evidence, receipts: Collection[str]) 
     reason = given.get("reason") or ""
     if "value" not in given or given.keys() - _KEYS or not isinstance(reason, str):
         raise InvalidJudgment(
-            f"The tag '{name}' needs 'value'. It may have a 'reason' in text, 'evidence' and "
-            "'sources', and no other keys."
+            f"The tag '{name}' needs 'value'. It may have a 'reason' in text, 'evidence', "
+            "'sources' and 'measurements', and no other keys."
         )
     value = _value(name, given["value"])
-    return TagValue(value, reason, *grounds(name, given, evidence, False, receipts, fewest=0))
+    cited, sources = grounds(name, given, evidence, False, receipts, fewest=0)
+    return TagValue(value, reason, cited, sources, given.get("measurements"))
 
 
 def _value(name: str, value: Json) -> str | None:

@@ -93,8 +93,9 @@ def _step(draft: Draft, key: SlotKey, of: Eval, reason: str) -> Step:
         return Step(WorkItem(*key, "deferred", f"{reason}; {obstacle}", eval_run=old))
     judges = {name: judge for name, judge in of.judges.items() if judge.spec not in draft.held}
     early_stop = early_stop_of(draft, of, key.model) if judges == of.judges else None
-    if early_stop and (most := early_stop.max_checks) < len(judges):
-        reason += f"; no early stop, which takes {len(judges)} checks, since max_checks = {most}"
+    checking = sum(not judge.only_tags for judge in judges.values())
+    if early_stop and (most := early_stop.max_checks) < checking:
+        reason += f"; no early stop, which takes {checking} checks, since max_checks = {most}"
         early_stop = None
     elif early_stop:
         reason += f"; early stop, with up to {most} check{'s' * (most != 1)}"

@@ -101,9 +101,10 @@ class Step(NamedTuple):
     def judging(self, run: EvalRun) -> Iterator["Step"]:
         """Yield the steps that follow once a candidate's step has recorded `run`."""
         usd = self.item.estimate_usd and self.item.estimate_usd - self.checks_usd
-        for name, judge in () if run.stopped_early else self.judges.items():
-            item = WorkItem(*run.slot, "judge", "newly recorded", name, run.id, usd)
-            yield Step(item, {name: judge}, run.size)
+        for name, judge in self.judges.items():
+            if judge.only_tags or not run.stopped_early:  # The others judged it in their checks.
+                item = WorkItem(*run.slot, "judge", "newly recorded", name, run.id, usd)
+                yield Step(item, {name: judge}, run.size)
 
 
 class Part(NamedTuple):

@@ -69,6 +69,10 @@ class JudgeRunView:
     """The early checks that it made, in order."""
     tags: dict[str, TagValue] = field(default_factory=dict)
 
+    def given(self) -> dict[str, CriterionScore | TagValue]:
+        """Return each score by its criterion, and each tag as `tag.NAME`."""
+        return {**self.scores, **{f"tag.{name}": tag for name, tag in self.tags.items()}}
+
 
 @dataclass(frozen=True, kw_only=True)
 class OverrideView:
@@ -115,10 +119,21 @@ class EvalRunView(EvalRunSummary):
     tagged_by: dict[str, str] = field(default_factory=dict)
     """For one of `tags`, the judge run that gave it."""
 
-    def tag_of(self, name: str) -> TagValue | None:
-        """Return a tag that counts with its reason and evidence, unless no judge has given it."""
+    def tagger_of(self, name: str) -> JudgeRunView | None:
+        """Return the judgment that counts for a tag."""
         judge_run = self.tagged_by.get(name)
-        return next((each.tags.get(name) for each in self.judgments if each.id == judge_run), None)
+        return next((each for each in self.judgments if each.id == judge_run), None)
+
+    def tag_of(self, name: str) -> TagValue:
+        """Return one of `tags` with its reason and evidence, or with why no judge has given it."""
+        if judgment := self.tagger_of(name):
+            return judgment.tags[name]
+        selected = [each for each in self.judgments if each.selected]
+        if len(givers := [each.judge for each in selected if name in each.tags]) > 1:
+            return TagValue(None, f"Both {givers[0]} and {givers[1]} give this tag.")
+        newest = {each.judge: each.error for each in self.judgments}
+        errors = [newest[judge] for judge in sorted(newest.keys() - {s.judge for s in selected})]
+        return TagValue(None, next(filter(None, [*errors, self.error]), "It is not judged yet."))
 
     def judgment_of(self, criterion: str) -> JudgeRunView | None:
         """Return the judgment that counts for a criterion."""

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from openeval.core.codec import Address
 from openeval.core.events.slots import IMPORTED
+from openeval.core.text import one_line
 
 Tags: TypeAlias = dict[str, str | None]
 """Each tag's value, by its name. None is unresolved. A tag that does not apply is absent."""
@@ -21,6 +22,13 @@ class EffectiveTag(NamedTuple):
 
 
 _UNRESOLVED = EffectiveTag(None, None)
+
+
+def tag_text(value: str | None) -> str:
+    """Write a tag's value for people. One that reads "unresolved" is quoted, to tell it apart."""
+    if value is None:
+        return "unresolved"
+    return f'"{value}"' if value.lower() == "unresolved" else one_line(value)
 
 
 def effective_tags(given: GivenTags, owed: Collection[str]) -> dict[str, EffectiveTag]:

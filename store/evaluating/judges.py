@@ -18,7 +18,8 @@ from openeval.core.benchmark.criteria import (
     scaled,
 )
 from openeval.core.benchmark.judge_names import criterion_ids
-from openeval.core.benchmark.returned_tags import sole_tags
+from openeval.core.benchmark.returned_tags import returned_tags
+from openeval.core.benchmark.tags import ReturnedTags
 from openeval.core.codec import Json
 from openeval.core.errors import InputError
 from openeval.core.extensions.members import member
@@ -68,13 +69,13 @@ class FunctionJudge(Judge):
             return {"scores": {self.name: bare}, "tags": returned["tags"]}
         return {"scores": {self.name: returned}}
 
-    def known_tags(self) -> list[str]:
-        """List its tags, if its source shows that it gives those and no score."""
+    def returned_tags(self) -> ReturnedTags:
+        """Return the tags that its source shows, if that can be read."""
         try:
             (written,) = ast.parse(dedent(inspect.getsource(self.function))).body
         except (OSError, TypeError, SyntaxError, ValueError):
-            return []
-        return [each.id for each in sole_tags(written) or ()]
+            return ReturnedTags()
+        return returned_tags(written)
 
     def outline(self) -> list[str]:
         """Return what shows of its code, so that an edit is noticed even under one `version`."""

@@ -61,7 +61,10 @@ class Panel:
         self._judges, self._host, self._model, self._wallet = judges, host, model, wallet
         self._notes = SpendingNotes(run, wallet, [JUDGES] if model else [])
         self._criteria: dict[str, dict[str, None]] = {each.name: {} for each in judges}
-        self._tags = {each.name: dict.fromkeys(each.known_tags()) for each in judges}
+        returned = {each.name: each.returned_tags() for each in judges}
+        self._tags = {name: {tag.id for tag in each.tags} for name, each in returned.items()}
+        self._taggers = {name for name, each in returned.items() if each.are_all}
+        """The judges that are known to give tags and no score."""
         self._version: list[object] = [
             model and [model.ref, model.settings],
             [j.outline() for j in judges],
@@ -130,7 +133,10 @@ class Panel:
         for each in results:
             for name, outcome in each.outcomes.items():
                 self._criteria[name] |= dict.fromkeys(outcome.values)
-                self._tags[name] |= dict.fromkeys(stored_tags(outcome.encoded, {}))
+                tags = stored_tags(outcome.encoded, {})
+                self._tags[name].update(tags)
+                if tags and not outcome.values:
+                    self._taggers.add(name)
         self._incomplete += (each for each in results if not each.is_whole)
         self._commit([each for each in results if each.is_whole])
 
@@ -181,12 +187,12 @@ class Panel:
         details = {name: outcome.detail for name, outcome in judged.outcomes.items()}
         for name, criteria in self._criteria.items():
             detail = details.get(name, JudgeDetail(error="The run has nothing to judge."))
-            owed = criteria or ([] if self._tags[name] else [name])
+            owed = criteria or ([] if name in self._taggers else [name])
             unresolved = dict.fromkeys(owed, CriterionScore(None, detail.error or ""))
             for id, score in (unresolved if detail.error else detail.judgment.scores).items():
                 clash = CriterionScore(None, f"Two judges score '{id}'. Give each its own id.")
                 scores[id] = clash if id in scores else replace(score, source=name)
-            untold = dict.fromkeys(self._tags[name], TagValue(None, detail.error or ""))
+            untold = dict.fromkeys(sorted(self._tags[name]), TagValue(None, detail.error or ""))
             for id, tag in (untold if detail.error else detail.judgment.tags).items():
                 twice = TagValue(None, f"Two judges give the tag '{id}'. Give each its own id.")
                 tags[id] = twice if id in tags else replace(tag, source=name)

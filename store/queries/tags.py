@@ -1,6 +1,7 @@
 """The tags that count in a benchmark run. They are read from projections, and from no recording."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Container, Iterator, Mapping
 from functools import cache, cached_property, lru_cache
 from typing import TypeAlias
 
@@ -9,6 +10,7 @@ from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.tags import TagDefinition
 from openeval.core.codec import Address, decode_text, loads
 from openeval.core.events.slots import IMPORTED, Slot, SlotKey
+from openeval.core.scoring.tag_counts import TagKey, count_tags
 from openeval.core.scoring.tags import EffectiveTag, Tags, effective_tags
 from openeval.store.ledger.reader import Reader
 
@@ -42,8 +44,7 @@ class RunTags:
     @cached_property
     def declared(self) -> dict[str, TagDefinition]:
         """The tags that the run's judges declare, by name."""
-        judges = (judge for each in self._definition.folders.values() for judge in each.judges)
-        return {tag.id: tag for judge in judges for tag in judge.tags}
+        return self._definition.declared_tags()
 
     def names(self) -> list[str]:
         """List the tags that the run knows: those declared, and those of selected judgments."""
@@ -60,6 +61,12 @@ class RunTags:
         )
         for slots in map(dict, batches(active)):
             yield from ((key, slots[key], tags) for key, tags in self.of(slots).items())
+
+    def counts(self, cells: Container[tuple[str, str]] | None = None) -> Counter[TagKey]:
+        """Count each model's values, in all slots or in those of some evals and models."""
+        slots = self.scan() if self.exist else ()
+        kept = (each for each in slots if cells is None or each[0][:2] in cells)
+        return count_tags((key.model, tags) for key, _, tags in kept)
 
     def effective(self, slots: Mapping[SlotKey, Slot]) -> dict[SlotKey, dict[str, EffectiveTag]]:
         """Return each slot's tags, with the judges that gave them. Slots share these mappings."""

@@ -1,7 +1,7 @@
 """From a model's percentage down to each quote, and to who selected it."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from openeval.core.codec import loads
@@ -84,6 +84,20 @@ class CriterionTrace:
 
 
 @dataclass(frozen=True)
+class TagTrace:
+    """One repetition's tag, with what stands behind it."""
+
+    tag: str
+    repetition: int
+    value: str | None
+    """None is unresolved."""
+    reason: str
+    evidence: Sequence[Citation] = ()
+    eval_run: str | None = None
+    judge_run: str | None = None
+
+
+@dataclass(frozen=True)
 class EvalTrace:
     """One eval's share of a model's score."""
 
@@ -94,6 +108,7 @@ class EvalTrace:
     criteria: list[CriterionTrace]
     positive_weight: float = 0
     """Of the criteria that apply: what its points are divided by."""
+    tags: list[TagTrace] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -196,7 +211,20 @@ class _Tracer:
                 criteria.append(CriterionTrace(name, label, value, scores, weight))
         points = Bounds(cell.lower * share, cell.upper * share, cell.coverage * share)
         score = eval_score(model.model, cell)
-        return EvalTrace(found.eval, score, points, criteria, cell.positive_weight)
+        tags = [] if self._criterion else list(self._tags(slots, views))
+        return EvalTrace(found.eval, score, points, criteria, cell.positive_weight, tags)
+
+    def _tags(
+        self, slots: Mapping[SlotKey, Slot], views: Mapping[str | None, EvalRunView]
+    ) -> Iterator[TagTrace]:
+        for key, names in self._views.tags.effective(slots).items():
+            run = views.get(slots[key].eval_run)
+            for name in names:
+                if run is None:
+                    yield TagTrace(name, key.repetition, None, "It is not recorded yet.")
+                else:
+                    tag, by = run.tag_of(name), (run.id, run.tagged_by.get(name))
+                    yield TagTrace(name, key.repetition, tag.value, tag.reason, tag.evidence, *by)
 
     def _score(self, key: SlotKey, slot: Slot, run: EvalRunView | None, name: str) -> ScoreTrace:
         if run is None:

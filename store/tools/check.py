@@ -1,6 +1,6 @@
 """Validate a benchmark's files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import webencodings
 
@@ -34,6 +34,8 @@ class CheckReport:
     criteria: int
     fixed: list[str]
     notices: list[str]
+    tags: dict[str, list[str]] = field(default_factory=dict)
+    """Each declared tag, with the values that it may have."""
 
 
 def check(session: Session, *, fix: bool = False) -> CheckReport:
@@ -83,6 +85,7 @@ def check(session: Session, *, fix: bool = False) -> CheckReport:
         sum(len(judge.criteria or ()) for judge in judges),
         fixed,
         benchmark.notices,
+        {name: list(tag.values) for name, tag in definition.declared_tags().items()},
     )
 
 

@@ -33,6 +33,7 @@ def judgment(visit: Visit) -> Response:
         sides=sides,
         differing=_differing(first, last),
         criteria=list({**first.scores, **last.scores}),
+        tags=list({**first.tags, **last.tags}),
         paths=paths,
         path=path,
         source=source,
@@ -47,8 +48,8 @@ def _source_paths(first: JudgeRunView, last: JudgeRunView) -> list[str]:
 
 
 def _differing(first: JudgeRunView, second: JudgeRunView) -> set[str]:
-    shared = first.scores.keys() & second.scores.keys()
-    return {name for name in shared if first.scores[name].value != second.scores[name].value}
+    old, new = first.given(), second.given()
+    return {name for name in old.keys() & new.keys() if old[name].value != new[name].value}
 
 
 def _side(visit: Visit, name: str) -> ComparedJudgment:

@@ -7,7 +7,7 @@ from pathlib import Path
 from openeval import InputError, JudgeFile, read_text
 from openeval.plugins._shared.variables import named_variables
 from openeval.plugins.judges.frozen_copy import could_be_file
-from openeval.unstable import ModelRef, declared_criteria, files_under, sole_tags
+from openeval.unstable import ModelRef, ReturnedTags, declared_criteria, files_under, returned_tags
 
 _PATH_CALLS = ("Path", "join", "joinpath", "listdir", "insert", "append")
 
@@ -49,15 +49,15 @@ def declaration(path: Path, root: Path) -> JudgeFile:
         raise InputError(error.message, path, line) from None
     needs, imports = _needs(path, module, root)
     variables = named_variables(path, needs, root)
-    tags = sole_tags(bindings[0]) if len(bindings) == 1 and not criteria else None
+    returned = returned_tags(bindings[0]) if len(bindings) == 1 else ReturnedTags()
     return JudgeFile(
-        criteria if tags is None else (),
+        () if returned.are_all and not criteria else criteria,
         bool(uses_model),
         needs=needs,
         imports=imports,
         packages=variables,
         model=model,
-        tags=tags or (),
+        tags=returned.tags,
     )
 
 

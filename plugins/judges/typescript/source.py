@@ -12,7 +12,7 @@ from openeval.plugins._shared.typescript.tokens import Token, tokenize
 from openeval.plugins._shared.variables import named_variables
 from openeval.plugins.judges.frozen_copy import could_be_file
 from openeval.plugins.judges.typescript.packages import package_states
-from openeval.plugins.judges.typescript.tags import sole_tags
+from openeval.plugins.judges.typescript.tags import returned_tags
 from openeval.unstable import declared_criteria, files_under, read_bytes
 
 _FINDS_FILES = re.compile("(?i)readdir|opendir|glob|exists|statSync")
@@ -37,9 +37,9 @@ def declaration(path: Path, root: Path) -> JudgeFile:
     graph = import_graph(path.name, read)
     needs = _needs(graph, path, root)
     packages = package_states(graph.packages, path.parent) | named_variables(path, needs, root)
-    if not criteria and (tags := sole_tags(graph, tokens)) is not None:
-        return JudgeFile((), needs=needs, packages=packages, tags=tags)
-    return JudgeFile(criteria, needs=needs, packages=packages)
+    returned = returned_tags(graph, tokens)
+    criteria = () if returned.are_all and not criteria else criteria
+    return JudgeFile(criteria, needs=needs, packages=packages, tags=returned.tags)
 
 
 def _needs(graph: ImportGraph, entry: Path, root: Path) -> list[Path]:

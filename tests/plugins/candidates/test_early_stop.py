@@ -12,6 +12,7 @@ from support.agents import JUDGE, opencode, plays, run_once, write_benchmark
 from support.bench import wait_until
 from support.model_server import calls, fails, says
 from support.plugins import site as site
+from support.tagging import RUBRIC as TAG_RUBRIC
 from support.viewing import viewing
 
 RUBRIC = "# Care\n\n## Criterion: careful — Drops no table\n0 once a table is dropped.\n"
@@ -86,6 +87,20 @@ def test_an_agent_that_fails_in_its_third_step_is_stopped(bench, server):
         said = " ".join(bench.cli(*command).stdout.split())
         assert f"Stopped early after {asked} steps" in said and "the saving is not known" in said
         assert f"decided, $0.0020, checkpoint {cited.recording[:12]}" in said
+
+
+def test_a_judge_of_tags_alone_makes_no_check_and_needs_no_new_run(bench, server, stopped):
+    bench.write({"judge.md": TAG_RUBRIC})
+    bench.write({"judge.py": 'def judge(ctx):\n    return {"tags": {"end": ctx.run.state}}\n'})
+    assert [action for action, _ in planned(bench)] == ["judge", "judge"]
+    tag = {"value": "none", "reason": "Seen.", "evidence": [{"kind": "tool", "id": "t3"}]}
+    tags = calls("submit_judgment", {"tags": {"failure": tag}})
+    server.judge = lambda request: tags if "## Tag" in request.text else careful(request)
+    server.candidate = steps(200)
+    assert bench.results.run(new=True).ok
+    (run,) = bench.results.list(selected=True)
+    assert (run.scores, run.tags) == ({"careful": 0}, {"end": "stopped", "failure": "none"})
+    assert sum("## Tag" in request.text for request in server.requests) == 1
 
 
 def test_final_only_finishes_a_stopped_run_and_shows_the_saving(bench, server, stopped):
