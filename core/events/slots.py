@@ -7,6 +7,8 @@ from openeval.core.codec import Address, restore
 
 IMPORTED = "imported"
 """The judge that stands for another tool's scores."""
+EVALUATED = "evaluate"
+"""The `source` of the eval runs that `evaluate` makes."""
 RECORDING = ""
 """The key, beside judge names, under which `Slot.pins` holds the choice of an eval run."""
 

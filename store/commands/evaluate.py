@@ -10,7 +10,7 @@ from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.ids import clean_id
 from openeval.core.events.payloads import EvalRun
-from openeval.core.events.slots import IMPORTED, Slot
+from openeval.core.events.slots import EVALUATED, IMPORTED, Slot
 from openeval.core.importing.records import MAX_NAME
 from openeval.core.models.cost import Cost
 from openeval.core.models.types import ModelConfig
@@ -23,7 +23,7 @@ from openeval.store.evaluating.calls import awaited, width
 from openeval.store.evaluating.cases import Cases, read_cases
 from openeval.store.evaluating.judges import Judges, function_judges
 from openeval.store.evaluating.judgments import Panel
-from openeval.store.evaluating.recordings import SOURCE, Subject, record_cases
+from openeval.store.evaluating.recordings import Subject, record_cases
 from openeval.store.evaluating.report import Evaluation, evaluation
 from openeval.store.evaluating.weights import adopt_criteria, given_criteria, refuse_unscored
 from openeval.store.homes.outline import has_benchmark
@@ -152,7 +152,7 @@ def _select(
         if key not in slots and slot.active and slot.eval_run and slot.group == subject.group
     }
     for each in writer.eval_runs(left).values():
-        if each.source == SOURCE:
+        if each.source == EVALUATED:
             slots[left[each.id]] = replace(old[left[each.id]], active=False)
     changed = ((key, slot) for key, slot in slots.items() if slot != old.get(key))
     writer.select(run.id, "recorded", changed, reason)

@@ -14,6 +14,7 @@ from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.ids import derived_id, rising_id
 from openeval.core.events.payloads import EvalRun
+from openeval.core.events.slots import EVALUATED
 from openeval.core.importing.records import ImportedRun
 from openeval.core.recording.recorder import Recorder
 from openeval.core.running.conversations import last_answer, open_conversation
@@ -34,8 +35,6 @@ from openeval.store.session import Session, ensure_run
 
 Item = TypeVar("Item")
 
-SOURCE = "evaluate"
-"""The `source` of the eval runs that `evaluate` makes."""
 _COMMIT_EVERY_S = 0.25
 
 
@@ -86,7 +85,7 @@ def record_cases(
             return
         with session.ledger.write(operation) as writer:
             ensure_run(writer, run)
-            reading = Reading(writer, run.id, SOURCE, Secrets(writer, operation.secrets()))
+            reading = Reading(writer, run.id, EVALUATED, Secrets(writer, operation.secrets()))
             stored = [_stored(reading, each, ids[each.eval, each.repetition or 1]) for each in made]
             writer.append(run.id, *with_extracts(writer, stored))
         runs.update({(each.eval, each.repetition): each for each in stored})

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.calibration.wordings import written_criteria
 from openeval.core.events.payloads import EvalRun
+from openeval.core.events.slots import EVALUATED
 from openeval.core.recording.evidence import item_text
 from openeval.core.recording.model import Message, NativeEvent, Recording, ToolCall
 from openeval.core.recording.workspace import Workspace
 from openeval.core.text import as_text
-from openeval.store.evaluating.recordings import SOURCE
 from openeval.store.labels.case_values import named_values
 from openeval.store.ledger.reader import Reader
 
@@ -58,7 +58,7 @@ def exhibit_of(reader: Reader, catalog: Catalog, run: EvalRun) -> Exhibit:
         work.append(Part("the run ended as", run.state.replace("_", " ")))
     of = catalog.eval(run.eval)
     # A run that we made holds its case's row. Any other holds what its source left there.
-    is_ours = run.prompt or run.source == SOURCE
+    is_ours = run.prompt or run.source == EVALUATED
     data = of.candidates_row or (
         recording.data if is_ours else named_values(recording.data, of, reader.blob)
     )
