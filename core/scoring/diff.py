@@ -10,6 +10,8 @@ from openeval.core.html_tables import html_notes, html_table
 from openeval.core.scoring.aggregate import Bounds, ModelScore
 from openeval.core.scoring.reweighting import WeightChange
 from openeval.core.scoring.statistics.totals import signed_points
+from openeval.core.scoring.tag_counts import TagChange
+from openeval.core.scoring.tags import tag_text
 from openeval.core.scoring.weighting import penalty_mark
 
 Cause = Literal[
@@ -162,6 +164,8 @@ class Diff:
     notes: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     """Why the filter may not hold what was meant. While there is one, no gate passes."""
+    tags: list[TagChange] = field(default_factory=list)
+    """The counts of tags' values that moved."""
 
     def name(self, model: str) -> str:
         """Return a model's display name, or else its id."""
@@ -177,6 +181,14 @@ class Diff:
             rows += [[f"  {CAUSES[cause]}", "", "", signed_points(by)] for cause, by in parts]
         return rows
 
+    def tags_table(self) -> list[list[str]]:
+        """Return a heading, then a row for each count of a tag's value that moved."""
+        rows = [["Model", "Tag", "Value", "Before", "After", "Change"]]
+        for each in self.tags:
+            counts = [f"{each.before:,}", f"{each.after:,}", f"{each.after - each.before:+,}"]
+            rows.append([self.name(each.model), each.tag, tag_text(each.value), *counts])
+        return rows
+
     def _repr_html_(self) -> str:
         """Show it as tables in a notebook."""
         rows = [["Eval", "Model", "Criterion", "Before", "After", "Cause"]]
@@ -184,7 +196,8 @@ class Diff:
             scores = [score_text(side.value) for side in (each.before, each.after)]
             rows.append([each.eval, self.name(each.model), each.label, *scores, CAUSES[each.cause]])
         flips = html_table(rows, "Flipped verdicts") if self.flips else ""
-        return html_table(self.totals_table()) + html_notes(self.notes) + flips
+        tags = html_table(self.tags_table(), "Tags") if self.tags else ""
+        return html_table(self.totals_table()) + html_notes(self.notes) + tags + flips
 
     def drops(self, points: float) -> list[ModelChange]:
         """Return the models that fell by more than `points`, or have vanished.

@@ -75,6 +75,9 @@ def changes(diff: Diff, reasons: bool) -> Iterator[Table]:
         moved.append([diff.name(each.model), *sides, str(each), why])
     since = diff.before.label or f"position {diff.before.position}"
     yield Table(f"Since {since}", ["Model", "Before", "After", "Change", "Why"], moved, range(1, 4))
+    if diff.tags:
+        heading, *counts = diff.tags_table()
+        yield Table("Runs by tag", heading, counts, range(3, 6))
     flips = [
         [
             *(flip.eval, diff.name(flip.model), flip.label, str(flip.repetition)),

@@ -1,7 +1,7 @@
 """What explains a diff: the flipped verdicts, the edited files, and who did what."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from difflib import unified_diff
 from functools import cache
@@ -14,8 +14,10 @@ from openeval.core.events.slots import RECORDING, Slot, SlotKey
 from openeval.core.judging.judgment import JudgeDetail
 from openeval.core.scoring.attribution import Choices, DiffState, changed_judges
 from openeval.core.scoring.diff import Action, ActionKind, FileChange, Flip, FlipSide, Side
+from openeval.core.scoring.tag_counts import TagChange, tag_changes
 from openeval.store.db import schema as tables
 from openeval.store.ledger.reader import Reader
+from openeval.store.queries.tags import RunTags
 
 _LONGEST_COMPARED = 1 << 20
 _MOST_STEPS = 5_000_000
@@ -78,6 +80,14 @@ def _note_choices(
         changed[RECORDING] = by_hand or returned
     for part, chosen in changed.items():
         (parts.add if chosen else parts.discard)((key, part))
+
+
+def moved_tags(
+    places: Sequence[DiffPoint], cells: Container[tuple[str, str]] | None
+) -> list[TagChange]:
+    """Compare the counts of tags' values at two points, in all slots or in some cells."""
+    sides = (RunTags(each.reader, each.run, each.at, each.definition) for each in places)
+    return tag_changes(*(tags.counts(cells) for tags in sides))
 
 
 def with_reasons(

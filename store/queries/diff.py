@@ -17,7 +17,13 @@ from openeval.core.scoring.tally import Values
 from openeval.core.slicing.filters import Condition, Where, parse_filter
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.reader import Reader
-from openeval.store.queries._diff_details import DiffPoint, file_changes, read_actions, with_reasons
+from openeval.store.queries._diff_details import (
+    DiffPoint,
+    file_changes,
+    moved_tags,
+    read_actions,
+    with_reasons,
+)
 from openeval.store.queries._diff_filter import diff_filter
 from openeval.store.queries._lookup import Point, position_of, results_position
 from openeval.store.queries.scores import eval_scores, narrowed, override_values, tallies_of
@@ -115,6 +121,8 @@ def _diff(
     files = file_changes(old.definition, new.definition, blob)
     names = shown_names(new.definition, (each.model for each in models))
     found = Diff(before.side, after.side, models, flips, files, actions, names, weights)
+    if keys or old.definition != new.definition:  # Else no tag has moved, and none is counted.
+        found = replace(found, tags=moved_tags(places, kept.cells if kept else None))
     if kept is None:
         return found
     return replace(found, where=list(map(str, conditions)), notes=kept.notes, faults=kept.faults)

@@ -366,7 +366,7 @@ def _only(view: EvalRunView, criteria: set[str]) -> EvalRunView:
     judgments = []
     for each in view.judgments:
         scores = {name: score for name, score in each.scores.items() if name in criteria}
-        if scores or not each.scores:
+        if scores or each.tags or not each.scores:
             judgments.append(
                 replace(each, scores=scores, value=Judgment(scores).weighted(view.weights))
             )

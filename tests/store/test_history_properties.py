@@ -1,6 +1,7 @@
 """Random sequences of operations keep every promise of the ledger."""
 
 import random
+from collections import Counter
 from math import fsum
 
 import pytest
@@ -19,6 +20,7 @@ class Coin:
 
     def __init__(self, chance):
         self.chance, self.crashed, self.weights, self.calls = chance, False, {}, 0
+        self.tags = [{"why": "luck"}, {"why": "fate", "how": "well"}, {}, {"why": None}, {}]
 
     def criteria(self, options):
         declared = {
@@ -42,7 +44,8 @@ class Coin:
             "scores": {
                 name: self.chance.choice(values + ["n/a"] * 3 * (name in optional))
                 for name in options["ids"]
-            }
+            },
+            "tags": self.tags[self.calls % len(self.tags)],
         }
 
 
@@ -54,7 +57,7 @@ class Player:
         self.chance, self.coin = random.Random(seed), Coin(random.Random(seed))
         self.results.registry.put("judges", self.coin)
         self.prompts, self.repetitions, self.ids, self.declared = {"a": 0}, 2, ["x"], True
-        self.points, self.steps = {}, []
+        self.points, self.steps, self.tags = {}, [], {}
         self.owed = {"composition"}
         """The causes of the work that earlier moves have left to the next whole run."""
         self.reverted, self.is_weighted, self.optional = False, is_weighted, []
@@ -162,6 +165,7 @@ class Player:
         self.results.revert(point)
         card = self.results.scores(by="criterion")
         assert (card.models, card.rows) == (self.points[point].models, self.points[point].rows)
+        assert self.listed_tags() == self.tags[point]
         self.owed, self.reverted = set(BY_RUNNING), True
         return BY_HAND
 
@@ -180,15 +184,26 @@ class Player:
             if self.coin.crashed:
                 self.owed |= {"rejudged"} | causes & {"judge_edited"}
             card = self.results.scores(by="criterion")
-            self.points[card.position] = card
+            self.points[card.position], self.tags[card.position] = card, self.listed_tags()
             self.steps.append((start, move.__name__, causes))
             self.check_listing()
             for before in {start, self.chance.choice(list(self.points))} - {0}:
                 self.check_diff(before, card.position)
 
+    def listed_tags(self, as_of=None):
+        """Counts the values that are resolved."""
+        runs = self.results.list(selected=True, as_of=as_of)
+        return Counter((run.model, *tag) for run in runs for tag in run.tags.items() if tag[1])
+
     def check_listing(self):
         """`list` and `why` give each slot the same scores."""
         listed = {run.id: run.scores for run in self.results.list(selected=True)}
+        if listed:
+            run = self.results.show(max(listed))
+            given = {n: t.value for j in run.judgments if j.selected for n, t in j.tags.items()}
+            assert run.tags == (
+                given if any(j.selected for j in run.judgments) else dict.fromkeys(run.tags)
+            )
         for model in self.results.why().models:
             for criterion in (c for each in model.evals for c in each.criteria):
                 for score in criterion.scores:
@@ -208,6 +223,9 @@ class Player:
         if any("overrode" in each.did for each in diff.actions):
             allowed.add("override")  # A copy of another eval's run brings its overrides.
         assert shown <= allowed, (shown, span)
+        was, now = self.tags[before], self.tags[after]
+        moved = {(t.model, t.tag, t.value): (t.before, t.after) for t in diff.tags if t.value}
+        assert moved == {key: (was[key], now[key]) for key in was | now if was[key] != now[key]}
         assert diff.weights or "weights" not in shown
         for side, point in (("before", before), ("after", after)):
             claimed = {
@@ -233,4 +251,5 @@ def test_live_equals_replay_and_the_past_stands_and_diffs_name_the_right_causes(
     for _ in ("live", "rebuilt"):
         for position, card in player.points.items():
             assert bench.results.scores(by="criterion", as_of=position) == card
+            assert player.listed_tags(position) == player.tags[position]
         bench.results.rebuild()
