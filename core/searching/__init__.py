@@ -1,0 +1,1 @@
+"""Finding a text in recordings and in judges' reasons."""
