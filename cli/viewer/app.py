@@ -23,6 +23,7 @@ from openeval.cli.viewer.pages import (
     results,
     review,
     runs,
+    search,
     trace,
 )
 from openeval.cli.viewer.requests import Handler, RequestHandler
@@ -44,6 +45,8 @@ PAGES: dict[str, Handler] = {
     "/run/metrics": eval_run.metrics,
     "/run/judgments": eval_run.judgments,
     "/run/files": files.files,
+    "/search": search.search,
+    "/search/more": search.more,
     "/judgment": judgments.judgment,
     "/history": history.history,
     "/changes": history.changes,

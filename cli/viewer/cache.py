@@ -11,6 +11,7 @@ from openeval.store.ledger.reader import Reader
 from openeval.store.live.operations import HistoryStep, OperationLog, steps_of
 from openeval.store.live.score_cache import ScoreCache
 from openeval.store.queries.diff import diff_between
+from openeval.store.queries.matching import MatchingRuns
 
 _RECORDINGS_KEPT = 3
 
@@ -70,4 +71,5 @@ class Cache:
         self._last_diff: dict[tuple[object, ...], Diff] = {}
         self._titles: dict[Address | None, tuple[str, str]] = {}
         self.scores = ScoreCache()
+        self.searched_among: dict[tuple[object, ...], MatchingRuns] = {}
         self._recordings: dict[Address, Recording] = {}

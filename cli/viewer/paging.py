@@ -7,6 +7,9 @@ from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 
+_ALL_OFFERED = 12
+_NEAR = 3
+
 
 @dataclass(frozen=True)
 class Page(Generic[Item]):
@@ -28,3 +31,13 @@ class Page(Generic[Item]):
     @property
     def count(self) -> int:
         return ceil(self.total / self.size)
+
+    @property
+    def numbers(self) -> list[int | None]:
+        """The pages to offer: both ends and those near this one. None stands for a gap."""
+        near = range(max(1, self.number - _NEAR), min(self.count, self.number + _NEAR) + 1)
+        if self.count <= _ALL_OFFERED:
+            near = range(1, self.count + 1)
+        before = [1, None if near.start > 3 else 2][: near.start - 1]
+        after = [self.count, None if near.stop < self.count - 1 else self.count - 1]
+        return [*before, *near, *reversed(after[: self.count + 1 - near.stop])]

@@ -1,10 +1,12 @@
-"""A cited passage, with as much around it as a page has room for."""
+"""A cited or found passage, with as much around it as a page has room for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from openeval.core.codec import compact
 from openeval.core.recording.citations import Citation
 from openeval.core.recording.evidence import CURRENT_RENDERING, Evidence
+from openeval.core.searching.passages import PASSAGE_CHARACTERS, Found
+from openeval.core.searching.query import Query
 
 _CONTEXT_CHARACTERS = 2000
 
@@ -18,11 +20,31 @@ class Passage:
     after: str
     cut_before: int
     cut_after: int
+    further: tuple[tuple[str, str], ...] = ()
+    """Later matches, each with the text after it. `after` then ends at the first of them."""
 
 
 def passage(evidence: Evidence, citation: Citation) -> Passage:
     """`evidence` is the recording, or the checkpoint, that the citation names."""
     text = evidence.text(compact(citation), citation.rendering or CURRENT_RENDERING)
-    start, end = citation.span or (0, 0)
+    return _around(text, *(citation.span or (0, 0)))
+
+
+def found_passage(query: Query, found: Found) -> Passage:
+    """Return a search's passage, with each of its matches."""
+    shown = _around(found.text, found.start, min(found.end, found.start + PASSAGE_CHARACTERS))
+    window, taken = shown.before + shown.quote + shown.after, len(shown.before + shown.quote)
+    # The cut would pass for the end of a line or a word.
+    last = len(window) - bool(shown.cut_after)
+    spans = [(start, end) for start, end in query.spans(window) if start >= taken and end <= last]
+    starts = [*(start for start, _ in spans), len(window)]
+    further = tuple(
+        (window[start:end], window[end:until])
+        for (start, end), until in zip(spans, starts[1:], strict=True)
+    )
+    return replace(shown, after=window[taken : starts[0]], further=further)
+
+
+def _around(text: str, start: int, end: int) -> Passage:
     first, last = max(0, start - _CONTEXT_CHARACTERS), min(len(text), end + _CONTEXT_CHARACTERS)
     return Passage(text[first:start], text[start:end], text[end:last], first, len(text) - last)

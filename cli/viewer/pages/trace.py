@@ -1,8 +1,9 @@
-"""An eval run's messages and tool calls, and the passage that a citation names."""
+"""An eval run's messages and tool calls, and the passage that a citation or a search names."""
 
 from starlette.responses import PlainTextResponse, Response
 
 from openeval.cli.viewer.pages.eval_run import load, render_tab
+from openeval.cli.viewer.pages.search import in_trace
 from openeval.cli.viewer.paging import Page
 from openeval.cli.viewer.passages import passage
 from openeval.cli.viewer.visit import Visit
@@ -10,7 +11,8 @@ from openeval.core.codec import compact
 from openeval.core.errors import InputError
 from openeval.core.recording.citations import Citation
 from openeval.core.recording.evidence import CURRENT_RENDERING, item_text
-from openeval.core.recording.model import Item, Message, NativeEvent, Recording
+from openeval.core.recording.model import Message, ToolCall
+from openeval.core.recording.reading import readable, shown_items, tool_fields
 from openeval.core.reporting.views import EvalRunView
 
 _ITEMS_A_PAGE = 60
@@ -19,7 +21,7 @@ _ITEMS_A_PAGE = 60
 def trace(visit: Visit) -> Response:
     run = load(visit, visit.url.get("id"))
     recording = visit.recording(run.recording)
-    items, response = _shown_items(recording)
+    items, response = shown_items(recording)
     number, index, cited = visit.url.number("page"), None, None
     if citation := _citation(visit, run):
         evidence = visit.evidence(citation.recording or run.recording)
@@ -30,6 +32,10 @@ def trace(visit: Visit) -> Response:
         if index is not None and is_checkpoint and cited.quote not in item_text(items[index]):
             index = None
         number = number if index is None else index // _ITEMS_A_PAGE + 1
+    finding = None if citation else in_trace(visit, run.id, items)
+    if finding and finding.passage and not visit.url.get("page"):
+        cited, index = finding.passage, finding.index
+        number = 1 if index is None else index // _ITEMS_A_PAGE + 1
     return render_tab(
         visit,
         run,
@@ -39,6 +45,9 @@ def trace(visit: Visit) -> Response:
         citation=citation,
         cited=cited,
         cited_index=index,
+        finding=finding,
+        readable=readable,
+        tool_fields=tool_fields,
     )
 
 
@@ -51,30 +60,14 @@ def whole_text(visit: Visit) -> Response:
         evidence = visit.evidence(citation.recording or run.recording)
         text = evidence.text(compact(citation), citation.rendering or CURRENT_RENDERING)
     else:
-        items, _ = _shown_items(visit.recording(run.recording))
+        items, _ = shown_items(visit.recording(run.recording))
         if (index := visit.url.number("item", 0)) >= len(items):
             raise InputError(f"The trace has {len(items)} items.")
         text = item_text(items[index])
     return PlainTextResponse(text.encode(errors="backslashreplace"))
 
 
-def _shown_items(recording: Recording) -> tuple[list[Item], int | None]:
-    """Messages and tool calls, and which of them is the response. It is added if none is."""
-    items: list[Item] = [
-        item
-        for item in recording.items
-        if not isinstance(item, NativeEvent) and (not isinstance(item, Message) or item.text)
-    ]
-    if not (response := recording.response):
-        return items, None
-    for index in reversed(range(len(items))):
-        item = items[index]
-        if isinstance(item, Message) and item.role == "assistant" and item.text == response:
-            return items, index
-    return [*items, Message("", "assistant", response)], len(items)
-
-
-def _index_of(citation: Citation, items: list[Item]) -> int | None:
+def _index_of(citation: Citation, items: list[Message | ToolCall]) -> int | None:
     named = (citation.kind, citation.id)
     return next((n for n, item in enumerate(items) if (item.kind, item.id) == named), None)
 
