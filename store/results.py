@@ -37,6 +37,7 @@ from openeval.store.queries.frame import frame
 from openeval.store.queries.log import log
 from openeval.store.queries.plugins import plugins
 from openeval.store.queries.runs import runs
+from openeval.store.queries.search import search
 from openeval.store.queries.verify import verify
 from openeval.store.queries.why import why
 from openeval.store.session import Session
@@ -72,6 +73,7 @@ class Results(Session):
     runs = runs
     list = list_eval_runs
     show = show
+    search = search
     log = log
     plugins = plugins
     export = export

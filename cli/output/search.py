@@ -25,7 +25,9 @@ def print_matches(found: Iterable[list[SearchMatch]], result: SearchResult, all:
         runs_shown = count(result.eval_runs, "eval run")
         tell(f"Stopped after {passages} in {runs_shown}. There are more: --limit 0 shows them all.")
     else:
-        tell(f"{passages} in {result.eval_runs:,} of {among}." if first else f"No match in {among}.")
+        tell(
+            f"{passages} in {result.eval_runs:,} of {among}." if first else f"No match in {among}."
+        )
     if first:
         tell(f"`openeval show {first.eval_run} --full` prints the first run, with [{first.item}].")
     elif not all:

@@ -1,6 +1,6 @@
 """Scans eval runs for a query, in the log's order. It keeps no text, so `redact` misses none."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -60,7 +60,7 @@ class Scan:
     """Whether to search the eval runs and judgments that are not selected, too."""
     among: Collection[str] | None = None
     """The ids of the eval runs that a filter leaves."""
-    models: Collection[str] | None = None
+    keeps_model: Callable[[str], bool] | None = None
 
     def steps(self, after: int = 0) -> Iterator[Step]:
         """Search each eval run that was recorded after a position."""
@@ -71,7 +71,7 @@ class Scan:
                 for each in subjects
                 if (self.everything or each.judgments is not None)
                 and (self.among is None or each.run.id in self.among)
-                and (self.models is None or each.run.model in self.models)
+                and (self.keeps_model is None or self.keeps_model(each.run.model))
             ]
             for some in _by_size(wanted):
                 yield from self._search(some)

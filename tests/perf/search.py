@@ -35,7 +35,10 @@ SEARCHES = {
 def fill(results, size):
     chance = random.Random(0)
     letters = "etaoinshrdlucmfw"
-    words = ["the", *("".join(chance.choices(letters, k=chance.randint(2, 9))) for _ in range(9000))]
+    words = [
+        "the",
+        *("".join(chance.choices(letters, k=chance.randint(2, 9))) for _ in range(9000)),
+    ]
     weights = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
     prose = " ".join(chance.choices(words, cum_weights=weights, k=2_000_000))
 
@@ -44,13 +47,17 @@ def fill(results, size):
 
     def recorded(writer, n):
         prompt, answer = text(600), f"It’s done, with refund {n}. {text(600)}"
-        calls = [ToolCall(f"t{c}", "find", input={"q": text(60)}, content=text(1400)) for c in "123"]
+        calls = [
+            ToolCall(f"t{c}", "find", input={"q": text(60)}, content=text(1400)) for c in "123"
+        ]
         items = [Message("m0", "user", prompt), Message("m1", "assistant", text(900)), *calls]
         stored = Recording(prompt, answer, [*items, Message("m2", "assistant", answer)]).encode()
         key = (f"task/{n // 10}", f"lab/model-{n % 10}", 1)
         run = EvalRun(new_id("eval"), *key, recording=writer.put(stored), size=len(stored))
         detail = writer.put(JudgeDetail(Judgment({"good": CriterionScore(1, text(300))})).encode())
-        return run, JudgeRun(rising_id("judge"), run.id, IMPORTED, scores={"good": 1}, detail=detail)
+        return run, JudgeRun(
+            rising_id("judge"), run.id, IMPORTED, scores={"good": 1}, detail=detail
+        )
 
     with results.write() as writer:
         writer.append("run_big", BenchmarkRunCreated())

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from time import monotonic
 from typing import Literal, NamedTuple
 
@@ -84,16 +85,15 @@ def more(visit: Visit) -> Later:
     if (url := visit.url).private:
         raise InputError("The privacy switch hides recorded text.")
     among, names = _among(visit), visit.display_names
-    models = None if all(map(visit.shows, names)) else set(filter(visit.shows, names))
     after = url.number("resume", url.number("after", 0))
     stretch = _Stretch(after, url.number("runs", 0), url.number("passages", 0))
 
     def scan() -> Response:
-        ids = set(among.eval_runs) if among else None
+        ids, shows = set(among.eval_runs) if among else None, cache(visit.shows)
         try:
             query, everything = _query(visit), bool(url.get("all"))
             with visit.session.ledger.read() as reader:
-                _advance(stretch, Scan(reader, visit.run, visit.at, query, everything, ids, models))
+                _advance(stretch, Scan(reader, visit.run, visit.at, query, everything, ids, shows))
         except InputError as error:
             stretch.error = str(error)
         status = 400 if stretch.error and url.path == "/search" else 200
