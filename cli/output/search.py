@@ -24,10 +24,10 @@ def print_matches(found: Iterable[list[SearchMatch]], result: SearchResult, all:
     if result.more:
         runs_shown = count(result.eval_runs, "eval run")
         tell(f"Stopped after {passages} in {runs_shown}. There are more: --limit 0 shows them all.")
+    elif first:
+        tell(f"{passages} in {result.eval_runs:,} of {among}.")
     else:
-        tell(
-            f"{passages} in {result.eval_runs:,} of {among}." if first else f"No match in {among}."
-        )
+        tell(f"No match in {among}.")
     if first:
         tell(f"`openeval show {first.eval_run} --full` prints the first run, with [{first.item}].")
     elif not all:

@@ -2,6 +2,9 @@
 
 import re
 
+import pytest
+from playwright.sync_api import expect
+
 from openeval.cli.viewer.paging import Page
 
 
@@ -59,3 +62,45 @@ def test_page_numbers_rise_and_mark_each_gap():
                     assert offered[n + 1] - offered[n - 1] > 2
                 else:
                     assert offered[n - 1] in (None, each - 1)
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_a_match_opens_at_its_passage_and_the_address_keeps_the_place(bench, viewer, page, width):
+    said = {n: f"Step {n} went as planned." for n in range(501)}
+    said[130] = "The Walrus arrives. " + "Nothing happens.\n" * 200 + "The walrus leaves."
+    said[470] = "One more walrus, and another walrus."
+    turns = [{"role": ("assistant", "user")[n % 2], "content": text} for n, text in said.items()]
+    bench.record("No such animal.", eval="short")
+    bench.results.record(eval="long", model="my/agent", messages=turns)
+    page.set_viewport_size({"width": width, "height": 700})
+    page.goto(viewer.link())
+
+    def shows(passage, number, words):
+        expect(page.get_by_label("Passages")).to_contain_text(f"Passage {passage} of 3")
+        expect(page.locator(".numbers [aria-current]").first).to_have_text(number)
+        expect(page.locator(".cited mark")).to_have_text(words)
+        expect(page.locator(".cited mark").first).to_be_in_viewport()
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+    page.get_by_label("Screens").get_by_text("Search").click()
+    page.locator("#search").fill("walrus")
+    page.keyboard.press("Enter")
+    expect(page.locator("#found")).to_contain_text("3 passages in 1 run.")
+    page.locator(".hit .citation").nth(1).click()
+    shows(2, "3", ["walrus"])
+    page.get_by_role("link", name="Later").click()
+    shows(3, "8", ["walrus", "walrus"])
+    page.reload()
+    shows(3, "8", ["walrus", "walrus"])
+    page.get_by_label("Page numbers").first.get_by_text("9").click()
+    expect(page.locator("#item-500")).to_be_attached()
+    page.locator("#search").fill("step 77 ")
+    page.keyboard.press("Enter")
+    expect(page.locator("#item-77 mark")).to_be_in_viewport()
+    for _ in range(2):
+        page.go_back()
+    expect(page.locator("#item-470 mark")).to_have_count(2)
+    for _ in range(2):
+        page.go_back()
+    expect(page.locator("#search")).to_have_value("walrus")
+    expect(page.locator(".hit .citation")).to_have_count(3)

@@ -41,14 +41,14 @@ def test_text_is_found_as_it_was_written_and_nothing_else_is(bench):
 
 
 def test_what_counts_is_searched_and_redacted_text_never_is(bench, each_database):
-    bench.write({"evals/judge.py": JUDGE % "first thought"})
+    bench.write({"judge.py": JUDGE % "first thought"})
     bench.record("old walrus", eval="a", repetition=1)
     before = bench.results.scores().position
     bench.record("yes walrus", eval="a", repetition=1)
     bench.record("yes walrus", eval="b")
     bench.record("no walrus", eval="c")
     bench.results.rejudge()
-    bench.write({"evals/judge.py": JUDGE % "second thought"})
+    bench.write({"judge.py": JUDGE % "second thought"})
     bench.results.rejudge()
     assert [name for name, _ in found(bench, "walrus")] == ["a", "b", "c"]
     assert not found(bench, "old") and not found(bench, "first")
