@@ -46,7 +46,6 @@ PAGES: dict[str, Handler] = {
     "/run/judgments": eval_run.judgments,
     "/run/files": files.files,
     "/search": search.search,
-    "/search/more": search.more,
     "/judgment": judgments.judgment,
     "/history": history.history,
     "/changes": history.changes,

@@ -59,9 +59,11 @@ class Finding:
 
 
 def search(visit: Visit) -> Response | Later:
-    """The page, with the first stretch of its scan."""
+    """The page, with the first stretch of its scan. With `resume`, a later stretch alone."""
     if visit.url.private or not visit.url.get("q"):
         return visit.render("search.html")
+    if visit.url.get("resume"):
+        return _stretch(visit)
     try:
         among = _among(visit)
     except InputError as error:
@@ -70,7 +72,7 @@ def search(visit: Visit) -> Response | Later:
         return visit.render("search.html", 400, notes=(), found=bytes(found.body).decode())
     # The frame needs this request's turn, which the scan must not hold.
     frame = visit.render("search.html", notes=among.remarks if among else (), found=_FOUND)
-    scan = more(visit)
+    scan = _stretch(visit)
 
     def page() -> Response:
         found = scan()
@@ -80,11 +82,8 @@ def search(visit: Visit) -> Response | Later:
     return page
 
 
-def more(visit: Visit) -> Later:
-    """The next stretch of a page's scan."""
-    if (url := visit.url).private:
-        raise InputError("The privacy switch hides recorded text.")
-    among, names = _among(visit), visit.display_names
+def _stretch(visit: Visit) -> Later:
+    url, among, names = visit.url, _among(visit), visit.display_names
     after = url.number("resume", url.number("after", 0))
     stretch = _Stretch(after, url.number("runs", 0), url.number("passages", 0))
 
@@ -96,7 +95,7 @@ def more(visit: Visit) -> Later:
                 _advance(stretch, Scan(reader, visit.run, visit.at, query, everything, ids, shows))
         except InputError as error:
             stretch.error = str(error)
-        status = 400 if stretch.error and url.path == "/search" else 200
+        status = 400 if stretch.error and not url.get("resume") else 200
         return render("search_hits.html", status, url=url, stretch=stretch, names=names)
 
     return scan

@@ -22,7 +22,7 @@ def test_a_scan_in_stretches_and_pages_lists_each_run_once(bench, viewer, monkey
         if "There are no more" in answer.text:
             break
         if "after=" in (path or "") and "Next page" not in answer.text:
-            path = next(link for link in answer.links if link.startswith("/search/more"))
+            path = next(link for link in answer.links if "resume=" in link)
     assert seen == [runs[n] for n in (0, 2, 3, 5)]
     assert sum("2 passages in 2 runs on this page" in text for text in texts) == 2
 
@@ -38,8 +38,8 @@ def test_filters_errors_and_privacy(bench, viewer, monkeypatch):
     for pattern, said in (("(", "not valid"), ("(a|aa)+$", "too long")):
         assert said in viewer.get("/search", 400, q=pattern, regex=1).text
         assert said in viewer.get("/run", id=run.id, q=pattern, regex=1).text
-    for path, status in (("/search", 200), ("/search/more", 400), ("/run", 200)):
-        text = viewer.get(path, status, id=run.id, q="walr", private=1).text
+    for path, more in (("/search", {}), ("/search", {"resume": 1}), ("/run", {})):
+        text = viewer.get(path, id=run.id, q="walr", private=1, **more).text
         assert "walr" not in text and "assage" not in text
 
 
