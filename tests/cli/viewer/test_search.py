@@ -16,7 +16,7 @@ def test_a_scan_in_stretches_and_pages_lists_each_run_once(bench, viewer, monkey
     while path:
         answer = viewer.get(path)
         assert "<b>" not in answer.html
-        seen += re.findall(r'/run\?id=(\w+)"', answer.html)
+        seen += re.findall(r'class="name" href="/run\?id=(\w+)', answer.html)
         texts.append(answer.text)
         path = next((link for link in answer.links if re.search("(resume|after)=", link)), None)
         if "There are no more" in answer.text:
