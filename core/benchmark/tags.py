@@ -20,16 +20,18 @@ class TagDefinition:
     name: str
     values: tuple[str, ...] = ()
     """Those that it may have. Without any, the judge words its own."""
+    optional: bool = False
+    """Whether a judgment may leave it out, as one by code may."""
 
     def encode(self) -> list[Json]:
         """Return the stored form."""
-        return [self.id, self.name, list(self.values)]
+        return [self.id, self.name, list(self.values), self.optional]
 
     @classmethod
     def decode(cls, stored: list[Json]) -> "TagDefinition":
         """Read what `encode` wrote."""
-        tag, name, values = stored
-        return cls(tag, name, tuple(values))
+        tag, name, values, *optional = stored
+        return cls(tag, name, tuple(values), *optional)
 
 
 class ReturnedTags(NamedTuple):
@@ -47,6 +49,6 @@ def tag_id(name: str) -> str | None:
 
 
 def tags_named(names: Iterable[str]) -> tuple[TagDefinition, ...]:
-    """Return a definition for each of some names that can be a tag's."""
+    """Define an optional tag for each of some names that can be a tag's."""
     ids = dict.fromkeys(filter(None, map(tag_id, names)))
-    return tuple(TagDefinition(each, each.replace("_", " ")) for each in ids)
+    return tuple(TagDefinition(each, each.replace("_", " "), optional=True) for each in ids)

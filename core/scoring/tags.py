@@ -34,8 +34,8 @@ def tag_text(value: str | None) -> str:
 def effective_tags(given: GivenTags, owed: Collection[str]) -> dict[str, EffectiveTag]:
     """Return the tags that count in a slot, by name.
 
-    `owed` are the tags of its judges that are due or have failed. Those are unresolved, as is one
-    that two judges give. Our judges' tags go before those of an `evaluate`, as their scores do.
+    `owed` are the tags that its judges have yet to give. Those are unresolved, as is one that two
+    judges give. Our judges' tags go before those of an `evaluate`, as their scores do.
     """
     found = {
         name: EffectiveTag(value, judge)

@@ -11,7 +11,7 @@ from openeval.core.benchmark.tags import TagDefinition
 from openeval.core.codec import Address, decode_text, loads
 from openeval.core.events.slots import IMPORTED, Slot, SlotKey
 from openeval.core.scoring.tag_counts import TagKey, count_tags
-from openeval.core.scoring.tags import EffectiveTag, Tags, effective_tags
+from openeval.core.scoring.tags import EffectiveTag, GivenTags, Tags, effective_tags
 from openeval.store.ledger.reader import Reader
 
 _KEPT = 4096
@@ -97,12 +97,16 @@ class RunTags:
     def _choose(
         self, lineage: _Lineage, answered: Collection[str], stored: bytes | None
     ) -> dict[str, EffectiveTag]:
+        given: GivenTags = loads(stored) if stored else {}
         owed: list[str] = []
         for name, judge in self._judges(lineage).items():
             if name not in answered:
                 owed += (tag.id for tag in judge.tags)
                 owed += self._learnt.get(judge.spec, ())
-        return effective_tags(loads(stored) if stored else {}, owed)
+            else:  # A person may have selected a judgment from before the tag was declared.
+                required = {tag.id for tag in judge.tags if not tag.optional}
+                owed += required.difference(given.get(name, ()))
+        return effective_tags(given, owed)
 
     @cached_property
     def _learnt(self) -> dict[str, set[str]]:
