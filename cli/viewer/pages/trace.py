@@ -73,10 +73,10 @@ def _index_of(citation: Citation, items: list[Message | ToolCall]) -> int | None
 
 
 def _citation(visit: Visit, run: EvalRunView) -> Citation | None:
-    """`cite` names a judgment, a criterion, and the index of one of its citations."""
+    """`cite` names a judgment, a criterion or `tag.NAME`, and the index of one of its citations."""
     wanted = visit.url.get("cite")
     for judgment in run.judgments if wanted else ():
-        for criterion, score in judgment.scores.items():
+        for criterion, score in judgment.given().items():
             for index, citation in enumerate(score.evidence):
                 in_recording = citation.kind not in ("recording", "verification")
                 if in_recording and wanted == f"{judgment.id}/{criterion}/{index}":
