@@ -26,6 +26,7 @@ from openeval.store.queries.tags import RunTags
 
 _ABSENT = object()
 _NOT_YET = Unknown.VALUE
+_SAMPLE, _MOST_OFFERED = 300, 100
 
 
 class UnknownKey(InputError):
@@ -154,7 +155,7 @@ class RunFacts:
         found: list[Json] = [_NOT_YET] * len(self.keys)
         for place, case in self.cases(range(len(found)), key.name):
             found[place] = value_at(case, key.name, _ABSENT)
-        self._require(key, found, self.data_paths)
+        self._require(key, found, self._data_paths)
         if empty := [place for place, value in enumerate(found) if value is _NOT_YET]:
             self._fill_from_others(found, empty)
         return [None if value is _ABSENT else value for value in found]
@@ -170,10 +171,26 @@ class RunFacts:
             if values and values.count(values[0]) == len(values):
                 found[place] = values[0]
 
-    def data_paths(self) -> set[str]:
+    def _data_paths(self) -> set[str]:
         """Return the paths into the cases, going by a sample from all over the run."""
-        places = range(0, len(self.keys), len(self.keys) // 500 + 1)
-        return {path for _, case in self.cases(places) for path in paths_in(case)}
+        return {path for _, case in self.cases(self._sample) for path in paths_in(case)}
+
+    def useful_keys(self) -> list[Key]:
+        """List keys to slice by: tags, then the data's paths with a few values, then the rest."""
+        cases = [case for _, case in self.cases(self._sample)]
+        paths = sorted({path for case in cases[:20] for path in paths_in(case)})[:_MOST_OFFERED]
+        kinds = {path: len(set(names_of(value_at(each, path) for each in cases))) for path in paths}
+        paths.sort(key=lambda path: (kinds[path] == 1, kinds[path]))
+        return [
+            *(Key("tag", name) for name in self.tags.names()),
+            *(Key("data", path) for path in paths),
+            *(Key("day"), Key("state")),
+            *(Key("score", name) for name in sorted(self.criteria())[:_MOST_OFFERED]),
+        ]
+
+    @property
+    def _sample(self) -> range:
+        return range(0, len(self.keys), len(self.keys) // _SAMPLE + 1)
 
     def _tags(self, key: Key) -> list[Json]:
         found: list[Json] = []
@@ -227,7 +244,7 @@ class RunFacts:
             yield from ((judged[r.id], r.metrics) for r in self.reader.judge_runs(some).values())
 
     def _metric_names(self) -> set[str]:
-        places = range(0, len(self.keys), len(self.keys) // 500 + 1)
+        places = self._sample
         found = (*metrics(self.reader, self._sources(places)), *self.imported_metrics(places))
         return {name for _, known in found for name in known}
 
