@@ -23,6 +23,7 @@ from openeval.cli.viewer.pages import (
     results,
     review,
     runs,
+    slices,
     search,
     trace,
 )
@@ -37,6 +38,8 @@ PAGES: dict[str, Handler] = {
     "/categories": results.categories,
     "/image.png": results.image,
     "/scores.json": results.as_json,
+    "/slices": slices.slices,
+    "/slices/runs": slices.slice_runs,
     "/compare": compare.compare,
     "/evals": evals.evals,
     "/eval": evals.one_eval,

@@ -74,7 +74,7 @@ def match(
 ) -> Match:
     """Return the places that meet every condition, of all or `among` some."""
     places = range(len(facts.keys)) if among is None else among
-    notes, doubts, absent, answered = [], [], {}, []
+    notes, doubts, absent, answered = list[str](), list[str](), {}, []
     for condition in conditions:
         column = facts.column(condition.key)
         distinct = set(column)
@@ -97,7 +97,9 @@ def match(
                 f"To list them, use {condition.key}=(unresolved)."
             )
         if n := counts["incomparable"]:
-            notes.append(f"{_runs(n)} left out, with no value of {condition.key} to compare.")
+            # A metric that was not measured had some value, so its run may belong here.
+            told = doubts if condition.key.family == "metric" else notes
+            told.append(f"{_runs(n)} left out, with no value of {condition.key} to compare.")
         if counts["yes"] < len(places):
             sure = [place for place in sure if answer[column[place]] == "yes"]
     for condition, column, _ in answered:

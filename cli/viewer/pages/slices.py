@@ -19,7 +19,9 @@ from openeval.store.queries.slices import Slice
 _BARS_A_PAGE = 40
 
 
-def _filtered(page: Callable[[Visit, Slice, AddressFilter], Response]) -> Callable[[Visit], Response]:
+def _filtered(
+    page: Callable[[Visit, Slice, AddressFilter], Response],
+) -> Callable[[Visit], Response]:
     """Give a page the slice that its address names. After a slip, the conditions stay editable."""
 
     def answer(visit: Visit) -> Response:

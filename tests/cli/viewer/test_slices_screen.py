@@ -45,7 +45,7 @@ def test_a_bar_leads_to_its_runs_and_back(page, sliced, width):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     page.locator("#score svg:visible a", has_text=LAW).click()
     expect(page.locator("h1")).to_have_text("60 runs")
-    page.get_by_text("Next").click()
+    page.get_by_role("link", name="Next").click()
     page.reload()
     expect(page.locator("#found tbody tr")).to_have_count(10)
     page.get_by_label("Add a condition").fill("score.right<1")
@@ -60,7 +60,8 @@ def test_a_bar_leads_to_its_runs_and_back(page, sliced, width):
 def test_the_privacy_switch_hides_values_and_keeps_the_links(sliced):
     answer = sliced.get("/slices", by="data.topic", private=1)
     link = next(each for each in answer.links if each.startswith("/slices/runs"))
-    assert "60 runs" in (runs := sliced.get(link)).text
+    runs = sliced.get(link)
+    assert "60 runs" in runs.text
     moved = sliced.get("/slices", 303, where="data.topic=painting", private=1).headers["Location"]
     slip = sliced.get("/slices", where="data.topic!=paintin", by="tag.failure", private=1)
     for each in (answer, runs, sliced.get(moved), slip):
