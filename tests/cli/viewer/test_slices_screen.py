@@ -71,4 +71,7 @@ def test_the_privacy_switch_hides_values_and_keeps_the_links(sliced):
 def test_a_mistyped_condition_can_be_taken_out(sliced):
     answer = sliced.get("/slices", 400, where=["state=completed", "data.topik=law"])
     assert "Did you mean 'data.topic'?" in answer.text
-    assert "/slices?where=state%3Dcompleted" in answer.links
+    mended = next(
+        a for a in answer.links if a.startswith("/slices?where=state") and "topik" not in a
+    )
+    assert "Only where state=completed." in sliced.get(mended).text
