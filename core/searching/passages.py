@@ -1,6 +1,5 @@
 """The texts of a recording and of a judgment, and the passages in them that match a query."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -30,11 +29,19 @@ class Found(NamedTuple):
 def in_recording(query: Query, recording: Recording) -> list[Found]:
     """Return the passages in a recording's messages and tool calls, in order."""
     found: list[Found] = []
+    occurs = query.occurs
     for item in shown_items(recording)[0]:
         if isinstance(item, Message):
-            found += _in_text(query, item.id, item.role, item.text)
-        else:
-            found += _in_call(query, item)
+            if occurs(item.text):
+                found += _in_text(query, item.id, item.role, item.text)
+            continue
+        if occurs(item.name):
+            found += _in_text(query, item.id, "tool name", item.name)
+        for label, value in tool_fields(item):
+            if occurs(text := readable(value)) or (
+                (text := _respelt(value, query)) and occurs(text)
+            ):
+                found += _in_text(query, item.id, f"tool {label}", text)
     return found
 
 
@@ -44,35 +51,21 @@ def in_reasons(query: Query, detail: bytes) -> list[Found]:
     return [
         found
         for name, given in (*fields.get("scores", {}).items(), *fields.get("tags", {}).items())
-        if "reason" in given
+        if query.occurs(given.get("reason", ""))
         for found in _in_text(query, name, REASON, given["reason"])
     ]
 
 
-def _in_call(query: Query, call: ToolCall) -> list[Found]:
-    found = _in_text(query, call.id, "tool name", call.name)
-    for label, value in tool_fields(call):
-        for text in _spellings(value, with_json='"' in query.text):
-            if passages := _in_text(query, call.id, f"tool {label}", text):
-                found += passages
-                break
-    return found
-
-
-def _spellings(value: Json, with_json: bool) -> Iterator[str]:
-    """Yield a value as the viewer shows it, then in the other forms that someone may look for."""
-    yield readable(value)
+def _respelt(value: Json, query: Query) -> str:
+    """Return a tool's value in a form that the viewer does not show, but someone may look for."""
     if not isinstance(value, str):
-        if with_json:
-            yield as_text(value)
-    elif value[:1] in "{[" and "\\" in value:  # Tools often answer in JSON, with escapes.
+        return as_text(value) if '"' in query.text else ""
+    if value[:1] in "{[" and "\\" in value:  # Tools often answer in JSON, with escapes.
         with suppress(ValueError, RecursionError):
-            yield readable(loads(value.encode()))
+            return readable(loads(value.encode()))
+    return ""
 
 
 def _in_text(query: Query, item: str, part: str, text: str) -> list[Found]:
-    if not (spans := query.spans(text, PASSAGE_CHARACTERS)):
-        return []
-    if (shown := query.shown(text)) != text:
-        spans = query.spans(shown, PASSAGE_CHARACTERS)
-    return [Found(item, part, shown, start, end) for start, end in spans]
+    shown = query.shown(text)
+    return [Found(item, part, shown, *span) for span in query.spans(shown, PASSAGE_CHARACTERS)]

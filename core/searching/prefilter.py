@@ -12,6 +12,8 @@ Clues: TypeAlias = list[list[bytes]]
 _ASCII = bytes(range(128))
 _HIDES_ASCII = re.compile("[\xdf\u0130\u0131\u0149\u017f\u1e96-\u1e9e\u212a\ufb00-\ufb06\u01f0]")
 """What may match ASCII letters when case is ignored, as ß matches ss."""
+_THEIR_BYTES = b"\xc3\xc4\xc5\xc7\xe1\x84\xef"
+"""In UTF-8 each of those has one of these, and quotation marks and dashes have none."""
 _MARKS = re.compile("[\u0300-\u036f]")
 _OTHER_SYNTAX = re.compile(r"\{(?!\d*,?\d*\})|\[:|\(\?[a-zA-Z-]*x")
 """What `re` parses, but not as `regex` does: fuzzy matching, POSIX classes and free spacing."""
@@ -24,7 +26,7 @@ def may_match(clues: Clues, stored: bytes) -> bool:
     lowered = stored.lower()
     if all(any(word in lowered for word in words) for words in clues) or b"\\u" in stored:
         return True
-    return not stored.isascii() and bool(
+    return any(map(stored.__contains__, _THEIR_BYTES)) and bool(
         _HIDES_ASCII.search(stored.translate(None, _ASCII).decode("utf-8", "replace"))
     )
 

@@ -6,6 +6,7 @@ Letter case is ignored, and so is whether an accent is one character or two.
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from math import prod
 from time import perf_counter
 from typing import TypeAlias
@@ -33,6 +34,7 @@ class Query:
 
     def __init__(self, text: str, secrets: Sequence[str]) -> None:
         self.text, self.secrets = text, secrets
+        self._fold = lru_cache(1)(_folded)
         self._wanted = self._prepared(text)
         self._clues = text_clues(self._wanted)
 
@@ -42,6 +44,10 @@ class Query:
 
     def begin(self, size: int) -> None:
         """Start on a record of this many bytes."""
+
+    def occurs(self, text: str) -> bool:
+        """Tell whether the query matches anywhere in a text. It is quicker than `spans`."""
+        return self._wanted in (text.lower() if text.isascii() else self._prepared(text))
 
     def spans(self, text: str, gap: int = 0) -> list[Span]:
         """Return where the query matches, less what starts within `gap` of the last such place."""
@@ -58,12 +64,10 @@ class Query:
         return mask_keys(text, self.secrets) if self.secrets else text
 
     def _prepared(self, text: str) -> str:
-        if text.isascii():
-            return text.lower()
-        return normalize("NFC", normalize("NFC", text).casefold())
+        return text.lower() if text.isascii() else self._fold(text)[0]
 
     def _is_aligned(self, text: str, prepared: str) -> bool:
-        return len(text) == len(prepared) and text.casefold() == prepared
+        return self._fold(text)[1]
 
     def _next(self, prepared: str, at: int) -> Span | None:
         start = prepared.find(self._wanted, at)
@@ -89,6 +93,9 @@ class _Pattern(Query):
 
     def begin(self, size: int) -> None:
         self._left = _SECONDS_A_RECORD + size * _SECONDS_A_BYTE
+
+    def occurs(self, text: str) -> bool:
+        return bool(text) and self._next(self._prepared(text), 0) is not None
 
     def _prepared(self, text: str) -> str:
         return text if text.isascii() else normalize("NFC", text)
@@ -121,6 +128,13 @@ def query_of(text: str, regex: bool = False, secrets: Sequence[str] = ()) -> Que
     if len(text) > _LONGEST:
         raise InputError(f"A search has at most {_LONGEST:,} characters.")
     return (_Pattern if regex else Query)(text, secrets)
+
+
+def _folded(text: str) -> tuple[str, bool]:
+    """Return a text without its letter case, and whether each character has kept its place."""
+    composed = normalize("NFC", text)
+    prepared = normalize("NFC", folded := composed.casefold())
+    return prepared, len(prepared) == len(text) and composed == text and prepared == folded
 
 
 def _repeats(pattern: str) -> int:
