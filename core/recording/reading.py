@@ -38,14 +38,19 @@ def tool_fields(call: ToolCall) -> list[tuple[str, Json]]:
 
 def readable(value: Json) -> str:
     """Write a tool's input or output. Text is as it is at any depth, where JSON would escape it."""
-    if isinstance(value, str):
-        return value
+    try:
+        return value if isinstance(value, str) else _lines(value)
+    except RecursionError:  # One such value must not stop a search of the whole store.
+        return as_text(value)
+
+
+def _lines(value: Json) -> str:
     if isinstance(value, dict) and value:
         if len(value) == 2 and value.get("type") == "text" and "text" in value:
-            return readable(value["text"])
+            return _lines(value["text"])
         fields = ((key, _nested(inner)) for key, inner in value.items())
         return "\n".join([key + (":\n" if "\n" in text else ": ") + text for key, text in fields])
-    return "\n".join(map(readable, value)) if isinstance(value, list) and value else as_text(value)
+    return "\n".join(map(_lines, value)) if isinstance(value, list) and value else as_text(value)
 
 
 def _nested(value: Json) -> str:
