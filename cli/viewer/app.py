@@ -23,8 +23,8 @@ from openeval.cli.viewer.pages import (
     results,
     review,
     runs,
-    slices,
     search,
+    slices,
     trace,
 )
 from openeval.cli.viewer.requests import Handler, RequestHandler

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from openeval.core.codec import Json, loads
-from openeval.core.recording.model import Message, Recording, ToolCall
+from openeval.core.recording.model import Message, Recording
 from openeval.core.recording.reading import readable, shown_items, tool_fields
 from openeval.core.searching.query import Query
 from openeval.core.text import as_text
