@@ -77,9 +77,9 @@ def gate(card: "Scorecard", percent: float) -> int:
 
 def tell_faults(faults: Sequence[str]) -> int:
     """Print what keeps any gate from passing, and give the exit code."""
-    from openeval.cli.terminal import tell
+    from openeval.cli.terminal import first, tell
 
-    tell(*(f"The gate fails. {fault}" for fault in faults[:_MOST_FAULTS]))
+    tell(*first([f"The gate fails. {each}" for each in faults], _MOST_FAULTS, "`scores --json`"))
     return int(bool(faults))
 
 

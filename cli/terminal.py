@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
+from openeval.cli.cuts import pieces
 from openeval.core.events.scores import Score, score_text
 from openeval.core.events.secrets import mask_keys, provider_keys
 from openeval.core.text import escape_controls as escape_controls
@@ -88,7 +89,16 @@ def credit(value: Score) -> str:
     return score_text(value, "null")
 
 
-def first(lines: list[str], most: int) -> list[str]:
-    """Keep the first `most` lines, and say how many more there are."""
-    more = [f"… and {len(lines) - most:,} more; --json lists them all"] if len(lines) > most else []
+def first(lines: list[str], most: int, rest: str = "--json") -> list[str]:
+    """Keep the first `most` lines, and say how many more there are and what lists the `rest`."""
+    more = [f"… and {len(lines) - most:,} more; {rest} lists them all"] if len(lines) > most else []
     return lines[:most] + more
+
+
+def shortened(text: str, limit: int, rest: str = "--json") -> str:
+    """Keep a text's start and end, and say how much lies between and what shows the `rest`."""
+    gap = " " if "\n" not in text else "\n"
+    return "".join(
+        f"{gap}… {len(part):,} more characters; {rest} shows them …{gap}" if kind == "gap" else part
+        for kind, part in pieces(text, limit)
+    )

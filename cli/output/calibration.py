@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from textwrap import shorten
 
-from openeval.cli.terminal import count, credit, say, say_json, table, tell, wrapped
+from openeval.cli.terminal import shortened, count, credit, say, say_json, table, tell, wrapped
 from openeval.core.benchmark.own_criteria import fewer_rows
 from openeval.core.calibration.agreement import Agreement, Verdict
 from openeval.core.calibration.people import PeoplesAgreement
@@ -110,5 +109,5 @@ def _listed(title: str, row: Agreement, verdicts: list[Verdict]) -> Iterator[str
 
 
 def _reasoned(what: str, reason: str) -> str:
-    text = f"{what}: {shorten(reason, _LONGEST_REASON, placeholder=' …')}" if reason else what
+    text = f"{what}: {shortened(reason, _LONGEST_REASON)}" if reason else what
     return wrapped(text, "  ")

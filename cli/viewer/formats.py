@@ -13,10 +13,20 @@ from openeval.core.scoring.scorecard import ScoreRow
 from openeval.core.scoring.statistics.totals import ModelTotal
 from openeval.core.text import as_text
 from openeval.store.live.efforts import Effort
+from openeval.store.live.operations import WorkState
 
 _SHADES = 10
 CHART_WIDTHS = {"wide": 1100, "medium": 720, "narrow": 340}
 """A chart is drawn at each, and the style sheet shows the one that fits."""
+WORK_STATES: dict[WorkState, str] = {
+    "running": "is in progress",
+    "completed": "has finished",
+    "at_ceiling": "stopped at its cost ceiling",
+    "waiting": "left work waiting in batches",
+    "stopped": "was stopped",
+    "killed": "ended without finishing",
+}
+"""What the Queue and History say of an operation."""
 
 
 def lab_of(model: str) -> str:

@@ -5,8 +5,10 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
+from openeval.cli import cuts
 from openeval.cli.terminal import count, credit
 from openeval.cli.viewer import formats
+from openeval.cli.viewer.paging import Page
 from openeval.core.benchmark.criteria import category_key
 from openeval.core.models.cost import dollars
 from openeval.core.text import escape_controls
@@ -23,6 +25,7 @@ _TEMPLATES.filters |= {
     "as_score": formats.as_score,
     "category_key": category_key,
     "credit": credit,
+    "cut_key": cuts.key_of,
     "dollars": dollars,
     "duration": formats.duration,
     "family": formats.family_of,
@@ -31,6 +34,7 @@ _TEMPLATES.filters |= {
     "lab": formats.lab_of,
     "measurement": formats.measurement,
     "of": count,
+    "pieces": cuts.pieces,
     "pretty": formats.pretty,
     "readable": formats.readable,
     "shade": formats.shade,
@@ -43,6 +47,8 @@ _TEMPLATES.globals |= {
     "enumerate": enumerate,
     "leaders": formats.leading,
     "moved": formats.moved,
+    "paged": Page.of,
+    "work_states": formats.WORK_STATES,
     "zip": zip,
 }
 

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from openeval.core.codec import Address
 from openeval.core.events import payloads as kinds
@@ -20,6 +20,14 @@ from openeval.store.db.schema import events
 from openeval.store.ledger.reader import Head, Reader
 from openeval.store.live.efforts import Effort, Series, with_unrecorded
 from openeval.store.projections.spending import unrecorded_costs
+
+WorkState = Literal[kinds.OperationState, "running", "killed", "at_ceiling", "waiting"]
+"""`waiting` is work that ended with batches still to be collected."""
+
+
+def payer_of(record: EvalRun | JudgeRun) -> str:
+    """Name whose cost an execution is: its model's, or that of `JUDGES`."""
+    return record.model if isinstance(record, EvalRun) else JUDGES
 
 
 @dataclass
@@ -33,9 +41,28 @@ class Work:
     starts: list[tuple[int, int, kinds.EvalRunStarted]] = field(default_factory=list)
     """Each with its position and time."""
     ends: dict[str, int] = field(default_factory=dict)
-    failures: list[tuple[int, EvalRun | JudgeRun]] = field(default_factory=list)
-    outcome: kinds.OperationState | None = None
+    unusual: list[tuple[int, EvalRun | JudgeRun]] = field(default_factory=list)
+    """The executions that did not complete, each with its position."""
+    is_preview: bool = False
+    finish: kinds.OperationFinished | None = None
     """None until it has finished, and for ever if it was killed."""
+
+    @property
+    def command(self) -> str:
+        """The command, as it was typed."""
+        return self.plan.command + " --preview" * self.is_preview
+
+    def state(self, is_at_work: bool) -> WorkState:
+        """Say how it stands. Only the caller can tell whether its process still lives."""
+        if is_at_work:
+            return "running"
+        if self.finish is None:
+            return "killed"
+        if self.finish.state == "stopped":
+            return "stopped"
+        if self.finish.deferred and self.finish.ceiling_usd is not None:
+            return "at_ceiling"
+        return "waiting" if self.finish.waiting else "completed"
 
 
 @dataclass
@@ -55,6 +82,12 @@ class OperationSummary:
     snapshots: dict[int, str] = field(default_factory=dict)
     """By position."""
     work: Work | None = None
+    command: str | None = None
+    """The command that adopted a definition, where the event names it."""
+    models: set[str] = field(default_factory=set)
+    """Those whose runs it recorded."""
+    subjects: list[int] = field(default_factory=list)
+    """The positions of the events that say what it was about: files, overrides and models."""
 
 
 class OperationLog:
@@ -121,21 +154,28 @@ class OperationLog:
         match payload:
             case JudgeRun() | EvalRun():
                 self._add_execution(event, payload, entry.work)
+                if isinstance(payload, EvalRun):
+                    entry.models.add(payload.model)
             case kinds.EvalRunStarted() if entry.work:
                 entry.work.starts.append((event.position, event.time, payload))
             case kinds.SelectionChanged():
                 entry.causes.add(payload.cause)
             case kinds.OperationStarted():
                 entry.work = Work(payload, event.run, event.operation)
+                entry.work.is_preview = payload.purpose == "preview"
             case kinds.OperationFinished() if entry.work:
-                entry.work.outcome = payload.state
+                entry.work.finish = payload
+            case kinds.DefinitionAdopted():
+                entry.command = payload.command
+            case kinds.SourceImported() | kinds.ScoreOverridden() | kinds.ModelsChanged():
+                entry.subjects.append(event.position)
             case kinds.SnapshotNamed():
                 entry.snapshots[event.position] = payload.name
             case kinds.TextRedacted():
                 self.redacted_at = event.position
 
     def _add_execution(self, event: Event, record: EvalRun | JudgeRun, work: Work | None) -> None:
-        name = record.model if isinstance(record, EvalRun) else JUDGES
+        name = payer_of(record)
         self._efforts[event.run][name].add(event.position, record)
         if record.started_at and record.elapsed_ms:
             start = record.started_at / 1000
@@ -145,9 +185,11 @@ class OperationLog:
             work.efforts[name].add(event.position, record)
             if isinstance(record, EvalRun):
                 work.ends[record.id] = event.position
+            elif record.purpose == "preview":  # The first release announced no purpose.
+                work.is_preview = True
             is_decided = isinstance(record, EvalRun) and record.stopped_early
-            if record.state not in ("completed", "undecided") and not is_decided:
-                work.failures.append((event.position, record))
+            if record.state != "completed" and not is_decided:
+                work.unusual.append((event.position, record))
 
 
 _MOST_POINTS = 16
@@ -166,6 +208,8 @@ _SIGNS = {
     kinds.TextRedacted.TYPE: "redact",
     kinds.EvalRun.TYPE: "record",
     kinds.DefinitionAdopted.TYPE: "edit of the benchmark",
+    kinds.BatchClosed.TYPE: "closing of batches",
+    kinds.SnapshotSigned.TYPE: "signature",
 }
 """Event types and causes of selection, the most telling first."""
 
@@ -202,9 +246,9 @@ def steps_of(operations: OperationLog, run: str) -> list[HistoryStep]:
 
 
 def _command(entry: OperationSummary) -> str:
-    """Only an operation that announces work names its command. Others show by their events."""
-    if entry.work:
-        return entry.work.plan.command
+    """Work and edits name their command. Other operations show by their events."""
+    if named := entry.work.command if entry.work else entry.command:
+        return named
     did = entry.counts.keys() | entry.causes
     return next((command for sign, command in _SIGNS.items() if sign in did), "run")
 

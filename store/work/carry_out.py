@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from openeval.core.errors import InputError
-from openeval.core.events.payloads import OperationFinished, OperationState
+from openeval.core.events.payloads import OperationState
 from openeval.core.extensions.members import member
 from openeval.core.models.cost import Cost
 from openeval.core.models.wallet import Ceiling, Wallet
@@ -76,12 +76,12 @@ def carry_out(
         with session.ledger.write(operation) as writer:
             append_copies(writer, plan)
             if plan.purpose == "score":
-                adopt(session, writer, plan, reason, added_models)
+                adopt(session, writer, plan, reason, added_models, command)
             else:
                 ensure_run(writer, run)
                 writer.put_all(plan.benchmark.blobs)
             if is_logged:
-                writer.append(run.id, announcement(command, plan))
+                writer.append(run.id, announcement(command, plan, concurrency))
                 commits.spending.write(writer)
 
     async def dispatch(pool: Pool) -> None:
@@ -93,8 +93,9 @@ def carry_out(
         finally:
             if feed:
                 feed.leave_rest(tracker)
+            reached = ceiling.usd if wallet.was_reached else None
             with session.ledger.write(operation) as writer:
-                writer.append(run.id, OperationFinished(state, tracker.deferred))
+                writer.append(run.id, tracker.finish(state, reached))
 
     async def work() -> None:
         executor = plan.benchmark.registry.get("executors", name)

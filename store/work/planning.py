@@ -170,6 +170,7 @@ def adopt(
     plan: Plan,
     reason: str | None = None,
     added_models: Collection[str] = (),
+    command: str | None = None,
 ) -> None:
     """Make the plan's files the run's definition, and deselect what they outdate."""
     if writer.head().position != plan.position:
@@ -188,6 +189,7 @@ def adopt(
     if (address_of(adopted), over) != (run.definition, run.over):
         writer.put_all(plan.benchmark.blobs)
         writer.put(on_disk)
-        writer.append(run.id, DefinitionAdopted(writer.put(adopted), over, writer.put_text(reason)))
+        why = writer.put_text(reason)
+        writer.append(run.id, DefinitionAdopted(writer.put(adopted), over, why, command=command))
         lapse_overrides(writer, run.id)
     writer.select(run.id, "adopted", plan.schedule.changes, reason)

@@ -85,7 +85,7 @@ def intent_of(scope: Scope, schedule: Schedule, unfinished: Unfinished | None) -
     return intent
 
 
-def announcement(command: str, plan: Plan) -> OperationStarted:
+def announcement(command: str, plan: Plan, concurrency: int) -> OperationStarted:
     """Build the event that starts a plan's work, by which a repeat finds it."""
     schedule, intent = plan.schedule, plan.intent
     return OperationStarted(
@@ -96,6 +96,8 @@ def announcement(command: str, plan: Plan) -> OperationStarted:
         request=intent.request,
         resumes=intent.since is not None,
         limited_to=intent.limited_to,
+        purpose=plan.purpose,
+        concurrency=concurrency,
     )
 
 

@@ -1,10 +1,11 @@
 """Keeps what became of a plan's steps, since the plan itself never changes."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.events.payloads import EvalRun, JudgeRun, OperationFinished, OperationState
 from openeval.core.events.secrets import mask_keys
 from openeval.core.models.cost import Cost
 from openeval.core.planning.plan import Schedule
@@ -34,6 +35,15 @@ class Finished(NamedTuple):
     error: str | None
 
 
+def left_as(record: EvalRun | JudgeRun) -> Action | None:
+    """Tell whether a result leaves its work `failed` or `deferred`. None if the work is done."""
+    if isinstance(record, EvalRun):
+        is_done = record.has_evidence
+    else:
+        is_done = record.state in ("completed", "undecided")
+    return None if is_done else "deferred" if record.state == "interrupted" else "failed"
+
+
 class Tracker:
     """Counts results, and notes each item that did not end as planned."""
 
@@ -46,11 +56,11 @@ class Tracker:
         self.added: list[WorkItem] = []
         self._recorded, self._unanswered = Cost(), 0
 
-    @property
-    def deferred(self) -> int:
-        """How many of the items that were due have been left undone."""
-        items = (*self.amended.values(), *self.added)
-        return self._unanswered + sum(item.action in ("deferred", "waiting") for item in items)
+    def finish(self, state: OperationState, reached_usd: float | None) -> OperationFinished:
+        """Build the event that ends the operation, with what it has left undone."""
+        left = Counter(item.action for item in (*self.amended.values(), *self.added))
+        undone = self._unanswered + left["deferred"] + left["waiting"]
+        return OperationFinished(state, undone, left["waiting"], self._unanswered, reached_usd)
 
     def count(self, results: Sequence[Finished], beside: Cost) -> None:
         """Take in results that are on disk and what was spent `beside` all results, and report."""
@@ -83,9 +93,8 @@ class Tracker:
 
     def _note(self, task: Task, record: EvalRun | JudgeRun, error: str | None) -> None:
         item, made = task.step.item, record.id if isinstance(record, EvalRun) else None
-        if error:
-            action: Action = "deferred" if record.state == "interrupted" else "failed"
-            self.leave(task, action, mask_keys(error, self._keys), made)
+        if action := left_as(record):
+            self.leave(task, action, mask_keys(error or record.state, self._keys), made)
             if record.state == "blocked":
                 self.amended[task.number] = replace(self.amended[task.number], ended="blocked")
             self.progress.failed += action == "failed"

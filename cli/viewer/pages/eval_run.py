@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from openeval.core.events.slots import SlotKey
 from openeval.core.reporting.views import EvalRunView, JudgeRunView, OverrideView
 from openeval.store.queries._lookup import own_record
 from openeval.store.queries._views import ViewBuilder
+from openeval.store.queries.judgment_details import failure_behind
 
 
 class ScorePanel(NamedTuple):
@@ -41,6 +43,7 @@ def render_tab(visit: Visit, run: EvalRunView, template: str, **values: object) 
         run=run,
         recording=visit.recording(run.recording),
         panels=list(_panels(visit, run)),
+        failure_behind=partial(failure_behind, visit.reader, run),
         neighbours=EvalList(visit).neighbours(key),
         **values,
     )

@@ -6,11 +6,15 @@ from starlette.responses import Response
 
 from openeval.cli.viewer.formats import CHART_WIDTHS
 from openeval.cli.viewer.paging import Page
+from openeval.cli.viewer.stored_files import stored_file
+from openeval.core.benchmark.definition import source_files
+from openeval.core.codec import Address
 from openeval.cli.viewer.visit import Later, Visit
 from openeval.core.reporting.charts import Moment, history_chart
 from openeval.core.scoring.aggregate import ModelScore
 from openeval.core.scoring.diff import CAUSES, Diff
 from openeval.store.live.operations import sampled
+from openeval.store.live.subjects import Subjects
 
 
 def history(visit: Visit) -> Response:
@@ -31,7 +35,11 @@ def history(visit: Visit) -> Response:
         if moments
     }
     page = Page.of(visit.steps[::-1], visit.url.number("page"), 30)
-    return visit.render("history.html", charts=charts, page=page)
+    entries = (step.entry for step in page.items)
+    subjects = {entry.first: Subjects(visit.reader, entry) for entry in entries}
+    newest = visit.operations.newest_work(visit.run.id, visit.operations.head.position)
+    at_work = newest if visit.running else None
+    return visit.render("history.html", charts=charts, page=page, about=subjects, at_work=at_work)
 
 
 def changes(visit: Visit) -> Response:
@@ -50,10 +58,21 @@ def causes(visit: Visit) -> Response | Later:
         return visit.render("causes.html", diff=None)
     ledger, run = visit.session.ledger, visit.run.id
     _ = visit.display_names  # They are read now, since the rest runs outside the transaction.
-    return lambda: _causes(visit, visit.cache.diff(ledger, run, before, after, categories))
+    files = {at: _files(visit, at) for at in (before, after)}
+    return lambda: _causes(visit, visit.cache.diff(ledger, run, before, after, categories), files)
 
 
-def _causes(visit: Visit, diff: Diff) -> Response:
+def edited_file(visit: Visit) -> Response:
+    """One of the benchmark's files, whole, as it was at a position."""
+    path = visit.url.get("path")
+    return stored_file(visit, path, _files(visit, visit.position(visit.url.get("at"))).get(path))
+
+
+def _files(visit: Visit, at: int) -> dict[str, Address]:
+    return source_files(visit.reader.definition(visit.run.id, at), visit.reader.blob)
+
+
+def _causes(visit: Visit, diff: Diff, files: dict[int, dict[str, Address]]) -> Response:
     shown = {each.model: each for each in diff.models if visit.shows(each.model)}
     flips = [each for each in diff.flips if each.model in shown]
     return visit.render(
@@ -61,6 +80,9 @@ def _causes(visit: Visit, diff: Diff) -> Response:
         diff=diff,
         models=[each for each in shown.values() if each.before and each.after and each.parts],
         labels=CAUSES,
+        files=files,
+        edits=Page.of(diff.files, visit.url.number("edits"), 20),
+        actions=Page.of(diff.actions[::-1], visit.url.number("actions"), 30),
         page=Page.of(flips, visit.url.number("page"), 25),
     )
 

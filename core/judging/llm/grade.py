@@ -32,13 +32,13 @@ async def grade(
         except InvalidJudgment as error:
             raise ToolError(f"{error}\nCorrect this, and submit {everything} again.") from None
 
-    async def ask(opening: str, explore: bool) -> Judgment:
+    async def ask(opening: str, how: str, explore: bool) -> Judgment:
         tools = [with_sources(Tool(spec, submit, forgiving=False, lenient=True), model)]
         if explore:
             tools.append(Tool(EVIDENCE_SPEC, reader.query, lenient=True))
         turns = [
             Turn("system", instructions.system),
-            Turn("user", opening + closing, summary=f"[recording {evidence.address}]{closing}"),
+            Turn("user", opening + closing, summary=f"[recording {evidence.address}, {how}]{closing}"),
         ]
         try:
             judgment: Judgment = await tool_loop(
@@ -55,7 +55,7 @@ async def grade(
 
     if whole := reader.whole(room):
         try:
-            return await ask(whole, explore=bool(evidence.recording.workspace))
+            return await ask(whole, "whole", explore=bool(evidence.recording.workspace))
         except ContextOverflow:
             pass  # The model's window is smaller than `room`, so it must read in pages.
-    return await ask(reader.summary(), explore=True)
+    return await ask(reader.summary(), "in pages", explore=True)

@@ -1,9 +1,11 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openeval.cli.viewer.file_diffs import source_diff
+from openeval.cli.viewer.file_diffs import file_diff, source_diff
+from openeval.core.recording.workspace import FileEntry
 
-LINES = st.lists(st.sampled_from("aaaab"), max_size=25)
+LINES = st.lists(st.sampled_from("aaaabbcd"), max_size=25)
 
 
 def diff(old, new):
@@ -16,7 +18,7 @@ def diff(old, new):
 @given(LINES, LINES, LINES, LINES)
 def test_the_lines_turn_the_old_file_into_the_new(head, before, after, tail):
     old, new = head + before + tail, head + after + tail
-    lines = [line for hunk in diff(old, new).hunks for line in hunk]
+    lines = diff(old, new).lines
     assert all(old[line.old - 1] == line.text for line in lines if line.old)
     assert all(new[line.new - 1] == line.text for line in lines if line.new)
     removed = {line.old for line in lines if line.sign == "-"}
@@ -25,8 +27,26 @@ def test_the_lines_turn_the_old_file_into_the_new(head, before, after, tail):
     assert kept == [text for n, text in enumerate(new, 1) if n not in added]
 
 
-def test_a_long_file_shows_a_small_change_and_refuses_a_rewrite():
+def test_a_long_file_of_repeated_lines_shows_just_its_distant_changes():
     old = [str(n % 150) for n in range(50_000)]
-    (hunk,) = diff(old, [*old[:30_000], "new", *old[30_000:]]).hunks
-    assert [(line.new, line.text) for line in hunk if line.sign != " "] == [(30_001, "new")]
-    assert "too many to compare" in diff(old, old[::-1]).note
+    lines = diff(old, ["7", *old[1:49_000], "new", *old[49_000:]]).lines
+    changed = [(line.sign, line.text) for line in lines if line.sign != " "]
+    assert changed == [("-", "0"), ("+", "7"), ("+", "new")]
+    assert sum(line.starts_hunk for line in lines) == 2
+    assert "shown as rewritten" in diff(old[:3000], old[2999::-1]).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("after", "mode", "note"),
+    [
+        (b"a\n\xff\n", 0o755, "Its mode changed from 644 to 755."),
+        (b"a\r\n\xff\r\n", 0o644, "Its line ends changed from LF to CRLF."),
+        (b"a\n\xff", 0o644, "It lost the line break at its end."),
+        (b"\xef\xbb\xbfa\n\xff\n", 0o644, "It gained a byte order mark."),
+        (b"a\n\xfe\n", 0o644, "Only line ends, or bytes that are not UTF-8, changed."),
+    ],
+)
+def test_a_change_that_no_line_shows_is_put_in_words(after, mode, note):
+    blobs = {"old": b"a\n\xff\n", "new": after}
+    found = file_diff(blobs.get, FileEntry("f", 4, "old"), FileEntry("f", 4, "new", mode))
+    assert (found.notes, {line.sign for line in found.lines}) == ([note], {" "})

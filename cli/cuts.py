@@ -1,0 +1,48 @@
+"""Cuts a long text for the terminal or a page, and keeps count of what is left out."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from openeval.core.codec import address_of, encode_text
+
+_AROUND_A_QUOTE = 600
+_SHORTEST_GAP = 80
+"""Fewer characters take less room than the note that they are left out."""
+
+
+class Piece(NamedTuple):
+    """A stretch of a text: shown, marked as a quote, or left out."""
+
+    kind: Literal["shown", "quote", "gap"]
+    text: str
+
+
+def key_of(text: str) -> str:
+    """Name a cut in a URL, so that a link undoes it even when the page around it has changed."""
+    return address_of(encode_text(text))[:10]
+
+
+def pieces(text: str, limit: int | None, quote: str | None = None) -> list[Piece]:
+    """Keep about `limit` characters: the start, the end, where failures are, and around `quote`."""
+    start = text.find(quote) if quote else -1
+    marked = (start, start + len(quote)) if quote and start >= 0 else None
+    if limit is None:
+        return list(_shown(text, 0, len(text), marked))
+    kept = [(0, limit * 3 // 4), (len(text) - limit // 4, len(text))]
+    if marked:
+        kept.append((marked[0] - _AROUND_A_QUOTE, marked[1] + _AROUND_A_QUOTE))
+    found, first, last = list[Piece](), 0, 0
+    for begin, end in sorted(kept):
+        if begin - last >= _SHORTEST_GAP:
+            found += [*_shown(text, first, last, marked), Piece("gap", text[last:begin])]
+            first = begin
+        last = max(last, end)
+    return [*found, *_shown(text, first, last, marked)]
+
+
+def _shown(text: str, first: int, last: int, marked: tuple[int, int] | None) -> Iterator[Piece]:
+    if marked and first <= marked[0] < last:
+        yield Piece("shown", text[first : marked[0]])
+        yield Piece("quote", text[slice(*marked)])
+        first = marked[1]
+    yield Piece("shown", text[first:last])
