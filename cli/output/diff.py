@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from openeval.cli.terminal import (
+from openeval.cli.terminal import shortened, (
     count,
     credit,
     first,
@@ -55,6 +55,8 @@ def detail_lines(diff: Diff, full: bool = False) -> Iterator[str]:
     if not full and len(lines) > _MOST_FILE_LINES:
         yield f"… and {len(lines) - _MOST_FILE_LINES:,} more lines in `openeval diff --full`"
     yield ""
+    if not full and len(diff.actions) > _MOST_ACTIONS:
+        yield f"… {len(diff.actions) - _MOST_ACTIONS:,} earlier changes are in `openeval diff --full`"
     for action in diff.actions if full else diff.actions[-_MOST_ACTIONS:]:
         span = str(action.first) if action.first == action.last else f"{action.first}–{action.last}"
         reason = f": {action.reason}" if action.reason else ""
@@ -64,7 +66,7 @@ def detail_lines(diff: Diff, full: bool = False) -> Iterator[str]:
 
 def _reason(when: str, side: FlipSide, full: bool) -> Iterator[str]:
     if text := side.reason:
-        short = text if full or len(text) <= _LONGEST_REASON else text[:_LONGEST_REASON] + "…"
+        short = text if full else shortened(text, _LONGEST_REASON, "`openeval diff --full`")
         yield indented(f"{when}: {short}")
 
 

@@ -79,6 +79,8 @@ class DefinitionAdopted(Payload):
     """After a revert, the definition on disk that was set aside. Unedited, it stays aside."""
     reason: Address | None = None
     cause: AdoptionCause = "adopted"
+    command: str | None = None
+    """The command that found the files edited, if it plans work."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,9 @@ class OperationStarted(Payload):
     """It takes up the unfinished work of the last operation with this `request`."""
     limited_to: str | None = None
     """A digest of the options that may have kept pending work out of it, if any did."""
+    purpose: Purpose = "score"
+    concurrency: int = 0
+    """How many paid jobs may be at work at once."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +111,13 @@ class OperationFinished(Payload):
     TYPE = "operation_finished"
     state: OperationState
     deferred: int = 0
-    """How much of the announced work the ceiling left undone."""
+    """How much of the announced work is left undone. It includes the next two."""
+    waiting: int = 0
+    """How much waits in open batches."""
+    unanswered: int = 0
+    """How much failed without a result, since its batch brought no reply."""
+    ceiling_usd: float | None = None
+    """The ceiling, if it held work back."""
 
 
 @dataclass(frozen=True)
