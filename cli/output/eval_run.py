@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from openeval.cli.terminal import credit, indented, moment, wrapped
+from openeval.cli.terminal import credit, indented, moment, shortened, wrapped
 from openeval.core.codec import Json
 from openeval.core.judging.judgment import CriterionScore
 from openeval.core.judging.tags import TagValue
@@ -14,11 +14,13 @@ from openeval.core.reporting.views import EvalRunView, JudgeRunView
 from openeval.core.scoring.tags import tag_text
 from openeval.core.scoring.weighting import penalty_mark
 from openeval.core.text import as_text
+from openeval.store.ledger.reader import Reader
+from openeval.store.queries.judgment_details import ReceiptView, receipts, settings, transcript
 
 _LONGEST = 2000
 
 
-def eval_run_lines(run: EvalRunView, full: bool) -> Iterator[str]:
+def eval_run_lines(reader: Reader, run: EvalRunView, full: bool) -> Iterator[str]:
     yield f"{run.id}: {run.eval}, {run.model}, repetition {run.repetition}"
     selected = "selected" if run.selected else "not selected"
     yield ", ".join([run.state, selected, *_metrics(run.metrics)])
@@ -35,7 +37,7 @@ def eval_run_lines(run: EvalRunView, full: bool) -> Iterator[str]:
             yield from ("", f"[{item}] {texts[item][0]}", _block(texts[item][1], full))
     for judgment in run.judgments:
         yield ""
-        yield from _judgment(judgment, run, full)
+        yield from _judgment(reader, judgment, run, full)
     for each in run.overrides:
         what = "lapsed" if each.lapsed else "lifted" if each.lifted else f"= {credit(each.value)}"
         force = ", in force" if each.in_force else ""
@@ -53,7 +55,7 @@ def _metrics(metrics: Json) -> Iterator[str]:
         yield f"{elapsed / 1000:.1f} s"
 
 
-def _judgment(run: JudgeRunView, of: EvalRunView, full: bool) -> Iterator[str]:
+def _judgment(reader: Reader, run: JudgeRunView, of: EvalRunView, full: bool) -> Iterator[str]:
     facts = [run.judge, run.state, "selected" if run.selected else "not selected", run.model]
     facts += [run.distribution, None if run.purpose == "score" else run.purpose]
     yield f"{run.id}: {', '.join(filter(None, facts))}"
@@ -77,16 +79,36 @@ def _judgment(run: JudgeRunView, of: EvalRunView, full: bool) -> Iterator[str]:
         if ending := run.output.get("ending"):
             yield f"  {ending}"
     extras = {"Error": run.error, "Output": output, "Log": run.log.rstrip()}
-    for turn in run.transcript:
+    for turn in transcript(reader, of, run) if full else run.transcript:
         if full or (run.error and turn["role"] == "assistant"):
             calls = (f"{call['name']} {call['arguments']}" for call in turn.get("calls", ()))
             said = [turn.get("text", ""), *calls]
             extras[f"Turn {len(extras) - 2} ({turn['role']})"] = "\n".join(filter(None, said))
     if full:
+        made_with = settings(reader, run).items()
+        extras["Settings"] = "\n".join(f"{name} = {value}" for name, value in made_with)
         extras["Frozen source"] = run.source_text
     for title, value in extras.items():
         if value:
             yield from (f"  {title}:", _block(as_text(value), full))
+    for receipt in receipts(reader, run):
+        yield from _receipt(reader, receipt, full)
+
+
+def _receipt(reader: Reader, receipt: ReceiptView, full: bool) -> Iterator[str]:
+    started = f", started {moment(receipt.started_at)}" if receipt.started_at else ""
+    yield f"  Verification {receipt.id}: {receipt.state}{started}"
+    yield from (_block(f"$ {each.line} ({each.ending})", full) for each in receipt.commands)
+    yield from (indented(f"{name}: {value}") for name, value in receipt.facts.items())
+    for name, text in receipt.outputs.items():
+        yield from (f"  Its {name}:", _block(text.rstrip("\n"), full))
+    for artifact in receipt.artifacts:
+        if not full:
+            yield f"  Its artifact {artifact.path}; --full shows it"
+        elif (content := artifact.text(reader)) is None:
+            yield f"  Its artifact {artifact.path} is {'binary' if artifact.address else 'lost'}."
+        else:
+            yield from (f"  Its artifact {artifact.path}:", indented(content.rstrip("\n")))
 
 
 def _grounds(given: CriterionScore | TagValue, full: bool) -> Iterator[str]:
@@ -102,6 +124,4 @@ def cited(citation: Citation) -> str:
 
 
 def _block(text: str, full: bool) -> str:
-    if not full and len(text) > _LONGEST:
-        text = f"{text[:_LONGEST]}\n… {len(text) - _LONGEST:,} more characters; --full shows them"
-    return indented(text)
+    return indented(text if full else shortened(text, _LONGEST, "--full"))

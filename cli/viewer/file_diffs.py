@@ -118,4 +118,4 @@ def _hunks(old: list[str], new: list[str], pairs: list[tuple[int, int]]) -> Iter
     shown = {n + by for n, line in enumerate(lines) if line.sign != " " for by in near}
     for n, line in enumerate(lines):
         if n in shown:
-            yield line if n - 1 in shown else line._replace(starts_hunk=True)
+            yield line if n and n - 1 in shown else line._replace(starts_hunk=True)

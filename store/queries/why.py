@@ -23,6 +23,7 @@ from openeval.store.ledger.reader import Reader
 from openeval.store.queries._lookup import Point, results_position
 from openeval.store.queries._views import ViewBuilder
 from openeval.store.queries.scores import active_slots, eval_scores, narrowed, selections_of
+from openeval.store.queries.judgment_details import failure_behind
 from openeval.store.session import Session, as_list
 
 _MOST_TRACES = 200
@@ -240,8 +241,8 @@ class _Tracer:
             lapse=run.lapse_of(name),
         )
         if (judgment := run.judgment_of(name)) is None:
-            errors = [run.error, *(each.error for each in run.judgments)]
-            return replace(trace, unresolved=next(filter(None, reversed(errors)), "not judged"))
+            failed = failure_behind(self._reader, run, name)
+            return replace(trace, unresolved=(failed and failed.error) or run.error or "not judged")
         score = judgment.scores[name]
         return replace(
             trace,

@@ -6,10 +6,12 @@ from starlette.responses import Response
 
 from openeval.cli.viewer.file_diffs import TextDiff, source_diff
 from openeval.cli.viewer.pages.eval_run import load
+from openeval.cli.viewer.stored_files import stored_file
 from openeval.cli.viewer.visit import Visit
 from openeval.core.errors import InputError
 from openeval.core.reporting.views import EvalRunView, JudgeRunView
 from openeval.store.queries._lookup import find_record
+from openeval.store.queries.judgment_details import receipts, settings, transcript
 
 
 class ComparedJudgment(NamedTuple):
@@ -21,7 +23,7 @@ def judgment(visit: Visit) -> Response:
     names = list(dict.fromkeys(visit.url.all("id"))) or [""]
     if len(names) > 2:
         raise InputError("Choose two judgments to see side by side.")
-    sides = sorted((_side(visit, name) for name in names), key=lambda side: side.judgment.position)
+    sides = sorted((side_of(visit, name) for name in names), key=lambda side: side.judgment.position)
     first, last = sides[0].judgment, sides[-1].judgment
     paths = _source_paths(first, last)
     path = paths[visit.url.number("file", 0) % len(paths)] if paths else None
@@ -37,7 +39,16 @@ def judgment(visit: Visit) -> Response:
         paths=paths,
         path=path,
         source=source,
+        settings=_settings(visit, first, last),
+        receipts=[receipts(visit.reader, side.judgment) for side in sides],
+        turns=[list(transcript(visit.reader, *side)) for side in sides],
     )
+
+
+def source_file(visit: Visit) -> Response:
+    """One of a judgment's frozen files, whole."""
+    path = visit.url.get("path")
+    return stored_file(visit, path, side_of(visit, visit.url.get("id")).judgment.source.get(path))
 
 
 def _source_paths(first: JudgeRunView, last: JudgeRunView) -> list[str]:
@@ -47,12 +58,22 @@ def _source_paths(first: JudgeRunView, last: JudgeRunView) -> list[str]:
     return sorted(paths, key=lambda path: not path.endswith(last.judge.rpartition("/")[2]))
 
 
+def _settings(visit: Visit, first: JudgeRunView, last: JudgeRunView) -> dict[str, list[str | None]]:
+    """All settings of one judgment, or those in which two differ, with a value for each side."""
+    old, new = settings(visit.reader, first), settings(visit.reader, last)
+    if first is last:
+        return {name: [value] for name, value in old.items()}
+    both = {name: [old.get(name), new.get(name)] for name in old | new}
+    return {name: values for name, values in both.items() if values[0] != values[1]}
+
+
 def _differing(first: JudgeRunView, second: JudgeRunView) -> set[str]:
     old, new = first.given(), second.given()
     return {name for name in old.keys() & new.keys() if old[name].value != new[name].value}
 
 
-def _side(visit: Visit, name: str) -> ComparedJudgment:
+def side_of(visit: Visit, name: str) -> ComparedJudgment:
+    """Find a judgment by its id, with its eval run."""
     record, judge_run = find_record(visit.reader, name)
     run = load(visit, record.id, whole=True)
     for each in run.judgments:

@@ -52,7 +52,7 @@ def artifact(visit: Visit) -> Response:
 
 
 def _citations(judgment: JudgeRunView, wanted: str) -> Iterator[Citation]:
-    for criterion, score in judgment.scores.items():
+    for criterion, score in judgment.given().items():
         for index, citation in enumerate(score.evidence):
             if wanted == f"{judgment.id}/{criterion}/{index}" and citation.kind == "verification":
                 yield citation
