@@ -6,7 +6,9 @@ from openeval.cli.invocation import Invocation, subcommand
 
 @subcommand("show")
 @click.argument("id")
-@click.option("--full", is_flag=True, help="Cut nothing, and add transcripts, artifacts and frozen sources.")
+@click.option(
+    "--full", is_flag=True, help="Cut nothing, and add transcripts, artifacts and frozen sources."
+)
 @options.as_of
 def command(call: Invocation, id: str, full: bool, as_of: str | None) -> None:
     """Show one eval run with its trace and every judgment."""

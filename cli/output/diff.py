@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from openeval.cli.terminal import shortened, (
+from openeval.cli.terminal import (shortened,
     count,
     credit,
     first,
@@ -56,7 +56,8 @@ def detail_lines(diff: Diff, full: bool = False) -> Iterator[str]:
         yield f"… and {len(lines) - _MOST_FILE_LINES:,} more lines in `openeval diff --full`"
     yield ""
     if not full and len(diff.actions) > _MOST_ACTIONS:
-        yield f"… {len(diff.actions) - _MOST_ACTIONS:,} earlier changes are in `openeval diff --full`"
+        earlier = count(len(diff.actions) - _MOST_ACTIONS, "earlier change")
+        yield f"… {earlier} in `openeval diff --full`"
     for action in diff.actions if full else diff.actions[-_MOST_ACTIONS:]:
         span = str(action.first) if action.first == action.last else f"{action.first}–{action.last}"
         reason = f": {action.reason}" if action.reason else ""

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from openeval.core.codec import Address, Json
 from openeval.core.benchmark.definition import INLINE_CHARS
+from openeval.core.codec import Address, Json
 from openeval.core.judging.checks import CUT_OFF
 from openeval.core.judging.llm.evidence_tool import EvidenceTool
 from openeval.core.recording.evidence import Evidence

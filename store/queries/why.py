@@ -22,8 +22,8 @@ from openeval.core.scoring.selection import selection_notes
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._lookup import Point, results_position
 from openeval.store.queries._views import ViewBuilder
-from openeval.store.queries.scores import active_slots, eval_scores, narrowed, selections_of
 from openeval.store.queries.judgment_details import failure_behind
+from openeval.store.queries.scores import active_slots, eval_scores, narrowed, selections_of
 from openeval.store.session import Session, as_list
 
 _MOST_TRACES = 200

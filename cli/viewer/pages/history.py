@@ -7,9 +7,9 @@ from starlette.responses import Response
 from openeval.cli.viewer.formats import CHART_WIDTHS
 from openeval.cli.viewer.paging import Page
 from openeval.cli.viewer.stored_files import stored_file
+from openeval.cli.viewer.visit import Later, Visit
 from openeval.core.benchmark.definition import source_files
 from openeval.core.codec import Address
-from openeval.cli.viewer.visit import Later, Visit
 from openeval.core.reporting.charts import Moment, history_chart
 from openeval.core.scoring.aggregate import ModelScore
 from openeval.core.scoring.diff import CAUSES, Diff

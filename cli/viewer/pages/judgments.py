@@ -23,7 +23,9 @@ def judgment(visit: Visit) -> Response:
     names = list(dict.fromkeys(visit.url.all("id"))) or [""]
     if len(names) > 2:
         raise InputError("Choose two judgments to see side by side.")
-    sides = sorted((side_of(visit, name) for name in names), key=lambda side: side.judgment.position)
+    sides = sorted(
+        (side_of(visit, name) for name in names), key=lambda side: side.judgment.position
+    )
     first, last = sides[0].judgment, sides[-1].judgment
     paths = _source_paths(first, last)
     path = paths[visit.url.number("file", 0) % len(paths)] if paths else None

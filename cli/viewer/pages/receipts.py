@@ -62,7 +62,7 @@ def _located(visit: Visit, receipt: ReceiptView, citation: Citation) -> Cited:
     """A citation of a receipt stores no span. What its `path` names is searched first."""
     if not (quote := citation.quote):
         return Cited(receipt, None, None)
-    texts: dict[str | Artifact, str] = {name: text for name, text in receipt.outputs.items()}
+    texts: dict[str | Artifact, str] = dict(receipt.outputs.items())
     texts |= {each: each.text(visit.reader) or "" for each in receipt.artifacts}
     texts |= {each.line: each.line for each in receipt.commands}
     places = [place for place, text in texts.items() if quote in text]

@@ -38,7 +38,9 @@ async def grade(
             tools.append(Tool(EVIDENCE_SPEC, reader.query, lenient=True))
         turns = [
             Turn("system", instructions.system),
-            Turn("user", opening + closing, summary=f"[recording {evidence.address}, {how}]{closing}"),
+            Turn(
+                "user", opening + closing, summary=f"[recording {evidence.address}, {how}]{closing}"
+            ),
         ]
         try:
             judgment: Judgment = await tool_loop(
