@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from openeval.cli.terminal import (shortened,
+from openeval.cli.terminal import (
     count,
     credit,
     first,
@@ -10,6 +10,7 @@ from openeval.cli.terminal import (shortened,
     moment,
     say,
     say_json,
+    shortened,
     table,
     wrapped,
 )

@@ -115,7 +115,8 @@ def failure(reader: Reader, record: EvalRun | JudgeRun) -> Failure:
         return Failure(record.slot, record.id, None, None, record.state, reader.text(record.error))
     run = reader.eval_runs([record.eval_run]).get(record.eval_run)
     error = reader.json(record.detail).get("error") if record.detail else None
-    return Failure(run and run.slot, record.eval_run, record.judge, record.id, record.state, error)
+    slot = run.slot if run else None
+    return Failure(slot, record.eval_run, record.judge, record.id, record.state, error)
 
 
 def is_running(ledger: Ledger, operations: OperationLog, run: str) -> bool:
