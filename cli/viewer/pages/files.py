@@ -25,13 +25,15 @@ class Listed(NamedTuple):
 
 
 def files(visit: Visit) -> Response:
-    """List the work first, then what is unchanged, then git's own files."""
+    """List the work first, then what is unchanged, and git's own files only if asked."""
     url = visit.url
     run = load(visit, url.get("id"))
     evidence = visit.evidence(run.recording)
     listed = _listed(evidence)
     wanted = url.get("q").casefold()
     found = [each for each in listed if wanted in each.path.casefold()]
+    if not wanted:
+        found = [each for each in found if not is_gits_own(each.path)]
     found.sort(key=lambda each: (is_gits_own(each.path), each.change == "unchanged"))
     page = Page.of(found, url.number("page"), 20)
     number = url.number("file", page.items[0].number if page.items else len(listed))
@@ -43,7 +45,8 @@ def files(visit: Visit) -> Response:
         run,
         "files.html",
         page=page,
-        counts=Counter("of git’s own" if is_gits_own(f.path) else f.change for f in listed),
+        counts=Counter(each.change for each in listed if not is_gits_own(each.path)),
+        gits_own=sum(is_gits_own(each.path) for each in listed),
         commits=list(commits(evidence.workspace)),
         shown=shown,
         kept=[revision for revision, entry in versions.items() if entry and entry.sha256],

@@ -117,7 +117,8 @@ def test_the_work_comes_first_and_every_line_can_be_reached(work):
         return work.viewer.get("/run/files", id=work.run.id, q=path, **more)
 
     listed = re.findall(r"<code>([^<]*)</code><span class=\"tag", shown("").html)
-    assert listed[:4] == ["long.txt", "new.txt", "tool.sh", "wide.txt"] and ".git/" in listed[4]
+    assert listed == ["long.txt", "new.txt", "tool.sh", "wide.txt"]
+    assert ".git/HEAD" in shown(".git/").text
     assert "Commits commit (initial) Mend <b>two</b> rows Agent" in shown("").text
     assert re.search(r"- row 5 6 \+ early .* - row 4400 4401 \+ late", shown("long.txt").text)
     assert "mode changed from 644 to 755" in shown("tool.sh").text
