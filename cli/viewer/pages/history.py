@@ -39,7 +39,14 @@ def history(visit: Visit) -> Response:
     subjects = {entry.first: Subjects(visit.reader, entry) for entry in entries}
     newest = visit.operations.newest_work(visit.run.id, visit.operations.head.position)
     at_work = newest if visit.running else None
-    return visit.render("history.html", charts=charts, charted=len(sampled(visit.steps)), page=page, about=subjects, at_work=at_work)
+    return visit.render(
+        "history.html",
+        charts=charts,
+        charted=len(sampled(visit.steps)),
+        page=page,
+        about=subjects,
+        at_work=at_work,
+    )
 
 
 def changes(visit: Visit) -> Response:
