@@ -18,7 +18,7 @@ from openeval.core.scoring.diff import CAUSES, Diff, FlipSide, Side
 from openeval.store.commands._change import Change
 
 _MOST_FLIPS, _MOST_ACTIONS, _MOST_FILE_LINES = 20, 10, 60
-_LONGEST_REASON = 300
+_MOST_TAGS, _LONGEST_REASON = 40, 300
 
 
 def print_change(change: Change, as_json: bool) -> None:
@@ -41,6 +41,11 @@ def detail_lines(diff: Diff, full: bool = False) -> Iterator[str]:
     if diff.weights:
         changes = [f"  {each}" for each in diff.weights]
         yield from ("", "Weights", *(changes if full else first(changes, _MOST_FLIPS)))
+    if diff.tags:
+        rows = list(table(diff.tags_table()[: None if full else _MOST_TAGS + 1], right=(3, 4, 5)))
+        yield from ("", "Runs by tag", *rows)
+        if not full and (more := len(diff.tags) - _MOST_TAGS) > 0:
+            yield f"… and {more:,} more; `openeval diff --full` lists them"
     if diff.flips:
         yield from ("", count(len(diff.flips), "flipped verdict"))
     for flip in diff.flips if full else diff.flips[:_MOST_FLIPS]:

@@ -106,6 +106,6 @@ class Tracker:
             self.progress.total += 1  # The checks come on top of the final judgment.
         elif record.of_stopped_run and None in record.scores.values():
             self.amended[task.number] = replace(item, ended="undecided")
-        elif not record.scores:
+        elif not record.scores and not record.tags:
             listed = self.amended.get(task.number, item)
             self.amended[task.number] = replace(listed, ended=listed.ended or "unscored")
