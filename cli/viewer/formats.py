@@ -68,19 +68,6 @@ def pretty(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
 
 
-def readable(value: Json) -> str:
-    """A tool's input or output. Text keeps its lines, where JSON would escape them."""
-    match value:
-        case {"type": "text", "text": str(text)} if len(value) == 2:
-            return text
-        case [{"type": "text"}, *_]:
-            return "\n".join(map(readable, value))
-        case dict() if value:
-            fields = ((key, as_text(inner)) for key, inner in value.items())
-            return "\n".join(key + (":\n" if "\n" in text else ": ") + text for key, text in fields)
-    return pretty(value)
-
-
 def flattened(value: Json, path: str = "") -> Iterator[tuple[str, Json]]:
     """Each leaf of nested metrics, under the dotted path by which a citation names it."""
     if isinstance(value, dict):

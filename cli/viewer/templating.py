@@ -11,6 +11,7 @@ from openeval.cli.viewer import formats
 from openeval.cli.viewer.paging import Page
 from openeval.core.benchmark.criteria import category_key
 from openeval.core.models.cost import dollars
+from openeval.core.recording.reading import readable, tool_fields
 from openeval.core.text import escape_controls
 
 _TEMPLATES = Environment(
@@ -36,10 +37,11 @@ _TEMPLATES.filters |= {
     "of": count,
     "pieces": cuts.pieces,
     "pretty": formats.pretty,
-    "readable": formats.readable,
+    "readable": readable,
     "shade": formats.shade,
     "signed": formats.signed,
     "spent": formats.spent,
+    "tool_fields": tool_fields,
     "weighting": formats.weighting,
     "when": formats.when,
 }

@@ -12,7 +12,7 @@ from openeval.core.errors import InputError
 from openeval.core.recording.citations import Citation
 from openeval.core.recording.evidence import CURRENT_RENDERING, item_text
 from openeval.core.recording.model import Message, ToolCall
-from openeval.core.recording.reading import readable, shown_items, tool_fields
+from openeval.core.recording.reading import shown_items
 from openeval.core.reporting.views import EvalRunView
 
 _ITEMS_A_PAGE = 60
@@ -46,8 +46,6 @@ def trace(visit: Visit) -> Response:
         cited=cited,
         cited_index=index,
         finding=finding,
-        readable=readable,
-        tool_fields=tool_fields,
     )
 
 
