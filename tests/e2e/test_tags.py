@@ -162,6 +162,9 @@ def test_a_diff_counts_the_unresolved(tagged, server):
     (trace,) = tagged.results.why(eval="a").models[0].evals[0].tags
     assert trace.value is None
     assert "400" in trace.reason
+    with viewing(tagged.results) as viewer:
+        page = viewer.get("/changes/causes", **{"from": start})
+        assert "failure ? unresolved 0 3" in page.text
 
 
 def test_a_chosen_judgment_brings_its_tags(tagged, server):
