@@ -72,7 +72,7 @@ class Canvas:
 
     def paragraph(self, x: float, top: float, width: float, text: str) -> float:
         """Write small print, and return where it ends."""
-        lines = fit(text, width, 11, lines=4)
+        lines = fit(text, width, 11, lines=20)
         height = len(lines) * 11 * LINE_HEIGHT
         self.text(x, top + height / 2, lines, 11, "muted")
         return top + height + 3

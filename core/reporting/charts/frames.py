@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from openeval.core.reporting.charts.canvas import Canvas
-from openeval.core.reporting.charts.labels import fit, text_width
+from openeval.core.reporting.charts.labels import fit, fit_apart, text_width
 from openeval.core.scoring.aggregate import ModelScore
 from openeval.core.scoring.scorecard import Scorecard
 
@@ -41,12 +41,13 @@ def series_legend(canvas: Canvas, names: Sequence[str], top: float, width: float
     widest = min(max(text_width(name, 12) for name in names), 320) + 58
     columns = max(1, int(width // widest))
     step = widest if columns > 1 else width
+    labels = fit_apart(names, step - 56, 12)
     for index, name in enumerate(names):
         x, y = index % columns * step, top + 11 + index // columns * 22
         with canvas.tip(name):
             canvas.series_line(index, [(x, y), (x + 36, y)])
             canvas.marker(index, x + 18, y)
-            canvas.text(x + 44, y, fit(name, step - 56, 12), 12)
+            canvas.text(x + 44, y, labels[index], 12)
     return y + 13
 
 

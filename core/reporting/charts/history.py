@@ -8,7 +8,7 @@ from math import ceil
 
 from openeval.core.reporting.charts.canvas import Canvas
 from openeval.core.reporting.charts.frames import NO_RESULTS, notice, series_legend
-from openeval.core.reporting.charts.labels import fit
+from openeval.core.reporting.charts.labels import fit_apart
 from openeval.core.scoring.aggregate import ModelScore
 from openeval.core.scoring.scorecard import Scorecard
 
@@ -69,10 +69,11 @@ def _axes(
         canvas.line((_LEFT, _y(tick)), (width, _y(tick)))
         canvas.text(_LEFT - 8, _y(tick), f"{tick}%", 11, "muted", "end")
     stride = ceil(_LABEL / step)
-    for index in range(stride // 2, len(moments) - (stride - 1) // 2, stride):
+    marked = range(stride // 2, len(moments) - (stride - 1) // 2, stride)
+    names = [moments[index].label or f"Position {moments[index].position}" for index in marked]
+    for index, name in zip(marked, fit_apart(names, stride * step - 10, 11), strict=True):
         each, x = moments[index], min(xs[index], width - _LABEL / 2 + 8)
         canvas.line((xs[index], _BOTTOM), (xs[index], _BOTTOM + 6), stroke="muted")
-        name = fit(each.label or f"Position {each.position}", stride * step - 10, 11)
         canvas.text(x, _BOTTOM + 19, name, 11, "ink", "middle")
         canvas.text(x, _BOTTOM + 34, _when(each), 10, "muted", "middle")
 

@@ -12,9 +12,11 @@ from openeval.core.reporting.charts.frames import (
     notice,
     series_legend,
 )
-from openeval.core.reporting.charts.labels import fit
+from openeval.core.reporting.charts.labels import fit_apart
 from openeval.core.scoring.scorecard import Scorecard, ScoreRow
 
+FEWEST_SPOKES = 3
+TOO_FEW_SPOKES = f"A radar takes at least {FEWEST_SPOKES} categories."
 _MOST_SHARING = 4
 _MOST_SPOKES = 16
 _LARGE, _SMALL = 640, 330
@@ -27,6 +29,8 @@ def radar_chart(
     card = card.shown()
     if not card.rows:
         return notice(card, theme, NO_CATEGORIES if card.models else NO_RESULTS, framed)
+    if len(card.rows) < FEWEST_SPOKES:
+        return notice(card, theme, TOO_FEW_SPOKES, framed)
     canvas, rows = Canvas(theme), card.rows[:_MOST_SPOKES]
     names = [each.model for each in card.models]
     if len(names) <= _MOST_SHARING and width >= _LARGE:
@@ -37,12 +41,13 @@ def radar_chart(
             web.plot(index)
         bottom = series_legend(canvas, names, 400, width)
     else:
-        columns = max(1, int(width // _SMALL))
+        columns = min(max(1, int(width // _SMALL)), len(names))
+        labels = fit_apart(names, 310, 12, bold=True)
         width, bottom = columns * _SMALL, 262 * ceil(len(names) / columns)
         for index, name in enumerate(names):
             x, top = _SMALL * (index % columns + 0.5), 262 * (index // columns)
             with canvas.tip(name):
-                canvas.text(x, top + 10, fit(name, 310, 12, bold=True), 12, "ink", "middle", True)
+                canvas.text(x, top + 10, labels[index], 12, "ink", "middle", True)
             web = _Web(canvas, rows, (x, top + 134), 76)
             web.draw(label_width=76, size=10)
             web.plot(index)
@@ -50,7 +55,7 @@ def radar_chart(
     if any(score.evals and score.percentage is None for row in rows for score in row.models):
         keys.append("A band between hollow marks is an unresolved range.")
     if len(card.rows) > len(rows):
-        keys.append(f"{len(card.rows) - len(rows):,} more categories are not shown.")
+        keys.append(f"{len(card.rows) - len(rows):,} more are not shown.")
     bottom = canvas.paragraph(0, bottom + 4, width, " ".join(keys))
     return finish(canvas, card, "Radar chart", width, bottom, framed)
 
@@ -65,13 +70,14 @@ class _Web:
         canvas, (x, y) = self._canvas, self._centre
         for ring in (0.25, 0.5, 0.75, 1):
             canvas.add("circle", cx=x, cy=y, r=self._radius * ring, fill="none", stroke="rule")
-        for spoke, row in enumerate(self._rows):
+        names = [row.label for row in self._rows]
+        labels = fit_apart(names, label_width, size, 2 if len(names) < 11 else 1)
+        for spoke, (name, lines) in enumerate(zip(names, labels, strict=True)):
             canvas.line(self._centre, self._at(spoke, 100))
             at_x, at_y = self._at(spoke, 100 + 1300 / self._radius)
             anchor = "middle" if abs(at_x - x) < 1 else "start" if at_x > x else "end"
-            lines = fit(row.label, label_width, size, 2 if len(self._rows) < 11 else 1)
             outwards = (at_y - y) / self._radius * size * (len(lines) - 0.6) / 2
-            with canvas.tip(row.label):
+            with canvas.tip(name):
                 canvas.text(at_x, at_y + outwards, lines, size, "muted", anchor)
 
     def plot(self, model: int) -> None:
