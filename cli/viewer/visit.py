@@ -16,6 +16,7 @@ from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.model import Recording
+from openeval.core.scoring.hidden_models import among_all
 from openeval.core.scoring.scorecard import Scorecard
 from openeval.core.scoring.selection import SelectionSummary
 from openeval.store.labels.book import LabelBook
@@ -71,6 +72,11 @@ class Visit:
     def scores(self) -> ScoresAt:
         return self.scores_at(self.at)
 
+    @cached_property
+    def of_all_models(self) -> ScoresAt:
+        """In the chosen categories, but before any filter on models."""
+        return self.whole.narrowed(self.categories, ())
+
     def scores_at(self, position: int) -> ScoresAt:
         whole = self.cache.scores.at(self.reader, self.run.id, position)
         hidden = [model for model in whole.names if not self.shows(model)]
@@ -94,7 +100,8 @@ class Visit:
         return [(model, self.name(model)) for model in sorted({*self.scores.names, chosen})]
 
     def card(self, by: str | None = None) -> Scorecard:
-        card = replace(self.scores.card(by), names=self.display_names)
+        card = among_all(self.scores.card(by), self.of_all_models.card(by))
+        card = replace(card, names=self.display_names)
         if by == "group":
             rows = [replace(row, name=self.url.name(row.name, "group")) for row in card.rows]
             card = replace(card, rows=rows)

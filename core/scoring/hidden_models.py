@@ -24,8 +24,8 @@ def among_all(card: Scorecard, whole: Scorecard) -> Scorecard:
     return replace(
         card,
         hidden_models=hidden,
-        leader_hidden=not is_led(whole.overall),
-        rows=[replace(row, leader_hidden=row.label not in led) for row in card.rows],
+        no_leader_shown=not is_led(whole.overall),
+        rows=[replace(row, no_leader_shown=row.label not in led) for row in card.rows],
         notes=[f"{note}.", *card.notes],
     )
 

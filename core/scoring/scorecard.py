@@ -58,6 +58,8 @@ class ScoreRow:
     measure: Measure = "score"
     runs: int | None = None
     """For a value of a key, how many slots have it. Each of `models` then has its own `runs`."""
+    no_leader_shown: bool = False
+    """Whether a filter hides models, and none of those that it leaves leads among them all."""
 
     @property
     def label(self) -> str:
@@ -67,6 +69,8 @@ class ScoreRow:
     @property
     def leaders(self) -> list[bool]:
         """For each model, whether no other can overtake it in this row."""
+        if self.no_leader_shown:
+            return [False] * len(self.models)
         leads = iter(leaders([each.bounds for each in self.models if each.evals]))
         return [bool(each.evals) and next(leads) for each in self.models]
 
@@ -97,6 +101,10 @@ class Scorecard:
     """If any, only the runs that meet all these conditions were scored."""
     models: list[ModelTotal] = field(default_factory=list)
     """Best first."""
+    hidden_models: int = 0
+    """How many more there are, which a filter on models hides."""
+    no_leader_shown: bool = False
+    """As for a row, but of the totals."""
     by: str | None = None
     rows: list[ScoreRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -111,6 +119,11 @@ class Scorecard:
         """Tell whether every model is sure to reach `percent`. Unresolved earns nothing."""
         reached = all(each.reaches(percent) for each in self.models)
         return bool(self.models) and reached and not self.faults
+
+    @property
+    def overall(self) -> ScoreRow:
+        """The totals, as a row."""
+        return ScoreRow("Overall", self.models, no_leader_shown=self.no_leader_shown)
 
     @property
     def title(self) -> str:

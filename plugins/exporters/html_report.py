@@ -3,11 +3,14 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from openeval import EvalRunView, Exporter, ExportSource, as_text, escape_controls
+from openeval import EvalRunView, Exporter, ExportSource, Scorecard, as_text, escape_controls
 from openeval.plugins.exporters import outline
-from openeval.unstable import CHARTS, penalty_mark, score_text
+from openeval.unstable import CHARTS, FEWEST_SPOKES, penalty_mark, score_text
 
 _MOST_ROWS = 2000
+_WIDTHS = {"phone": 340, "tablet": 700, "laptop": 1080, "monitor": 1760}
+"""The most that a chart may take on each screen, which the page's style tells apart."""
+_MOST_MODELS_ON_A_NARROW_PAGE = 7
 
 
 class HtmlReport(Exporter):
@@ -19,6 +22,9 @@ class HtmlReport(Exporter):
 
         recordings = str(source.options.get("recordings")).lower() == "true"
         card, diff = outline.main_scorecard(source), source.diff()
+        widths = dict(_WIDTHS)
+        if len(card.models) <= _MOST_MODELS_ON_A_NARROW_PAGE:
+            widths["monitor"] = widths["laptop"]
         pages = Environment(
             loader=FileSystemLoader(Path(__file__).parent),
             autoescape=True,
@@ -29,7 +35,9 @@ class HtmlReport(Exporter):
         parts = pages.get_template("report.html").generate(
             card=card,
             time=f"{datetime.fromtimestamp(source.time / 1e6, UTC):%Y-%m-%d %H:%M} UTC",
-            chart=lambda name: CHARTS[name](card, "auto", False),
+            widths=widths,
+            drawings=lambda name: _drawings(card, name, widths),
+            fewest_spokes=FEWEST_SPOKES,
             verdict=outline.verdict(source),
             cost=outline.cost(source),
             totals=outline.totals(card),
@@ -46,6 +54,14 @@ class HtmlReport(Exporter):
         )
         with path.open("w", encoding="utf-8", newline="\n") as file:
             file.writelines(map(escape_controls, parts))
+
+
+def _drawings(card: Scorecard, chart: str, widths: dict[str, int]) -> dict[str, list[str]]:
+    """Draw a chart for every screen. Screens that get the same drawing share one copy."""
+    screens: dict[str, list[str]] = {}
+    for screen, width in widths.items():
+        screens.setdefault(CHARTS[chart](card, "auto", False, width), []).append(screen)
+    return screens
 
 
 def _trace(run: EvalRunView) -> list[tuple[str, str]]:

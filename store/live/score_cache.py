@@ -94,7 +94,9 @@ class ScoresAt:
         if not self._cards:
             self._cards[None] = scorecard_of(None, Head(), self.definition, self.evals)
         if by and by not in self._cards:
-            self._cards[by] = self._cards[None].broken_down(self.evals, by)
+            # In the store's order, so that the rows come as they do in `scores` and `export`.
+            evals = sorted(self.evals, key=lambda each: each.eval)
+            self._cards[by] = self._cards[None].broken_down(evals, by)
         return self._cards[by]
 
     def updated(self, touched: set[str], fresh: list[EvalScores]) -> "ScoresAt":

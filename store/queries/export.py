@@ -27,6 +27,7 @@ from openeval.core.reporting.score_table import ScoreTable
 from openeval.core.reporting.views import EvalRunView
 from openeval.core.scoring.aggregate import EvalScores
 from openeval.core.scoring.diff import Diff
+from openeval.core.scoring.hidden_models import contest_among_all
 from openeval.core.scoring.scorecard import Scorecard, ranked
 from openeval.core.scoring.statistics.paired import Comparison, contest
 from openeval.core.slicing.filters import Condition, Key, Where, parse_breakdown, parse_filter
@@ -308,7 +309,11 @@ class StoredSource:
             return None  # Each model is left with other runs, which say nothing of who is better.
         ranking = ranked(self._evals)
         names = shown_names(self.definition, (each.model for each in ranking))
-        return contest(self._evals, ranking, names)
+        found = contest(self._evals, ranking, names)
+        if not self.where or self._slice.of_all_models is self._slice:
+            return found
+        evals = self._slice.of_all_models.evals
+        return contest_among_all(found, contest(evals, ranked(evals)))
 
     def eval_runs(self, whole: bool = False) -> Iterator[EvalRunView]:
         """Stream the eval runs, with only the criteria of the chosen categories."""

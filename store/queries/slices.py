@@ -15,6 +15,7 @@ from openeval.core.scoring.aggregate import (
     in_categories,
     scorer_of,
 )
+from openeval.core.scoring.hidden_models import among_all
 from openeval.core.scoring.scorecard import MISSING, UNRESOLVED, Scorecard, ScoreRow
 from openeval.core.scoring.selection import SelectionCounts, SelectionSummary
 from openeval.core.scoring.statistics.totals import ModelTotal, SliceTotal, model_total
@@ -57,15 +58,25 @@ class Slice:
         if categories or facts.definition.categories:
             kept = {each.eval for each in narrowed(self._score(facts.tallies.items()), categories)}
             self.places = [place for place, key in enumerate(facts.keys) if key.eval in kept]
-        if shows:
-            is_shown = cache(shows)
-            self.places = [place for place in self.places if is_shown(facts.keys[place].model)]
+        hidden = {m for m in {key.model for key in facts.keys} if not shows(m)} if shows else ()
+        self._hides_models = bool(hidden)
+        if hidden:
+            self.places = [place for place in self.places if facts.keys[place].model not in hidden]
         self.match = match(facts, conditions, self.places)
 
     @cached_property
     def evals(self) -> list[EvalScores]:
         """The evals that have a slot here, each scored on just those slots."""
         return self.scores_of(self.match.places)
+
+    @cached_property
+    def of_all_models(self) -> "Slice":
+        """The same slice without any filter on models. It is this one, if that has none."""
+        conditions = self.match.conditions
+        others = [each for each in conditions if each.key.family != "model"]
+        if len(others) == len(conditions) and not self._hides_models:
+            return self
+        return Slice(self.facts, others, self.categories)
 
     def scores_of(self, places: Sequence[int]) -> list[EvalScores]:
         """Score the evals of some slots, on just those slots."""
@@ -84,7 +95,9 @@ class Slice:
         card = with_faults(card, known_faults(facts.reader, run, facts.at))
         card = card.with_selections(self._selections(whole))
         card = replace(card, faults=[*card.faults, *faults])
-        return self._broken_down(card, by) if isinstance(by, Key) else card
+        card = self._broken_down(card, by) if isinstance(by, Key) else card
+        everyone = self.of_all_models
+        return card if everyone is self else among_all(card, everyone.scorecard(by))
 
     def _meaning(self) -> list[str]:
         if any(each.key.is_outcome for each in self.match.conditions):

@@ -5,6 +5,7 @@ from starlette.responses import Response
 from openeval.cli.viewer.eval_list import EvalList
 from openeval.cli.viewer.paging import Page
 from openeval.cli.viewer.visit import Visit
+from openeval.core.benchmark.criteria import category_key
 from openeval.core.errors import InputError
 from openeval.core.scoring.scorecard import breakdown, ranked
 from openeval.store.live.navigation import attempts, effort_of
@@ -25,6 +26,9 @@ def one_eval(visit: Visit) -> Response:
     scores = listed.scores.by_id.get(eval_id)
     models = ranked([scores], clip=False) if scores else []
     names = [each.model for each in models]
+    # A star is earned against every model, also those that a filter hides.
+    everyone = visit.of_all_models.narrowed(map(category_key, listed.within), ())
+    rivals = ranked([everyone.by_id[eval_id]], clip=False) if scores else []
     ids = attempts(visit.reader, visit.run, visit.at, eval_id, names)
     page = Page.of(ids, visit.url.number("page"), 100)
     return visit.render(
@@ -33,6 +37,7 @@ def one_eval(visit: Visit) -> Response:
         listed=listed,
         scores=scores,
         models=models,
+        rivals=rivals,
         rows=breakdown([scores], "criterion", names) if scores else [],
         resolved=ScoresAt(visit.whole.definition, [scores] if scores else []).resolved,
         effort=effort_of(visit.reader, ids, visit.at),

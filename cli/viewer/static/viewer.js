@@ -185,6 +185,17 @@ for (const name of ["click", "input"]) {
   });
 }
 
+// Only the browser knows the system's theme, which an exported image should have too.
+for (const name of ["click", "auxclick", "contextmenu"]) {
+  document.addEventListener(name, ({ target }) => {
+    const link = target.closest("a[download]");
+    if (link?.pathname !== "/image.png" || document.documentElement.dataset.theme) return;
+    const url = new URL(link.href);
+    url.searchParams.set("theme", matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+    link.href = url;
+  });
+}
+
 if (sessionStorage.getItem("sliding") && one("#time")) {
   one("#time").open = true;
   one("#stop").focus();

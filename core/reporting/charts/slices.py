@@ -5,7 +5,7 @@ from typing import Literal
 
 from openeval.core.reporting.charts.canvas import Canvas
 from openeval.core.reporting.charts.frames import NO_RESULTS, described, finish, notice
-from openeval.core.reporting.charts.labels import fit, text_width
+from openeval.core.reporting.charts.labels import fit_apart, text_width
 from openeval.core.reporting.charts.totals import BAR, bars_legend, score_bar
 from openeval.core.scoring.scorecard import UNRESOLVED, Scorecard
 from openeval.core.scoring.statistics.totals import ModelTotal, runs_of
@@ -31,6 +31,7 @@ def slices_chart(
     widest = max(text_width(label[:200], 13) for label in labels)
     left = 0 if stacked else min(widest, width * 0.36) + 14
     length, height = width - left - _FIGURES - 8, 54 if stacked else 42
+    fitted = fit_apart(labels, width, 13) if stacked else fit_apart(labels, left - 13, 13, 2)
     most = max(runs_of(each) for _, each in bars)
     for index, (name, score) in enumerate(bars):
         y, runs = height * (index + 0.5) + (9 if stacked else 0), _runs(runs_of(score))
@@ -38,9 +39,9 @@ def slices_chart(
         with canvas.tip(tip, link(name, score.model) if link else None):
             canvas.rect(0, height * index, width, height, fill="transparent")
             if stacked:
-                canvas.text(0, y - 22, fit(labels[index], width - _FIGURES, 13))
+                canvas.text(0, y - 24, fitted[index])
             else:
-                canvas.text(left - 12, y, fit(labels[index], left - 14, 13, lines=2), anchor="end")
+                canvas.text(left - 12, y, fitted[index], anchor="end")
             canvas.rect(left, y - BAR / 2, length, BAR, fill="panel")
             if measure == "score":
                 _score(canvas, score, left, y, length, width)

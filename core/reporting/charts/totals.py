@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from openeval.core.reporting.charts.canvas import Canvas
 from openeval.core.reporting.charts.frames import NO_RESULTS, described, finish, notice
-from openeval.core.reporting.charts.labels import fit, text_width
+from openeval.core.reporting.charts.labels import fit_apart, text_width
 from openeval.core.scoring.scorecard import Scorecard
 from openeval.core.scoring.statistics.totals import ModelTotal
 
@@ -25,6 +25,8 @@ def totals_chart(
     widest = max(text_width(each.model, 13) for each in card.models)
     left = 0 if stacked else min(widest, width * 0.32) + 14
     length, row = width - left - _FIGURES - 8, 54 if stacked else 42
+    names = [each.model for each in card.models]
+    labels = fit_apart(names, width, 13) if stacked else fit_apart(names, left - 13, 13, 2)
     bottom = row * len(card.models)
     for tick in range(0, 101, 25):
         x = left + length * tick / 100
@@ -34,10 +36,10 @@ def totals_chart(
         y = row * (index + 0.5) + (9 if stacked else 0)
         with canvas.tip(described(score)):
             if stacked:
-                canvas.text(0, y - 22, fit(score.model, width - _FIGURES, 13))
+                canvas.text(0, y - 24, labels[index])
                 canvas.rect(left, y - BAR / 2, length, BAR, fill="panel")
             else:
-                canvas.text(left - 12, y, fit(score.model, left - 14, 13, lines=2), anchor="end")
+                canvas.text(left - 12, y, labels[index], anchor="end")
             score_bar(canvas, score, left, y, length / 100)
             canvas.text(width, y - (7 if score.interval else 0), str(score), 14, "ink", "end", True)
             if score.interval:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openeval.core.reporting.charts import CHARTS, Moment, history_chart, to_png
+from openeval.core.reporting.charts import CHARTS, Moment, history_chart, picture, to_png
 from openeval.core.reporting.charts.labels import fit, text_width
 from support.scores import card_of
 
@@ -55,7 +55,27 @@ def test_the_totals_tell_the_range_from_the_interval_in_words():
 def test_the_heatmap_can_be_sorted_by_a_category():
     card = card_of({"a": [1, 0.5], "b": [0, 1]}, ["first", "second"]).sorted_by("second")
     shown = texts(CHARTS["heatmap"](card, "light", False))
-    assert shown[2:8] == ["b", "0.0%", "100.0%", "a", "100.0%", "50.0%"]
+    assert shown[:5] == ["Overall", "first", "second", "b", "a"]
+    assert shown[5:11] == ["50.0%", "75.0%", "0.0%", "★ 100.0%", "★ 100.0%", "50.0%"]
+
+
+@pytest.mark.parametrize("categories", [["one"], ["one", "two"]])
+def test_there_is_no_radar_below_three_categories(categories):
+    card = card_of(TWO, categories)
+    assert texts(CHARTS["radar"](card, "light", False)) == ["A radar takes at least 3 categories."]
+    drawn = picture(card, "radar", "light")
+    assert 'aria-label="Heatmap' in drawn and "This is a heatmap instead." in drawn
+
+
+@pytest.mark.parametrize("name", CHARTS)
+def test_nearly_equal_names_keep_what_tells_them_apart(name):
+    def long(word):
+        return f"{'together/meta-llama/' * 3}{word}{'-Instruct-Turbo-128K' * 3}"
+
+    sizes, topics = ["8B", "70B", "405B"], ["law", "maths", "art"]
+    card = card_of({long(size): [1, 0, 1] for size in sizes}, [long(each) for each in topics])
+    shown = "".join(texts(CHARTS[name](card, "light", True)))
+    assert all(word in shown for word in (sizes if name == "totals" else sizes + topics))
 
 
 def test_history_links_each_moment_and_draws_no_fall_where_scores_are_unresolved():
