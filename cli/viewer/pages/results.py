@@ -6,7 +6,14 @@ from openeval.cli.viewer.formats import CHART_WIDTHS
 from openeval.cli.viewer.visit import Visit
 from openeval.core.codec import strict_json
 from openeval.core.models.wallet import JUDGES
-from openeval.core.reporting.charts import FEWEST_SPOKES, picture, radar_chart, to_png, totals_chart, usual_rows
+from openeval.core.reporting.charts import (
+    FEWEST_SPOKES,
+    picture,
+    radar_chart,
+    to_png,
+    totals_chart,
+    usual_rows,
+)
 from openeval.core.scoring.hidden_models import contest_among_all
 from openeval.store.live.efforts import Effort
 

@@ -10,4 +10,14 @@ from openeval.core.reporting.charts.png import to_png
 from openeval.core.reporting.charts.radar import FEWEST_SPOKES, radar_chart
 from openeval.core.reporting.charts.totals import totals_chart
 
-__all__ = ["CHARTS", "FEWEST_SPOKES", "Moment", "history_chart", "picture", "radar_chart", "to_png", "totals_chart", "usual_rows"]
+__all__ = [
+    "CHARTS",
+    "FEWEST_SPOKES",
+    "Moment",
+    "history_chart",
+    "picture",
+    "radar_chart",
+    "to_png",
+    "totals_chart",
+    "usual_rows",
+]

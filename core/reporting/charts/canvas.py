@@ -72,6 +72,8 @@ class Canvas:
 
     def paragraph(self, x: float, top: float, width: float, text: str) -> float:
         """Write small print, and return where it ends."""
+        if not text:
+            return top
         lines = fit(text, width, 11, lines=20)
         height = len(lines) * 11 * LINE_HEIGHT
         self.text(x, top + height / 2, lines, 11, "muted")

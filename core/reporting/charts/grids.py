@@ -121,7 +121,7 @@ def heatmap_chart(
         canvas.hatch(204, y - 6, 22, 12, "muted")
         canvas.text(232, y, "Unresolved", 11, "muted")
     keys = " ".join([*_star_key(parts[1:], "column"), *_left_out(card)])
-    end = canvas.paragraph(0, y + 14, columns.width, keys) if keys else y + 10
+    end = canvas.paragraph(0, y + 14, columns.width, keys)
     return finish(canvas, card, "Heatmap", columns.width, end, framed)
 
 

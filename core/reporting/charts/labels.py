@@ -72,7 +72,7 @@ def _forks(pieces: Mapping[str, list[str]]) -> dict[str, list[int]]:
     forks, groups = {name: list[int]() for name in pieces}, [list(pieces)]
     while groups:
         group = groups.pop()
-        at = len(commonprefix([pieces[name] for name in group]))
+        at = len(commonprefix([pieces[name] for name in group]))  # noqa: RUF071
         branches = defaultdict[str, list[str]](list)
         for name in (name for name in group if at < len(pieces[name])):
             forks[name].insert(0, at)

@@ -36,7 +36,7 @@ def usual_rows(scorecard: Callable[[str | None], Scorecard]) -> Scorecard:
 
 
 def picture(card: Scorecard, chart: str, theme: str) -> str:
-    """Draw a chart by name, framed. With too few spokes for a radar, it is a heatmap and says so."""
+    """Draw a chart by name, framed. A radar with too few spokes is a heatmap, and says so."""
     if chart not in CHARTS:
         raise InputError(f"There is no chart '{chart}'. {suggestion(chart, CHARTS)}")
     if chart in ("radar", "heatmap") and not card.rows:

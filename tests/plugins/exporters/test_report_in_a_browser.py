@@ -8,7 +8,7 @@ from support.needs import program
 
 MODELS = [f"together/meta-llama/Meta-Llama-3.1-{n}B-Instruct-Turbo-128K" for n in range(1, 13)]
 JUDGE = """
-criteria = {name: {"categories": [name]} for name in ("coding", "planning", "safety")}
+criteria = {"a": {"categories": ["coding", "planning"]}, "b": {"categories": ["safety"]}}
 def judge(ctx):
     return {"scores": dict.fromkeys(criteria, float(ctx.response.text))}
 """
