@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from openeval.core.reporting.charts.canvas import Canvas
 from openeval.core.reporting.charts.labels import fit, fit_apart, text_width
 from openeval.core.scoring.aggregate import ModelScore
-from openeval.core.scoring.scorecard import Scorecard
+from openeval.core.scoring.scorecard import Scorecard, ScoreRow
 
 NO_RESULTS = "No results yet."
 NO_CATEGORIES = "No criterion has a category yet."
@@ -49,6 +49,12 @@ def series_legend(canvas: Canvas, names: Sequence[str], top: float, width: float
             canvas.marker(index, x + 18, y)
             canvas.text(x + 44, y, labels[index], 12)
     return y + 13
+
+
+def clipping_key(rows: Sequence[ScoreRow]) -> list[str]:
+    """Say that a 0 may stand for less, if penalties take any score of these rows below it."""
+    is_clipped = any(score.unclipped for row in rows for score in row.models)
+    return ["Where penalties take a score below 0, it is shown as 0."] if is_clipped else []
 
 
 def described(score: ModelScore, where: str = "") -> str:

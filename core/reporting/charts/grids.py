@@ -10,6 +10,7 @@ from openeval.core.reporting.charts.canvas import Canvas
 from openeval.core.reporting.charts.frames import (
     NO_CATEGORIES,
     NO_RESULTS,
+    clipping_key,
     described,
     finish,
     notice,
@@ -64,7 +65,7 @@ def scorecard_chart(
         canvas.line((0, top), (right, top), stroke="muted")
         canvas.line((0, bottom), (right, bottom), stroke="muted")
 
-    keys = _star_key(rows, "row")
+    keys = [*_star_key(rows, "row"), *clipping_key(rows)]
     if any(score.interval for row in rows for score in row.models):
         keys.append("Under a score is its 95% interval.")
     end = canvas.paragraph(0, bottom + 8, columns.width, " ".join([*keys, *_left_out(card)]))
@@ -120,7 +121,7 @@ def heatmap_chart(
     if any(score.evals and score.percentage is None for each in parts for score in each.models):
         canvas.hatch(204, y - 6, 22, 12, "muted")
         canvas.text(232, y, "Unresolved", 11, "muted")
-    keys = " ".join([*_star_key(parts[1:], "column"), *_left_out(card)])
+    keys = " ".join([*_star_key(parts[1:], "column"), *clipping_key(parts), *_left_out(card)])
     end = canvas.paragraph(0, y + 14, columns.width, keys)
     return finish(canvas, card, "Heatmap", columns.width, end, framed)
 

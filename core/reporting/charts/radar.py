@@ -7,6 +7,7 @@ from openeval.core.reporting.charts.canvas import Canvas, Point, series_colour
 from openeval.core.reporting.charts.frames import (
     NO_CATEGORIES,
     NO_RESULTS,
+    clipping_key,
     described,
     finish,
     notice,
@@ -51,7 +52,7 @@ def radar_chart(
             web = _Web(canvas, rows, (x, top + 134), 76)
             web.draw(label_width=76, size=10)
             web.plot(index)
-    keys = ["The centre is 0% and the rim 100%."]
+    keys = ["The centre is 0% and the rim 100%.", *clipping_key(rows)]
     if any(score.evals and score.percentage is None for row in rows for score in row.models):
         keys.append("A band between hollow marks is an unresolved range.")
     if len(card.rows) > len(rows):
