@@ -42,8 +42,8 @@ class ExportSource(Protocol):
     def scorecard(self, by: str | None = None, evals: int | None = None) -> Scorecard:
         """Return each model's total. `by` adds rows, as it does for `scores`.
 
-        `auto` is `group` if there are several groups. With `evals`, the rows cover only the first
-        so many evals; the totals still cover all.
+        `auto` is `group` if there are several groups, and `usual` is `category` if there is any,
+        else `auto`. With `evals`, the rows cover only the first so many; the totals cover all.
         """
 
     def breakdown(self) -> Scorecard | None:

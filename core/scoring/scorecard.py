@@ -1,7 +1,7 @@
 """The scorecard: a total for each model, and rows that break it down."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -251,6 +251,14 @@ class Scorecard:
         order = sorted(range(len(scores)), key=lambda i: (not scores[i].evals, _rank(scores[i])))
         rows = [replace(each, models=[each.models[i] for i in order]) for each in self.rows]
         return replace(self, models=[self.models[i] for i in order], rows=rows)
+
+
+def usual_rows(scorecard: Callable[[str | None], Scorecard]) -> Scorecard:
+    """Ask `scorecard` for a row a category; failing that, a row a group, if there are several."""
+    for by, fewest in (("category", 1), ("group", 2)):
+        if len((card := scorecard(by)).rows) >= fewest:
+            return card
+    return scorecard(None)
 
 
 def with_names(models: Sequence[ModelTotal], names: Mapping[str, str]) -> list[ModelTotal]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from openeval import EvalRunView, Exporter, ExportSource, Scorecard, as_text, escape_controls
 from openeval.plugins.exporters import outline
-from openeval.unstable import CHARTS, FEWEST_SPOKES, penalty_mark, score_text
+from openeval.unstable import CHARTS, penalty_mark, score_text
 
 _MOST_ROWS = 2000
 _WIDTHS = {"phone": 340, "tablet": 700, "laptop": 1080, "monitor": 1760}
@@ -37,7 +37,6 @@ class HtmlReport(Exporter):
             time=f"{datetime.fromtimestamp(source.time / 1e6, UTC):%Y-%m-%d %H:%M} UTC",
             widths=widths,
             drawings=lambda name: _drawings(card, name, widths),
-            fewest_spokes=FEWEST_SPOKES,
             verdict=outline.verdict(source),
             cost=outline.cost(source),
             totals=outline.totals(card),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from openeval import Diff, ExportSource, Scorecard
-from openeval.unstable import CAUSES, one_line, score_text, signed_points, usual_rows
+from openeval.unstable import CAUSES, one_line, score_text, signed_points
 
 _LONGEST_REASON = 200
 
@@ -30,7 +30,7 @@ def main_scorecard(source: ExportSource) -> Scorecard:
     if card := source.breakdown():
         rows, more = card.readable_rows()
         return replace(card, rows=rows, notes=[*card.notes, *filter(None, [more])])
-    return usual_rows(source.scorecard)
+    return source.scorecard("usual")
 
 
 def totals(card: Scorecard) -> Table:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from openeval import Exporter, ExportSource, InputError, suggestion
 from openeval.plugins.exporters.outline import main_scorecard
-from openeval.unstable import CHARTS, picture, to_png
+from openeval.unstable import CHARTS, to_png
 
 
 class Svg(Exporter):
@@ -26,7 +26,13 @@ class Png(Exporter):
 
 def _drawn(source: ExportSource) -> str:
     chart, theme = _chosen(source, "chart", *CHARTS), _chosen(source, "theme", "light", "dark")
-    return picture(main_scorecard(source), chart, theme)
+    card = main_scorecard(source)
+    if chart in ("radar", "heatmap") and not card.rows:
+        raise InputError(
+            f"A {chart} chart needs categories, and no criterion has one. Add a `Categories:` "
+            "line under a criterion's heading, or choose --chart totals."
+        )
+    return CHARTS[chart](card, theme, True)
 
 
 def _chosen(source: ExportSource, option: str, *known: str) -> str:

@@ -28,7 +28,7 @@ from openeval.core.reporting.views import EvalRunView
 from openeval.core.scoring.aggregate import EvalScores
 from openeval.core.scoring.diff import Diff
 from openeval.core.scoring.hidden_models import contest_among_all
-from openeval.core.scoring.scorecard import Scorecard, ranked
+from openeval.core.scoring.scorecard import Scorecard, ranked, usual_rows
 from openeval.core.scoring.statistics.paired import Comparison, contest
 from openeval.core.slicing.filters import Condition, Key, Where, parse_breakdown, parse_filter
 from openeval.core.text import head_of
@@ -258,6 +258,8 @@ class StoredSource:
 
     def scorecard(self, by: str | None = None, evals: int | None = None) -> Scorecard:
         """Total and break down the narrowed evals."""
+        if by == "usual":
+            return usual_rows(lambda rows: self.scorecard(rows, evals))
         if by and evals is not None:
             return self.scorecard().broken_down(self._evals[:evals], by)
         if isinstance(rows := parse_breakdown(by), Key) or self.where:

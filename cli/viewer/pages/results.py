@@ -5,16 +5,12 @@ from starlette.responses import Response
 from openeval.cli.viewer.formats import CHART_WIDTHS
 from openeval.cli.viewer.visit import Visit
 from openeval.core.codec import strict_json
+from openeval.core.errors import InputError, suggestion
 from openeval.core.models.wallet import JUDGES
-from openeval.core.reporting.charts import (
-    FEWEST_SPOKES,
-    picture,
-    radar_chart,
-    to_png,
-    totals_chart,
-    usual_rows,
-)
+from openeval.core.reporting.charts import CHARTS, radar_chart, to_png, totals_chart
+from openeval.core.reporting.charts.radar import FEWEST_SPOKES
 from openeval.core.scoring.hidden_models import contest_among_all
+from openeval.core.scoring.scorecard import usual_rows
 from openeval.store.live.efforts import Effort
 
 _FEWEST_CRITERIA = 3
@@ -57,9 +53,11 @@ def categories(visit: Visit) -> Response:
 
 def image(visit: Visit) -> Response:
     name = visit.url.get("chart")
+    if name not in CHARTS:
+        raise InputError(f"There is no chart '{name}'. {suggestion(name, CHARTS)}")
     card = visit.card("group") if visit.url.get("by") == "group" else usual_rows(visit.card)
     theme = "dark" if visit.url.get("theme") == "dark" else "light"
-    png = to_png(picture(card.sorted_by(visit.url.get("sort")), name, theme))
+    png = to_png(CHARTS[name](card.sorted_by(visit.url.get("sort")), theme, True))
     return _download(png, "image/png", f"{name}-{card.position}.png")
 
 

@@ -1,6 +1,7 @@
 """A spoke a category. A few models share one web; more get one each, so that all stay legible."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil, cos, pi, sin
 
 from openeval.core.reporting.charts.canvas import Canvas, Point, series_colour
@@ -13,11 +14,11 @@ from openeval.core.reporting.charts.frames import (
     notice,
     series_legend,
 )
+from openeval.core.reporting.charts.grids import heatmap_chart
 from openeval.core.reporting.charts.labels import fit_apart
 from openeval.core.scoring.scorecard import Scorecard, ScoreRow
 
 FEWEST_SPOKES = 3
-TOO_FEW_SPOKES = f"A radar takes at least {FEWEST_SPOKES} categories."
 _MOST_SHARING = 4
 _MOST_SPOKES = 16
 _LARGE, _SMALL = 640, 330
@@ -31,7 +32,8 @@ def radar_chart(
     if not card.rows:
         return notice(card, theme, NO_CATEGORIES if card.models else NO_RESULTS, framed)
     if len(card.rows) < FEWEST_SPOKES:
-        return notice(card, theme, TOO_FEW_SPOKES, framed)
+        why = f"A radar takes at least {FEWEST_SPOKES} categories, so this is a heatmap."
+        return heatmap_chart(replace(card, notes=[*card.notes, why]), theme, framed, width)
     canvas, rows = Canvas(theme), card.rows[:_MOST_SPOKES]
     names = [each.model for each in card.models]
     if len(names) <= _MOST_SHARING and width >= _LARGE:

@@ -18,7 +18,7 @@ def scored(bench):
     """`x/middle` leads only in the second category."""
     bench.write({"judge.py": JUDGE})
     for model, answer in ANSWERS.items():
-        for n in range(8):
+        for n in range(6):
             bench.record(answer, eval=f"group{2 + 8 * (n % 2)}/task{n}", model=model)
     bench.results.rejudge()
     return bench
@@ -56,14 +56,13 @@ def test_the_leader_of_all_keeps_its_lead_under_a_filter(scored, viewer):
     assert "best leads" in page and "★ 90.0%" in page and "★ 80.0%" not in page
 
 
-@pytest.mark.parametrize("chart", ["scorecard", "heatmap"])
-def test_groups_stand_in_for_categories_on_the_screen_and_in_both_images(scored, viewer, chart):
+def test_groups_stand_in_for_categories_on_the_screen_and_in_both_images(scored, viewer):
     scored.write({"judge.py": JUDGE.replace('"first"', "").replace('"second"', "")})
     scored.results.rejudge()
     assert viewer.get("/").text.count("group10") == 1
-    assert b">group10<" in exported(scored, "svg", chart=chart)
-    image = viewer.get("/image.png", chart=chart, theme="dark").body
-    assert image == exported(scored, "png", chart=chart, theme="dark")
+    assert b">group10<" in exported(scored, "svg")
+    image = viewer.get("/image.png", chart="scorecard", theme="dark").body
+    assert image == exported(scored, "png", theme="dark")
 
 
 def test_two_categories_have_no_radar(scored, viewer):

@@ -1,12 +1,14 @@
 import struct
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from openeval.core.reporting.charts import CHARTS, Moment, history_chart, picture, to_png
+from openeval.core.reporting.charts import CHARTS, Moment, history_chart, to_png
 from openeval.core.reporting.charts.labels import fit, text_width
+from openeval.core.scoring.aggregate import Bounds
 from support.scores import card_of
 
 HOSTILE = '</text><script>"&\x00\x1b[2J\ud800\u2028\uffff'
@@ -61,10 +63,17 @@ def test_the_heatmap_can_be_sorted_by_a_category():
 
 @pytest.mark.parametrize("categories", [["one"], ["one", "two"]])
 def test_there_is_no_radar_below_three_categories(categories):
-    card = card_of(TWO, categories)
-    assert texts(CHARTS["radar"](card, "light", False)) == ["A radar takes at least 3 categories."]
-    drawn = picture(card, "radar", "light")
-    assert 'aria-label="Heatmap' in drawn and "This is a heatmap instead." in drawn
+    drawn = CHARTS["radar"](card_of(TWO, categories), "light", True)
+    assert 'aria-label="Heatmap' in drawn and "so this is a heatmap." in drawn
+
+
+@pytest.mark.parametrize("name", ["scorecard", "radar", "heatmap"])
+def test_a_chart_says_that_a_category_below_zero_is_shown_as_zero(name):
+    card = card_of(TWO, CATEGORIES)
+    assert "shown as 0" not in CHARTS[name](card, "light", False)
+    scores = card.rows[0].models
+    scores[0] = replace(scores[0], unclipped=Bounds(-50, -50, 100))
+    assert "shown as 0" in " ".join(texts(CHARTS[name](card, "light", False)))
 
 
 @pytest.mark.parametrize("name", CHARTS)
