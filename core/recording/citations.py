@@ -86,9 +86,9 @@ def _located(target: dict[str, Json], evidence: Evidence, by_llm: bool) -> Citat
             return _stored(target, text, span, evidence)
     if span is None:
         where = f"the {kind}" if kind in _ALONE else f"{kind} '{target[needed]}'"
-        raise InvalidJudgment(
-            f"The quote {quote[:80]!r} does not occur in {where}. Copy it exactly."
-        )
+        # Told only to copy it, a small model sends the same words again.
+        advice = "Remove it, or quote other words." if by_llm else "Copy it exactly."
+        raise InvalidJudgment(f"The quote {quote[:80]!r} does not occur in {where}. {advice}")
     if by_llm and quote.strip() != text.strip() and not any(map(str.isalnum, quote)):
         raise InvalidJudgment(f"The quote {quote!r} shows nothing. Quote whole words.")
     return _stored(target, text, span, evidence)
