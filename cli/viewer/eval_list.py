@@ -34,6 +34,9 @@ class EvalList:
     def evals(self, kept: str | None = None) -> list[EvalScores]:
         """List the evals in order. `kept` stays even if its scores no longer match."""
         url, found = self._url, self.scores.evals
+        if kept and kept not in (listed := self.scores.by_id):
+            every = self._visit.unsliced.evals
+            found = [listed.get(e.eval, e) for e in every if e.eval in listed or e.eval == kept]
         if group := url.get("group"):
             names = {n for n in self.scores.groups if group in (n, url.stand_in(n, "group"))}
             found = [each for each in found if (each.group or NO_GROUP) in names]
@@ -43,4 +46,7 @@ class EvalList:
     def neighbours(self, slot: SlotKey) -> tuple[str | None, str | None]:
         """Find the eval runs before and after a slot, even once an override has mended its eval."""
         visit, order = self._visit, [each.eval for each in self.evals(kept=slot.eval)]
-        return neighbours(visit.reader, visit.run.id, visit.at, order, self.models, slot)
+        return neighbours(visit.reader, visit.run.id, visit.at, order, self._keeps, slot)
+
+    def _keeps(self, slot: SlotKey, eval_run: str) -> bool:
+        return slot.model in self.models and self._visit.matches(eval_run)

@@ -13,7 +13,7 @@ from openeval.core.codec import address_of, encode_text
 Value: TypeAlias = str | int | Iterable[str] | None
 
 FILTERS = ("category", "lab", "family", "model")
-SHARED = ("run", "as_of", *FILTERS, "theme", "private")
+SHARED = ("run", "as_of", *FILTERS, "where", "theme", "private")
 """These follow the reader from page to page."""
 _LIST = ("q", "show", "order", "group", "only", "within", "page")
 """These say what Evals lists. They follow the reader to the pages under it, and back."""

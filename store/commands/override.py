@@ -10,7 +10,7 @@ from openeval.core.events.payloads import ScoreOverridden
 from openeval.core.events.scores import NOT_APPLICABLE, Score
 from openeval.core.judging.judgment import score_value
 from openeval.store.commands._change import Change
-from openeval.store.queries._lookup import own_record
+from openeval.store.queries._lookup import is_selected, own_record
 from openeval.store.queries.scores import eval_scores
 from openeval.store.session import Session
 
@@ -67,6 +67,9 @@ def override(
         writer.append(
             run.id, ScoreOverridden(record.id, criterion, score, lift, why, wording=wording)
         )
+        # It is kept all the same: `calibrate` reads it, and `select` may yet make it count.
+        if not lift and not is_selected(writer, run.id, record):
+            session.warn(f"{record.id} is not selected, so this override moves no score.")
         return Change.made(writer, run.id)
 
 

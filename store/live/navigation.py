@@ -1,6 +1,6 @@
 """The runs of one eval: which there are, what they cost, and which come before and after."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import chain
 
 from sqlalchemy import select
@@ -41,13 +41,16 @@ def effort_of(reader: Reader, ids: Sequence[str], at: int) -> Effort:
 
 
 def neighbours(
-    reader: Reader, run: str, at: int, evals: Sequence[str], models: Collection[str], of: SlotKey
+    reader: Reader, run: str, at: int, evals: Sequence[str], keeps: Callable[[SlotKey, str], bool], of: SlotKey
 ) -> tuple[str | None, str | None]:
-    """Find the selected eval runs before and after a slot, by `evals`, model and repetition."""
+    """Find the selected eval runs before and after a slot, by `evals`, model and repetition.
+
+    `keeps` is given a slot and its eval run, and says whether to stop there.
+    """
 
     def selected(eval_id: str) -> list[tuple[SlotKey, str]]:
         slots = active_slots(reader, run, at, eval_id).items()
-        return [(key, s.eval_run) for key, s in slots if s.eval_run and key.model in models]
+        return [(key, s.eval_run) for key, s in slots if s.eval_run and keeps(key, s.eval_run)]
 
     if of.eval not in evals:
         return None, None

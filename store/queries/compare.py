@@ -57,7 +57,7 @@ def compare(
         if conditions:
             check_models(evals, first, second)
             facts = RunFacts(reader, run, head.position)
-            evals, notes = _paired_slice(facts, conditions, categories, (first, second))
+            evals, notes = paired_slice(facts, conditions, categories, (first, second))
     names = shown_names(definition, (first, second))
     found = compare_models(evals, first, second, names)
     return ComparisonReport(
@@ -71,13 +71,16 @@ def compare(
     )
 
 
-def _paired_slice(
+def paired_slice(
     facts: RunFacts,
     conditions: Sequence[Condition],
     categories: Sequence[str],
     models: Sequence[str],
 ) -> tuple[list[EvalScores], list[str]]:
-    """Were each model cut down to its own matching runs, the two would face different tests."""
+    """Return the evals on which a filter compares two models, and what to say of the filter.
+
+    Were each model cut down to its own matching runs, the two would face different tests.
+    """
     keys = facts.keys
     choosing = [each for each in conditions if each.key.is_outcome or each.key.family == "model"]
     base = Slice(facts, [each for each in conditions if each not in choosing], categories)

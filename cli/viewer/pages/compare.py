@@ -4,37 +4,53 @@ from starlette.responses import Response
 
 from openeval.cli.viewer.paging import Page
 from openeval.cli.viewer.visit import Visit
-from openeval.core.errors import suggestion
+from openeval.core.errors import InputError, suggestion
+from openeval.core.scoring.aggregate import EvalScores
 from openeval.core.scoring.statistics.paired import compare_models
+from openeval.core.slicing.filters import parse_filter
+from openeval.store.queries.compare import paired_slice
+from openeval.store.queries.facts import RunFacts
 
 
 def compare(visit: Visit) -> Response:
     """Compare the models that the address names. The best stand in for any that it leaves out."""
     asked = visit.url.get("a"), visit.url.get("b")
-    best = (model for model in visit.models if model not in asked)
+    best = (each.model for each in visit.unsliced.card().models if each.model not in asked)
     a, b = (model or next(best, "") for model in asked)
     if not (a and b):
         return visit.render("compare.html", pair=None)
     # The pair then outlasts a filter or a new score that changes who is best.
     visit.url = visit.url.having(a=a, b=b)
-    if obstacle := _obstacle(visit, a, b):
-        return visit.render("compare.html", pair=(a, b), obstacle=obstacle)
-    comparison = compare_models(visit.scores.evals, a, b, visit.display_names)
-    page = Page.of(comparison.differences, visit.url.number("page"))
+    try:
+        evals, notes = _paired(visit, a, b)
+    except InputError as error:
+        return visit.render("compare.html", pair=(a, b), obstacle=str(error))
+    comparison = compare_models(evals, a, b, visit.display_names)
     return visit.render(
-        "compare.html", pair=(a, b), obstacle=None, comparison=comparison, page=page
+        "compare.html",
+        pair=(a, b),
+        obstacle=None,
+        comparison=comparison,
+        notes=[] if visit.url.private else notes,
+        evals={each.eval: each for each in evals},
+        page=Page.of(comparison.differences, visit.url.number("page")),
     )
 
 
-def _obstacle(visit: Visit, a: str, b: str) -> str | None:
-    """Say why two models cannot be compared, if they cannot."""
+def _paired(visit: Visit, a: str, b: str) -> tuple[list[EvalScores], list[str]]:
+    """Return the evals to compare on and the filter's notes, or raise why there are none."""
     for model in (a, b):
         if model not in visit.whole.names:
             when = f" at position {visit.at}" if visit.past else ""
             hint = suggestion(model, visit.whole.names)
-            return f"The model '{model}' has no results{when}. {hint}"
+            raise InputError(f"The model '{model}' has no results{when}. {hint}")
         if not visit.shows(model):
-            return f"The model filter hides {visit.name(model)}."
-        if model not in visit.models:
-            return f"{visit.name(model)} has no results under these filters."
-    return f"Both models are {visit.name(a)}." if a == b else None
+            raise InputError(f"The model filter hides {visit.name(model)}.")
+        if model not in visit.unsliced.names:
+            raise InputError(f"{visit.name(model)} has no results in these categories.")
+    if a == b:
+        raise InputError(f"Both models are {visit.name(a)}.")
+    if not visit.where:
+        return visit.unsliced.evals, []
+    facts = RunFacts(visit.reader, visit.run, visit.at)
+    return paired_slice(facts, parse_filter(visit.where), visit.categories, (a, b))

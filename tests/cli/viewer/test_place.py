@@ -1,11 +1,13 @@
 """The address holds all of a screen's state, so that no link, key or Back loses the place."""
 
+import html
 import json
 import re
 
 import pytest
 from playwright.sync_api import expect
 
+from openeval.core.codec import strict_json
 from support.bench import Bench
 from support.viewing import viewing
 
@@ -36,13 +38,18 @@ def record(bench, models, evals):
 
 
 @pytest.fixture(scope="module")
-def wide(tmp_path_factory):
+def bench_of_wide(tmp_path_factory):
     """Twelve models, of which the one that scores best has few of the evals. Nothing writes."""
     with Bench(tmp_path_factory.mktemp("wide")) as bench:
         bench.record("[1, 1, 1]", eval="task/0", model=PARTIAL, data={"odd": 0})
         record(bench, MODELS, 16)
-        with viewing(bench.results) as viewer:
-            yield viewer
+        yield bench
+
+
+@pytest.fixture(scope="module")
+def wide(bench_of_wide):
+    with viewing(bench_of_wide.results) as viewer:
+        yield viewer
 
 
 @pytest.fixture(params=["phone", "desktop"])
@@ -177,6 +184,16 @@ def test_an_override_saves_what_was_last_typed_or_says_why_not(page, bench):
     expect(score.get_by_role("alert")).to_contain_text("The viewer did not answer")
 
 
+def test_the_command_says_when_an_override_moves_no_score(bench, caplog):
+    record(bench, MODELS[:1], 1)
+    (run,) = bench.results.list()
+    bench.results.override(run.id, "kind", 0, reason="It counts.")
+    assert "moves no score" not in caplog.text
+    bench.record("[0, 0, 0]", eval=run.eval, model=run.model, repetition=1)
+    bench.results.override(run.id, "right", 0, reason="It does not.")
+    assert "moves no score" in caplog.text
+
+
 def test_compare_puts_no_other_model_in(wide):
     a, b = MODELS[:2]
     assert "Did you mean 'lab/partial'" in wide.get("/compare", a=a, b="lab/partail").text
@@ -193,6 +210,25 @@ def test_a_score_opens_just_what_it_counts_and_sets_no_filter(wide):
         assert "task/0 90.0" in evals.text
         assert not [each for each in evals.links if "model=" in each]
     assert "task/0 95.0" in wide.get("/evals", only=MODELS[0], within="safety").text
+
+
+def test_where_gives_the_figures_of_the_commands_and_can_be_removed(wide, bench_of_wide):
+    results, where = bench_of_wide.results, ["data.odd=1", "score.right<0.8"]
+    card = json.loads(strict_json(results.scores(by="category", where=where)))
+    assert json.loads(wide.get("/scores.json", where=where).body) == card
+    a, b = MODELS[0], MODELS[2]
+    assert results.compare(a, b, where=where).verdict in wide.get("/compare", a=a, b=b, where=where).text
+
+    page = wide.get("/evals", where=where, only=a)
+    assert re.findall(r"task/(\d+)", page.text) == ["3", "11", "13", "15"]
+    (without,) = re.findall(r'href="([^"]*)" aria-label="Remove score', page.html)
+    assert "8 evals" in wide.get(html.unescape(without)).text
+    assert "Remove the filter" in wide.get("/", 400, where="data.od=1").text
+
+    # The run is not among those that match, as after an override.
+    (run,), (after,) = (results.list(eval=f"task/{n}", model=a) for n in (5, 11))
+    page = wide.get("/run", id=run.id, where=where, model=a)
+    assert f'data-key="n" href="/run?id={after.id}' in page.html
 
 
 def test_a_model_with_fewer_evals_is_warned_of_and_earns_no_star(wide):
@@ -213,4 +249,4 @@ def test_what_another_run_has_is_offered_there(bench, viewer):
         page = viewer.get(path, 400, **query)
         assert "--run" not in page.text
         (link,) = re.findall(r'href="([^"]*)">Open it in that run', page.html)
-        assert "my/agent" in viewer.get(link.replace("&amp;", "&")).text
+        assert "my/agent" in viewer.get(html.unescape(link)).text
