@@ -10,6 +10,7 @@ from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.reader import Reader
 from openeval.store.live.operations import HistoryStep, OperationLog, steps_of
 from openeval.store.live.score_cache import ScoreCache
+from openeval.store.live.slice_cache import SliceCache
 from openeval.store.queries.diff import diff_between
 from openeval.store.queries.matching import MatchingRuns
 
@@ -70,6 +71,6 @@ class Cache:
         self._steps: dict[str, list[HistoryStep]] = {}
         self._last_diff: dict[tuple[object, ...], Diff] = {}
         self._titles: dict[Address | None, tuple[str, str]] = {}
-        self.scores = ScoreCache()
+        self.scores, self.slices = ScoreCache(), SliceCache()
         self.searched_among: dict[tuple[object, ...], MatchingRuns] = {}
         self._recordings: dict[Address, Recording] = {}

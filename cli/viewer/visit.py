@@ -1,6 +1,6 @@
 """One request: the benchmark run, point and filters that its URL names, read in one transaction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -25,6 +25,7 @@ from openeval.store.ledger.reader import Head, Reader
 from openeval.store.live.operations import HistoryStep
 from openeval.store.live.progress import is_running
 from openeval.store.live.score_cache import ScoresAt
+from openeval.store.live.slice_cache import SlicedScores
 from openeval.store.queries._lookup import position_of
 from openeval.store.queries.scores import known_faults, selections_of, with_faults
 from openeval.store.session import Session
@@ -44,6 +45,7 @@ class Visit:
         self.at = self.position(url.get("as_of") or None)
         self.past = url.get("as_of") not in ("", "now")
         self.categories = list(dict.fromkeys(map(category_key, url.all("category"))))
+        self.where = url.all("where")
 
     def position(self, point: str | None, since: bool = False) -> int:
         return position_of(self.reader, self.run.id, point, since)
@@ -70,17 +72,37 @@ class Visit:
 
     @cached_property
     def scores(self) -> ScoresAt:
+        """Under every filter."""
+        return self._shown(self.sliced.scores) if self.sliced else self.unsliced
+
+    @cached_property
+    def unsliced(self) -> ScoresAt:
+        """Under every filter but `where`."""
         return self.scores_at(self.at)
 
     @cached_property
+    def sliced(self) -> SlicedScores | None:
+        """What `where` leaves of all the models, if the address has it."""
+        if not (self.where and self.whole.evals):
+            return None
+        return self.cache.slices.at(self.reader, self.run, self.at, self.where, self.categories)
+
+    def matches(self, eval_run: str) -> bool:
+        """Tell whether `where` leaves an eval run."""
+        return not self.sliced or eval_run in self.sliced.eval_runs
+
+    @cached_property
     def of_all_models(self) -> ScoresAt:
-        """In the chosen categories, but before any filter on models."""
-        return self.whole.narrowed(self.categories, ())
+        """Under every filter but those on models."""
+        return self.sliced.scores if self.sliced else self.whole.narrowed(self.categories, ())
 
     def scores_at(self, position: int) -> ScoresAt:
-        whole = self.cache.scores.at(self.reader, self.run.id, position)
-        hidden = [model for model in whole.names if not self.shows(model)]
-        return whole.narrowed(self.categories, hidden)
+        return self._shown(
+            self.cache.scores.at(self.reader, self.run.id, position), self.categories
+        )
+
+    def _shown(self, scores: ScoresAt, categories: Sequence[str] = ()) -> ScoresAt:
+        return scores.narrowed(categories, [each for each in scores.names if not self.shows(each)])
 
     @cached_property
     def models(self) -> list[str]:
@@ -97,20 +119,29 @@ class Visit:
 
     def model_choices(self, chosen: str) -> list[tuple[str, str]]:
         """List a menu's models with their names. It has `chosen` even if the filters do not."""
-        return [(model, self.name(model)) for model in sorted({*self.scores.names, chosen})]
+        return [(model, self.name(model)) for model in sorted({*self.unsliced.names, chosen})]
 
     def card(self, by: str | None = None) -> Scorecard:
-        card = among_all(self.scores.card(by), self.of_all_models.card(by))
-        card = replace(card, names=self.display_names)
+        card = self._with_notes(replace(self.scores.card(by), names=self.display_names))
+        card = among_all(card, self.of_all_models.card(by))
         if by == "group":
             rows = [replace(row, name=self.url.name(row.name, "group")) for row in card.rows]
             card = replace(card, rows=rows)
-        faults = known_faults(self.reader, self.run.id, self.at)
-        if self.url.private:  # A fault names files, and may quote them.
-            faults = ["The privacy switch hides what it is."] * len(faults)
-        card = with_faults(card, faults).with_selections(self._selections)
         run, (position, head, _) = self.run.id or None, self.head
         return replace(card, run=run, position=position, head=head, categories=self.categories)
+
+    def _with_notes(self, card: Scorecard) -> Scorecard:
+        told = self.sliced.card if self.sliced else None
+        if told and not self.url.private:
+            own = {each.model: told.selections[each.model] for each in card.models}
+            return replace(
+                card, where=told.where, notes=told.notes, faults=told.faults, selections=own
+            )
+        faults = told.faults if told else known_faults(self.reader, self.run.id, self.at)
+        if self.url.private:  # A fault names files, and may quote them or a case's values.
+            faults = ["The privacy switch hides what it is."] * len(faults)
+        card = replace(card, where=told.where if told else [])
+        return with_faults(card, faults).with_selections(self._selections)
 
     @cached_property
     def label_book(self) -> LabelBook:
@@ -118,7 +149,8 @@ class Visit:
 
     def corrected(self, card: Scorecard) -> Scorecard:
         """Add the corrected scores, or what they lack, once a sample has been drawn."""
-        if not self.label_book.draw_events:
+        # The sample is of all the evals, so no slice has a corrected score.
+        if self.sliced or not self.label_book.draw_events:
             return card
         found = corrections(self.label_book, self.scores.evals, self.categories)
         return with_corrections(card, found)

@@ -68,8 +68,12 @@ class ScoreRow:
 
     @property
     def leaders(self) -> list[bool]:
-        """For each model, whether no other can overtake it in this row."""
-        if self.no_leader_shown:
+        """For each model, whether no other can overtake it in this row.
+
+        None leads where some have more evals than others, since their scores are not comparable.
+        """
+        sizes = {each.evals + each.left_out for each in self.models if each.evals}
+        if self.no_leader_shown or len(sizes) > 1:
             return [False] * len(self.models)
         leads = iter(leaders([each.bounds for each in self.models if each.evals]))
         return [bool(each.evals) and next(leads) for each in self.models]

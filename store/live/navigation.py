@@ -41,7 +41,12 @@ def effort_of(reader: Reader, ids: Sequence[str], at: int) -> Effort:
 
 
 def neighbours(
-    reader: Reader, run: str, at: int, evals: Sequence[str], keeps: Callable[[SlotKey, str], bool], of: SlotKey
+    reader: Reader,
+    run: str,
+    at: int,
+    evals: Sequence[str],
+    keeps: Callable[[SlotKey, str], bool],
+    of: SlotKey,
 ) -> tuple[str | None, str | None]:
     """Find the selected eval runs before and after a slot, by `evals`, model and repetition.
 

@@ -102,7 +102,7 @@ class ScoresAt:
     def updated(self, touched: set[str], fresh: list[EvalScores]) -> "ScoresAt":
         """Return these scores, and each narrowed part, with `fresh` for the touched evals."""
         kept = [each for each in self.evals if each.eval not in touched]
-        scores = ScoresAt(self.definition, _in_order(kept + fresh))
+        scores = ScoresAt(self.definition, in_natural_order(kept + fresh))
         changes = ScoresAt(self.definition, fresh)
         replaced = cell_counts(each for each in self.evals if each.eval in touched)
         scores._counts = _exchanged(self._counts, replaced, changes._counts)
@@ -158,7 +158,9 @@ class ScoreCache:
             if len(touched) <= _FEW_EVALS:
                 tallies = (tallies_of(reader, run, position, each) for each in touched)
                 return base.updated(touched, self._score(chain.from_iterable(tallies)))
-        return ScoresAt(definition, _in_order(self._score(tallies_of(reader, run, position))))
+        return ScoresAt(
+            definition, in_natural_order(self._score(tallies_of(reader, run, position)))
+        )
 
 
 def _exchanged(counts: CellCounts, removed: CellCounts, added: CellCounts) -> CellCounts:
@@ -170,7 +172,8 @@ def _exchanged(counts: CellCounts, removed: CellCounts, added: CellCounts) -> Ce
     return {model: cells for model, cells in result.items() if cells}
 
 
-def _in_order(evals: list[EvalScores]) -> list[EvalScores]:
+def in_natural_order(evals: list[EvalScores]) -> list[EvalScores]:
+    """Sort evals as people would, by the numbers in their names."""
     return sorted(evals, key=lambda each: _natural(each.eval))
 
 

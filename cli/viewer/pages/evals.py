@@ -29,7 +29,7 @@ def one_eval(visit: Visit) -> Response:
     # A star is earned against every model, also those that a filter hides.
     everyone = visit.of_all_models.narrowed(map(category_key, listed.within), ())
     rivals = ranked([everyone.by_id[eval_id]], clip=False) if scores else []
-    ids = attempts(visit.reader, visit.run, visit.at, eval_id, names)
+    ids = list(filter(visit.matches, attempts(visit.reader, visit.run, visit.at, eval_id, names)))
     page = Page.of(ids, visit.url.number("page"), 100)
     return visit.render(
         "eval.html",

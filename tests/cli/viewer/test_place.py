@@ -217,7 +217,10 @@ def test_where_gives_the_figures_of_the_commands_and_can_be_removed(wide, bench_
     card = json.loads(strict_json(results.scores(by="category", where=where)))
     assert json.loads(wide.get("/scores.json", where=where).body) == card
     a, b = MODELS[0], MODELS[2]
-    assert results.compare(a, b, where=where).verdict in wide.get("/compare", a=a, b=b, where=where).text
+    assert (
+        results.compare(a, b, where=where).verdict
+        in wide.get("/compare", a=a, b=b, where=where).text
+    )
 
     page = wide.get("/evals", where=where, only=a)
     assert re.findall(r"task/(\d+)", page.text) == ["3", "11", "13", "15"]
@@ -236,7 +239,7 @@ def test_a_model_with_fewer_evals_is_warned_of_and_earns_no_star(wide):
         page = wide.get(path)
         assert "The models cover different evals" in page.text
         assert 'aria-label="leads"' not in page.html
-    assert 'aria-label="leads"' in wide.get("/categories", model=MODELS).html
+    assert 'aria-label="leads"' in wide.get("/categories", where="data.odd=1").html
 
 
 def test_what_another_run_has_is_offered_there(bench, viewer):
