@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from openeval.core.codec import address_of, encode_text
 
 _AROUND_A_QUOTE = 600
+_LONGEST_LINE = 120
 _SHORTEST_GAP = 80
 """Fewer characters take less room than the note that they are left out."""
 
@@ -34,10 +35,19 @@ def pieces(text: str, limit: int | None, quote: str | None = None) -> list[Piece
     found, first, last = list[Piece](), 0, 0
     for begin, end in sorted(kept):
         if begin - last >= _SHORTEST_GAP:
+            last, begin = _between_words(text, last, begin)
             found += [*_shown(text, first, last, marked), Piece("gap", text[last:begin])]
             first = begin
         last = max(last, end)
     return [*found, *_shown(text, first, last, marked)]
+
+
+def _between_words(text: str, start: int, end: int) -> tuple[int, int]:
+    """Narrow a gap to whole lines, or else whole words, where their ends are near."""
+    reach = min(_LONGEST_LINE, (end - start) // 3)
+    starts = (text.find(each, start, start + reach) for each in "\n ")
+    ends = (text.rfind(each, end - reach, end) + 1 for each in "\n ")
+    return next((n for n in starts if n >= 0), start), next(filter(None, ends), end)
 
 
 def _shown(text: str, first: int, last: int, marked: tuple[int, int] | None) -> Iterator[Piece]:

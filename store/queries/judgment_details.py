@@ -145,7 +145,7 @@ def failure_behind(reader: Reader, run: EvalRunView, criterion: str) -> JudgeRun
             declared = reader.json(judgment.spec).get("criteria") if judgment.spec else None
             if criterion in (declared or ()):
                 return judgment
-            unsure = unsure if declared else judgment
+            unsure = judgment if declared is None else unsure
     return unsure
 
 

@@ -6,6 +6,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
+from support import batch_server
 from support.agents import sandbox_settings
 from support.bench import Bench, wait_until
 from support.billing import PRICE, Bill
@@ -208,6 +209,29 @@ def test_the_queue_and_history_say_what_happened(bench, server, viewer):
     assert f"override {run.eval}, local/small : fine set to 1" in text
     assert re.search("rejudge 1 edit .* rejudge --preview .* run stopped at its cost ceiling", text)
     assert re.search(r"3 evals Spent \$2.25 .* local/small 33.3%", viewer.get("/runs").text)
+
+
+def test_work_that_waits_in_a_batch_has_not_finished(bench, viewer, monkeypatch):
+    monkeypatch.setenv("LAB_KEY", "sk-lab-7f3a9c41d2e85b60")
+    with batch_server.BatchServer("responses") as provider:
+        provider.holds = True
+        write_cases(bench, provider, 2)
+        bench.edit("benchmark.toml", PRICE, f'{PRICE}\napi = "responses"\napi_key_env = "LAB_KEY"')
+        assert bench.results.run(batch=True, wait=False, yes=True).counts["waiting"] == 2
+    text = viewer.get("/queue").text
+    assert "run left work waiting in batches" in text and "2 requests in 1 open batch" in text
+    assert "run left work waiting in batches" in viewer.get("/history").text
+
+
+def test_an_import_is_known_by_its_file_and_its_model(bench, viewer):
+    messages = '[{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]'
+    bench.write({"chats.jsonl": f'{{"messages": {messages}}}\n'})
+    bench.results.import_(bench.root / "chats.jsonl", model="my/agent")
+    assert "chats.jsonl my/agent 1 eval run" in viewer.get("/history").text
+    assert "Imported from chats.jsonl my/agent" in viewer.get("/runs").text
+    assert (
+        "chats" not in viewer.get("/history", private=1).text + viewer.get("/runs", private=1).text
+    )
 
 
 def test_after_a_kill_the_queue_has_the_servers_bill(page, bench, server, viewer):
