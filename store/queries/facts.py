@@ -1,9 +1,13 @@
 """What each run has under each key of a filter. One key is read for all the runs at once."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime
+from contextlib import suppress
+from datetime import date
 from functools import cache, cached_property
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, cast
+
+from sqlalchemy import select
 
 from openeval.core.batches import batches
 from openeval.core.benchmark.evals import Catalog
@@ -11,21 +15,24 @@ from openeval.core.benchmark.templates import value_at
 from openeval.core.codec import Json, compact, dumps, loads, restore
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.benchmark_run import BenchmarkRun
-from openeval.core.events.payloads import EvalRun
+from openeval.core.events.payloads import EvalRun, read_payload
+from openeval.core.events.scores import Score
 from openeval.core.events.slots import IMPORTED, Slot, SlotKey
+from openeval.core.scoring.aggregate import Cell, EvalScores
 from openeval.core.scoring.effective import CountingRule, effective_scores, rule_of
 from openeval.core.scoring.tally import Values
 from openeval.core.slicing.filters import Key
 from openeval.core.slicing.values import Names, Unknown, names_of, paths_in
-from openeval.store.db.schema import eval_runs
+from openeval.store.db.schema import eval_runs, events
 from openeval.store.ledger.extracts import Source, case_data, metrics
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._lookup import recorded
-from openeval.store.queries.scores import override_values, tallies_of
+from openeval.store.queries.scores import eval_scores, override_values, tallies_of
 from openeval.store.queries.tags import RunTags
 
 _ABSENT = object()
 _NOT_YET = Unknown.VALUE
+_UNSELECTED = dumps(compact(Slot(active=False)))
 _SAMPLE, _MOST_OFFERED = 300, 100
 
 
@@ -71,10 +78,9 @@ class RunFacts:
 
     def _list_every_run(self) -> None:
         selecting = dict(zip(self.eval_runs, self._slots, strict=True))
-        unselected = dumps(compact(Slot(active=False)))
         found = recorded(self.reader, self.run, self.at)
         self.keys, self.eval_runs = [key for key, _, _ in found], [name for _, _, name in found]
-        self._slots = [selecting.get(name, unselected) for name in self.eval_runs]
+        self._slots = [selecting.get(name, _UNSELECTED) for name in self.eval_runs]
 
     def slot(self, place: int) -> Slot:
         """Return the slot at a place. That of a run which is not selected is empty and inactive."""
@@ -98,15 +104,17 @@ class RunFacts:
         return self._columns[key]
 
     @cached_property
-    def tallies(self) -> dict[str, dict[str, bytes]]:
-        """Each eval's encoded tallies, by model."""
-        return {name: dict(each) for name, each in tallies_of(self.reader, self.run.id, self.at)}
+    def evals(self) -> dict[str, EvalScores]:
+        """The scores of each eval over all its slots, by id."""
+        found = eval_scores(self.reader, self.run.id, self.definition, self.at)
+        return {each.eval: each for each in found}
 
     @cached_property
     def rule(self) -> Callable[[str], CountingRule]:
         """Gives an eval's rule. It follows from all the eval's slots, so no filter changes it."""
-        rule_for, tallies = rule_of(self.definition), self.tallies
-        return lambda name: rule_for(name, frozenset(tallies.get(name, {}).values()))
+        rule_for, stored = rule_of(self.definition), tallies_of(self.reader, self.run.id, self.at)
+        rules = {name: rule_for(name, frozenset(each.values())) for name, each in stored}
+        return rules.__getitem__
 
     def scored(self, places: Iterable[int]) -> Iterator[ScoredSlot]:
         """Stream some slots, with their judgments' scores and their overrides."""
@@ -121,12 +129,22 @@ class RunFacts:
     def records(self, places: Iterable[int]) -> Iterator[tuple[int, EvalRun]]:
         """Stream the eval runs at those of some places that have one."""
         wanted = {name: place for place in places if (name := self.eval_runs[place])}
+        if len(wanted) > max(len(self.keys) // 4, _SAMPLE):  # A scan beats so many seeks.
+            query = select(eval_runs.c.id, events.c.version, events.c.payload)
+            query = query.join_from(eval_runs, events, eval_runs.c.position == events.c.position)
+            found = self.reader.db.execute(query.where(eval_runs.c.run == self.run.id))
+            for name, version, stored in chain.from_iterable(found.partitions(2000)):
+                if (place := wanted.pop(name, None)) is not None:
+                    yield place, cast(EvalRun, read_payload(EvalRun.TYPE, version, stored))
         for run in self.reader.records(eval_runs.c.id, wanted):
             yield wanted[run.id], run
 
-    def _sources(self, places: Iterable[int]) -> Iterator[Source]:
-        runs = self.records(places)
-        return (Source(place, run.recording, run.extract, run.extract_row) for place, run in runs)
+    def _sources(self, places: Iterable[int], for_data: bool = False) -> Iterator[Source]:
+        for place, run in self.records(places):
+            if for_data and run.setup:  # Only an imported recording holds data.
+                yield Source(place, None, None, 0)
+            else:
+                yield Source(place, run.recording, run.extract, run.extract_row)
 
     def _of_runs(self, read: Callable[[EvalRun], Json]) -> list[Json]:
         found: list[Json] = [_NOT_YET] * len(self.keys)
@@ -149,7 +167,7 @@ class RunFacts:
                 yield place, {}
             else:
                 others.append(place)
-        yield from case_data(self.reader, self._sources(others), path)
+        yield from case_data(self.reader, self._sources(others, for_data=True), path)
 
     def _data(self, key: Key) -> list[Json]:
         found: list[Json] = [_NOT_YET] * len(self.keys)
@@ -206,24 +224,29 @@ class RunFacts:
         return found
 
     def _scores(self, key: Key) -> list[Json]:
-        found: list[Json] = [_ABSENT] * len(self.keys)
-        rule_for = cache(self.rule)
-        for place, slot, values, overrides in self.scored(range(len(found))):
-            rule = rule_for(self.keys[place].eval)
-            if slot.active and (criterion := rule.criteria.get(key.name)):
+        found: list[Json] = [None] * len(self.keys)
+        undecided = []
+        of_cell = cache(lambda cell: _sole_score(cell, key.name))
+        for place, (name, model, _) in enumerate(self.keys):
+            if self._slots[place] is not _UNSELECTED and (scores := self.evals.get(name)):
+                found[place] = of_cell(scores.cells[model])
+                if found[place] is _ABSENT:
+                    undecided.append(place)
+        for place, slot, values, overrides in self.scored(undecided):
+            rule = self.rule(self.keys[place].eval)
+            if criterion := rule.criteria.get(key.name):
                 score = effective_scores(rule, slot, values, overrides).get(key.name)
-                value = criterion.counted(score.value) if score else None
-                found[place] = _NOT_YET if value is None else value
-            elif slot.active and not rule.undeclared.issubset(slot.judgments):
-                found[place] = _NOT_YET
-        known = self.criteria()
-        if key.name not in known:
+                found[place] = _score_value(criterion.counted(score.value) if score else None)
+            else:
+                found[place] = None if rule.undeclared.issubset(slot.judgments) else _NOT_YET
+        if key.name not in (known := self.criteria()):
             self._require(key, (), lambda: known)
-        return [None if value is _ABSENT else value for value in found]
+        return found
 
     def criteria(self) -> set[str]:
         """Return the ids of the criteria that count in any eval."""
-        return {name for rule in set(map(self.rule, self.tallies)) for name in rule.criteria}
+        distinct = {id(each.criteria): each.criteria for each in self.evals.values()}
+        return {criterion.id for criteria in distinct.values() for criterion in criteria}
 
     def _metrics(self, key: Key) -> list[Json]:
         found: list[Json] = [_NOT_YET] * len(self.keys)
@@ -257,11 +280,27 @@ class RunFacts:
             raise UnknownKey(f"Nothing has the key {key}. {hint}")
 
 
+def _sole_score(cell: Cell, criterion: str) -> Json:
+    """Return the score that all a cell's slots have, or `_ABSENT` if only each slot can tell."""
+    if cell.unscored:
+        return _ABSENT
+    part = next((each for each in cell.components if each.criterion.id == criterion), None)
+    if part is None:
+        return None
+    is_even = not part.scored or (not part.partial and part.passed in (0, part.scored))
+    is_alike = not part.not_applicable and part.scored in (0, part.expected) and is_even
+    is_sole = part.expected + part.not_applicable == 1
+    return _score_value(part.value) if is_sole or is_alike else _ABSENT
+
+
+def _score_value(score: Score) -> Json:
+    """A tally keeps 15 places, so both ways to a score are rounded to fewer."""
+    return _NOT_YET if score is None else score if isinstance(score, str) else round(score, 12)
+
+
 def _day(started_at: int | None) -> str | None:
     """Days are local, as those of `--as-of` are."""
-    try:
-        return (
-            datetime.fromtimestamp(started_at // 10**6).date().isoformat() if started_at else None
-        )
-    except (ValueError, OverflowError, OSError):
-        return None
+    if started_at:
+        with suppress(ValueError, OverflowError, OSError):
+            return date.fromtimestamp(started_at // 10**6).isoformat()
+    return None

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from openeval.core.codec import restore
 from openeval.core.scoring.aggregate import (
+    Cell,
     CellCounts,
     EvalScores,
     cell_counts,
@@ -32,8 +33,8 @@ from openeval.store.queries.scores import (
     with_faults,
 )
 
-_Tallies: TypeAlias = dict[str, dict[str, bytes]]
-"""Eval → model → encoded tally."""
+_Cells: TypeAlias = dict[str, Cell]
+"""One eval's cells, by model."""
 
 
 class Slice:
@@ -52,17 +53,23 @@ class Slice:
         """`shows` says which models to keep, where not all are wanted."""
         self.facts, self.categories = facts, categories
         self._score = scorer_of(facts.definition, lambda name, _: facts.rule(name))
-        self._slots_in = cache(lambda tally: Tally.decode(tally).slots)
         self.places: Sequence[int] = range(len(facts.keys))
         """Those that the filter is applied to: the slots whose evals are in the categories."""
         if categories or facts.definition.categories:
-            kept = {each.eval for each in narrowed(self._score(facts.tallies.items()), categories)}
+            kept = self._whole
             self.places = [place for place, key in enumerate(facts.keys) if key.eval in kept]
         hidden = {m for m in {key.model for key in facts.keys} if not shows(m)} if shows else ()
         self._hides_models = bool(hidden)
         if hidden:
             self.places = [place for place in self.places if facts.keys[place].model not in hidden]
         self.match = match(facts, conditions, self.places)
+
+    @cached_property
+    def _whole(self) -> Mapping[str, EvalScores]:
+        evals = self.facts.evals
+        if not self.categories:
+            return evals
+        return {each.eval: each for each in narrowed(list(evals.values()), self.categories)}
 
     @cached_property
     def evals(self) -> list[EvalScores]:
@@ -80,7 +87,9 @@ class Slice:
 
     def scores_of(self, places: Sequence[int]) -> list[EvalScores]:
         """Score the evals of some slots, on just those slots."""
-        return self._scored(self._tallies({"": places})[""])
+        if len(places) == len(self.facts.keys):
+            return list(self._whole.values())
+        return self._parts({"": places})[""]
 
     def scorecard(self, by: str | Key | None = None) -> Scorecard:
         """Total the slice. `by` is a key, or a breakdown that any scorecard has."""
@@ -124,8 +133,8 @@ class Slice:
             return whole
         counts = defaultdict[str, SelectionCounts](SelectionCounts)
         if any(each.states or each.served_by for each in whole.values()):
-            for _, run in facts.records(places):
-                counts[run.model].add_run(run.state, run.served_by, 1)
+            for place, run in facts.records(places):
+                counts[facts.keys[place].model].add_run(run.state, run.served_by, 1)
         if any(each.metrics for each in whole.values()):
             for place, metrics in facts.imported_metrics(places):
                 counts[facts.keys[place].model].add_metrics(metrics, 1)
@@ -151,9 +160,9 @@ class Slice:
         names = in_order(groups)
         if key.family == "tag":  # The commonest way to fail comes first.
             names = sorted(names, key=lambda n: (n in (MISSING, UNRESOLVED), -len(groups[n])))
-        tallies, rows = self._tallies(groups), []
+        parts, rows = self._parts(groups), []
         for name in names:
-            cells = cell_counts(self._scored(tallies.pop(name)))
+            cells = cell_counts(parts.pop(name))
             runs = Counter(keys[place].model for place in groups[name])
             totals = [_total(each.model, cells, runs) for each in card.models]
             rows.append(ScoreRow(name, totals, runs=len(groups[name])))
@@ -165,32 +174,40 @@ class Slice:
         notes = list(dict.fromkeys([*card.notes, *notes]))
         return replace(card, by=str(key), rows=rows, notes=notes)
 
-    def _scored(self, tallies: _Tallies) -> list[EvalScores]:
-        return in_categories(self._score(tallies.items()), self.categories)
-
-    def _tallies(self, groups: Mapping[str, Sequence[int]]) -> dict[str, _Tallies]:
-        """Tally each group of slots. Only a cell that a group splits is counted anew."""
-        keys, stored = self.facts.keys, self.facts.tallies
-        found: dict[str, _Tallies] = {}
-        split = defaultdict[int, list[str]](list)
+    def _parts(self, groups: Mapping[str, Sequence[int]]) -> dict[str, list[EvalScores]]:
+        """Score each group of slots. Only a cell that a group splits is tallied anew."""
+        keys, whole = self.facts.keys, self._whole
+        # The slots of one eval lie side by side, and among them those of one model.
+        evals = [key.eval for key in keys]
+        eval_sizes, cell_sizes = Counter(evals), cache(lambda: Counter(key[:2] for key in keys))
+        found: dict[str, list[EvalScores]] = {name: [] for name in groups}
+        split = defaultdict[int, list[_Cells]](list)
         for name, places in groups.items():
-            evals = found[name] = {}
-            # The slots of one eval and model lie side by side.
-            for (eval_id, model), run in groupby(places, lambda place: keys[place][:2]):
-                cell, tally = list(run), stored[eval_id][model]
-                evals.setdefault(eval_id, {})[model] = tally
-                if len(cell) < self._slots_in(tally):
-                    for place in cell:
-                        split[place].append(name)
-        scored = self.facts.scored(sorted(split))
-        for (eval_id, model), slots in groupby(scored, lambda each: keys[each.place][:2]):
-            parts = defaultdict[str, Tally](Tally)
-            for place, slot, values, overrides in slots:
-                for name in split[place]:
-                    parts[name].add(slot, values, overrides, 1)
-            for name, part in parts.items():
-                found[name][eval_id][model] = part.encode()
+            for eval_id, run in groupby(places, evals.__getitem__):
+                part, own = whole[eval_id], list(run)
+                if len(own) < eval_sizes[eval_id]:
+                    cells: _Cells = {}
+                    for model, slots in groupby(own, lambda place: keys[place].model):
+                        cells[model] = part.cells[model]
+                        if len(cell := list(slots)) < cell_sizes()[eval_id, model]:
+                            for place in cell:
+                                split[place].append(cells)
+                    part = EvalScores(eval_id, part.group, part.criteria, cells)
+                found[name].append(part)
+        self._tally_anew(split)
         return found
+
+    def _tally_anew(self, split: Mapping[int, Sequence[_Cells]]) -> None:
+        """Replace a model's cell in each of some parts by that of the slots that the part has."""
+        keys, scored = self.facts.keys, self.facts.scored(sorted(split))
+        for (eval_id, model), slots in groupby(scored, lambda each: keys[each.place][:2]):
+            parts: dict[int, tuple[_Cells, Tally]] = {}
+            for place, slot, values, overrides in slots:
+                for cells in split[place]:
+                    parts.setdefault(id(cells), (cells, Tally()))[1].add(slot, values, overrides, 1)
+            for cells, tally in parts.values():
+                alone = self._score([(eval_id, {model: tally.encode()})])
+                cells[model] = in_categories(alone, self.categories)[0].cells[model]
 
 
 def _total(model: str, cells: CellCounts, runs: Mapping[str, int]) -> ModelTotal:

@@ -5,6 +5,7 @@ import io
 import json
 import random
 import time
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -12,6 +13,7 @@ import pytest
 from openeval import InputError
 from openeval.store.importing import cells
 from support.bench import Bench
+from support.docs import follow
 
 JUDGE = """
 criteria = {"right": {"weight": 3}, "rude": {"weight": -1}, "cited": {"optional": True}}
@@ -68,6 +70,8 @@ def test_a_slice_scores_as_a_store_with_only_its_runs(tmp_path):
         results = judged(whole, runs)
         expected = judged(part, [run for run in runs if run[3]["part"] == "a"]).scores().models
         assert results.scores(where="data.part=a").models == expected
+        cited = Counter(str(run.scores["cited"]).removesuffix(".0") for run in results.list())
+        assert rows(results.scores(by="score.cited")) == cited
         row = results.scores(by="data.part").rows[0].models
         figures = {each.model: (each.bounds, each.interval) for each in expected}
         assert {each.model: (each.bounds, each.interval) for each in row} == figures
@@ -236,3 +240,15 @@ def test_runs_of_the_first_release_are_sliced_from_their_recordings(bench, monke
     monkeypatch.setattr(cells, "with_extracts", lambda writer, runs: runs)
     bench.record("a", data={"topic": "law"})
     assert rows(bench.results.scores(by="data.topic", where="metric.tools.calls=0")) == {"law": 1}
+
+
+def test_a_tag_is_counted_where_no_eval_has_a_score(bench):
+    bench.write({"judge.py": 'def judge(ctx):\n    return {"tags": {"kind": ctx.response.text}}\n'})
+    for name in ("one", "two"):
+        bench.record("refund", name)
+    bench.results.rejudge()
+    assert "refund 2 2" in " ".join(bench.cli("scores", "--by", "tag.kind").stdout.split())
+
+
+def test_the_page_on_slices(tmp_path):
+    assert "law 2 2 50.0%" in " ".join(follow("docs/slicing.md", tmp_path).split())
