@@ -1,8 +1,10 @@
 """A cited or found passage, with as much around it as a page has room for."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from openeval.core.codec import compact
+from openeval.core.events.secrets import mask_keys
 from openeval.core.recording.citations import Citation
 from openeval.core.recording.evidence import CURRENT_RENDERING, Evidence
 from openeval.core.searching.passages import PASSAGE_CHARACTERS, Found
@@ -24,10 +26,11 @@ class Passage:
     """Later matches, each with the text after it. `after` then ends at the first of them."""
 
 
-def passage(evidence: Evidence, citation: Citation) -> Passage:
+def passage(evidence: Evidence, citation: Citation, secrets: Iterable[str]) -> Passage:
     """`evidence` is the recording, or the checkpoint, that the citation names."""
     text = evidence.text(compact(citation), citation.rendering or CURRENT_RENDERING)
-    return _around(text, *(citation.span or (0, 0)))
+    # Once a secret is cut or marked, the masking of the whole page no longer knows it.
+    return _around(mask_keys(text, secrets), *(citation.span or (0, 0)))
 
 
 def found_passage(query: Query, found: Found) -> Passage:

@@ -25,7 +25,7 @@ def trace(visit: Visit) -> Response:
     number, index, cited = visit.url.number("page"), None, None
     if citation := _citation(visit, run):
         evidence = visit.evidence(citation.recording or run.recording)
-        cited = passage(evidence, citation)
+        cited = passage(evidence, citation, visit.session.secrets())
         index = response if citation.kind == "response" else _index_of(citation, items)
         # A checkpoint may number its items in another way, and has an earlier response.
         is_checkpoint = citation.recording not in (None, run.recording)
