@@ -90,6 +90,13 @@ def export(
     `where` and `by` are as for `scores`. Other keywords are the exporter's own options, which
     override `[exporters.NAME]`.
     """
+    # A plugin may have had an option of either name before `export` did, and keeps it.
+    exporter, _ = exporter_for(session, format, options)
+    listed = member(exporter, Exporter, "options")
+    if by and "by" in listed:
+        options["by"], by = by, None
+    if where and "where" in listed:
+        options["where"], where = where, ()
     exporter, options = exporter_for(session, format, options)
     conditions, rows = parse_filter(where), parse_breakdown(by)
     if isinstance(output, str | os.PathLike):

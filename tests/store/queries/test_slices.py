@@ -11,6 +11,7 @@ from dataclasses import replace
 import pytest
 
 from openeval import InputError
+from openeval.plugins.exporters.jsonl import JsonLines
 from openeval.store.importing import cells
 from support.bench import Bench
 from support.docs import follow
@@ -252,3 +253,12 @@ def test_a_tag_is_counted_where_no_eval_has_a_score(bench):
 
 def test_the_page_on_slices(tmp_path):
     assert "law 2 2 50.0%" in " ".join(follow("docs/slicing.md", tmp_path).split())
+
+
+def test_an_exporter_keeps_an_option_of_its_own_that_is_named_by(quiz, monkeypatch):
+    def write(self, source, path):
+        path.write_text(source.options["by"])
+
+    monkeypatch.setattr(JsonLines, "options", ("by",))
+    monkeypatch.setattr(JsonLines, "export", write)
+    assert exported(quiz, "jsonl", by="team") == "team"
