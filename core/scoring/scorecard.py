@@ -240,7 +240,10 @@ class Scorecard:
 
     def broken_down(self, evals: list[EvalScores], by: str) -> "Scorecard":
         """Return it with a row for each `group`, `eval`, `criterion` or `category` of `evals`."""
-        return replace(self, by=by, rows=breakdown(evals, by, [m.model for m in self.models]))
+        rows = breakdown(evals, by, [each.model for each in self.models])
+        if self.hidden_models:  # One of those may lead any row.
+            rows = [replace(row, no_leader_shown=True) for row in rows]
+        return replace(self, by=by, rows=rows)
 
     def with_selections(self, summaries: Mapping[str, SelectionSummary]) -> "Scorecard":
         """Return it with the summaries of its own models, and their notes and faults."""

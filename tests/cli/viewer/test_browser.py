@@ -33,10 +33,10 @@ def test_a_category_rescores_every_screen(page, sample, migrated):
     assert totals(sample.results) != totals(sample.results, category="coding")
 
     page.get_by_label("Screens").get_by_text("Categories").click()
-    expect(page.locator("#radar svg:visible")).to_have_count(1)
     expect(page.locator("#heatmap td:first-of-type")).to_have_text(
         totals(sample.results, category="coding")
     )
+    expect(page.locator("#radar")).to_have_count(0)
     page.get_by_label("Screens").get_by_text("Evals").click()
     expect(page.locator("#found tbody th")).to_have_text(["ask-dialect", "fix-report"])
 

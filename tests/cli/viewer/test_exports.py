@@ -65,9 +65,13 @@ def test_groups_stand_in_for_categories_on_the_screen_and_in_both_images(scored,
     assert image == exported(scored, "png", theme="dark")
 
 
-def test_two_categories_have_no_radar(scored, viewer):
+def test_a_radar_takes_three_categories(scored, viewer):
     assert "Radar" not in viewer.get("/categories").text
     assert b"Radar" not in exported(scored, "html")
+    scored.edit("judge.py", '"second"', '"second", "third"')
+    scored.results.rejudge()
+    assert "Radar" in viewer.get("/categories").text
+    assert b"Radar" in exported(scored, "html")
 
 
 def test_an_image_has_the_theme_of_the_screen(scored, viewer, page):
