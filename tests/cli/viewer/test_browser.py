@@ -44,7 +44,7 @@ def test_a_category_rescores_every_screen(page, sample, migrated):
     page.get_by_text("All models").click()
     page.get_by_label("northwind", exact=True).check()
     page.get_by_text("Apply").click()
-    expect(page.locator("#found thead .model")).to_have_text(["northwind/cobalt-7b"])
+    expect(page.locator("#found thead .model")).to_have_text(["Cobalt 7B"])
 
 
 def test_from_a_search_down_to_the_quote(page, migrated):
