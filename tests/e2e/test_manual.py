@@ -3,7 +3,8 @@ import re
 import pytest
 
 from support.docs import follow
-from support.needs import PROJECT
+from support.model_server import calls
+from support.needs import PROJECT, shared
 
 
 @pytest.mark.parametrize(
@@ -17,6 +18,25 @@ from support.needs import PROJECT
 )
 def test_the_commands_of_a_page_run(tmp_path, page, printed):
     assert printed in follow(f"docs/{page}.md", tmp_path)
+
+
+def test_airline_logs_lead_to_kinds_of_failure_with_examples(tmp_path, server):
+    def judge(request):
+        value, cited = "other", {"kind": "message", "id": "m1", "quote": "Airline Agent Policy"}
+        for kind, words in (("tool error", "Error: "), ("gave up", "transfer_to_human_agents")):
+            call = rf'kind="tool" id="(\w+)"(?:(?!</data-).)*?{words}'
+            if found := re.search(call, request.text, re.DOTALL):
+                value, cited = kind, {"kind": "tool", "id": found[1], "quote": words.strip()}
+        tag = {"value": value, "reason": "So it went.", "evidence": [cited]}
+        return calls("submit_judgment", {"tags": {"failure": tag}})
+
+    server.judge = judge
+    logs = shared("fixtures/recordings/openai-chat/tau-airline-10x4.jsonl")
+    (tmp_path / "airline.jsonl").symlink_to(logs)
+    printed = " ".join(follow("docs/failures.md", tmp_path, JUDGE_URL=server.url).split())
+    assert "gave up 2 2 0.0%" in printed and server.take() == (0, 40)
+    assert re.search(r"gave up, as in eval_\w+: So it went. > transfer_to_human_agents", printed)
+    assert re.search(r"tool error, as in eval_\w+: So it went. > Error:", printed)
 
 
 def test_the_readme_runs(tmp_path):
