@@ -11,6 +11,7 @@ from openeval.core.reporting.charts import CHARTS, radar_chart, to_png, totals_c
 from openeval.core.reporting.charts.radar import FEWEST_SPOKES
 from openeval.core.scoring.hidden_models import contest_among_all
 from openeval.core.scoring.scorecard import usual_rows
+from openeval.core.slicing.filters import parse_filter
 from openeval.store.live.efforts import Effort
 
 _FEWEST_CRITERIA = 3
@@ -29,6 +30,7 @@ def results(visit: Visit) -> Response:
         most_groups=_MOST_GROUPS,
         charts={name: totals_chart(card, "auto", width=w) for name, w in CHART_WIDTHS.items()},
         comparison=contest_among_all(visit.scores.contest, visit.of_all_models.contest),
+        is_by_outcome=any(each.key.is_outcome for each in parse_filter(visit.where)),
         efforts=efforts,
         candidates=Effort.total(efforts.values()),
         judging=judging,

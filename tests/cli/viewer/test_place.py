@@ -222,6 +222,7 @@ def test_where_gives_the_figures_of_the_commands_and_can_be_removed(wide, bench_
         in wide.get("/compare", a=a, b=b, where=where).text
     )
 
+    assert "these scores name no winner" in wide.get("/", where=where).text
     page = wide.get("/evals", where=where, only=a)
     assert re.findall(r"task/(\d+)", page.text) == ["3", "11", "13", "15"]
     (without,) = re.findall(r'href="([^"]*)" aria-label="Remove score', page.html)
