@@ -94,7 +94,9 @@ class Visit:
     @cached_property
     def of_all_models(self) -> ScoresAt:
         """Under every filter but those on models."""
-        return self.sliced.scores if self.sliced else self.whole.narrowed(self.categories, ())
+        if self.sliced:
+            return self.sliced.of_all_models
+        return self.whole.narrowed(self.categories, ())
 
     def scores_at(self, position: int) -> ScoresAt:
         return self._shown(

@@ -18,8 +18,10 @@ class SlicedScores(NamedTuple):
     """What a filter leaves of a run's scores."""
 
     scores: ScoresAt
+    of_all_models: ScoresAt
+    """The same without the conditions on models."""
     card: Scorecard
-    """As `scores --where` gives it, with the filter's notes and faults."""
+    """The totals, with the filter's notes and faults."""
     eval_runs: frozenset[str | None]
 
 
@@ -43,7 +45,10 @@ class SliceCache:
             part = Slice(facts, parse_filter(where), categories)
             ids = frozenset(facts.eval_runs[place] for place in part.match.places)
             scores = ScoresAt(facts.definition, in_natural_order(part.evals))
-            self._kept[key] = SlicedScores(scores, part.scorecard(), ids)
+            everyone = scores
+            if part.of_all_models is not part:
+                everyone = ScoresAt(facts.definition, in_natural_order(part.of_all_models.evals))
+            self._kept[key] = SlicedScores(scores, everyone, part.own_scorecard(), ids)
             if len(self._kept) > _KEPT:
                 del self._kept[next(iter(self._kept))]
         return self._kept[key]

@@ -93,6 +93,11 @@ class Slice:
 
     def scorecard(self, by: str | Key | None = None) -> Scorecard:
         """Total the slice. `by` is a key, or a breakdown that any scorecard has."""
+        card, everyone = self.own_scorecard(by), self.of_all_models
+        return card if everyone is self else among_all(card, everyone.own_scorecard(by))
+
+    def own_scorecard(self, by: str | Key | None = None) -> Scorecard:
+        """Total the slice as if its models were all that there are."""
         facts, found = self.facts, self.match
         run, head = facts.run.id, facts.reader.head(facts.at)
         plain = by if isinstance(by, str) else None
@@ -104,9 +109,7 @@ class Slice:
         card = with_faults(card, known_faults(facts.reader, run, facts.at))
         card = card.with_selections(self._selections(whole))
         card = replace(card, faults=[*card.faults, *faults])
-        card = self._broken_down(card, by) if isinstance(by, Key) else card
-        everyone = self.of_all_models
-        return card if everyone is self else among_all(card, everyone.scorecard(by))
+        return self._broken_down(card, by) if isinstance(by, Key) else card
 
     def _meaning(self) -> list[str]:
         if any(each.key.is_outcome for each in self.match.conditions):

@@ -41,13 +41,13 @@ def test_a_model_that_leads_only_those_shown_gets_no_star_and_no_verdict(scored,
         text = exported(scored, format, where="model!=x/best").decode()
         assert "A filter hides 1 of the 3 models" in text
         assert "is better" not in text and "★ 45.0%" not in text
-    shown = ["x/middle", "x/worst"]
-    page = viewer.get("/", model=shown).text
-    assert "2 of 3 models" in page and "x/middle leads" not in page.replace("x/ ", "x/")
-    assert "★ 45.0%" not in page and "★ 90.0%" in page
-    assert "★" not in viewer.get("/eval", id="group2/task0", model=shown).text
-    saved = json.loads(viewer.get("/scores.json", model=shown).body)
-    assert (saved["hidden_models"], saved["notes"]) == (1, [note])
+    for query in ({"model": ["x/middle", "x/worst"]}, {"where": "model!=x/best"}):
+        page = viewer.get("/", **query).text
+        assert "2 of 3 models" in page and "middle leads" not in page
+        assert "★ 45.0%" not in page and "★ 90.0%" in page
+        assert "★" not in viewer.get("/eval", id="group2/task0", **query).text
+        saved = json.loads(viewer.get("/scores.json", **query).body)
+        assert (saved["hidden_models"], saved["notes"]) == (1, [note])
 
 
 def test_the_leader_of_all_keeps_its_lead_under_a_filter(scored, viewer):
