@@ -10,6 +10,7 @@ from openeval.cli.viewer.cache import Cache
 from openeval.cli.viewer.formats import family_of, lab_of
 from openeval.cli.viewer.templating import render
 from openeval.cli.viewer.url import Url
+from openeval.cli.viewer.where import AddressFilter, has_stand_ins
 from openeval.core.benchmark.criteria import category_key
 from openeval.core.benchmark.model_names import shown_names
 from openeval.core.errors import InputError
@@ -27,6 +28,7 @@ from openeval.store.live.progress import is_running
 from openeval.store.live.score_cache import ScoresAt
 from openeval.store.live.slice_cache import SlicedScores
 from openeval.store.queries._lookup import position_of
+from openeval.store.queries.facts import RunFacts
 from openeval.store.queries.scores import known_faults, selections_of, with_faults
 from openeval.store.session import Session
 
@@ -85,7 +87,17 @@ class Visit:
         """What `where` leaves of all the models, if the address has it."""
         if not (self.where and self.whole.evals):
             return None
-        return self.cache.slices.at(self.reader, self.run, self.at, self.where, self.categories)
+        return self.cache.slices.at(
+            self.reader, self.run, self.at, self.meant_where, self.categories
+        )
+
+    @cached_property
+    def meant_where(self) -> list[str]:
+        """`where`, with the values that the privacy switch's stand-ins stand for."""
+        if not has_stand_ins(self.url):
+            return self.where
+        facts = RunFacts(self.reader, self.run, self.at)
+        return list(map(str, AddressFilter(self.url, facts).conditions))
 
     def matches(self, eval_run: str) -> bool:
         """Tell whether `where` leaves an eval run."""
@@ -142,7 +154,7 @@ class Visit:
         faults = told.faults if told else known_faults(self.reader, self.run.id, self.at)
         if self.url.private:  # A fault names files, and may quote them or a case's values.
             faults = ["The privacy switch hides what it is."] * len(faults)
-        card = replace(card, where=told.where if told else [])
+        card = replace(card, where=self.where)
         return with_faults(card, faults).with_selections(self._selections)
 
     @cached_property

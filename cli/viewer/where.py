@@ -14,6 +14,12 @@ _PRIVATE = ("data", "tag", "eval")
 _HIDDEN = "No gate passes on these scores. The privacy switch hides why."
 
 
+def has_stand_ins(url: Url) -> bool:
+    """Tell whether a condition may need an `AddressFilter`, which reads every slot, to be read."""
+    conditions = parse_filter(url.all("where"))
+    return any(each.value.startswith(f"{_kind(each.key)}-") for each in conditions)
+
+
 class AddressFilter:
     """The conditions that an address repeats as `where`. Any value may be a stand-in."""
 

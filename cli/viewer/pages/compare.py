@@ -53,4 +53,9 @@ def _paired(visit: Visit, a: str, b: str) -> tuple[list[EvalScores], list[str]]:
     if not visit.where:
         return visit.unsliced.evals, []
     facts = RunFacts(visit.reader, visit.run, visit.at)
-    return paired_slice(facts, parse_filter(visit.where), visit.categories, (a, b))
+    try:
+        return paired_slice(facts, parse_filter(visit.meant_where), visit.categories, (a, b))
+    except InputError:
+        if visit.url.private:  # The error may quote a case's values.
+            raise InputError("The filter leaves nothing to compare.") from None
+        raise

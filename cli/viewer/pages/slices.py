@@ -32,8 +32,7 @@ def _filtered(
                 return where.redirect
             return page(visit, Slice(facts, where.conditions, visit.categories, visit.shows), where)
         except InputError as error:
-            written = visit.url.all("where")
-            return visit.render("where_error.html", 400, message=str(error), where=written)
+            return visit.render("where_error.html", 400, message=str(error))
 
     return answer
 
@@ -61,7 +60,6 @@ def slices(visit: Visit, part: Slice, where: AddressFilter) -> Response:
         "slices.html",
         card=card,
         keys=list(map(str, dict.fromkeys([*keys, key]))),
-        where=where.texts,
         charts=charts,
         table=card.shown().slices_table(),
         page=page,
@@ -78,7 +76,6 @@ def slice_runs(visit: Visit, part: Slice, where: AddressFilter) -> Response:
     return visit.render(
         "slice_runs.html",
         card=where.discreet(part.scorecard()),
-        where=where.texts,
         slots=[(facts.keys[place], runs.get(facts.eval_runs[place] or "")) for place in page.items],
         page=page,
     )

@@ -7,6 +7,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from openeval.cli.viewer.url import Url
 from openeval.core.codec import strict_json
 from support.bench import Bench
 from support.viewing import viewing
@@ -228,6 +229,12 @@ def test_where_gives_the_figures_of_the_commands_and_can_be_removed(wide, bench_
     (without,) = re.findall(r'href="([^"]*)" aria-label="Remove score', page.html)
     assert "8 evals" in wide.get(html.unescape(without)).text
     assert "Remove the filter" in wide.get("/", 400, where="data.od=1").text
+
+    hidden = {"where": f"eval={Url.stand_in('task/3')}", "private": 1}
+    for path, said in (("/", "Evals 1 "), ("/evals", "1 eval "), ("/compare", "Paired evals 1 ")):
+        page = wide.get(path, a=a, b=b, **hidden)
+        assert said in page.text
+        assert "task/3" not in page.html
 
     # The run is not among those that match, as after an override.
     (run,), (after,) = (results.list(eval=f"task/{n}", model=a) for n in (5, 11))
