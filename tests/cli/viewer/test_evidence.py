@@ -256,3 +256,14 @@ def test_after_a_kill_the_queue_has_the_servers_bill(page, bench, server, viewer
         assert fits(page)
     assert bill.usd == 2 == bench.results.runs()[0].spent.reported_usd
     assert "run ended without finishing" in viewer.get("/history").text
+
+
+def test_a_judge_that_read_in_pages_is_not_shown_as_having_read_it_all(bench, server, viewer):
+    write_cases(bench, server, 1)
+    bench.edit("benchmark.toml", "[judge]", "[judge]\ninline_chars = 1000")
+    server.candidate = lambda request: says("Start. " + "word " * 1000 + "The end.")
+    bench.results.run(yes=True)
+    (judgment,) = bench.results.show(bench.results.list()[0].id).judgments
+    text = viewer.get("/judgment", id=judgment.id).text
+    assert " ".join(server.requests[1]["messages"][1]["content"].split()) in text
+    assert "too long to show here" in text and "The end." not in text
