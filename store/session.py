@@ -49,7 +49,11 @@ class Session:
         self._store_secrets = secrets_of("store", location)
         self._is_own_store = os.path.realpath(location) == os.path.realpath(own)
         self.ledger = Ledger(
-            location, self._listener, upgrades=True, owns_folder=self._is_own_store
+            location,
+            self._listener,
+            upgrades=True,
+            owns_folder=self._is_own_store,
+            secrets=self.secrets,
         )
         self._chosen: tuple[list[str], str, Tie] | None = None
         self._locks: list[IsHeld] = []

@@ -43,7 +43,7 @@ def detail_lines(diff: Diff, full: bool = False) -> Iterator[str]:
         yield from ("", "Weights", *(changes if full else first(changes, _MOST_FLIPS)))
     if diff.tags:
         rows = list(table(diff.tags_table()[: None if full else _MOST_TAGS + 1], right=(3, 4, 5)))
-        yield from ("", "Runs by tag", *rows)
+        yield from ("", diff.tags_title, *rows)
         if not full and (more := len(diff.tags) - _MOST_TAGS) > 0:
             yield f"… and {more:,} more; `openeval diff --full` lists them"
     if diff.flips:

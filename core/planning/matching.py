@@ -1,5 +1,6 @@
 """The one rule for whether a stored result is current, which is to say that it can be reused."""
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -20,9 +21,14 @@ from openeval.core.events.slots import IMPORTED
 from openeval.core.extensions.members import member
 from openeval.core.extensions.registry import Registry
 from openeval.core.planning.fingerprints import fingerprints
+from openeval.core.planning.new_data import data_if_alike
 
 UPGRADED = "how a judge sees its files"
 """The change behind a free judgment that the first release may have got wrong."""
+_REACHES_DATA = re.compile(
+    rb"\.(recording|evidence)\b(?!\.(messages|tools|events|sessions|items|prompt|response|gaps)\b)"
+)
+"""A judge's ways to a recording's data that pass by `ctx.data`, and so by its `data_essence`."""
 _LIMITS = {
     "timed_out": "timeout_s",
     "cost_limited": "max_cost_usd",
@@ -114,18 +120,33 @@ class Matcher:
             if not spec.entry:
                 return True
         old, new = ({k.lower(): dumps(v) for k, v in each.items()} for each in (row, of.row))
-        judge = self._registry and spec.entry and self._registry.find("judges", spec.kind)
-        essence = member(judge, JudgeFileReader, "data_essence") if judge else None
-        with suppress(InputError):
-            source = self._source(spec.files[spec.entry]) if spec.entry else b""
-            if essence and (seen := essence(source, row)) is not None:
-                return bool(seen == essence(source, of.row))
+        if (is_same := self._same_essence(spec, row, of.row)) is not None:
+            return is_same
         reads, added = self._reads(run.reads), new.keys() - old.keys()
         is_watched = self._spec(run.spec).code is not None and not reads.whole_row
         unseen = not added or (is_watched and added.isdisjoint(reads.absent_keys))
         if is_watched and reads.unread and reads.unread in new:
             old.pop(reads.unread, None)
         return unseen and old.items() <= new.items()
+
+    def _same_essence(self, spec: JudgeSpec, old: Json, new: Json) -> bool | None:
+        """Whether a judge takes the same from two rows, or None if its source does not show it."""
+        judge = self._registry and spec.entry and self._registry.find("judges", spec.kind)
+        essence = member(judge, JudgeFileReader, "data_essence") if judge else None
+        with suppress(InputError):
+            source = self._source(spec.files[spec.entry]) if spec.entry else b""
+            if essence and (seen := essence(source, old)) is not None:
+                return bool(seen == essence(source, new))
+        return None
+
+    def looks_alike(self, old: EvalRun, new: EvalRun, of: Eval, judge: str) -> bool:
+        """Tell whether two imported runs differ at most in data that a judge cannot have read."""
+        spec = self._spec(of.judges[judge].spec)
+        if not spec.entry or _REACHES_DATA.search(self._source(spec.files[spec.entry])):
+            return False
+        rows = data_if_alike(self._read, old, new)
+        # A case in the files is given to the judge in place of a recording's data.
+        return bool(rows and self._same_essence(spec, of.row or rows[0], of.row or rows[1]))
 
     def current_judgments(self, runs: Iterable[JudgeRun], of: Eval, judge: str) -> list[JudgeRun]:
         """Keep the judge runs that today's version of a judge made, failed ones too."""

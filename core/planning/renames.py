@@ -48,11 +48,15 @@ class Renames:
         return replace(run, id=name, eval=key.eval, cost_usd=0, replaces=None, copy_of=run.id)
 
     def judgment(self, run: EvalRun, of: Eval, judge: str) -> JudgeRun | None:
-        """Copy a current judgment that the same recording got under another name, if any."""
-        twins = (self._by_recording if run.setup else self._imported).get(run.recording, [])
+        """Copy a current judgment that the same recording got under another name, if any.
+
+        Failing that, copy one from when an imported run had other data, which the judge never read.
+        """
+        twins = (self._by_recording if run.setup else self._imported[0]).get(run.recording, [])
         twins = twins if run.setup else twins[-_MOST_TWINS:]
         ids = [each for each in dict.fromkeys([*twins, run.copy_of]) if each and each != run.id]
-        for twin in self._history.eval_runs(ids[::-1]).values() if ids else ():
+        same = self._history.eval_runs(ids[::-1]).values() if ids else ()
+        for twin in chain(same, self._with_other_data(run, of, judge)):
             made = self._history.judgments([twin.id]).get(twin.id, ())
             if not run.setup and twin.state != run.state:
                 continue
@@ -65,6 +69,13 @@ class Renames:
                 name = derived_id("judge", chosen.id, run.id)
                 return replace(chosen, id=name, eval_run=run.id, judge=judge, cost_usd=0)
         return None
+
+    def _with_other_data(self, run: EvalRun, of: Eval, judge: str) -> Iterator[EvalRun]:
+        earlier = [] if run.setup else self._imported[1].get(run.slot, [])[-_MOST_TWINS:]
+        if ids := [each for each in reversed(earlier) if each != run.id]:
+            for old in self._history.eval_runs(ids).values():
+                if self._matcher.looks_alike(old, run, of, judge):
+                    yield old
 
     @cached_property
     def _by_prompt(self) -> dict[tuple[str, int, str | None], list[str]]:
@@ -85,16 +96,17 @@ class Renames:
         return retired
 
     @cached_property
-    def _imported(self) -> dict[str | None, list[str]]:
-        """The imported runs that a model has judged, by their recordings."""
-        judged, history = defaultdict(list), self._history
+    def _imported(self) -> tuple[dict[str | None, list[str]], dict[SlotKey, list[str]]]:
+        """The imported runs that a model has judged, by their recordings and by their slots."""
+        judged, in_slot, history = defaultdict(list), defaultdict(list), self._history
         for batch in batches(key for key, _ in history.all_slots()):
             attempts = chain.from_iterable(history.attempts(batch).values())
             runs = {r.id: r for r in attempts if not r.setup and r.id not in history.redacted()}
             for id, made in history.judgments(runs).items():
                 if any(each.model and each.selectable for each in made):
                     judged[runs[id].recording].append(id)
-        return judged
+                    in_slot[runs[id].slot].append(id)
+        return judged, in_slot
 
     def _recorded(self, keep: Callable[[SlotKey], bool]) -> Iterator[EvalRun]:
         keys = (key for key, slot in self._history.all_slots() if slot.planned and keep(key))

@@ -9,6 +9,7 @@ from openeval.core.recording.citations import Citation
 from openeval.core.recording.evidence import Evidence
 
 SHORTEST = 4
+_NO_CHANCE = 9
 _ESCAPES = {"\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f", '"': '"', "/": "/", "\\": r"\\"}
 _ADDRESS = re.compile("[0-9a-f]{64}")
 
@@ -50,6 +51,25 @@ class Mask:
         if not isinstance(value, str) or (_ADDRESS.fullmatch(value) and value != self.text):
             return value
         return self.string(value)
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether a number could spell the text."""
+        return bool(re.fullmatch(r"-?[\d.]+", self.text, re.ASCII))
+
+    def numbers(self, value: Json) -> Json:
+        """Turn into asterisks each number in a value that spells the text.
+
+        A short text is part of many numbers by chance, so it must be the whole of one.
+        """
+        if isinstance(value, dict):
+            return {key: self.numbers(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(self.numbers, value))
+        if type(value) not in (int, float) or self.text not in (spelt := str(value)):
+            return value
+        is_whole = spelt.lstrip("-").removesuffix(".0") == self.text.lstrip("-").removesuffix(".0")
+        return self.string(spelt) if is_whole or len(self.text) >= _NO_CHANCE else value
 
     def citation(self, cited: Citation, old: Evidence, new: Evidence) -> tuple[Citation, list[str]]:
         """Requote from the masked recording. Also gives the pieces of the text that it quoted."""

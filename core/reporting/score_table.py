@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from openeval.core.benchmark.templates import value_at
 from openeval.core.codec import Json
 from openeval.core.events.scores import NOT_APPLICABLE
-from openeval.core.reporting.outcomes import Outcome
+from openeval.core.reporting.outcomes import UNKNOWN_CRITERIA, Outcome
 from openeval.core.scoring.aggregate import Cell
 from openeval.core.scoring.scorecard import UNRESOLVED
 from openeval.core.slicing.values import paths_in
@@ -30,9 +30,12 @@ class ScoreTable:
 
 
 def score_rows(
-    outcome: Outcome, cell: Cell, evals: int, as_of: Sequence[Json]
+    outcome: Outcome, cell: Cell, slots: int, evals: int, as_of: Sequence[Json]
 ) -> Iterator[tuple[Json, ...]]:
-    """Yield a slot's values of `COLUMNS`. `evals` is how many are in its model's mean."""
+    """Yield a slot's values of `COLUMNS`.
+
+    `slots` is how many its cell has, and `evals` how many are in its model's mean.
+    """
     slot = outcome.eval, outcome.group, outcome.model, outcome.repetition
     run = (outcome.run.state, outcome.run.id) if outcome.run else ("not_run", None)
     repetitions = {each.criterion.id: each.expected for each in cell.components}
@@ -40,8 +43,12 @@ def score_rows(
     for score in outcome.scores:
         criterion, value = score.criterion, score.value
         applies = value != NOT_APPLICABLE
-        ends = (value, value) if value is not None and outcome.criteria_known else (0, 1)
+        # A penalty that is incurred gives its model's lower bound.
+        unknown = (1, 0) if criterion.weight < 0 else (0, 1)
+        ends = (value, value) if value is not None and outcome.criteria_known else unknown
         parts = points * repetitions.get(criterion.id, 0)
+        if criterion is UNKNOWN_CRITERIA and not points:  # It stands for the whole eval.
+            parts = slots * evals
         yield (
             *slot,
             criterion.id,

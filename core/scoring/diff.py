@@ -166,6 +166,15 @@ class Diff:
     """Why the filter may not hold what was meant. While there is one, no gate passes."""
     tags: list[TagChange] = field(default_factory=list)
     """The counts of tags' values that moved."""
+    tags_among: int | None = None
+    """How many runs those counts cover, the same on both sides, where they do not cover all."""
+
+    @property
+    def tags_title(self) -> str:
+        """The heading of the tags' counts, which says what they cover."""
+        if (runs := self.tags_among) is None:
+            return "Runs by tag"
+        return f"Runs by tag, in the same {runs:,} run{'s' * (runs != 1)} on both sides"
 
     def name(self, model: str) -> str:
         """Return a model's display name, or else its id."""
@@ -196,7 +205,7 @@ class Diff:
             scores = [score_text(side.value) for side in (each.before, each.after)]
             rows.append([each.eval, self.name(each.model), each.label, *scores, CAUSES[each.cause]])
         flips = html_table(rows, "Flipped verdicts") if self.flips else ""
-        tags = html_table(self.tags_table(), "Tags") if self.tags else ""
+        tags = html_table(self.tags_table(), self.tags_title) if self.tags else ""
         return html_table(self.totals_table()) + html_notes(self.notes) + tags + flips
 
     def drops(self, points: float) -> list[ModelChange]:

@@ -1,9 +1,9 @@
 """The scorecard: a total for each model, and rows that break it down."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.benchmark.own_criteria import OwnCriterion, fewer_rows, row_name
@@ -37,7 +37,7 @@ MISSING = "(missing)"
 """The name of no value: an absent column, null, NaN, an empty text or an empty list."""
 UNRESOLVED = "(unresolved)"
 """The name of a value that is not known yet."""
-_MOST_VALUES, _LONGEST_NAME = 60, 60
+_MOST_VALUES, _LONGEST_NAME, _MOST_CLIPPED = 60, 60, 6
 
 Measure = Literal["score", "avoided", "unweighted"]
 """What a row's figures are. A penalty's row has how far it was avoided, so higher is better."""
@@ -59,7 +59,7 @@ class ScoreRow:
     runs: int | None = None
     """For a value of a key, how many slots have it. Each of `models` then has its own `runs`."""
     no_leader_shown: bool = False
-    """Whether a filter hides models, and none of those that it leaves leads among them all."""
+    """Whether the models have different evals here, or the leader is one that a filter hides."""
 
     @property
     def label(self) -> str:
@@ -70,7 +70,7 @@ class ScoreRow:
     def leaders(self) -> list[bool]:
         """For each model, whether no other can overtake it in this row.
 
-        None leads where some have more evals than others, since their scores are not comparable.
+        None leads where they have different evals, since their scores are not comparable.
         """
         sizes = {each.evals + each.left_out for each in self.models if each.evals}
         if self.no_leader_shown or len(sizes) > 1:
@@ -157,7 +157,7 @@ class Scorecard:
             said.append(f"Only criteria in these categories count: {', '.join(self.categories)}.")
         if any(each.is_unresolved for each in self.models):
             said.append("A range means that some scores are unresolved. They are not counted as 0.")
-        return said + self.notes
+        return [*said, *self.notes, *_clipped_rows(self.rows)]
 
     @property
     def remarks(self) -> list[str]:
@@ -288,6 +288,24 @@ def _largest(rows: list[ScoreRow]) -> tuple[list[ScoreRow], str]:
     return [row for row in rows if row.name not in hidden], f"{rarer}; `scores --json` has all."
 
 
+def _clipped_rows(rows: Sequence[ScoreRow]) -> list[str]:
+    found = [
+        f"{one_line(row.name[:_LONGEST_NAME])} for {each.model} {percent(each.unclipped.lower)}"
+        for row in rows
+        for each in row.models
+        if each.unclipped
+    ]
+    more = f", and {len(found) - _MOST_CLIPPED:,} more" if found[_MOST_CLIPPED:] else ""
+    listed = ", ".join(found[:_MOST_CLIPPED]) + more
+    return [f"Penalties take a row or its lower bound below 0, shown as 0: {listed}."] * bool(found)
+
+
+def is_uneven(evals: Iterable[EvalScores], totals: Sequence[ModelScore]) -> bool:
+    """Tell whether the models that have scores over some evals got them on different ones."""
+    scored = frozenset(each.model for each in totals if each.evals)
+    return any(0 < len(scored.intersection(each.cells)) < len(scored) for each in evals)
+
+
 def _resolved(score: ModelScore) -> str:
     return f"{min(score.bounds.coverage, 99.9):.1f}%" if score.is_unresolved else "all"
 
@@ -322,23 +340,35 @@ def categories_of(evals: Sequence[EvalScores]) -> list[Category]:
     return list(found.values())
 
 
+class _Part(NamedTuple):
+    """What a row is made of."""
+
+    name: str
+    counts: CellCounts
+    evals: Iterable[EvalScores]
+    """Those that tell whether its models differ. Any that has every model may be left out."""
+    measure: Measure = "score"
+
+
 def breakdown(evals: list[EvalScores], by: str, models: Sequence[str]) -> list[ScoreRow]:
     """Score the models in a row for each part of `evals`. `by` is one of `BREAKDOWNS`."""
 
-    def totals(counts: CellCounts) -> list[ModelTotal]:
-        return [model_total(m, counts.get(m) or Counter(), clip=by != "eval") for m in models]
+    def row(part: _Part) -> ScoreRow:
+        counts, clip = part.counts, by != "eval"
+        totals = [model_total(m, counts.get(m) or Counter(), clip=clip) for m in models]
+        uneven = is_uneven(part.evals, totals)
+        return ScoreRow(part.name, totals, part.measure, no_leader_shown=uneven)
 
     if by == "criterion":
-        shared = (ScoreRow(name, totals(counts), how) for name, how, counts in _criteria(evals))
-        return [*shared, *_own_criteria(evals, models)]
-    return [ScoreRow(name, totals(counts)) for name, counts in _parts(evals, by)]
+        return [*map(row, _criteria(evals)), *_own_criteria(evals, models)]
+    return list(map(row, _parts(evals, by)))
 
 
 def _measure(criterion: CriterionDefinition) -> Measure:
     return "score" if criterion.weight > 0 else "avoided" if criterion.weight else "unweighted"
 
 
-def _criteria(evals: list[EvalScores]) -> Iterator[tuple[str, Measure, CellCounts]]:
+def _criteria(evals: list[EvalScores]) -> Iterator[_Part]:
     """An id that is a penalty in some evals and a credit in others has a row for each."""
     having: dict[tuple[str, Measure], list[EvalScores]] = {}
     for each in evals:
@@ -347,7 +377,7 @@ def _criteria(evals: list[EvalScores]) -> Iterator[tuple[str, Measure, CellCount
                 having.setdefault((criterion.id, _measure(criterion)), []).append(each)
     for (name, measure), part in having.items():
         counts = cell_counts(only(part, lambda each: each.id == name))  # noqa: B023
-        yield name, measure, counts if measure == "score" else by_itself(counts)
+        yield _Part(name, counts if measure == "score" else by_itself(counts), part, measure)
 
 
 def _own_criteria(evals: list[EvalScores], models: Sequence[str]) -> Iterator[ScoreRow]:
@@ -372,17 +402,22 @@ def _own_criteria(evals: list[EvalScores], models: Sequence[str]) -> Iterator[Sc
                 yield ScoreRow(row_name(each.eval, criterion), totals, _measure(criterion))
 
 
-def _parts(evals: list[EvalScores], by: str) -> Iterator[tuple[str, CellCounts]]:
+def _parts(evals: list[EvalScores], by: str) -> Iterator[_Part]:
     if by == "eval":
-        yield from ((each.eval, cell_counts([each])) for each in evals)
+        yield from (_Part(each.eval, cell_counts([each]), ()) for each in evals)
     elif by == "group":
         groups: dict[str, list[EvalScores]] = {}
         for each in evals:
             groups.setdefault(each.group or NO_GROUP, []).append(each)
-        yield from ((name, cell_counts(part)) for name, part in groups.items())
+        yield from (_Part(name, cell_counts(part), part) for name, part in groups.items())
     elif by == "category":
-        having = _by_category(cell_counts(evals))
-        yield from ((c.name, counts_in(c.key, having[c.key])) for c in categories_of(evals))
+        counts, partial = cell_counts(evals), defaultdict[str, list[EvalScores]](list)
+        for each in (each for each in evals if len(each.cells) < len(counts)):
+            for name in {name for criterion in each.criteria for name in criterion.categories}:
+                partial[category_key(name)].append(each)
+        having = _by_category(counts)
+        for c in categories_of(evals):
+            yield _Part(c.name, counts_in(c.key, having[c.key]), partial[c.key])
     else:
         raise InputError(f"Scores cannot be broken down by '{by}'. {suggestion(by, BREAKDOWNS)}")
 

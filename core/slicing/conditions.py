@@ -59,6 +59,13 @@ def absent_value(condition: Condition, names: Collection[str]) -> str | None:
     return f"Nothing has {condition.key}={condition.value}. {hint}"
 
 
+def other_spellings(condition: Condition, names: Collection[str]) -> list[str]:
+    """Return the names that a condition's value equals only as a number, as 3.1 does "3.10"."""
+    if condition.operator in _ORDERS or condition.key.family == "eval":
+        return []
+    return sorted(_equal(condition, names) - {condition.value, _name(condition.value), MISSING})
+
+
 def meant_name(condition: Condition, names: Collection[str]) -> str | None:
     """Return the one name that a condition's value stands for, if there is just one."""
     return found.pop() if len(found := _equal(condition, names)) == 1 else None

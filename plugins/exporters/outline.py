@@ -76,7 +76,7 @@ def changes(diff: Diff, reasons: bool) -> Iterator[Table]:
     yield Table(f"Since {since}", ["Model", "Before", "After", "Change", "Why"], moved, range(1, 4))
     if diff.tags:
         heading, *counts = diff.tags_table()
-        yield Table("Runs by tag", heading, counts, range(3, 6))
+        yield Table(diff.tags_title, heading, counts, range(3, 6))
     flips = [
         [
             *(flip.eval, diff.name(flip.model), flip.label, str(flip.repetition)),

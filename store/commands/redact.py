@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from openeval.core.errors import InputError
 from openeval.core.events.payloads import TextRedacted
 from openeval.core.recording.redaction import Mask
 from openeval.store.redaction.erasure import Erasure
@@ -31,10 +32,17 @@ def redact(session: Session, text: str, *, reason: str | None = None) -> Redacti
         for each in sorted(each.id for each in runs):
             locks.enter_context(session.lock(each))
         with session.write() as writer:
-            replaced, eval_runs = Erasure(writer, mask).run()
+            erasure = Erasure(writer, mask)
+            replaced, eval_runs = erasure.run()
             if replaced:
                 why = writer.put_text(reason and mask.string(reason))
                 writer.append(run.id, TextRedacted(replaced, eval_runs, why))
             head = writer.head()
         session.ledger.purge()
+    if left := erasure.numbers.left:
+        places = "; ".join(f"{place} ({count:,})" for place, count in sorted(left.items()))
+        raise InputError(
+            f"The text remains as a number that cannot be masked, in: {places}. "
+            "Every other copy in the store is masked."
+        )
     return Redaction(len(replaced), eval_runs, head.position, head.hash)

@@ -43,8 +43,24 @@ def follow_edits(
 
 def carry_overrides(writer: Writer, run: str, old: str, new: str) -> None:
     """Give an eval run the overrides that people here have set on another."""
-    for _, position in writer.overrides(run, [old]).get(old, {}).values():
+    for override in _set_here(writer, run, old).values():
+        writer.append(run, replace(override, eval_run=new))
+
+
+def mirror_overrides(writer: Writer, run: str, old: str, new: str) -> None:
+    """Carry overrides to an eval run, and lift those that it had when it last counted."""
+    for criterion in sorted(
+        _set_here(writer, run, new).keys() - _set_here(writer, run, old).keys()
+    ):
+        writer.append(run, ScoreOverridden(new, criterion, lifted=True))
+    carry_overrides(writer, run, old, new)
+
+
+def _set_here(writer: Writer, run: str, eval_run: str) -> dict[str, ScoreOverridden]:
+    found = {}
+    for criterion, (_, position) in writer.overrides(run, [eval_run]).get(eval_run, {}).items():
         event = writer.event(position)
         assert isinstance(event.payload, ScoreOverridden)
         if not (event.key or "").startswith(_PREFIX):
-            writer.append(run, replace(event.payload, eval_run=new))
+            found[criterion] = replace(event.payload, actor=event.payload.actor or event.actor)
+    return found

@@ -9,9 +9,10 @@ from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, InputFaultsNoted
 from openeval.core.events.slots import SlotKey
 from openeval.core.extensions.registry import Registry
+from openeval.core.planning.new_data import data_if_alike
 from openeval.store.importing.cells import Cells
 from openeval.store.importing.deleted import may_be_renamed
-from openeval.store.importing.edits import carry_overrides, follow_edits
+from openeval.store.importing.edits import carry_overrides, follow_edits, mirror_overrides
 from openeval.store.importing.intake import Reading
 from openeval.store.importing.logs import (
     Cell,
@@ -106,6 +107,7 @@ class LogUpdate:
         cells.append()
         self._follow_edits()
         self._carry_overrides()
+        self._follow_new_data()
         old, new = self._bids(names)
         changed = Selector(self._writer, self._run, cells, self.logs, self._revisions).changes(
             old, new
@@ -232,6 +234,21 @@ class LogUpdate:
                     heirs.remove(heir)
                     if old.id in overridden:
                         carry_overrides(writer, self._run.id, old.id, heir[1].id)
+
+    def _follow_new_data(self) -> None:
+        """Hand on the overrides of runs that have come back with nothing changed but their data."""
+        writer, runs = self._writer, self._cells.runs
+        if not (overridden := writer.overrides(self._run.id)):
+            return
+        for id in self._revisions:
+            before = {claim.key: claim.eval_run for claim in self._old_claims.get(id, ())}
+            for claim in self.claims[id]:
+                old, new = runs.get(before.get(claim.key) or ""), runs.get(claim.eval_run or "")
+                if not (old and new) or old.recording == new.recording:
+                    continue
+                is_overridden = old.id in overridden or new.id in overridden
+                if is_overridden and data_if_alike(writer.blob, old, new):
+                    mirror_overrides(writer, self._run.id, old.id, new.id)
 
     def _note_logs(self, reason: str | None) -> None:
         changed = []

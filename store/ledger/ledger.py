@@ -1,7 +1,7 @@
 """Opens a store, and hands out transactions on it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -36,14 +36,16 @@ class Ledger:
         *,
         upgrades: bool = False,
         owns_folder: bool = False,
+        secrets: Callable[[], Iterable[str]] = tuple,
     ) -> None:
         """`listener` is asked at each write for the function, if any, to tell of its events.
 
         Unless it `upgrades`, a store with older projections is read through a private copy.
-        If it `owns_folder`, writing keeps that folder out of git.
+        If it `owns_folder`, writing keeps that folder out of git. `secrets` is for its readers.
         """
         self.backend, self._listener = backend_for(location), listener
         self._upgrades, self._owns_folder = upgrades, owns_folder
+        self._secrets = secrets
         self._writing = RLock()
         self._opened = False
         self._copy: Backend | None = None
@@ -57,7 +59,7 @@ class Ledger:
             self._explained(),
             self._existing() as backend,
             backend.begin(write=False) as db,
-            closing(Reader(db)) as reader,
+            closing(Reader(db, self._secrets)) as reader,
         ):
             yield reader
 

@@ -1,21 +1,24 @@
 """One consistent view of the log and its projections."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from sqlalchemy import ColumnElement, Connection, select
 
 from openeval.core.benchmark.definition import Definition
 from openeval.core.codec import Address, Json, decode_text, loads
 from openeval.core.events.payloads import GENESIS, Event, ScoreOverridden, read_payload
+from openeval.core.events.secret_values import value_masker
 from openeval.store.db.schema import events, meta
 from openeval.store.ledger.blobs import Blobs
 from openeval.store.projections.reader import ProjectionReader
 
 if TYPE_CHECKING:
     from openeval.core.recording.evidence import Evidence
+
+Value = TypeVar("Value")
 
 
 class Head(NamedTuple):
@@ -29,8 +32,10 @@ class Head(NamedTuple):
 class Reader(ProjectionReader):
     """Reads events, blobs and projections, all from one snapshot of the store."""
 
-    def __init__(self, db: Connection) -> None:
+    def __init__(self, db: Connection, secrets: Callable[[], Iterable[str]] = tuple) -> None:
+        """`secrets` returns what `masked` hides. It is called once, and only if that is."""
         super().__init__(db)
+        self._masker = cache(lambda: value_masker(secrets()))
         self.blobs = Blobs(db)
         self.evidence = lru_cache(4)(self._evidence)
 
@@ -50,6 +55,13 @@ class Reader(ProjectionReader):
     def json(self, address: Address) -> Json:
         """Return a blob as JSON."""
         return loads(self.blob(address))
+
+    def masked(self, value: Value) -> Value:
+        """Mask in a value the secrets that became known after it was stored.
+
+        Once a text is wrapped, shortened or drawn, no masking of the output can find them.
+        """
+        return cast(Value, self._masker()(value))
 
     def _evidence(self, recording: Address) -> "Evidence":
         from openeval.core.recording.evidence import Evidence

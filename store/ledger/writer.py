@@ -37,7 +37,7 @@ class Writer(Reader):
     """Appends events and stores blobs in one transaction, and reads what it has written."""
 
     def __init__(self, db: Connection, backend: Backend, operation: Operation) -> None:
-        super().__init__(db)
+        super().__init__(db, operation.secrets)
         self.backend, self.operation = backend, operation
         self._projector = Projector(self, backend)
         self._head = self.head()

@@ -82,12 +82,10 @@ def _note_choices(
         (parts.add if chosen else parts.discard)((key, part))
 
 
-def moved_tags(
-    places: Sequence[DiffPoint], cells: Container[tuple[str, str]] | None
-) -> list[TagChange]:
-    """Compare the counts of tags' values at two points, in all slots or in some cells."""
+def moved_tags(places: Sequence[DiffPoint], among: Container[SlotKey] | None) -> list[TagChange]:
+    """Compare the counts of tags' values at two points, in all slots or in some."""
     sides = (RunTags(each.reader, each.run, each.at, each.definition) for each in places)
-    return tag_changes(*(tags.counts(cells) for tags in sides))
+    return tag_changes(*(tags.counts(among) for tags in sides))
 
 
 def with_reasons(
@@ -115,9 +113,10 @@ def _reasons(
     def with_reason(side: FlipSide, criterion: str) -> FlipSide:
         if side.judge_run:
             score = scores(details[side.judge_run]).get(criterion)
-            return replace(side, reason=str(score.reason) if score else "")
+            return replace(side, reason=reader.masked(str(score.reason)) if score else "")
         event = reader.event(overrides[side.eval_run][criterion][1])
-        return replace(side, reason=reader.text(getattr(event.payload, "reason", None)) or "")
+        reason = reader.text(getattr(event.payload, "reason", None)) or ""
+        return replace(side, reason=reader.masked(reason))
 
     return with_reason
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.slots import SlotKey
 from openeval.core.scoring.scorecard import filter_notes
 from openeval.core.slicing.filters import Condition
 from openeval.store.queries._diff_details import DiffPoint
@@ -20,6 +21,8 @@ class DiffFilter(NamedTuple):
     """The evals and models that a filter keeps in a diff, and what to say of it."""
 
     cells: set[tuple[str, str]]
+    slots: set[SlotKey]
+    """Those that match on either side. Tags are counted in these alone, as `scores` does."""
     notes: list[str]
     """They name the filter, and end with the faults."""
     faults: list[str]
@@ -38,7 +41,8 @@ def diff_filter(points: Sequence[DiffPoint], conditions: Sequence[Condition]) ->
                 unknown = error
     if unknown and not sides:
         raise unknown
-    cells = {facts.keys[p][:2] for facts, found in sides.values() for p in found.places}
+    slots = {facts.keys[p] for facts, found in sides.values() for p in found.places}
+    cells = {key[:2] for key in slots}
     notes, faults, is_widened = filter_notes(conditions), list[str](), bool(unknown)
     for name, (facts, found) in sides.items():
         rest = [place for place, key in enumerate(facts.keys) if key[:2] not in cells]
@@ -49,4 +53,4 @@ def diff_filter(points: Sequence[DiffPoint], conditions: Sequence[Condition]) ->
     absent = [found.absent for _, found in sides.values()]
     faults += (absent[-1][c] for c in conditions if absent and all(c in each for each in absent))
     faults = faults or [NO_MATCH] * (not cells)
-    return DiffFilter(cells, [*notes, *[_WHOLE_EVALS] * is_widened, *faults], faults)
+    return DiffFilter(cells, slots, [*notes, *[_WHOLE_EVALS] * is_widened, *faults], faults)

@@ -17,6 +17,8 @@ from openeval.core.reporting.score_table import (
 from openeval.core.scoring.aggregate import EvalScores
 from openeval.store.queries.slices import Slice
 
+_REASON = COLUMNS.index("reason")
+
 
 def score_table(
     part: Slice, evals: Sequence[EvalScores], outcomes: Iterable[Outcome]
@@ -30,6 +32,7 @@ def score_table(
     counted = Counter(
         model for each in evals for model, cell in each.cells.items() if cell.standing != "left_out"
     )
+    slots, masked = Counter(key[:2] for key in places), facts.reader.masked
     as_of = facts.run.id, *facts.reader.head(facts.at)[:2]
     named = [" and ".join(map(str, conditions))] if conditions else []
 
@@ -40,8 +43,9 @@ def score_table(
             tagged = facts.tags.of({key: facts.slot(places[key]) for key in keys}) if tags else {}
             for key, each in zip(keys, some, strict=True):
                 more = case_cells(cases.get(places[key], {}), paths, tagged.get(key, {}), tags)
-                for row in score_rows(each, cells[key.eval][key.model], counted[key.model], as_of):
-                    yield *row, *named, *more
+                cell, more = cells[key.eval][key.model], masked(more)
+                for row in score_rows(each, cell, slots[key[:2]], counted[key.model], as_of):
+                    yield *row[:_REASON], masked(row[_REASON]), *row[_REASON + 1 :], *named, *more
 
     own = [*(f"data.{path}" for path in paths), *(f"tag.{name}" for name in tags)]
-    return ScoreTable([*COLUMNS, *["where"] * len(named), *own], rows())
+    return ScoreTable([*COLUMNS, *["where"] * len(named), *masked(own)], rows())

@@ -1,6 +1,6 @@
 """The change between two points, of this store or of a bundle."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
@@ -51,10 +51,16 @@ def diff(
 
 
 def diff_between(
-    reader: Reader, run: str, before: int, after: int, categories: Sequence[str] = ()
+    reader: Reader,
+    run: str,
+    before: int,
+    after: int,
+    categories: Sequence[str] = (),
+    tags_among: Collection[SlotKey] | None = None,
 ) -> Diff:
-    """Explain what moved between two positions of one run."""
-    return _diff(DiffPoint(reader, run, before), DiffPoint(reader, run, after), categories)
+    """Explain what moved between two positions of one run. `tags_among` narrows the tags alone."""
+    points = DiffPoint(reader, run, before), DiffPoint(reader, run, after)
+    return _diff(*points, categories, tags_among=tags_among)
 
 
 def _place(
@@ -75,7 +81,7 @@ def _place(
                 raise InputError(f"{error.message} Nor is there such a bundle.") from None
     if not is_url and not Path(str(point)).is_file():
         raise InputError("There is no such bundle.", str(point))
-    ledger = opened.enter_context(closing(Ledger(str(point))))
+    ledger = opened.enter_context(closing(Ledger(str(point), secrets=session.secrets)))
     other, name = opened.enter_context(ledger.read()), ledger.backend.name
     ours, head = session.find_run(reader), other.head()
     theirs = other.run(ours.id) if ours else None
@@ -92,6 +98,7 @@ def _diff(
     after: DiffPoint,
     categories: Sequence[str],
     conditions: Sequence[Condition] = (),
+    tags_among: Collection[SlotKey] | None = None,
 ) -> Diff:
     same_log = before.reader is after.reader and before.run == after.run
     places = (before, after)
@@ -122,7 +129,9 @@ def _diff(
     names = shown_names(new.definition, (each.model for each in models))
     found = Diff(before.side, after.side, models, flips, files, actions, names, weights)
     if keys or old.definition != new.definition:  # Else no tag has moved, and none is counted.
-        found = replace(found, tags=moved_tags(places, kept.cells if kept else None))
+        among = kept.slots if kept else tags_among
+        if tags := moved_tags(places, among):
+            found = replace(found, tags=tags, tags_among=None if among is None else len(among))
     if kept is None:
         return found
     return replace(found, where=list(map(str, conditions)), notes=kept.notes, faults=kept.faults)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
+from decimal import Decimal
 from functools import cache, cached_property
 from itertools import chain
 from typing import NamedTuple, cast
@@ -11,7 +12,7 @@ from sqlalchemy import select
 
 from openeval.core.batches import batches
 from openeval.core.benchmark.evals import Catalog
-from openeval.core.benchmark.templates import value_at
+from openeval.core.benchmark.templates import unpacked, value_at
 from openeval.core.codec import Json, compact, dumps, loads, restore
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.benchmark_run import BenchmarkRun
@@ -22,7 +23,7 @@ from openeval.core.scoring.aggregate import Cell, EvalScores
 from openeval.core.scoring.effective import CountingRule, effective_scores, rule_of
 from openeval.core.scoring.tally import Values
 from openeval.core.slicing.filters import Key
-from openeval.core.slicing.values import Names, Unknown, names_of, paths_in
+from openeval.core.slicing.values import Names, Unknown, name_of, names_of, number_in, paths_in
 from openeval.store.db.schema import eval_runs, events
 from openeval.store.ledger.extracts import Source, case_data, metrics
 from openeval.store.ledger.reader import Reader
@@ -57,13 +58,21 @@ class RunFacts:
     """
 
     def __init__(
-        self, reader: Reader, run: BenchmarkRun, at: int, with_unselected: bool = False
+        self,
+        reader: Reader,
+        run: BenchmarkRun,
+        at: int,
+        with_unselected: bool = False,
+        catalog: Catalog | None = None,
     ) -> None:
-        """`with_unselected` lists every eval run instead, and so no slot that is still empty."""
+        """`with_unselected` lists every eval run instead, and so no slot that is still empty.
+
+        A `catalog` gives the cases, in place of those that the run had adopted.
+        """
         self.reader, self.run, self.at = reader, run, at
         self.definition = reader.definition(run.id, at)
         self.tags = RunTags(reader, run.id, at, self.definition)
-        self._catalog = Catalog(self.definition, reader.blob)
+        self._catalog = catalog or Catalog(self.definition, reader.blob)
         self.keys: list[SlotKey] = []
         self.eval_runs: list[str | None] = []
         self._slots: list[bytes] = []
@@ -159,7 +168,7 @@ class RunFacts:
         tell is left out.
         """
         others = []
-        has_rows = any(folder.cases for folder in self.definition.folders.values())
+        has_rows = any(folder.cases for folder in self._catalog.definition.folders.values())
         for place in places:
             if has_rows and (row := self._catalog.row(self.keys[place].eval)):
                 yield place, row
@@ -176,7 +185,15 @@ class RunFacts:
         self._require(key, found, self._data_paths)
         if empty := [place for place, value in enumerate(found) if value is _NOT_YET]:
             self._fill_from_others(found, empty)
-        return [None if value is _ABSENT else value for value in found]
+        return self.reader.masked([None if value is _ABSENT else value for value in found])
+
+    def has_number(self, key: Key, number: Decimal) -> bool:
+        """Tell whether any run has a number under a key as a number, and not as a text."""
+        if key.family != "data":
+            return key.family in ("score", "metric")
+        values = map(unpacked, self._data(key))
+        items = chain.from_iterable(each if type(each) is list else [each] for each in values)
+        return any(type(n) in (int, float) and number_in(name_of(n)) == number for n in items)
 
     def _fill_from_others(self, found: list[Json], empty: Sequence[int]) -> None:
         """An imported slot without a recording has the value on which its eval's others agree."""

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from openeval.core.codec import Json
 from openeval.core.errors import InputError
 from openeval.core.reporting.score_table import COLUMNS
 from openeval.core.slicing.filters import Where, parse_filter
@@ -41,10 +42,15 @@ def frame(
         then = reader.run(run.id, at) or run
         source = StoredSource(session, reader, then, at, as_list(category), conditions)
         table, remarks = source.score_table(), source.filter_remarks[1:]
-        found = pandas.DataFrame(table.rows, columns=table.columns)
+        rows = list(table.rows)
+    found = pandas.DataFrame(rows, columns=table.columns)
+    for at, name in enumerate(table.columns):
+        if name.startswith("data.") and found.dtypes.iloc[at].kind == "f":
+            values = [row[at] for row in rows]
+            found.isetitem(at, pandas.Series(values, dtype=_exact_type(values)))
     found["score"] = pandas.to_numeric(found["score"], errors="coerce")
     found = found.astype(dict.fromkeys(("score", "lower", "upper", "weight", "share"), float))
-    if unresolved := int((found["lower"] < found["upper"]).sum()):
+    if unresolved := int(((found["lower"] - found["upper"]).abs() > 0).sum()):
         remarks.append(
             f"{unresolved:,} of {len(found):,} scores are unresolved, and a mean of `score` skips "
             "them. Use `lower` and `upper`."
@@ -52,3 +58,11 @@ def frame(
     for remark in remarks:
         warnings.warn(remark, stacklevel=_CALLER)
     return found
+
+
+def _exact_type(values: Sequence[Json]) -> str:
+    """Name a type for numbers with gaps. Left to itself, pandas rounds integers to floats."""
+    largest = max((abs(each) for each in values if type(each) is int), default=0)
+    if largest < 2**63 and not any(isinstance(each, float) for each in values):
+        return "Int64"
+    return "object" if largest > 2**53 else "float64"

@@ -1,15 +1,16 @@
 """Finds the runs that match a filter. Every command and screen that takes one comes here."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.scoring.scorecard import MISSING, filter_notes
-from openeval.core.slicing.conditions import absent_value, answers
+from openeval.core.slicing.conditions import absent_value, answers, other_spellings
 from openeval.core.slicing.filters import Condition, Where, parse_filter
-from openeval.core.slicing.values import name_of
+from openeval.core.slicing.values import name_of, number_in
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries.facts import RunFacts
 
@@ -25,7 +26,7 @@ class Match:
     notes: list[str]
     """Counts of the runs that were left out, or kept, for want of a value."""
     doubts: list[str]
-    """Counts of the runs that were left out as unresolved, and may yet match."""
+    """Counts of the runs that were left out as unresolved, and may yet match, and ambiguities."""
     absent: dict[Condition, str]
     """The conditions whose value nothing has, each with a sentence that says so."""
 
@@ -76,6 +77,9 @@ def match(
     places = range(len(facts.keys)) if among is None else among
     notes, doubts, absent, answered = list[str](), list[str](), {}, []
     for condition in conditions:
+        is_free = condition.key.family in ("data", "tag")
+        if is_free and facts.reader.masked(condition.value) != condition.value:
+            raise InputError(f"The condition on {condition.key} holds one of your secrets.")
         column = facts.column(condition.key)
         distinct = set(column)
         names = {name for each in distinct for name in each}
@@ -83,6 +87,7 @@ def match(
             names.update(map(name_of, tag.values))
         if said := absent_value(condition, names):
             absent[condition] = said
+        doubts += _ambiguity(facts, condition, names)
         answer = answers(condition, distinct)
         possible = {each for each in distinct if answer[each] != "no"}
         places = [place for place in places if column[place] in possible]
@@ -108,6 +113,19 @@ def match(
     if any(each.key.family == "day" for each in conditions):
         notes.append(day_note())
     return Match(conditions, list(sure), notes, doubts, absent)
+
+
+def _ambiguity(facts: RunFacts, condition: Condition, names: Collection[str]) -> list[str]:
+    """Texts that spell one number may be different things, such as two versions."""
+    others = other_spellings(condition, names)
+    number = number_in(others[0]) if others else None
+    if number is None or (len(others) == 1 and facts.has_number(condition.key, number)):
+        return []
+    texts = " and ".join(f"'{each}'" for each in others[:3])
+    return [
+        f"{condition} is ambiguous: nothing has that text, so it was taken for {texts}, which is "
+        "the same number. Write the value as it is spelt there."
+    ]
 
 
 def day_note() -> str:

@@ -11,7 +11,14 @@ from openeval.core.errors import InputError, suggestion
 from openeval.core.events.scores import Score
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.scoring.aggregate import EvalScores, EvalTallies, in_categories, scorer_of
-from openeval.core.scoring.scorecard import Scorecard, categories_of, caveats, ranked, with_names
+from openeval.core.scoring.scorecard import (
+    Scorecard,
+    categories_of,
+    caveats,
+    is_uneven,
+    ranked,
+    with_names,
+)
 from openeval.core.scoring.selection import SelectionCounts, SelectionSummary
 from openeval.core.scoring.tally import Values
 from openeval.store.ledger.losses import BrokenChain, require_whole_length
@@ -81,6 +88,7 @@ def scorecard_of(
         suite=definition.suite,
         categories=list(categories),
         models=models,
+        no_leader_shown=is_uneven(evals, models),
         names=names,
         notes=caveats(evals, with_names(models, names)),
     )

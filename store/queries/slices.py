@@ -17,7 +17,7 @@ from openeval.core.scoring.aggregate import (
     scorer_of,
 )
 from openeval.core.scoring.hidden_models import among_all
-from openeval.core.scoring.scorecard import MISSING, UNRESOLVED, Scorecard, ScoreRow
+from openeval.core.scoring.scorecard import MISSING, UNRESOLVED, Scorecard, ScoreRow, is_uneven
 from openeval.core.scoring.selection import SelectionCounts, SelectionSummary
 from openeval.core.scoring.statistics.totals import ModelTotal, SliceTotal, model_total
 from openeval.core.scoring.tally import Tally
@@ -165,10 +165,11 @@ class Slice:
             names = sorted(names, key=lambda n: (n in (MISSING, UNRESOLVED), -len(groups[n])))
         parts, rows = self._parts(groups), []
         for name in names:
-            cells = cell_counts(parts.pop(name))
+            cells = cell_counts(evals := parts.pop(name))
             runs = Counter(keys[place].model for place in groups[name])
             totals = [_total(each.model, cells, runs) for each in card.models]
-            rows.append(ScoreRow(name, totals, runs=len(groups[name])))
+            uneven = is_uneven(evals, totals)
+            rows.append(ScoreRow(name, totals, runs=len(groups[name]), no_leader_shown=uneven))
         notes = [day_note()] if key.family == "day" else []
         if sum(map(len, groups.values())) > len(self.match.places):
             notes.append(f"A run whose {key} is a list is in the row of each item.")

@@ -62,10 +62,10 @@ class RunTags:
         for slots in map(dict, batches(active)):
             yield from ((key, slots[key], tags) for key, tags in self.of(slots).items())
 
-    def counts(self, cells: Container[tuple[str, str]] | None = None) -> Counter[TagKey]:
-        """Count each model's values, in all slots or in those of some evals and models."""
+    def counts(self, among: Container[SlotKey] | None = None) -> Counter[TagKey]:
+        """Count each model's values, in all slots or in some."""
         slots = self.scan() if self.exist else ()
-        kept = (each for each in slots if cells is None or each[0][:2] in cells)
+        kept = (each for each in slots if among is None or each[0] in among)
         return count_tags((key.model, tags) for key, _, tags in kept)
 
     def effective(self, slots: Mapping[SlotKey, Slot]) -> dict[SlotKey, dict[str, EffectiveTag]]:
@@ -88,7 +88,8 @@ class RunTags:
             texts.clear()
         wanted = {tag.value for tags in found.values() for tag in tags.values() if tag.value}
         if unread := wanted - texts.keys():
-            texts |= {at: decode_text(data) for at, data in self._reader.blobs.many(unread).items()}
+            read = self._reader.blobs.many(unread)
+            texts |= {at: self._reader.masked(decode_text(data)) for at, data in read.items()}
         return {
             key: {name: tag.value and texts[tag.value] for name, tag in tags.items()}
             for key, tags in found.items()

@@ -21,6 +21,7 @@ from openeval.store.db.schema import blobs, events
 from openeval.store.ledger.reachable_blobs import ReachableBlobs
 from openeval.store.ledger.replay import log_in_batches
 from openeval.store.ledger.writer import Writer
+from openeval.store.redaction.numbers import Numbers
 from openeval.store.redaction.originals import masked_originals
 
 _ERASED = b"These cases held text that was redacted.\n"
@@ -35,6 +36,7 @@ class Erasure:
         self._superseded: set[Address] = set()
         self._with_files: set[Address] = set()
         self._masked_before = writer.blobs.redacted()
+        self.numbers = Numbers(writer, mask)
 
     def run(self) -> tuple[dict[Address, Address], list[str]]:
         """Mask the text, and return each blob's new address and the eval runs that lost text."""
@@ -53,17 +55,22 @@ class Erasure:
                 raise StoreError(f"The blob {address} is damaged, so it cannot be searched.")
             if b'"workspace":' in data:
                 self._with_files.add(address)
-            if address not in self._replaced and self._mask.blob(data) != data:
-                holding.append(address)
+            if address not in self._replaced:
+                self.numbers.note_left(address, new := self._without_text(address, data))
+                if new != data:
+                    holding.append(address)
         for batch in batches(holding, 20):
             for address, data in writer.blobs.many(batch).items():
-                self._replace(address, data, self._mask.blob(data))
+                self._replace(address, data, self._without_text(address, data))
         if not self._replaced:
             return {}, []
         self._erase_packed_cases()
         eval_runs = list(self._follow_records())
         self._delete(addresses)
         return self._replaced, eval_runs
+
+    def _without_text(self, address: Address, data: bytes) -> bytes:
+        return self.numbers.masked(address, self._mask.blob(data))
 
     def _mask_originals(self) -> None:
         """A migrated database may split the text over its pages, where no scan would find it."""
@@ -170,7 +177,7 @@ class Erasure:
         new = detail.encode()
         for mask in (self._mask, *map(Mask, pieces)):
             new = mask.blob(new)
-        mended = JudgeDetail.decode(new)
+        mended = JudgeDetail.decode(self.numbers.masked(address_of(old), new))
         for name, tag in detail.judgment.tags.items():
             # Other runs share a value's blob, which loses the whole text and no mere piece of it.
             value = tag.value and self._mask.string(tag.value)

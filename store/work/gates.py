@@ -12,6 +12,7 @@ from openeval.core.planning.plan import Plan
 from openeval.core.planning.scope import Scope
 from openeval.core.scoring.diff import Diff
 from openeval.core.scoring.scorecard import Scorecard
+from openeval.core.slicing.filters import Where, parse_filter
 from openeval.store.db.schema import events
 from openeval.store.homes.outline import has_benchmark
 from openeval.store.importing.listed import ListedLogs
@@ -19,6 +20,8 @@ from openeval.store.ledger.chain import require_sound_log
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.losses import BrokenChain
 from openeval.store.ledger.reader import Reader
+from openeval.store.queries.facts import RunFacts, UnknownKey
+from openeval.store.queries.matching import match
 from openeval.store.queries.scores import eval_scores, known_faults
 from openeval.store.session import Session
 from openeval.store.work.planning import load_for, make_plan
@@ -30,7 +33,8 @@ _ADVICE = "`openeval plan` lists the work, and `openeval run` does it."
 
 def score_faults(session: Session, card: Scorecard, is_present: bool = True) -> list[str]:
     """Return all that keeps a scorecard from passing. One of the past owes the files nothing."""
-    found = [*card.faults, *_faults(session, card.run, card.position if is_present else None)]
+    position = card.position if is_present else None
+    found = [*card.faults, *_faults(session, card.run, position, card.where)]
     return list(dict.fromkeys(found))
 
 
@@ -47,10 +51,10 @@ def diff_faults(session: Session, diff: Diff, before: str, after: str | None) ->
         with session.ledger.read() as reader:
             found += known_faults(reader, diff.after.run, diff.after.position)
     position = diff.after.position if after in (None, "now") else None
-    return list(dict.fromkeys([*found, *_faults(session, diff.after.run, position)]))
+    return list(dict.fromkeys([*found, *_faults(session, diff.after.run, position, diff.where)]))
 
 
-def _faults(session: Session, run_id: str | None, position: int | None) -> list[str]:
+def _faults(session: Session, run_id: str | None, position: int | None, where: Where) -> list[str]:
     with session.ledger.read() as reader:
         if damage := _damage(reader):
             return damage
@@ -60,7 +64,7 @@ def _faults(session: Session, run_id: str | None, position: int | None) -> list[
         if (reader.run(run.id, position) or run).definition != run.definition:
             return [f"{_OUTDATED}: the benchmark has changed since position {position}."]
     try:
-        return list(_changes(session, run))
+        return list(_changes(session, run, where))
     except OpenEvalError as error:
         return [f"These scores cannot be checked against the folder's files: {error}"]
 
@@ -73,14 +77,15 @@ def _damage(reader: Reader) -> list[str]:
     return []
 
 
-def _changes(session: Session, run: BenchmarkRun) -> Iterator[str]:
+def _changes(session: Session, run: BenchmarkRun, where: Where) -> Iterator[str]:
     """Say what a run would change before it did any work, and which logs it would not find."""
     causes = []
     with session.ledger.read() as reader:
         benchmark = load_for(session, reader, run)
         logs = ListedLogs(session.root, benchmark)
         logs_differ = logs.have_changed(reader, run)
-        if change := _adoption_change(reader, make_plan(session, reader, run, benchmark, Scope())):
+        plan = make_plan(session, reader, run, benchmark, Scope())
+        if change := _adoption_change(reader, plan) or _filter_change(reader, plan, where):
             causes.append(change)
         # A folder's own store is its archive. A bundle's results were made somewhere else.
         missing = logs.missing_entries(reader, run) if reader.bundled_at() is not None else []
@@ -112,6 +117,25 @@ def _adoption_change(reader: Reader, plan: Plan) -> str | None:
     if stored != wanted and _scoring(reader, plan, stored) != _scoring(reader, plan, wanted):
         return "the judges, criteria or settings that count have changed"
     return None
+
+
+def _filter_change(reader: Reader, plan: Plan, where: Where) -> str | None:
+    """Say so if the files' cases put other runs in a filter, which may need no work at all."""
+    if not (on_data := [each for each in parse_filter(where) if each.key.family == "data"]):
+        return None
+    if reader.definition(plan.run.id) == plan.catalog.definition:
+        return None
+    at, kept = reader.head().position, []
+    for catalog in (None, plan.catalog):
+        facts = RunFacts(reader, plan.run, at, catalog=catalog)
+        try:
+            # A diff also keeps a run that met the other conditions only on its earlier side.
+            kept.append(set(match(facts, on_data).places))
+        except UnknownKey:
+            kept.append(set())
+    if not (moved := kept[0] ^ kept[1]):
+        return None
+    return f"the cases have changed in what the filter selects ({facts.keys[min(moved)].eval})"
 
 
 def _scoring(reader: Reader, plan: Plan, definition: Definition) -> list[object]:

@@ -1,10 +1,16 @@
 """What a preview's judgments would do, found by selecting them in a write that is rolled back."""
 
+from collections import defaultdict
 from dataclasses import replace
 
+from openeval.core.events.payloads import JudgeRun
+from openeval.core.events.slots import SlotKey
 from openeval.core.planning.plan import Plan
+from openeval.store.db.schema import events
+from openeval.store.ledger.writer import Writer
 from openeval.store.queries.diff import diff_between
 from openeval.store.queries.scores import scorecard
+from openeval.store.queries.tags import RunTags
 from openeval.store.session import Session
 from openeval.store.work.operation import RunReport, sample_scores
 from openeval.store.work.rehearsal import select_last_scores, select_previewed
@@ -24,7 +30,8 @@ def previewed(session: Session, report: RunReport, plan: Plan) -> RunReport:
         select_last_scores(writer, plan)
         before = writer.head().position
         select_previewed(session, writer, plan, report.since)
-        diff = diff_between(writer, run.id, before, writer.head().position)
+        reached = _reached(writer, plan, report.since)
+        diff = diff_between(writer, run.id, before, writer.head().position, tags_among=reached)
         now = replace(diff.before, position=writer.start, head=writer.head(writer.start).hash)
         card = scorecard(writer, run.id, by="auto")
         sample = sample_scores(writer, plan)
@@ -32,3 +39,23 @@ def previewed(session: Session, report: RunReport, plan: Plan) -> RunReport:
     diff = replace(diff, before=now, after=replace(now, label="preview"), actions=[])
     card = replace(card, position=report.position, head=report.head)
     return replace(report, **vars(card), diff=diff, sample=sample)
+
+
+def _reached(rehearsal: Writer, plan: Plan, since: int) -> set[SlotKey] | None:
+    """Return the slots in which the preview has left no tag unasked, or None if that is all."""
+    run = plan.run.id
+    tags = RunTags(rehearsal, run)
+    if not tags.exist:
+        return None
+    made = rehearsal.events(events.c.position > since, events.c.run == run)
+    runs = (each.payload for each in made if isinstance(each.payload, JudgeRun))
+    asked = {(each.eval_run, each.judge) for each in runs if each.state != "interrupted"}
+    due = defaultdict[SlotKey, set[str]](set)
+    for item in (step.item for step in plan.schedule.steps):
+        if item.judge and (item.eval_run, item.judge) not in asked:
+            due[item.slot].add(item.judge)
+    is_reached = {
+        key: None not in own.values() or due[key] <= slot.judgments.keys()
+        for key, slot, own in tags.scan()
+    }
+    return None if all(is_reached.values()) else {key for key in is_reached if is_reached[key]}

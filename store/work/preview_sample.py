@@ -47,6 +47,7 @@ class PreviewSample:
 
     def __init__(self, session: Session, plan: Plan, scope: Scope) -> None:
         assert scope.within
+        _require_scores(plan)
         self._within, self.released, self.was_interrupted = scope.within, 0, False
         self._tasks = defaultdict[_Key, dict[int, Task]](dict)
         """Those that have no result yet, by number."""
@@ -182,6 +183,18 @@ class _NewCells:
             tally.add(slot, self._values, self._overrides.get(made.eval_run, {}), sign)
         tallies[key.model] = tally.encode()
         self.cells.update(_cells(self._score([(key.eval, tallies)])))
+
+
+def _require_scores(plan: Plan) -> None:
+    """Refuse a sample of judges that only tag, since no score could move."""
+    items = (step.item for step in plan.schedule.steps if step.item.judge)
+    wanted = (item for item in items if item.is_due or item.action == "reuse")
+    judges = (plan.catalog.eval(item.eval).judges[item.judge or ""] for item in wanted)
+    if {each.only_tags for each in judges} == {True}:
+        raise InputError(
+            "--within estimates how far a score would move, and only tags are due. "
+            "--sample N previews them on N evals."
+        )
 
 
 def _cells(evals: Iterable[EvalScores]) -> dict[_Key, Cell]:
