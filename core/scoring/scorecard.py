@@ -157,7 +157,12 @@ class Scorecard:
             said.append(f"Only criteria in these categories count: {', '.join(self.categories)}.")
         if any(each.is_unresolved for each in self.models):
             said.append("A range means that some scores are unresolved. They are not counted as 0.")
-        return [*said, *self.notes, *_clipped_rows(self.rows)]
+        return [*said, *self.notes, *self.row_notes]
+
+    @property
+    def row_notes(self) -> list[str]:
+        """Those of the caveats that name the rows where a 0 stands for less."""
+        return _clipped_rows(self.rows)
 
     @property
     def remarks(self) -> list[str]:

@@ -10,7 +10,6 @@ from openeval.store.db.schema import events
 from openeval.store.ledger.writer import Writer
 from openeval.store.queries.diff import diff_between
 from openeval.store.queries.scores import scorecard
-from openeval.store.queries.tags import RunTags
 from openeval.store.session import Session
 from openeval.store.work.operation import RunReport, sample_scores
 from openeval.store.work.rehearsal import select_last_scores, select_previewed
@@ -42,11 +41,8 @@ def previewed(session: Session, report: RunReport, plan: Plan) -> RunReport:
 
 
 def _reached(rehearsal: Writer, plan: Plan, since: int) -> set[SlotKey] | None:
-    """Return the slots in which the preview has left no tag unasked, or None if that is all."""
+    """Return the slots in which the preview has left no judge unasked, or None if that is all."""
     run = plan.run.id
-    tags = RunTags(rehearsal, run)
-    if not tags.exist:
-        return None
     made = rehearsal.events(events.c.position > since, events.c.run == run)
     runs = (each.payload for each in made if isinstance(each.payload, JudgeRun))
     asked = {(each.eval_run, each.judge) for each in runs if each.state != "interrupted"}
@@ -54,8 +50,7 @@ def _reached(rehearsal: Writer, plan: Plan, since: int) -> set[SlotKey] | None:
     for item in (step.item for step in plan.schedule.steps):
         if item.judge and (item.eval_run, item.judge) not in asked:
             due[item.slot].add(item.judge)
-    is_reached = {
-        key: None not in own.values() or due[key] <= slot.judgments.keys()
-        for key, slot, own in tags.scan()
-    }
-    return None if all(is_reached.values()) else {key for key in is_reached if is_reached[key]}
+    slots = rehearsal.slots(run, due)
+    if not (left := {key for key, slot in slots.items() if due[key] - slot.judgments.keys()}):
+        return None
+    return {key for key, slot in rehearsal.all_slots(run) if slot.active and key not in left}
