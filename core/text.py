@@ -202,3 +202,8 @@ def one_line(text: str) -> str:
 def as_text(value: Json) -> str:
     """Return text as it is, and any other value as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def natural(name: str) -> tuple[str, str]:
+    """Return a key that sorts names by the numbers in them: `task/2` before `task/10`."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name

@@ -25,6 +25,7 @@ from openeval.cli.viewer.pages import (
     review,
     runs,
     search,
+    search_steps,
     slices,
     trace,
 )
@@ -50,6 +51,7 @@ PAGES: dict[str, Handler] = {
     "/run/judgments": eval_run.judgments,
     "/run/files": files.files,
     "/search": search.search,
+    "/run/step": search_steps.step,
     "/run/file": files.whole_file,
     "/run/receipts": receipts.of_run,
     "/judgment": judgments.judgment,

@@ -1,4 +1,4 @@
-"""What the viewer remembers between requests. All of it can be worked out again from the store."""
+"""What the viewer remembers between requests. All but typed conditions is from the store."""
 
 from threading import Lock
 
@@ -73,4 +73,5 @@ class Cache:
         self._titles: dict[Address | None, tuple[str, str]] = {}
         self.scores, self.slices = ScoreCache(), SliceCache()
         self.searched_among: dict[tuple[object, ...], MatchingRuns] = {}
+        self.stand_ins: dict[str, str] = {}
         self._recordings: dict[Address, Recording] = {}

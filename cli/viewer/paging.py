@@ -29,6 +29,10 @@ class Page(Generic[Item]):
         return (self.number - 1) * self.size
 
     @property
+    def indexes(self) -> range:
+        return range(self.start, self.start + len(self.items))
+
+    @property
     def count(self) -> int:
         return ceil(self.total / self.size)
 

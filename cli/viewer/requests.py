@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from threading import Event, Lock
 
 from starlette.datastructures import QueryParams
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
 from openeval.cli.viewer.cache import Cache
 from openeval.cli.viewer.pages.results import results
@@ -35,6 +35,9 @@ class RequestHandler:
         """`seen` is the stamp of the page that the browser already shows."""
         try:
             with self._visit(url) as visit:
+                # The address bar is part of a shared screen. A file has none.
+                if visit.where != url.all("where") and "." not in url.path:
+                    return RedirectResponse(visit.url.changed(), 303)
                 answer = Response(status_code=204) if seen == visit.stamp else page(visit)
         except InputError as error:
             return self._explain(url, error)
@@ -60,6 +63,7 @@ class RequestHandler:
         for wrong in ((), ("as_of",), ("as_of", "run")):
             with suppress(InputError), self._visit(url.having(**dict.fromkeys(wrong))) as visit:
                 point = url.get("as_of") if wrong == ("as_of",) else None
+                message = visit.filter.explained(message)
                 return visit.render(
                     "missing.html", 400, message=message, elsewhere=elsewhere, point=point
                 )

@@ -8,6 +8,7 @@ from starlette.responses import HTMLResponse
 from openeval.cli import cuts
 from openeval.cli.terminal import count, credit
 from openeval.cli.viewer import formats
+from openeval.cli.viewer.long_lines import changes_within
 from openeval.cli.viewer.paging import Page
 from openeval.core.benchmark.criteria import category_key
 from openeval.core.models.cost import dollars
@@ -42,10 +43,12 @@ _TEMPLATES.filters |= {
     "signed": formats.signed,
     "spent": formats.spent,
     "tool_fields": tool_fields,
+    "unsigned": lambda line: line[1:],
     "weighting": formats.weighting,
     "when": formats.when,
 }
 _TEMPLATES.globals |= {
+    "changes_within": changes_within,
     "enumerate": enumerate,
     "leaders": formats.leading,
     "moved": formats.moved,

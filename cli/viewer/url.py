@@ -1,5 +1,6 @@
 """All of the viewer's state is in the URL."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 from urllib.parse import urlencode
@@ -12,12 +13,17 @@ from openeval.core.codec import address_of, encode_text
 
 Value: TypeAlias = str | int | Iterable[str] | None
 
+STAND_IN = re.compile(r"(eval|group|value|condition)-[0-9a-f]{8}")
 FILTERS = ("category", "lab", "family", "model")
 SHARED = ("run", "as_of", *FILTERS, "where", "theme", "private")
 """These follow the reader from page to page."""
 _LIST = ("q", "show", "order", "group", "only", "within", "page")
 """These say what Evals lists. They follow the reader to the pages under it, and back."""
 _UNDER_EVALS = ("eval", "run", "judgment")
+_SEARCH = ("q", "regex", "all")
+"""These say what Search lists. As `hits.NAME`, they follow the reader through its eval runs."""
+_OFFSETS = ("page", "after", "edits", "actions", "lines")
+"""These say how far into a list a page is. A numbered list has `NAME-NUMBER`."""
 
 
 class Url:
@@ -44,11 +50,34 @@ class Url:
         here, there = _list_prefix(self.path), _list_prefix(path)
         if here is not None and there is not None:
             kept |= {there + name: self.all(here + name) for name in _LIST}
+        if here and self.search and path.split("/")[1] in ("run", "judgment"):
+            kept |= {f"hits.{name}": self.all(f"hits.{name}") for name in _SEARCH}
         return _url(path, values | {name: kept[name] for name in kept if name not in values})
 
     def changed(self, path: str | None = None, /, **values: Value) -> str:
-        """This page, with some values replaced. None removes one."""
-        return _url(path or self.path, self._values | values)
+        """This page, with some values replaced. None removes one. A new filter turns to page 1."""
+        return _url(path or self.path, self._outlasting(values) | values)
+
+    def made_private(self, **values: Value) -> str:
+        """This page under the privacy switch. Its filters stay, and its searches are dropped."""
+        prefix = _list_prefix(self.path) or ""
+        searches = dict.fromkeys(("q", f"{prefix}q", "hits.q"))
+        group = self.get(f"{prefix}group")
+        if group and not STAND_IN.fullmatch(group):
+            values[f"{prefix}group"] = self.stand_in(group, "group")
+        return self.changed(None, private=1, **searches, **values)
+
+    @property
+    def search(self) -> dict[str, str]:
+        """The search whose hits led to this page, or nothing."""
+        is_hit = self.get("hits.q") and not self.private
+        return {name: self.get(f"hits.{name}") for name in _SEARCH} if is_hit else {}
+
+    def to_hit(self, eval_run: str, match: int | None = None) -> str:
+        """An eval run that this page's search found, opened at a passage if `match` numbers one."""
+        asked = {name: self.get(name) for name in _SEARCH}
+        hits = {f"hits.{name}": value for name, value in asked.items()}
+        return self.to("/run", id=eval_run, match=match, **(asked if match else {}), **hits)
 
     def having(self, **values: Value) -> "Url":
         """Return this address with some values replaced. None removes one."""
@@ -70,8 +99,16 @@ class Url:
 
     def fields(self, *without: str) -> list[tuple[str, str]]:
         """What a form must carry, so that it changes only its own fields."""
-        kept = (name for name in self._values if name not in (*without, "page"))
-        return [(name, value) for name in kept for value in self._values[name]]
+        values = self._outlasting(without)
+        kept = (name for name in values if name not in without and not _is_offset(name))
+        return [(name, value) for name in kept for value in values[name]]
+
+    def _outlasting(self, changed: Iterable[str]) -> dict[str, list[str]]:
+        """Return the values that still hold once some change. Under a new filter no offset does."""
+        if {*FILTERS, "where"}.isdisjoint(changed):
+            return self._values
+        offsets = {name for name in self._values if _is_offset(name.removeprefix("evals."))}
+        return {name: each for name, each in self._values.items() if name not in offsets}
 
     def name(self, text: str, kind: str = "eval") -> str:
         """An eval's or a group's name. The privacy switch gives a stand-in, in links too."""
@@ -89,6 +126,10 @@ class Url:
     @staticmethod
     def stand_in(text: str, kind: str = "eval") -> str:
         return f"{kind}-{address_of(encode_text(text))[:8]}"
+
+
+def _is_offset(name: str) -> bool:
+    return name.partition("-")[0] in _OFFSETS
 
 
 def _list_prefix(path: str) -> str | None:

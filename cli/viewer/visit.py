@@ -10,7 +10,7 @@ from openeval.cli.viewer.cache import Cache
 from openeval.cli.viewer.formats import family_of, lab_of
 from openeval.cli.viewer.templating import render
 from openeval.cli.viewer.url import Url
-from openeval.cli.viewer.where import AddressFilter, has_stand_ins
+from openeval.cli.viewer.where import AddressFilter
 from openeval.core.benchmark.criteria import category_key
 from openeval.core.benchmark.model_names import shown_names
 from openeval.core.errors import InputError
@@ -47,7 +47,10 @@ class Visit:
         self.at = self.position(url.get("as_of") or None)
         self.past = url.get("as_of") not in ("", "now")
         self.categories = list(dict.fromkeys(map(category_key, url.all("category"))))
-        self.where = url.all("where")
+        self.filter = AddressFilter(url, lambda: self.facts, cache.stand_ins)
+        self.where = self.filter.texts
+        if self.where != url.all("where"):
+            self.url = self.url.having(where=self.where)
 
     def position(self, point: str | None, since: bool = False) -> int:
         return position_of(self.reader, self.run.id, point, since)
@@ -87,17 +90,12 @@ class Visit:
         """What `where` leaves of all the models, if the address has it."""
         if not (self.where and self.whole.evals):
             return None
-        return self.cache.slices.at(
-            self.reader, self.run, self.at, self.meant_where, self.categories
-        )
+        where = self.filter.meant()
+        return self.cache.slices.at(self.reader, self.run, self.at, where, self.categories)
 
     @cached_property
-    def meant_where(self) -> list[str]:
-        """`where`, with the values that the privacy switch's stand-ins stand for."""
-        if not has_stand_ins(self.url):
-            return self.where
-        facts = RunFacts(self.reader, self.run, self.at)
-        return list(map(str, AddressFilter(self.url, facts).conditions))
+    def facts(self) -> RunFacts:
+        return RunFacts(self.reader, self.run, self.at)
 
     def matches(self, eval_run: str) -> bool:
         """Tell whether `where` leaves an eval run."""

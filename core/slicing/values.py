@@ -10,6 +10,7 @@ from typing import TypeAlias
 from openeval.core.benchmark.templates import unpacked
 from openeval.core.codec import Json
 from openeval.core.scoring.scorecard import MISSING, UNRESOLVED
+from openeval.core.text import natural
 
 Names: TypeAlias = tuple[str, ...]
 """What one run has under a key. A list has a name for each item, and any other value has one."""
@@ -85,9 +86,9 @@ def _respellings(names: set[str], texts: set[str]) -> dict[str, str]:
 def in_order(names: Iterable[str]) -> Sequence[str]:
     """Sort names: numbers by size, then texts, then what is missing or unresolved."""
 
-    def place(name: str) -> tuple[bool, bool, Decimal | str, str]:
+    def place(name: str) -> tuple[bool, bool, Decimal | tuple[str, str], str]:
         number = number_in(name)
-        rank = name.casefold() if number is None else number
+        rank = natural(name.casefold()) if number is None else number
         return name in (MISSING, UNRESOLVED), number is None, rank, name
 
     return sorted(names, key=place)

@@ -26,6 +26,11 @@ class Png(Exporter):
 
 def _drawn(source: ExportSource) -> str:
     chart, theme = _chosen(source, "chart", *CHARTS), _chosen(source, "theme", "light", "dark")
+    if chart == "totals" and source.breakdown():
+        raise InputError(
+            "The totals chart has no rows, so it takes no --by. Choose --chart scorecard or "
+            "heatmap for a row of each value, or --where for the totals of one."
+        )
     card = main_scorecard(source)
     if chart in ("radar", "heatmap") and not card.rows:
         raise InputError(

@@ -4,7 +4,6 @@ What held at a position never changes, so it is kept. A nearby position is worke
 one, by scoring only the evals that the events between them touch.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache, cached_property
@@ -23,6 +22,7 @@ from openeval.core.scoring.aggregate import (
 )
 from openeval.core.scoring.scorecard import NO_GROUP, Category, Scorecard, categories_of
 from openeval.core.scoring.statistics.paired import Comparison, contest
+from openeval.core.text import natural
 from openeval.store.db.schema import events
 from openeval.store.ledger.reader import Head, Reader
 from openeval.store.queries.scores import scorecard_of, tallies_of
@@ -172,15 +172,12 @@ def _exchanged(counts: CellCounts, removed: CellCounts, added: CellCounts) -> Ce
     return {model: cells for model, cells in result.items() if cells}
 
 
+_natural = cache(natural)
+
+
 def in_natural_order(evals: list[EvalScores]) -> list[EvalScores]:
     """Sort evals as people would, by the numbers in their names."""
     return sorted(evals, key=lambda each: _natural(each.eval))
-
-
-@cache
-def _natural(name: str) -> tuple[str, str]:
-    """Sorts `task/2` before `task/10`."""
-    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name
 
 
 def _touched(reader: Reader, run: str, after: int, until: int) -> set[str]:

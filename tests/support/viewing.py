@@ -28,6 +28,10 @@ class Answer:
         found = re.findall(r'(?:href|hx-get)="(/[^"]*)"', re.sub("<form[^>]*>", "", self.html))
         return [html.unescape(each).partition("#")[0] for each in found]
 
+    def link(self, label):
+        """The address of the first link whose text begins so."""
+        return html.unescape(re.search(f'href="([^"]*)"[^>]*>{re.escape(label)}', self.html)[1])
+
 
 class Viewer:
     def __init__(self, url):
@@ -49,6 +53,11 @@ class Viewer:
         answer = self.ask("GET", f"{path}?{urlencode(query, True)}" if query else path)
         assert answer.status == status, f"{path}: {answer.text}"
         return answer
+
+    def follow(self, path, status=200):
+        """Like `get`, through any redirect."""
+        moved = self.ask("GET", path).headers["Location"]
+        return self.get(moved or path, status)
 
     def override(self, **form):
         return self.ask("POST", "/override", urlencode(form), Origin=self.origin)

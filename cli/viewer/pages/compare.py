@@ -9,7 +9,6 @@ from openeval.core.scoring.aggregate import EvalScores
 from openeval.core.scoring.statistics.paired import compare_models
 from openeval.core.slicing.filters import parse_filter
 from openeval.store.queries.compare import paired_slice
-from openeval.store.queries.facts import RunFacts
 
 
 def compare(visit: Visit) -> Response:
@@ -52,9 +51,9 @@ def _paired(visit: Visit, a: str, b: str) -> tuple[list[EvalScores], list[str]]:
         raise InputError(f"Both models are {visit.name(a)}.")
     if not visit.where:
         return visit.unsliced.evals, []
-    facts = RunFacts(visit.reader, visit.run, visit.at)
+    conditions = parse_filter(visit.filter.meant())
     try:
-        return paired_slice(facts, parse_filter(visit.meant_where), visit.categories, (a, b))
+        return paired_slice(visit.facts, conditions, visit.categories, (a, b))
     except InputError:
         if visit.url.private:  # The error may quote a case's values.
             raise InputError("The filter leaves nothing to compare.") from None

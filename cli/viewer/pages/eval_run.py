@@ -37,14 +37,13 @@ def load(visit: Visit, name: str, whole: bool = False) -> EvalRunView:
 
 
 def render_tab(visit: Visit, run: EvalRunView, template: str, **values: object) -> Response:
-    key = SlotKey(run.eval, run.model, run.repetition)
     return visit.render(
         template,
         run=run,
         recording=visit.recording(run.recording),
         panels=list(_panels(visit, run)),
         failure_behind=partial(failure_behind, visit.reader, run),
-        neighbours=EvalList(visit).neighbours(key),
+        neighbours=_neighbours(visit, run),
         **values,
     )
 
@@ -60,6 +59,19 @@ def judgments(visit: Visit) -> Response:
     pairs = [(a, b) for a, b in combinations(newest, 2) if a.judge == b.judge]
     pair = min(pairs, key=lambda two: two[0].spec == two[1].spec, default=newest[:2])
     return render_tab(visit, run, "judgments.html", pair=[each.id for each in pair])
+
+
+def _neighbours(visit: Visit, run: EvalRunView) -> list[str | None]:
+    """Link to the eval runs before and after this one, in the list that the reader came from."""
+    url = visit.url
+    if url.search:
+        tab = url.path.removeprefix("/run").lstrip("/")
+        return [
+            None if url.get("end") == key else url.to("/run/step", id=run.id, key=key, tab=tab)
+            for key in "pn"
+        ]
+    others = EvalList(visit).neighbours(SlotKey(run.eval, run.model, run.repetition))
+    return [other and url.to(url.path, id=other) for other in others]
 
 
 def _panels(visit: Visit, run: EvalRunView) -> Iterator[ScorePanel]:

@@ -1,6 +1,6 @@
 """Passages that match a text: across the benchmark run, or in one eval run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from time import monotonic
@@ -10,11 +10,13 @@ from starlette.responses import Response
 
 from openeval.cli.viewer.passages import Passage, found_passage
 from openeval.cli.viewer.templating import render
+from openeval.cli.viewer.url import Url
 from openeval.cli.viewer.visit import Later, Visit
 from openeval.core.errors import InputError
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.recording.model import Message, ToolCall
 from openeval.core.searching.query import Query, query_of
+from openeval.store.ledger.reader import Reader
 from openeval.store.queries.matching import MatchingRuns, matching_runs
 from openeval.store.queries.scanning import Scan
 from openeval.store.queries.search import SearchMatch, matches_of
@@ -65,7 +67,7 @@ def search(visit: Visit) -> Response | Later:
     if visit.url.get("resume"):
         return _stretch(visit)
     try:
-        among = _among(visit)
+        among = _among(visit, visit.url)
     except InputError as error:
         stretch = _Stretch(0, 0, 0, error=str(error))
         found = visit.render("search_hits.html", stretch=stretch)
@@ -82,17 +84,24 @@ def search(visit: Visit) -> Response | Later:
     return page
 
 
+def scanner(visit: Visit, url: Url) -> Callable[[Reader], Scan]:
+    """Prepare the search that an address asks for, to be run after the visit's turn."""
+    among, everything, shows = _among(visit, url), bool(url.get("all")), cache(visit.shows)
+    ids = set(among.eval_runs) if among else None
+    return lambda reader: Scan(
+        reader, visit.run, visit.at, _query(visit, url), everything, ids, shows
+    )
+
+
 def _stretch(visit: Visit) -> Later:
-    url, among, names = visit.url, _among(visit), visit.display_names
+    url, scan_in, names = visit.url, scanner(visit, visit.url), visit.display_names
     after = url.number("resume", url.number("after", 0))
     stretch = _Stretch(after, url.number("runs", 0), url.number("passages", 0))
 
     def scan() -> Response:
-        ids, shows = set(among.eval_runs) if among else None, cache(visit.shows)
         try:
-            query, everything = _query(visit), bool(url.get("all"))
             with visit.session.ledger.read() as reader:
-                _advance(stretch, Scan(reader, visit.run, visit.at, query, everything, ids, shows))
+                _advance(stretch, scan_in(reader))
         except InputError as error:
             stretch.error = str(error)
         status = 400 if stretch.error and not url.get("resume") else 200
@@ -106,7 +115,7 @@ def in_trace(visit: Visit, eval_run: str, items: Sequence[Message | ToolCall]) -
     if visit.url.private or not visit.url.get("q"):
         return None
     try:
-        query, record = _query(visit), visit.reader.eval_runs([eval_run])[eval_run]
+        query, record = _query(visit, visit.url), visit.reader.eval_runs([eval_run])[eval_run]
         scan = Scan(visit.reader, visit.run, visit.at, query, bool(visit.url.get("all")))
         if (hit := scan.one(record)) is None:
             return Finding()
@@ -121,15 +130,15 @@ def in_trace(visit: Visit, eval_run: str, items: Sequence[Message | ToolCall]) -
     return Finding(*at, next(n for n, item in enumerate(items) if (item.kind, item.id) == named))
 
 
-def _query(visit: Visit) -> Query:
-    return query_of(visit.url.get("q"), bool(visit.url.get("regex")), visit.session.secrets())
+def _query(visit: Visit, url: Url) -> Query:
+    return query_of(url.get("q"), bool(url.get("regex")), visit.session.secrets())
 
 
-def _among(visit: Visit) -> MatchingRuns | None:
+def _among(visit: Visit, url: Url) -> MatchingRuns | None:
     """The last filter's runs are kept, since each stretch of a scan needs them."""
-    if not (where := visit.url.all("where")):
+    if not (where := visit.filter.meant()):
         return None
-    kept, selected = visit.cache.searched_among, not visit.url.get("all")
+    kept, selected = visit.cache.searched_among, not url.get("all")
     if (key := (visit.run.id, visit.at, selected, *where)) not in kept:
         kept.clear()
         kept[key] = matching_runs(visit.reader, visit.run, visit.at, where, selected)

@@ -10,6 +10,7 @@ function completeAddress() {
   if (address) history.replaceState(history.state, "", address + location.hash);
 }
 
+// Every form that mirrors the address has autocomplete=off, so Back restores no later choice into it.
 // A page that the browser kept whole still holds the choices that led away from it.
 window.addEventListener("pageshow", ({ persisted }) => {
   if (persisted) for (const form of all("form[autocomplete=off]")) form.reset();
@@ -63,5 +64,5 @@ document.addEventListener("click", ({ target }) => {
 });
 
 for (const button of all("[data-back]")) button.hidden = history.length < 2;
-all(".filters .chips, .tabs").forEach(showChosen);
+all(".filters .chips").forEach(showChosen);
 completeAddress();

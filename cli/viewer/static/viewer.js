@@ -79,6 +79,8 @@ function travel(index) {
   const url = new URL(location);
   if (stop.value) url.searchParams.set("as_of", stop.value);
   else url.searchParams.delete("as_of");
+  // Search may have no match after this offset at another point.
+  url.searchParams.delete("after");
   location.assign(url);
 }
 
@@ -138,18 +140,31 @@ function review(value) {
   const fields = one("form", panel).elements;
   fields.value.value = value;
   one("[role=alert]", panel).textContent = "";
-  // A reason that was typed and left is selected, so that a new one replaces it.
+  // In a form that was left open, a new reason replaces the old.
   fields.reason.select();
   (value ? fields.reason : fields.value).focus();
 }
 
+/** Empties an override's form, so that nothing that was cancelled is sent with the next. */
+function discard(panel) {
+  one("form", panel).reset();
+  one("[role=alert]", panel).textContent = "";
+}
+
+document.addEventListener(
+  "toggle",
+  ({ target }) => target.matches(".review:not([open])") && discard(target),
+  { capture: true },
+);
+
 function close(panel) {
+  // The event comes too late for a key that opens the form again at once.
+  if (panel.matches(".review")) discard(panel);
   if (panel.contains(document.activeElement)) (panel.closest(".verdict") ?? one("summary", panel)).focus();
   panel.open = false;
 }
 
 document.addEventListener("overridden", ({ target }) => {
-  target.reset();
   close(target.closest(".review"));
   typedAt = 0;
   setTimeout(refresh);

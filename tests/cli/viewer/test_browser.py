@@ -109,8 +109,7 @@ def test_an_override_from_the_keyboard(page, sample, migrated):
     page.keyboard.type("It blames the wrong line, 日本語 too.\n")
     expect(score.get_by_role("alert")).to_contain_text("'7' is not a score")
     page.keyboard.press("Escape")
-    page.keyboard.press("0")
-    page.keyboard.press("Enter")
+    page.keyboard.type("0It blames the wrong line, 日本語 too.\n")
     expect(score.locator("header .mark")).to_have_text("✕ 0")
     expect(score).to_contain_text("Overridden by tester")
     expect(score).to_be_focused()
@@ -205,6 +204,13 @@ def test_a_draw_is_labelled_blind_by_keyboard(page, bench, viewer):
     expect(page.locator("h2")).to_have_text("tester has labelled all 5 recordings")
     given = [(each.payload.value, each.reason) for each in bench.results.log(type="label_given")]
     assert given == [(1, None), (0, None), (0.5, None), (1, "Odd."), (1, None)]
-    page.get_by_role("link", name="results").click()
+    page.get_by_text("the last one").click()
+    for note, key in (("By Enter.", "Enter"), ("By leaving.", "Tab"), ("By the button.", None)):
+        page.get_by_label("Note").fill(note)
+        page.keyboard.press(key) if key else page.get_by_role("button", name="Save").click()
+        expect(page.get_by_role("button", name="Saved")).to_be_visible()
+        event = bench.results.log(type="label_given")[-1]
+        assert (event.payload.value, event.reason) == (1, note)
+    page.get_by_role("link", name="OpenEval").click()
     score = bench.results.scores(corrected=True).models[0].corrected
     expect(page.locator("#corrected")).to_contain_text(f"{score.estimate:.1f}%")

@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+from openeval import InputError
+
 JUDGE = """
 criteria = {"a": {"categories": ["first"]}, "b": {"categories": ["second"]}}
 def judge(ctx):
@@ -63,6 +65,12 @@ def test_groups_stand_in_for_categories_on_the_screen_and_in_both_images(scored,
     assert b">group10<" in exported(scored, "svg")
     image = viewer.get("/image.png", chart="scorecard", theme="dark").body
     assert image == exported(scored, "png", theme="dark")
+
+
+def test_the_totals_chart_refuses_rows_that_it_would_not_draw(scored):
+    for by in ("score.a", "group"):
+        with pytest.raises(InputError, match="takes no --by"):
+            exported(scored, "svg", chart="totals", by=by)
 
 
 def test_a_radar_takes_three_categories(scored, viewer):

@@ -2,7 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from openeval.cli.cuts import pieces
 from openeval.cli.viewer.file_diffs import file_diff, source_diff
+from openeval.cli.viewer.long_lines import changes_within
 from openeval.core.recording.workspace import FileEntry
 
 LINES = st.lists(st.sampled_from("aaaabbcd"), max_size=25)
@@ -50,3 +52,23 @@ def test_a_change_that_no_line_shows_is_put_in_words(after, mode, note):
     blobs = {"old": b"a\n\xff\n", "new": after}
     found = file_diff(blobs.get, FileEntry("f", 4, "old"), FileEntry("f", 4, "new", mode))
     assert (found.notes, {line.sign for line in found.lines}) == ([note], {" "})
+
+
+@pytest.mark.parametrize("filler", ["x" * 20_000, "some words, " * 1700], ids=["solid", "words"])
+def test_a_long_line_shows_each_part_that_changed(bench, viewer, filler):
+    old = f"# {filler} one {filler} two {filler} ten {filler}"
+    new = old.replace(" one", " FIRST").replace(" two", " SECOND").replace(" ten", "")
+    lines = diff([old], ["a line before it", new]).lines
+    within = changes_within([e.sign for e in lines], [e.text for e in lines], range(3), 2000)
+    marked = [
+        "".join(text for kind, text in pieces(line, 2000, changes=within[n]) if kind == "quote")
+        for n, line in ((0, old), (2, new))
+    ]
+    assert [each.replace(" ", "") for each in marked] == ["onetwoten", "FIRSTSECOND"]
+
+    bench.record("Done.")
+    for text in (old, new):
+        bench.write({"judge.py": f"{text}\ndef judge(ctx):\n    return {{'scores': {{'a': 1}}}}\n"})
+        bench.results.rejudge()
+    page = viewer.get(next(e for e in viewer.get("/changes").links if "/causes" in e)).html
+    assert "<mark>SECOND</mark>" in page and len(page) < 20_000

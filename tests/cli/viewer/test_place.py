@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect
@@ -171,6 +172,12 @@ def test_an_override_saves_what_was_last_typed_or_says_why_not(page, bench):
         page.goto(viewer.link(f"run?id={run.id}"))
         page.keyboard.type("0First.")
         page.keyboard.press("Escape")
+        page.keyboard.type("o0.5\n")
+        expect(score.get_by_label("Reason")).to_have_value("")
+        page.keyboard.type("Closed by a click.")
+        for _ in range(2):
+            score.get_by_text("Override", exact=True).click()
+            expect(score.get_by_label("Reason")).to_have_value("")
         page.keyboard.type("1Second.\n")
         expect(score).to_contain_text("Overridden by")
         assert bench.results.log(limit=1)[0].reason == "Second."
@@ -240,6 +247,21 @@ def test_where_gives_the_figures_of_the_commands_and_can_be_removed(wide, bench_
     (run,), (after,) = (results.list(eval=f"task/{n}", model=a) for n in (5, 11))
     page = wide.get("/run", id=run.id, where=where, model=a)
     assert f'data-key="n" href="/run?id={after.id}' in page.html
+
+
+def test_next_goes_through_a_slice_as_it_is_listed(wide):
+    listed = wide.get("/slices/runs", where=["data.odd=1", f"model={MODELS[0]}"])
+    links = [each for each in listed.links if each.startswith("/run?")]
+    assert len(links) == 8
+    for here, after in pairwise(links):
+        assert wide.get(here).link("Next <kbd>") == after
+        assert wide.get(after).link("Previous <kbd>") == here
+
+
+def test_compare_shows_no_value_of_a_private_filter(wide):
+    query = f"a={MODELS[0]}&b={MODELS[1]}&where=eval%3Dtask/1*&private=1"
+    page = wide.follow(f"/compare?{query}")
+    assert "Paired evals 7 " in page.text and "task/" not in page.html
 
 
 def test_a_model_with_fewer_evals_is_warned_of_and_earns_no_star(wide):

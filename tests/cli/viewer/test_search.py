@@ -27,6 +27,20 @@ def test_a_scan_in_stretches_and_pages_lists_each_run_once(bench, viewer, monkey
     assert sum("2 passages in 2 runs on this page" in text for text in texts) == 2
 
 
+def test_next_and_previous_go_through_the_hits(bench, viewer, monkeypatch):
+    monkeypatch.setattr("openeval.cli.viewer.pages.search_steps._FIRST_STRIDE", 2)
+    said = {"z": "walrus", "y": "seal", "b": "walrus", "c": "walrus", "d": "seal", "a": "walrus"}
+    runs = {name: bench.record(text, eval=name).id for name, text in said.items()}
+    hits = viewer.get("/search", q="WAL.US", regex=1, where="eval!=c")
+    page = viewer.get(next(link for link in hits.links if "match=" in link))
+    for label, name in zip(["Next"] * 3 + ["Previous"] * 3, "baabzz", strict=True):
+        page = viewer.follow(page.link(f"{label} <kbd>"))
+        assert f"<code>{runs[name]}" in page.html and "<mark>walrus" in page.html
+    assert 'data-key="p"' not in page.html
+    other_tab = viewer.follow(viewer.get(page.link("Metrics")).link("Next <kbd>"))
+    assert re.search(f'/run/metrics\\?id={runs["b"]}[^"]*" aria-current', other_tab.html)
+
+
 def test_filters_errors_and_privacy(bench, viewer, monkeypatch):
     monkeypatch.setattr("openeval.core.searching.query._SECONDS_A_RECORD", 0.05)
     run = bench.record("walrus " + "a" * 80 + "!", eval="one")
