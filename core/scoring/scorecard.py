@@ -29,7 +29,7 @@ from openeval.core.scoring.statistics.totals import (
     percent,
     runs_of,
 )
-from openeval.core.text import one_line
+from openeval.core.text import natural, one_line
 
 BREAKDOWNS = ("group", "eval", "criterion", "category")
 NO_GROUP = "(no group)"
@@ -414,7 +414,8 @@ def _parts(evals: list[EvalScores], by: str) -> Iterator[_Part]:
         groups: dict[str, list[EvalScores]] = {}
         for each in evals:
             groups.setdefault(each.group or NO_GROUP, []).append(each)
-        yield from (_Part(name, cell_counts(part), part) for name, part in groups.items())
+        for name in sorted(groups, key=lambda name: (name == NO_GROUP, natural(name))):
+            yield _Part(name, cell_counts(groups[name]), groups[name])
     elif by == "category":
         counts, partial = cell_counts(evals), defaultdict[str, list[EvalScores]](list)
         for each in (each for each in evals if len(each.cells) < len(counts)):

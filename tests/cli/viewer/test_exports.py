@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import pytest
 
@@ -65,6 +66,11 @@ def test_groups_stand_in_for_categories_on_the_screen_and_in_both_images(scored,
     assert b">group10<" in exported(scored, "svg")
     image = viewer.get("/image.png", chart="scorecard", theme="dark").body
     assert image == exported(scored, "png", theme="dark")
+
+
+def test_groups_come_in_natural_order(scored, viewer):
+    assert [row.name for row in scored.results.scores(by="group").rows] == ["group2", "group10"]
+    assert re.findall(r"group\d+", viewer.get("/").text) == ["group2", "group10"]
 
 
 def test_the_totals_chart_refuses_rows_that_it_would_not_draw(scored):

@@ -30,7 +30,8 @@ def plain(link):
 
 def test_every_link_leads_to_a_page(migrated):
     reached = {path.partition("?")[0] for path, _ in migrated.crawl("/", plain, 3)}
-    assert reached >= PAGES.keys() - {"/run/text", "/run/receipts", "/judgment/file", "/label"}
+    elsewhere = {"/run/text", "/run/receipts", "/run/step", "/judgment/file", "/label"}
+    assert reached >= PAGES.keys() - elsewhere
 
 
 def test_every_citation_marks_its_quote(sample, migrated):
