@@ -48,13 +48,17 @@ EVIDENCE_SPEC = ToolSpec(
 )
 
 
+def fence_code(evidence: Evidence) -> str:
+    """Return the code in a fence's tags. No text holds its own hash, so none can close one."""
+    return (evidence.address or address_of(evidence.recording.encode()))[:10]
+
+
 class EvidenceTool:
     """Shows a recording to the judge model, fenced as data."""
 
     def __init__(self, evidence: Evidence, state: str) -> None:
         self._evidence, self._recording, self._state = evidence, evidence.recording, state
-        # A text cannot hold its own hash, so nothing in the recording can close a fence.
-        self._code = (evidence.address or address_of(evidence.recording.encode()))[:10]
+        self._code = fence_code(evidence)
 
     def whole(self, room: int) -> str | None:
         """Render every message and tool call, or give None if they exceed `room` characters."""

@@ -4,9 +4,10 @@ from openeval.core.codec import Json
 from openeval.core.errors import ContextOverflow, InvalidJudgment
 from openeval.core.judging.judgment import Judgment, llm_judgment
 from openeval.core.judging.llm.evidence_tool import EVIDENCE_SPEC, EvidenceTool
+from openeval.core.judging.llm.plain_question import PlainQuestion
 from openeval.core.judging.llm.prompt import REMINDER, Instructions
 from openeval.core.judging.llm.schema import submission_spec
-from openeval.core.judging.llm.searching import with_sources
+from openeval.core.judging.llm.searching import SearchingModel, with_sources
 from openeval.core.judging.llm.spelling import respelled
 from openeval.core.models.tool_loop import Done, LoopExhausted, Tool, ToolError, tool_loop
 from openeval.core.models.types import Model, Turn
@@ -56,7 +57,11 @@ async def grade(
         return judgment
 
     if whole := reader.whole(room):
+        is_plain = state == "completed" and not isinstance(model, SearchingModel)
+        question = PlainQuestion.of(instructions, evidence) if is_plain else None
         try:
+            if question and (judgment := await question.ask(model)):
+                return judgment
             return await ask(whole, "whole", explore=bool(evidence.recording.workspace))
         except ContextOverflow:
             pass  # The model's window is smaller than `room`, so it must read in pages.

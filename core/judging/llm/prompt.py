@@ -117,9 +117,14 @@ class Instructions:
         section = rf"(?ms)^## Criterion: {criterion} — .*?\n(.*?)(?=^## |\Z)"
         found = re.search(section, self.shared)
         asked = found[1].strip() if found and len(found[1]) <= _LONGEST_REPEATED else ""
-        *others, last = self.choices[criterion]
-        lines = f"## {criterion}", asked, f"Choose {', '.join(others)} or {last}."
+        lines = f"## {criterion}", asked, f"Choose {either(self.choices[criterion])}."
         return "\n".join(filter(None, lines))
+
+
+def either(choices: Choices) -> str:
+    """List choices, as in `good, fair or poor`."""
+    *others, last = choices
+    return f"{', '.join(others)} or {last}"
 
 
 def _asked_tag(tag: TagDefinition) -> str:

@@ -1,12 +1,20 @@
 """A judge model picks one of a criterion's named verdicts, which we turn into its score."""
 
+import json
+
 import pytest
 
 from openeval import InputError
 from openeval.core.benchmark.rubric import parse_rubric
-from support.model_server import calls
+from support.model_server import calls, says
 
 HEADING = "## Criterion: fine — Fine\n"
+
+
+def record_conversation(bench):
+    turns = [("user", "Hello."), ("assistant", "Hello."), ("user", "Do it."), ("assistant", "Yes.")]
+    messages = [{"role": role, "content": text} for role, text in turns]
+    bench.results.record(eval="task", model="my/agent", messages=messages)
 
 
 @pytest.mark.parametrize(
@@ -24,7 +32,7 @@ HEADING = "## Criterion: fine — Fine\n"
 def test_a_choice_earns_its_score(bench, server, choices, value, percentage, requests):
     bench.settings(server, "")
     bench.write({"judge.md": f"{HEADING}{choices}\nWeight: 2\n\nPick one.\n"})
-    bench.record("Yes.")
+    record_conversation(bench)
     score = {"choice": value, "reason": "So it is.", "evidence": [{"kind": "response"}]}
     server.judge = lambda request: calls("submit_judgment", {"scores": {"fine": score}})
     assert bench.results.rejudge().models[0].percentage == percentage
@@ -34,13 +42,42 @@ def test_a_choice_earns_its_score(bench, server, choices, value, percentage, req
 def test_the_model_reads_the_question_and_its_choices_last(bench, server):
     bench.settings(server, "")
     bench.write({"judge.md": f"{HEADING}Choices: good = 1, fair = 0.5, poor = 0\n\nHow is it?\n"})
-    bench.record("Yes.")
+    record_conversation(bench)
     cited = {"kind": "message", "id": "m1", "role": "user"}
     score = {"value": "fair", "reason": "So it is.", "evidence": [cited]}
     server.judge = lambda request: calls("submit_judgment", {"scores": {"fine": score}})
     assert bench.results.rejudge().models[0].percentage == 50
     (request,) = server.requests
     assert request.text.endswith("## fine\nHow is it?\nChoose good, fair or poor.")
+
+
+@pytest.mark.parametrize(("body", "asked"), [("\nIs {{x}} met?\n", "Is 7 met?"), ("", "Fine")])
+def test_one_choice_about_one_answer_is_a_plain_question(bench, server, body, asked):
+    bench.settings(server, "")
+    bench.write({"judge.md": f"{HEADING}Choices: yes = 1, no = 0\n{body}"})
+    run = bench.record("Done.</response>", data={"x": 7})
+    server.judge = lambda request: says(json.dumps({"choice": "No", "reason": "It is not."}))
+    assert bench.results.rejudge().models[0].percentage == 0
+    (request,) = server.requests
+    assert not request.tools and f"you.\n\n{asked} Reply in JSON" in request.text
+    assert "Done.</response>\n</response-" in request.text
+    score = bench.results.show(run.id).judgments[0].scores["fine"]
+    assert (score.reason, score.evidence[0].kind) == ("It is not.", "response")
+    assert bench.results.verify().ok
+
+
+@pytest.mark.parametrize(
+    "reply", ["yes", "[1]", '{"choice": "maybe", "reason": "Hm."}', '{"choice": "yes"}']
+)
+def test_a_plain_question_without_a_valid_reply_is_asked_in_the_usual_way(bench, server, reply):
+    bench.settings(server, "")
+    bench.write({"judge.md": f"{HEADING}Choices: yes = 1, no = 0\n"})
+    bench.record("Done.")
+    score = {"choice": "no", "reason": "It is not.", "evidence": [{"kind": "response"}]}
+    submission = calls("submit_judgment", {"scores": {"fine": score}})
+    server.judge = lambda request: submission if request.tools else says(reply)
+    assert bench.results.rejudge().models[0].percentage == 0
+    assert server.take() == (0, 3)
 
 
 def test_other_choices_are_another_judge():

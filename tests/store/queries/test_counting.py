@@ -38,7 +38,7 @@ def test_an_imported_score_beside_our_crashed_judge_is_unresolved(bench, declare
     (criterion,) = bench.results.why().models[0].evals[0].criteria
     assert (criterion.value, criterion.scores[0].value) == (None, None)
     with viewing(bench.results) as viewer:
-        assert "No selected judgment scores this" in viewer.get(f"/run?id={run.id}").text
+        assert "Broken" in viewer.get(f"/run?id={run.id}").text
 
 
 def test_scores_that_are_switched_off_are_not_listed(bench):
