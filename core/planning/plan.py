@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import get_args
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark
 from openeval.core.benchmark.own_criteria import OwnCriterion
+from openeval.core.chunking import chunked
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, JudgeRun, Purpose
 from openeval.core.events.slots import Slot, SlotKey
@@ -67,7 +67,7 @@ class Schedule:
     ) -> tuple[Packed[WorkItem], dict[Action, int]]:
         """Return the items for a report, some of them amended by number, and their counts."""
         counts, parts = Counter(self.counts), []
-        for batch in batches(enumerate(self.steps)):
+        for batch in chunked(enumerate(self.steps)):
             counts.subtract(step.item.action for number, step in batch if number in amended)
             parts.append(pack([amended.get(number, step.item) for number, step in batch]))
         counts.update(item.action for item in (*amended.values(), *added))

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.evals import Eval
+from openeval.core.chunking import chunked
 from openeval.core.codec import Address
 from openeval.core.errors import InputError
 from openeval.core.events.slots import Slot, SlotKey
@@ -89,7 +89,7 @@ class Planner:
         # Files without any prompt only judge, as beside a bundle. They retire nothing.
         retires = any(folder.prompt for folder in self._definition.folders.values())
         others = (each for each in self._history.all_slots() if not self._is_wanted(each[0]))
-        for batch in batches(others, PART_SLOTS):
+        for batch in chunked(others, PART_SLOTS):
             retired = {k: replace(s, active=False) for k, s in batch if s.planned and retires}
             yield dict(batch), dict(batch) | retired, False
 
@@ -97,14 +97,14 @@ class Planner:
         """First repetitions come first, so that a budget buys many evals once, not a few often."""
         models, repetitions = self._definition.models, self._definition.repetitions
         together = max(1, PART_SLOTS // (len(models) * repetitions or 1))
-        for evals in batches(self._catalog.runnable() if models else (), together):
+        for evals in chunked(self._catalog.runnable() if models else (), together):
             slots = (
                 (SlotKey(of.id, model, repetition), of)
                 for repetition in range(1, repetitions + 1)
                 for of in evals
                 for model in models
             )
-            yield from map(dict, batches(slots, PART_SLOTS))
+            yield from map(dict, chunked(slots, PART_SLOTS))
 
     def _is_wanted(self, key: SlotKey) -> bool:
         return (

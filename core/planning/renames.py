@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.evals import Eval
+from openeval.core.chunking import chunked
 from openeval.core.events.ids import derived_id
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import SlotKey
@@ -99,7 +99,7 @@ class Renames:
     def _imported(self) -> tuple[dict[str | None, list[str]], dict[SlotKey, list[str]]]:
         """The imported runs that a model has judged, by their recordings and by their slots."""
         judged, in_slot, history = defaultdict(list), defaultdict(list), self._history
-        for batch in batches(key for key, _ in history.all_slots()):
+        for batch in chunked(key for key, _ in history.all_slots()):
             attempts = chain.from_iterable(history.attempts(batch).values())
             runs = {r.id: r for r in attempts if not r.setup and r.id not in history.redacted()}
             for id, made in history.judgments(runs).items():
@@ -110,7 +110,7 @@ class Renames:
 
     def _recorded(self, keep: Callable[[SlotKey], bool]) -> Iterator[EvalRun]:
         keys = (key for key, slot in self._history.all_slots() if slot.planned and keep(key))
-        for batch in batches(keys):
+        for batch in chunked(keys):
             for runs in self._history.attempts(batch).values():
                 sound = (run for run in runs if run.setup and run.has_evidence)
                 yield from (run for run in sound if run.id not in self._history.redacted())

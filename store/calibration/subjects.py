@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark
 from openeval.core.calibration.controls import Control, read_controls
@@ -13,6 +12,7 @@ from openeval.core.calibration.trials import (
     Subject,
     declared,
 )
+from openeval.core.chunking import chunked
 from openeval.core.codec import decode_text
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.blob_buffer import BlobBuffer
@@ -137,7 +137,7 @@ def resolved(scores: Mapping[str, CriterionScore]) -> dict[str, CriterionScore]:
 def read_judgments(reader: Reader, runs: Collection[JudgeRun]) -> dict[str, Judgment]:
     """Read judgments with their reasons, by judge run."""
     judgments = {}
-    for batch in batches(runs):
+    for batch in chunked(runs):
         blobs = reader.blobs.many({run.detail for run in batch if run.detail})
         for run in batch:
             detail = JudgeDetail.decode(blobs[run.detail]) if run.detail else JudgeDetail()

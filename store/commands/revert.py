@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.evals import Catalog
+from openeval.core.chunking import chunked
 from openeval.core.codec import Address
 from openeval.core.errors import InputError, OpenEvalError
 from openeval.core.events.benchmark_run import BenchmarkRun
@@ -70,7 +70,7 @@ def _pinned(
     """No definition holds the files that judges read as they ran, so a pin sets those aside."""
     catalog = Catalog(writer.definition(run), writer.blob)
     matcher, pinned = Matcher(catalog, writer.blob, session.registry, session.root), {}
-    for batch in batches(slots.items()):
+    for batch in chunked(slots.items()):
         runs = writer.judge_runs(name for _, slot in batch for name in slot.judgments.values())
         for key, slot in batch:
             read = {judge: runs[name] for judge, name in slot.judgments.items() if runs[name].reads}

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Insert, Select, Table, bindparam, select
 
-from openeval.core.batches import batches
+from openeval.core.chunking import chunked
 
 
 def insert_rows(db: Connection, statement: Insert, rows: Sequence[tuple[Any, ...]]) -> None:
@@ -34,7 +34,7 @@ def rows_with(
     values: Iterable[Any],
 ) -> Iterator[Any]:
     """Yield the query's rows in which `column` has one of the values."""
-    for batch in batches(values):
+    for batch in chunked(values):
         yield from db.execute(_narrowed(query, column), {"wanted": batch}).all()
 
 

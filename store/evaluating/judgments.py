@@ -9,8 +9,8 @@ from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.definition import JudgeSpec
+from openeval.core.chunking import chunked
 from openeval.core.events.ids import derived_id, rising_id
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import IMPORTED
@@ -85,7 +85,7 @@ class Panel:
     def judge(self, runs: Sequence[EvalRun], at_once: int) -> dict[str, str]:
         """Return a judge run's id for each eval run's. What these judges have done is reused."""
         with self._session.ledger.read() as reader:
-            for some in batches(runs):
+            for some in chunked(runs):
                 for made in reader.judge_runs(map(self._id, some)).values():
                     self._judgments[made.eval_run] = made.id
         due = [run for run in runs if run.id not in self._judgments]
@@ -102,7 +102,7 @@ class Panel:
         return derived_id("judge", run.id, self._version)
 
     def _recordings(self, runs: Sequence[EvalRun]) -> Iterator[tuple[EvalRun, bytes]]:
-        for some in batches(runs, _READ_AT_ONCE):
+        for some in chunked(runs, _READ_AT_ONCE):
             with self._session.ledger.read() as reader:
                 blobs = reader.blobs.many(run.recording or "" for run in some)
             yield from ((run, blobs[run.recording or ""]) for run in some)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from time import monotonic, perf_counter, time_ns
 from typing import Any, TypeVar
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.templates import CaseData
+from openeval.core.chunking import chunked
 from openeval.core.codec import Json
 from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
@@ -77,7 +77,7 @@ def record_cases(
     ids = {(case.eval, n): _id(run, subject, case, n) for case, n in attempts}
     runs: dict[tuple[str, int], EvalRun] = {}
     with session.ledger.read() as reader:
-        for some in batches(ids.values() if subject.version else ()):
+        for some in chunked(ids.values() if subject.version else ()):
             runs |= {(each.eval, each.repetition): each for each in reader.eval_runs(some).values()}
 
     def commit(made: list[ImportedRun]) -> None:

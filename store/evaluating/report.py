@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.criteria import CriterionDefinition
+from openeval.core.chunking import chunked
 from openeval.core.errors import suggestion
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun
@@ -112,7 +112,7 @@ def evaluation(
     card = with_faults(card, [*known_faults(reader, run.id, None), *unscored])
     card = card.with_selections(selections_of(reader, run.id, None))
     crashed = [each.id for each in runs if each.state == "crashed"]
-    scored = (summary for some in batches(crashed) for summary in views.summaries(some))
+    scored = (summary for some in chunked(crashed) for summary in views.summaries(some))
     if credited := [summary.eval for summary in scored if _earns(summary)]:
         fault = (
             f"The function raised an exception in {len(credited):,} of its runs that earned credit "

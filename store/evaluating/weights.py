@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.criteria import CriterionDefinition, declared_criteria
 from openeval.core.benchmark.judge_names import renamed
+from openeval.core.chunking import chunked
 from openeval.core.codec import Json
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.benchmark_run import BenchmarkRun
@@ -30,7 +30,7 @@ def refuse_unscored(
 ) -> None:
     """Raise `InputError` for an id that is neither `known` nor in any of these judge runs."""
     is_scored: dict[str, bool] = {}
-    for some in batches(judgments):
+    for some in chunked(judgments):
         for made in reader.judge_runs(some).values():
             for name, value in made.scores.items():
                 is_scored[name] = is_scored.get(name, False) or value is not None

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from itertools import chain
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.evals import Catalog
+from openeval.core.chunking import chunked
 from openeval.core.codec import restore
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.ids import derived_id
@@ -114,7 +114,7 @@ class Cells:
     def append(self) -> None:
         """Append the records that the store lacks."""
         writer, run = self._writer, self._run.id
-        for some in batches(with_extracts(writer, self.new.values()), 5000):
+        for some in chunked(with_extracts(writer, self.new.values()), 5000):
             writer.append(run, *some)
         if self._tainted:
             writer.append(run, TextRedacted({}, sorted(self._tainted)))
@@ -123,7 +123,7 @@ class Cells:
             for judgment in (each for twin in twins for each in made.get(twin, ())):
                 if judgment.model and judgment.selectable:
                     self._copy(judgment, id)
-        for batch in batches(self._judgments.values()):
+        for batch in chunked(self._judgments.values()):
             known = writer.judge_runs(each.id for each in batch)
             writer.append(run, *(each for each in batch if each.id not in known))
 

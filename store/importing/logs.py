@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
-from openeval.core.batches import batches
+from openeval.core.chunking import chunked
 from openeval.core.codec import Address, compact, loads
 from openeval.core.events.payloads import LogNoted
 from openeval.core.events.slots import SlotKey
@@ -98,7 +98,7 @@ def read_claims(reader: Reader, logs: Iterable[Log]) -> dict[str, list[Claim]]:
 
 def put_claims(writer: Writer, claims: Sequence[Claim]) -> list[Address]:
     """Store a log's claims, and return the addresses of their parts."""
-    return [writer.put_json([[*c.key, *c[1:]] for c in part]) for part in batches(claims)]
+    return [writer.put_json([[*c.key, *c[1:]] for c in part]) for part in chunked(claims)]
 
 
 def note_logs(

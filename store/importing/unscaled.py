@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from openeval.core.batches import batches
+from openeval.core.chunking import chunked
 from openeval.core.events.ids import derived_id
 from openeval.core.events.payloads import JudgeRun
 from openeval.core.events.slots import IMPORTED, Slot, SlotKey
@@ -32,7 +32,7 @@ def select_unscaled(
     unscaled = unscaled_of(logs.values(), imported_scores)
     for id, log in logs.items():
         if unscaled[id] or log.unscaled:
-            for batch in batches(claims[id]):
+            for batch in chunked(claims[id]):
                 changed = list(_changes(writer, run, batch, log.unscaled, unscaled[id]))
                 writer.select(run, "imported", changed)
     return {id: replace(log, unscaled=unscaled[id]) for id, log in logs.items()}

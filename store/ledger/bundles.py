@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from openeval.core.batches import batches
+from openeval.core.chunking import chunked
 from openeval.core.errors import InputError, StoreError
 from openeval.core.events.blob_references import named_by
 from openeval.core.events.payloads import SnapshotSigned, TextRedacted
@@ -76,7 +76,7 @@ def copy_log(source: Reader, target: Writer, at: int | None = None) -> None:
         found = closure.walk(
             (each, event.position) for event in batch for each in named_by(event.payload)
         )
-        for part in batches(found, 20):
+        for part in chunked(found, 20):
             if absent := [each for each in part if not each.present]:
                 raise StoreError(
                     f"The blob {absent[0].address} is missing. `openeval verify` says more."

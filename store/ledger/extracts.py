@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from openeval.core.batches import batches
+from openeval.core.chunking import chunked
 from openeval.core.codec import Address, Json, loads, restore
 from openeval.core.events.payloads import EvalRun, Payload
 from openeval.core.recording.extract import Extract
@@ -28,7 +28,7 @@ class Source(NamedTuple):
 def with_extracts(writer: Writer, records: Iterable[Record]) -> Iterator[Record]:
     """Yield records to append. Each eval run among them has gained a row in a stored extract."""
     writer.flush()
-    for some in batches(records, _RUNS_AN_EXTRACT):
+    for some in chunked(records, _RUNS_AN_EXTRACT):
         extract = Extract()
         wanted = [each.recording for each in some if isinstance(each, EvalRun) and each.recording]
         rows = {at: extract.add(data) for at, data in _recordings(writer, wanted)}
@@ -72,19 +72,19 @@ def _by_extract(
     groups: dict[Address | None, list[Source]] = {}
     for each in sources:
         groups.setdefault(each.extract, []).append(each)
-    for addresses in batches(groups, _RECORDINGS_AT_ONCE):
+    for addresses in chunked(groups, _RECORDINGS_AT_ONCE):
         found = reader.blobs.find(set(filter(None, addresses)))
         for at in addresses:
             yield Extract.decode(found[at]) if at in found else None, groups[at]
 
 
 def _each_recording(reader: Reader, sources: Sequence[Source]) -> Iterator[tuple[int, bytes]]:
-    for some in batches(sources, _RECORDINGS_AT_ONCE):
+    for some in chunked(sources, _RECORDINGS_AT_ONCE):
         found = reader.blobs.many(each.recording for each in some if each.recording)
         yield from ((each.number, found.get(each.recording or "", b"{}")) for each in some)
 
 
 def _recordings(reader: Reader, addresses: Sequence[Address]) -> Iterator[tuple[Address, bytes]]:
-    for some in batches(dict.fromkeys(addresses), _RECORDINGS_AT_ONCE):
+    for some in chunked(dict.fromkeys(addresses), _RECORDINGS_AT_ONCE):
         found = reader.blobs.many(some)
         yield from ((at, found[at]) for at in some)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from openeval.core.batches import batches
+from openeval.core.chunking import chunked
 from openeval.core.codec import Address
 from openeval.core.errors import StoreError
 from openeval.core.events.blob_references import LEAF, Reference, named_in
@@ -35,7 +35,7 @@ class ReachableBlobs:
             yield from (
                 ReachedBlob(address, at, address in present) for address, at in leaves.items()
             )
-            for batch in batches((each for each in level if each[0] != LEAF), 50):
+            for batch in chunked((each for each in level if each[0] != LEAF), 50):
                 blobs = self._read({address for _, address in batch})
                 for kind, address in batch:
                     yield ReachedBlob(address, level[kind, address], address in blobs)

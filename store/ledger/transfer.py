@@ -5,7 +5,7 @@ from functools import cached_property
 
 from sqlalchemy import select
 
-from openeval.core.batches import batches
+from openeval.core.chunking import chunked
 from openeval.core.codec import Address, address_of
 from openeval.core.errors import InputError, StoreError
 from openeval.core.events.benchmark_run import BenchmarkRun
@@ -52,7 +52,7 @@ class Transfer:
         """Copy the blobs that references lead to, and log those that arrive masked."""
         writer = self._writer
         masked: dict[Address, Address] = {}
-        for batch in batches(self._reachable.walk((each, 0) for each in references), 50):
+        for batch in chunked(self._reachable.walk((each, 0) for each in references), 50):
             if absent := [each.address for each in batch if not each.present]:
                 raise StoreError(f"The other store lacks the blob {absent[0]}. Verify it.")
             wanted = {each.address for each in batch}

@@ -7,7 +7,7 @@ from time import time_ns
 
 from sqlalchemy import Connection
 
-from openeval.core.batches import batches
+from openeval.core.chunking import chunked
 from openeval.core.codec import Address, Json, address_of, compact, dumps, encode_text
 from openeval.core.events.payloads import Payload, SelectionCause, SelectionChanged, chain_hash
 from openeval.core.events.secrets import mask_keys
@@ -102,7 +102,7 @@ class Writer(Reader):
         `key` goes on a lone event, and the database refuses a second event with it.
         """
         self.flush()
-        for batch in batches(payloads, 5000):
+        for batch in chunked(payloads, 5000):
             position, link, time = self._head
             previous, time = bytes.fromhex(link), max(time, time_ns() // 1000)
             rows, added = [], []
@@ -126,5 +126,5 @@ class Writer(Reader):
         reason: str | None = None,
     ) -> None:
         """Append the events that give slots new selections."""
-        for batch in batches(slots, _SLOTS_AN_EVENT):
+        for batch in chunked(slots, _SLOTS_AN_EVENT):
             self.append(run, SelectionChanged.of(cause, batch, self.put_text(reason)))

@@ -5,7 +5,7 @@ from itertools import chain
 
 from sqlalchemy import select
 
-from openeval.core.batches import batches
+from openeval.core.chunking import chunked
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.slots import SlotKey
 from openeval.store.db.schema import eval_runs, judge_runs
@@ -32,7 +32,7 @@ def effort_of(reader: Reader, ids: Sequence[str], at: int) -> Effort:
     costs = [
         cost
         for table, column in ((eval_runs, eval_runs.c.id), (judge_runs, judge_runs.c.eval_run))
-        for batch in batches(ids)
+        for batch in chunked(ids)
         for cost in reader.db.scalars(
             select(table.c.cost).where(column.in_(batch), table.c.position <= at)
         )

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.evals import Catalog
+from openeval.core.chunking import chunked
 from openeval.core.codec import Address
 from openeval.core.events.payloads import DefinitionAdopted, SnapshotNamed
 from openeval.core.events.slots import Slot, SlotKey
@@ -67,7 +67,7 @@ class HistoryReplay:
             self._writer.append(self._run, DefinitionAdopted(address, over), key=key)
 
     def _select(self, slots: Mapping[SlotKey, Slot], reason: str | None = None) -> None:
-        for batch in batches(slots, 2000):
+        for batch in chunked(slots, 2000):
             now = self._writer.slots(self._run, batch)
             changed = ((key, slots[key]) for key in batch if slots[key] != now.get(key))
             self._writer.select(self._run, "migrated", changed, reason)
@@ -77,7 +77,7 @@ class HistoryReplay:
     ) -> dict[SlotKey, Slot]:
         marked, blob = dict(slots), self._writer.blob
         matcher = Matcher(Catalog(definition, blob), blob, self._registry)
-        for batch in batches(key for key, slot in slots.items() if slot.active and slot.judgments):
+        for batch in chunked(key for key, slot in slots.items() if slot.active and slot.judgments):
             runs = self._writer.judge_runs(r for k in batch for r in slots[k].judgments.values())
             for key in batch:
                 of, judged = matcher.catalog.eval(key.eval), slots[key].judgments

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from openeval.core.batches import batches
+from openeval.core.chunking import chunked
 from openeval.core.codec import Json
 from openeval.core.events.slots import SlotKey
 from openeval.core.reporting.outcomes import Outcome
@@ -37,7 +37,7 @@ def score_table(
     named = [" and ".join(map(str, conditions))] if conditions else []
 
     def rows() -> Iterator[Sequence[Json]]:
-        for some in batches(outcomes, 500):
+        for some in chunked(outcomes, 500):
             keys = [SlotKey(each.eval, each.model, each.repetition) for each in some]
             cases = dict(facts.cases([places[key] for key in keys]))
             tagged = facts.tags.of({key: facts.slot(places[key]) for key in keys}) if tags else {}

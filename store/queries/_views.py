@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Column, select
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.definition import JudgeSpec
 from openeval.core.benchmark.evals import Catalog
+from openeval.core.chunking import chunked
 from openeval.core.codec import Address, Json, compact, loads, restore
 from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
@@ -92,7 +92,7 @@ class ViewBuilder:
         Unless `traced`, no recording is read, and what comes from one is empty. So is `data`,
         unless the view is `whole`.
         """
-        for batch in batches(ids, 200):
+        for batch in chunked(ids, 200):
             located = self._located(judge_runs.c.eval_run, batch)
             facts = self._facts(batch, {run.id: run for _, run in located})
             judged: dict[str, list[tuple[int, JudgeRun]]] = {}

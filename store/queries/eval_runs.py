@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from openeval.core.batches import batches
+from openeval.core.chunking import chunked
 from openeval.core.planning.scope import matches_eval
 from openeval.core.reporting.views import EvalRunSummary, EvalRunView
 from openeval.core.slicing.filters import Where, parse_filter
@@ -51,7 +51,7 @@ def list_eval_runs(
             for remark in matching.remarks[1:]:
                 session.warn(remark)
             found = (each for each in filter(set(matching.eval_runs).__contains__, found))
-        rows = (row for batch in batches(found) for row in views.summaries(batch))
+        rows = (row for batch in chunked(found) for row in views.summaries(batch))
         return [row for row in rows if row.selected or not selected]
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.model_names import shown_names
+from openeval.core.chunking import chunked
 from openeval.core.codec import Address, Json
 from openeval.core.errors import InputError, OpenEvalError, PluginError
 from openeval.core.events.benchmark_run import BenchmarkRun
@@ -301,7 +301,7 @@ class StoredSource:
             key = facts.keys[place]
             slots.setdefault(key.eval, []).append((key, facts.eval_runs[place]))
         rules = self._views.rules(slots)
-        for evals in batches(self._evals, 100):
+        for evals in chunked(self._evals, 100):
             runs = [run for each in evals for _, run in slots[each.eval] if run]
             views = self._views.views(runs, traced=traced)
             for each in evals:

@@ -10,9 +10,9 @@ from typing import NamedTuple, cast
 
 from sqlalchemy import select
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.templates import unpacked, value_at
+from openeval.core.chunking import chunked
 from openeval.core.codec import Json, compact, dumps, loads, restore
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.benchmark_run import BenchmarkRun
@@ -128,7 +128,7 @@ class RunFacts:
     def scored(self, places: Iterable[int]) -> Iterator[ScoredSlot]:
         """Stream some slots, with their judgments' scores and their overrides."""
         overrides = override_values(self.reader.overrides(self.run.id, at=self.at))
-        for some in batches(places):
+        for some in chunked(places):
             slots = list(map(self.slot, some))
             judged = self.reader.judge_runs(run for s in slots for run in s.judgments.values())
             values = {name: run.scores for name, run in judged.items()}
@@ -229,7 +229,7 @@ class RunFacts:
 
     def _tags(self, key: Key) -> list[Json]:
         found: list[Json] = []
-        for some in batches(range(len(self.keys))):
+        for some in chunked(range(len(self.keys))):
             slots = {place: self.slot(place) for place in some}
             # Of the eval runs that share a key, at most one is selected.
             tags = self.tags.of({self.keys[p]: slot for p, slot in slots.items() if slot.active})
@@ -280,7 +280,7 @@ class RunFacts:
     def imported_metrics(self, places: Iterable[int]) -> Iterator[tuple[int, dict[str, float]]]:
         """Stream the numbers, other than scores, of the slots' imported judgments."""
         judged = {self.slot(place).judgments.get(IMPORTED, ""): place for place in places}
-        for some in batches(judged):
+        for some in chunked(judged):
             yield from ((judged[r.id], r.metrics) for r in self.reader.judge_runs(some).values())
 
     def _metric_names(self) -> set[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
-from openeval.core.batches import batches
+from openeval.core.chunking import chunked
 from openeval.core.codec import Address, loads
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, JudgeRun, read_payload
@@ -139,7 +139,7 @@ class Scan:
         """Read blobs, and keep those that may match."""
         return {
             address: stored
-            for some in batches(dict.fromkeys(filter(None, addresses)), _RUNS_AT_ONCE)
+            for some in chunked(dict.fromkeys(filter(None, addresses)), _RUNS_AT_ONCE)
             for address, stored in self.reader.blobs.many(some).items()
             if self.query.may_match(stored)
         }

@@ -5,9 +5,9 @@ from collections.abc import Collection, Container, Iterator, Mapping
 from functools import cache, cached_property, lru_cache
 from typing import TypeAlias
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.tags import TagDefinition
+from openeval.core.chunking import chunked
 from openeval.core.codec import Address, decode_text, loads
 from openeval.core.events.slots import IMPORTED, Slot, SlotKey
 from openeval.core.scoring.tag_counts import TagKey, count_tags
@@ -59,7 +59,7 @@ class RunTags:
         active = (
             each for each in self._reader.all_slots(self._run, self._at, of) if each[1].active
         )
-        for slots in map(dict, batches(active)):
+        for slots in map(dict, chunked(active)):
             yield from ((key, slots[key], tags) for key, tags in self.of(slots).items())
 
     def counts(self, among: Container[SlotKey] | None = None) -> Counter[TagKey]:

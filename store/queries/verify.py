@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Table, select
 
-from openeval.core.batches import batches
+from openeval.core.chunking import chunked
 from openeval.core.codec import Address
 from openeval.core.errors import InputError, OpenEvalError, StoreError
 from openeval.core.events.blob_references import named_by
@@ -155,7 +155,7 @@ class _Checks:
                 self._note_repair(event, event.payload)
             if isinstance(event.payload, JudgeRun) and event.payload.detail:
                 judged.append((event.position, event.payload))
-        for batch in batches(judged, 200):
+        for batch in chunked(judged, 200):
             self._check_judgments(batch)
 
     def _note_repair(self, event: Event, repair: StoreRepaired) -> None:
@@ -186,7 +186,7 @@ class _Checks:
                     if each.recording:
                         name = f"{run.id}, '{criterion}'"
                         cited.setdefault(each.recording, []).append((position, name, each))
-        for some in batches(cited, 20):
+        for some in chunked(cited, 20):
             self._check_citations({recording: cited[recording] for recording in some})
 
     def _tags_differ(self, judgment: Judgment, run: JudgeRun) -> bool:

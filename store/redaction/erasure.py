@@ -6,9 +6,9 @@ from posixpath import dirname
 
 from sqlalchemy import select
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.cases import is_binary
 from openeval.core.benchmark.definition import Definition
+from openeval.core.chunking import chunked
 from openeval.core.codec import Address, address_of
 from openeval.core.errors import InputError, StoreError
 from openeval.core.events.blob_references import Reference, named_by, named_in
@@ -59,7 +59,7 @@ class Erasure:
                 self.numbers.note_left(address, new := self._without_text(address, data))
                 if new != data:
                     holding.append(address)
-        for batch in batches(holding, 20):
+        for batch in chunked(holding, 20):
             for address, data in writer.blobs.many(batch).items():
                 self._replace(address, data, self._without_text(address, data))
         if not self._replaced:
@@ -197,15 +197,15 @@ class Erasure:
         # A first masking that was then requoted may still hold a piece of the text.
         unused = self._superseded - {"", *self._replaced.values(), *before}
         doomed = [bytes.fromhex(address) for address in {*self._replaced, *unused}]
-        for batch in batches(doomed):
+        for batch in chunked(doomed):
             dependent = writer.db.scalars(
                 select(blobs.c.address).where(blobs.c.base.in_(batch))
             ).all()
-            for some in batches(set(dependent).difference(doomed), 20):
+            for some in chunked(set(dependent).difference(doomed), 20):
                 contents = writer.blobs.many(address.hex() for address in some)
                 writer.db.execute(blobs.delete().where(blobs.c.address.in_(some)))
                 writer.blobs.put(writer.backend, contents, {}, alone=True)
-        for batch in batches(doomed):
+        for batch in chunked(doomed):
             writer.db.execute(blobs.delete().where(blobs.c.address.in_(batch)))
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from openeval.core.batches import batches
+from openeval.core.chunking import chunked
 from openeval.core.events.payloads import EvalRun, ScoreOverridden
 from openeval.core.planning.plan import Plan
 from openeval.store.ledger.writer import Writer
@@ -11,7 +11,7 @@ from openeval.store.ledger.writer import Writer
 def append_copies(writer: Writer, plan: Plan) -> None:
     """Append a plan's copies, each recording with the overrides that its original has."""
     run = plan.run.id
-    for batch in batches(plan.schedule.copies):
+    for batch in chunked(plan.schedule.copies):
         ids = [each.id for each in batch]
         known = writer.eval_runs(ids).keys() | writer.judge_runs(ids).keys()
         new = [each for each in batch if each.id not in known]

@@ -5,9 +5,9 @@ from typing import get_args
 
 from sqlalchemy import select
 
-from openeval.core.batches import batches
 from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.loading import Benchmark, plain
+from openeval.core.chunking import chunked
 from openeval.core.codec import Address, loads
 from openeval.core.events.payloads import EvalRun, JudgeRun, LimitState
 from openeval.core.extensions.members import member
@@ -65,7 +65,7 @@ def _past_costs(reader: Reader, definition: Definition) -> Iterator[PastCall]:
     prompts = {run.prompt for run in records if isinstance(run, EvalRun) and run.prompt}
     sizes: dict[Address | None, int] = {
         address: len(text)
-        for some in batches(prompts, _PROMPTS_AT_ONCE)
+        for some in chunked(prompts, _PROMPTS_AT_ONCE)
         for address, text in reader.blobs.find(set(some)).items()
     }
     specs = {run.spec for run in records if isinstance(run, JudgeRun) and run.spec}

@@ -11,9 +11,9 @@ import time
 from pathlib import Path
 
 import openeval
-from openeval.core.batches import batches
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.benchmark.definition import Definition, Folder, JudgeRef
+from openeval.core.chunking import chunked
 from openeval.core.events.ids import new_id, rising_id
 from openeval.core.events.payloads import BenchmarkRunCreated, DefinitionAdopted, EvalRun, JudgeRun
 from openeval.core.events.slots import Slot, SlotKey
@@ -43,7 +43,7 @@ def fill(results, judgments, evals):
         definition = writer.put(Definition(folders={"": Folder(judges=(judge,))}).encode())
         writer.append(run, BenchmarkRunCreated(), DefinitionAdopted(definition))
     eval_runs, done, middle = {}, 0, None
-    for batch in batches((keys + sorted(keys))[:judgments], 1000):
+    for batch in chunked((keys + sorted(keys))[:judgments], 1000):
         with results.write() as writer:
             new = [EvalRun(new_id("eval"), *key) for key in batch if key not in eval_runs]
             eval_runs.update((each.slot, each.id) for each in new)

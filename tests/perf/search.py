@@ -15,7 +15,7 @@ from pathlib import Path
 from timing import OPENEVAL, timed
 
 import openeval
-from openeval.core.batches import batches
+from openeval.core.chunking import chunked
 from openeval.core.events.ids import new_id, rising_id
 from openeval.core.events.payloads import BenchmarkRunCreated, EvalRun, JudgeRun
 from openeval.core.events.slots import IMPORTED, Slot
@@ -61,7 +61,7 @@ def fill(results, size):
 
     with results.write() as writer:
         writer.append("run_big", BenchmarkRunCreated())
-    for some in batches(range(size), 1000):
+    for some in chunked(range(size), 1000):
         with results.write() as writer:
             made = [recorded(writer, n) for n in some]
             writer.append("run_big", *(each for pair in made for each in pair))

@@ -7,8 +7,8 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 
-def batches(items: Iterable[Item], size: int = 2000) -> Iterator[list[Item]]:
+def chunked(items: Iterable[Item], size: int = 2000) -> Iterator[list[Item]]:
     """Yield the items in lists of at most `size`."""
     source = iter(items)
-    while batch := list(islice(source, size)):
-        yield batch
+    while chunk := list(islice(source, size)):
+        yield chunk
