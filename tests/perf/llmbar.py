@@ -16,7 +16,7 @@ import openeval
 
 ANSWERS = "Answer A:\n{output_1}\n\nAnswer B:\n{output_2}"
 QUESTION = "Which is the better answer to the instruction?"
-RUBRIC = f"## Criterion: better_answer — The better answer\nChoices: A = 1, B = 0\n\n{QUESTION}\n"
+RUBRIC = f"## Criterion: better_answer — {QUESTION}\nChoices: A = 1, B = 0\n"
 
 
 def ask_plainly(item, address):

@@ -16,7 +16,7 @@ from openeval.core.models.written_calls import read_json
 from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.model import Message
 
-_HEADING = re.compile(r"(?m)^## Criterion: \w+ — (.*)\n?")
+_HEADING_START = re.compile(r"(?m)^## Criterion: \w+ — ")
 _ATTEMPTS = 2
 
 
@@ -56,8 +56,7 @@ class PlainQuestion:
     def _text(self) -> str:
         code, rubric = fence_code(self.evidence), self.instructions.shared + self.instructions.own
         (choices,) = self.instructions.choices.values()
-        # The heading's label is the question only where nothing follows it.
-        question = _HEADING.sub(lambda at: "" if rubric[at.end() :].strip() else at[1], rubric)
+        question = _HEADING_START.sub("", rubric)
         return (
             f"<prompt-{code}>\n{self.prompt.text}\n</prompt-{code}>\n\n"
             f"<response-{code}>\n{self.evidence.recording.response}\n</response-{code}>\n\n"

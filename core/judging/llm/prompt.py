@@ -114,7 +114,7 @@ class Instructions:
 
     def _question(self, criterion: str) -> str:
         """Put a choice to the model. A small one guesses unless it has just read the question."""
-        section = rf"(?ms)^## Criterion: {criterion} — .*?\n(.*?)(?=^## |\Z)"
+        section = rf"(?ms)^## Criterion: {criterion} — (.*?)(?=^## |\Z)"
         found = re.search(section, self.shared)
         asked = found[1].strip() if found and len(found[1]) <= _LONGEST_REPEATED else ""
         lines = f"## {criterion}", asked, f"Choose {either(self.choices[criterion])}."

@@ -48,10 +48,12 @@ def test_the_model_reads_the_question_and_its_choices_last(bench, server):
     server.judge = lambda request: calls("submit_judgment", {"scores": {"fine": score}})
     assert bench.results.rejudge().models[0].percentage == 50
     (request,) = server.requests
-    assert request.text.endswith("## fine\nHow is it?\nChoose good, fair or poor.")
+    assert request.text.endswith("## fine\nFine\n\nHow is it?\nChoose good, fair or poor.")
 
 
-@pytest.mark.parametrize(("body", "asked"), [("\nIs {{x}} met?\n", "Is 7 met?"), ("", "Fine")])
+@pytest.mark.parametrize(
+    ("body", "asked"), [("\nIs {{x}} met?\n", "Fine\n\nIs 7 met?"), ("", "Fine")]
+)
 def test_one_choice_about_one_answer_is_a_plain_question(bench, server, body, asked):
     bench.settings(server, "")
     bench.write({"judge.md": f"{HEADING}Choices: yes = 1, no = 0\n{body}"})
