@@ -53,6 +53,11 @@ class CaseCriterion(NamedTuple):
         """All that a judge model is told of it."""
         return self.context, self.text, self.id, self.optional
 
+    @property
+    def rank(self) -> tuple[bool, float, tuple[str, ...]]:
+        """Its place among criteria of the same text, which the file's order does not change."""
+        return self.optional, self.weight, self.categories
+
     def fields(self) -> Fields:
         """Return it as a code judge is given it."""
         return Fields(
@@ -231,7 +236,7 @@ def _leaves(node: _Node, share: float) -> Iterator[_Node]:
 def _identified(nodes: Sequence[_Node]) -> list[CaseCriterion]:
     """Equal texts are numbered in the order of their weights and tags, and not the file's."""
     criteria, places, seen = [node.own for node in nodes], dict[str, str](), Counter[str]()
-    for at in sorted(range(len(nodes)), key=lambda at: _rank(criteria[at])):
+    for at in sorted(range(len(nodes)), key=lambda at: criteria[at].rank):
         if not (own := criteria[at]).id:
             name = f"c_{address_of(dumps([*own.context, own.text]))[:_HASH_CHARS]}"
             seen[name] += 1
@@ -242,10 +247,6 @@ def _identified(nodes: Sequence[_Node]) -> list[CaseCriterion]:
                 f"{node.place}: The id '{own.id}' is also that of {first}. Change one."
             )
     return criteria
-
-
-def _rank(criterion: CaseCriterion) -> tuple[bool, float, tuple[str, ...]]:
-    return criterion.optional, criterion.weight, criterion.categories
 
 
 def _in_parts(criteria: list[CaseCriterion]) -> list[CaseCriterion]:

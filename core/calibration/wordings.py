@@ -21,7 +21,7 @@ def written_criteria(catalog: Catalog, eval_id: str) -> Sequence[CaseCriterion]:
 def wordings(catalog: Catalog, eval_id: str) -> dict[str, str]:
     """Return, by id, what a label or an override of each is about: its text, after those above."""
     found, seen = {}, Counter[str]()
-    for each in written_criteria(catalog, eval_id):
+    for each in sorted(written_criteria(catalog, eval_id), key=lambda c: (c.rank, c.id)):
         text = "\n".join([*each.context, each.text])
         seen[text] += 1
         found[each.id] = text if seen[text] == 1 else f"{text}\n({seen[text]})"

@@ -56,6 +56,17 @@ def test_an_override_follows_no_id_to_another_branch_or_across_a_gap(bench, serv
     assert [tree("Trains"), tree("Tests", item("a", id=1))] == [0, 0]
 
 
+def test_an_override_outlasts_a_reordering_of_equal_texts(bench, server):
+    twins = [item("a", 1), item("a", 9)]
+    results = make(bench, server, {"one": twins}, BY_MET)
+    results.run(yes=True)
+    heavy = max((shown := results.show(run_of(results))).weights, key=shown.weights.get)
+    results.override(shown.id, heavy, 1, reason="It does.")
+    write_cases(bench, {"one": twins[::-1]})
+    results.run(yes=True)
+    assert bench.percentages() == {MODEL: pytest.approx(90)}
+
+
 def test_a_merged_override_of_another_text_lapses(bench, server, tmp_path):
     results = make(bench, server, {"one": [item("a", id=1)]}, BY_MET)
     results.run(yes=True)
