@@ -36,6 +36,9 @@ class History(Protocol):
     def past(self, slot: SlotKey) -> Iterable[Slot]:
         """Return a slot's selections, newest first."""
 
+    def last_held(self, slot: SlotKey) -> Mapping[str | None, int]:
+        """Return the position of a slot's latest selection of each eval run and judge run."""
+
     def overrides(self, eval_runs: Iterable[str]) -> Mapping[str, Collection[str]]:
         """Return the criteria that a person has overridden, by eval run."""
 

@@ -42,7 +42,8 @@ def plan_judgments(draft: Draft, keys: Sequence[SlotKey]) -> None:
         same = [each for each in current if each.purpose != "calibration"]
         fresh = _fresh(draft, of, judge, run)
         done = [fresh] if fresh else [each for each in same if each.state == "completed"]
-        if not done and (copy := _copy(draft, of, judge, run, current)):
+        carried = None if fresh else draft.renames.carried(run, of, judge)
+        if copy := carried or (None if done else _copy(draft, of, judge, run, current)):
             draft.copies.append(copy)
             done = [copy]
         if done:

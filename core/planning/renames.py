@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 
 from openeval.core.benchmark.evals import Eval
@@ -11,6 +11,7 @@ from openeval.core.chunking import chunked
 from openeval.core.events.ids import derived_id
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import SlotKey
+from openeval.core.planning.carried import carried_judgment, copy_for
 from openeval.core.planning.history import History, last_selected
 from openeval.core.planning.matching import Matcher
 
@@ -26,6 +27,7 @@ class Renames:
     ) -> None:
         self._matcher, self._history, self._is_wanted = matcher, history, is_wanted
         self._taken: set[str | None] = set()
+        self._last_held = lru_cache(1024)(history.last_held)
 
     def recording(self, key: SlotKey, of: Eval) -> EvalRun | None:
         """Copy a spare recording of the same model, repetition and inputs, if there is one."""
@@ -43,6 +45,9 @@ class Renames:
         case = key.eval.rpartition("/")[2]
         home = max(fitting, key=lambda run: run.eval.rpartition("/")[2] == case).slot
         run = last_selected(self._history, home, [each for each in fitting if each.slot == home])
+        if copies := [e for e in fitting if e.recording == run.recording and e.slot != home]:
+            # After several renames, the latest name has the verdicts and overrides that stand.
+            run = max(run, *copies, key=lambda each: self._last_held(each.slot).get(each.id, 0))
         self._taken.add(run.recording)
         name = derived_id("eval", run.id, key.eval)
         return replace(run, id=name, eval=key.eval, cost_usd=0, replaces=None, copy_of=run.id)
@@ -55,20 +60,32 @@ class Renames:
         twins = (self._by_recording if run.setup else self._imported[0]).get(run.recording, [])
         twins = twins if run.setup else twins[-_MOST_TWINS:]
         ids = [each for each in dict.fromkeys([*twins, run.copy_of]) if each and each != run.id]
-        same = self._history.eval_runs(ids[::-1]).values() if ids else ()
-        for twin in chain(same, self._with_other_data(run, of, judge)):
-            made = self._history.judgments([twin.id]).get(twin.id, ())
-            if not run.setup and twin.state != run.state:
-                continue
+        same = self._history.eval_runs(ids).values() if ids else ()
+        alike = [*same, *self._with_other_data(run, of, judge)]
+        alike = [twin for twin in alike if run.setup or twin.state == run.state]
+        made = self._history.judgments(twin.id for twin in alike) if alike else {}
+        found: list[tuple[EvalRun, JudgeRun]] = []
+        for twin in alike:
             # A judgment that looked at any of its run's names is current only under its eval's id.
             named = of if twin.model == run.model else of._replace(id="")
-            if done := self._matcher.current_judgments(
-                (j for j in made if j.selectable), named, judge
-            ):
-                chosen = last_selected(self._history, twin.slot, done)
-                name = derived_id("judge", chosen.id, run.id)
-                return replace(chosen, id=name, eval_run=run.id, judge=judge, cost_usd=0)
-        return None
+            done = (each for each in reversed(made.get(twin.id, ())) if each.selectable)
+            found += ((twin, each) for each in self._matcher.current_judgments(done, named, judge))
+
+        def rank(pair: tuple[EvalRun, JudgeRun]) -> tuple[bool, int]:
+            twin, judgment = pair
+            is_own = twin.id == run.copy_of or twin.slot == run.slot
+            return is_own, self._last_held(twin.slot).get(judgment.id, 0) if found[1:] else 0
+
+        return copy_for(run, judge, max(found, key=rank)[1]) if found else None
+
+    def carried(self, run: EvalRun, of: Eval, judge: str) -> JudgeRun | None:
+        """Copy the judgment that an imported run's slot last selected, under other data."""
+        if run.setup or not of.judges[judge].model:
+            return None
+        has_others = any(each != run.id for each in self._imported[1].get(run.slot, ()))
+        return (
+            carried_judgment(self._matcher, self._history, run, of, judge) if has_others else None
+        )
 
     def _with_other_data(self, run: EvalRun, of: Eval, judge: str) -> Iterator[EvalRun]:
         earlier = [] if run.setup else self._imported[1].get(run.slot, [])[-_MOST_TWINS:]

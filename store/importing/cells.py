@@ -13,6 +13,7 @@ from openeval.core.events.ids import derived_id
 from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden, TextRedacted
 from openeval.core.events.slots import IMPORTED, Slot, SlotKey
 from openeval.core.extensions.registry import Registry
+from openeval.core.planning.carried import carried_judgment
 from openeval.core.planning.history import last_selected
 from openeval.core.planning.matching import Matcher
 from openeval.store.importing.intake import Draft
@@ -140,9 +141,14 @@ class Cells:
         made = writer.judgments(judged[key].eval_run or "" for key in back)
         for key in back:
             of, slot = catalog.eval(key.eval), judged[key]
-            done = [run for run in made.get(slot.eval_run or "", ()) if run.selectable]
+            run = self.runs.get(slot.eval_run or "")
+            done = [each for each in made.get(slot.eval_run or "", ()) if each.selectable]
             for judge in of.judges.keys() - slot.judgments.keys() - {IMPORTED}:
-                if runs := matcher.current_judgments(done, of, judge):
+                if run and (copy := carried_judgment(matcher, self._history, run, of, judge)):
+                    if not writer.judge_runs([copy.id]):
+                        writer.append(self._run.id, copy)
+                    slot = slot.judged(judge, copy.id)
+                elif runs := matcher.current_judgments(done, of, judge):
                     slot = slot.judged(judge, last_selected(self._history, key, runs).id)
             judged[key] = slot
         return judged

@@ -142,3 +142,11 @@ class RunHistory:
         """Yield a slot's selections, newest first."""
         states = self._reader.timeline(self._run.id, "slot").history(slot.text)
         return (Slot(**loads(state.value)) for state in states)
+
+    def last_held(self, slot: SlotKey) -> dict[str | None, int]:
+        """Return the position of a slot's latest selection of each eval run and judge run."""
+        found: dict[str | None, int] = {}
+        for state in self._reader.timeline(self._run.id, "slot").history(slot.text):
+            held = Slot(**loads(state.value))
+            found = dict.fromkeys([held.eval_run, *held.judgments.values()], state.since) | found
+        return found

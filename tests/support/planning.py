@@ -112,6 +112,10 @@ class World:
         runs = [run for run in self.runs.values() if isinstance(run, JudgeRun)]
         return {each: [run for run in runs if run.eval_run == each] for each in eval_runs}
 
+    def last_held(self, slot):
+        held = enumerate(reversed([*self.past(slot)]), 1)
+        return {id: n for n, each in held for id in (each.eval_run, *each.judgments.values())}
+
     def past(self, slot):
         return self.earlier[slot]
 

@@ -1,0 +1,78 @@
+"""What a slot last selected follows its recording through new columns and new names."""
+
+import json
+
+from support.model_server import says, submits
+
+RUBRIC = "## Criterion: right — Right\n\nPass if it is {{target}}.\n"
+MESSAGES = [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Yes."}]
+
+
+def listed(bench, server):
+    bench.settings(server, top='recordings = [{ path = "l.jsonl", model = "m/a" }]')
+    bench.write({"judge.md": RUBRIC})
+    server.judge = submits
+    return rejudged(bench)
+
+
+def rejudged(bench, **data):
+    rows = ({"task_id": n, "messages": MESSAGES, "target": f"t{n}"} | data for n in range(12))
+    bench.write({"l.jsonl": "\n".join(map(json.dumps, rows))})
+    bench.results.rejudge(yes=True)
+    return verdicts(bench)
+
+
+def verdicts(bench):
+    return sorted(each.scores["right"] for each in bench.results.list(selected=True))
+
+
+def force_zeros(bench, server):
+    server.judge = lambda request: submits(request, 0)
+    bench.results.rejudge(force=True, yes=True)
+    server.take()
+
+
+def test_superseded_verdicts_do_not_come_back_with_other_columns(bench, server):
+    assert listed(bench, server) == rejudged(bench, topic="a") == [1] * 12
+    force_zeros(bench, server)
+    for data in ({"topic": "a", "lang": "en"}, {}, {"topic": "b"}, {"topic": "a"}):
+        assert rejudged(bench, **data) == [0] * 12
+    assert server.take()[1] == 0
+    assert bench.results.verify().ok
+
+
+def test_nor_with_an_earlier_rubric(bench, server):
+    listed(bench, server)
+    rejudged(bench, topic="a")
+    force_zeros(bench, server)
+    bench.edit("judge.md", "Pass if", "Pass only if")
+    rejudged(bench)
+    bench.write({"judge.md": RUBRIC})
+    assert rejudged(bench) == [0] * 12
+
+
+def test_a_selected_judgment_follows_a_column(bench, server):
+    listed(bench, server)
+    rejudged(bench, topic="a")
+    first = bench.results.show(bench.results.list(selected=True)[0].id).judgments[0].id
+    force_zeros(bench, server)
+    bench.results.select(first, reason="It was right.")
+    for data in ({"topic": "b"}, {}):
+        assert rejudged(bench, **data) == [0] * 11 + [1]
+
+
+def test_superseded_verdicts_do_not_come_back_with_another_name(bench, server):
+    def renamed(old, new):
+        (bench.root / "evals" / old).rename(bench.root / "evals" / new)
+        bench.results.run(yes=True)
+        return verdicts(bench)
+
+    bench.settings(server, top='models = ["local/small"]\nrepetitions = 1')
+    cases = "id,target\n" + "".join(f"{n},t{n}\n" for n in range(6))
+    bench.write({"evals/a/cases.csv": cases, "evals/a/prompt.md": "{{target}}", "judge.md": RUBRIC})
+    server.candidate, server.judge = lambda request: says("Yes."), submits
+    bench.results.run(yes=True)
+    assert renamed("a", "b") == [1] * 6
+    force_zeros(bench, server)
+    assert renamed("b", "c") == renamed("c", "d") == [0] * 6
+    assert server.take() == (0, 0)
