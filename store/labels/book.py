@@ -16,10 +16,12 @@ from openeval.core.calibration.wordings import wordings
 from openeval.core.codec import loads
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, SampleDrawn
-from openeval.core.events.slots import Slot
+from openeval.core.events.slots import Slot, SlotKey
 from openeval.store.db.schema import eval_runs
+from openeval.store.labels.look_alikes import LookAlikes
 from openeval.store.ledger.reader import Reader
 from openeval.store.projections.labels import decode_label
+from openeval.store.projections.reader import RunHistory
 
 _FEW_EVALS = 300
 
@@ -37,6 +39,7 @@ class LabelBook:
     def __init__(self, reader: Reader, run: BenchmarkRun, at: int | None = None) -> None:
         self.reader, self.run, self.at = reader, reader.run(run.id, at) or run, at
         self._text = cache(reader.text)
+        self.look_alikes = LookAlikes(reader, run.id)
 
     @cached_property
     def definition(self) -> Definition:
@@ -81,7 +84,19 @@ class LabelBook:
         """Read only these runs' labels from now on, if they are few enough for that to pay."""
         if len(runs) <= _FEW_EVALS:
             names = {each.id for run in runs for each in self.with_originals(run)}
+            imported = {run.slot for run in runs if not run.setup}
+            attempts = RunHistory(self.reader, self.run).attempts(imported).values()
+            names |= {each.id for each in chain.from_iterable(attempts)}
             self.labels = self._read_labels([f"{name}\t" for name in names])
+            vars(self).pop("_labelled_imports", None)
+
+    @cached_property
+    def _labelled_imports(self) -> dict[SlotKey, list[EvalRun]]:
+        found: dict[SlotKey, list[EvalRun]] = {}
+        for run in self.reader.eval_runs(self.labels).values():
+            if not run.setup:
+                found.setdefault(run.slot, []).append(run)
+        return found
 
     def _read_labels(self, prefixes: list[str]) -> dict[str, dict[tuple[str, str], Label]]:
         found: dict[str, dict[tuple[str, str], Label]] = {}
@@ -96,10 +111,14 @@ class LabelBook:
     def labels_of(self, run: EvalRun, under: Catalog | None = None) -> list[Label]:
         """List the labels in force on a recording, under its eval's earlier names too.
 
+        They include those that it got with other data, if the labeller was shown the same.
         Those of a case's own criteria take the ids that their texts have `under` a catalog,
         and are left out where it lacks the text.
         """
         given = [x for e in self.with_originals(run) for x in self.labels.get(e.id, {}).values()]
+        for other in () if run.setup else self._labelled_imports.get(run.slot, ()):
+            theirs = self.labels[other.id].values()
+            given += (x for x in theirs if self.look_alikes.are_alike(other, run, x.position))
         own = wordings(under or self.catalog, run.eval) if given else {}
         ids: dict[str | None, str] = {wording: name for name, wording in own.items()}
         found: dict[tuple[str, str], Label] = {}

@@ -1,13 +1,14 @@
 """A recording as a person needs it to label it, with no word of any judge."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import unified_diff
 from itertools import takewhile
 from typing import NamedTuple
 
-from openeval.core.benchmark.evals import Catalog
+from openeval.core.benchmark.evals import Catalog, Eval
 from openeval.core.calibration.wordings import written_criteria
+from openeval.core.codec import Json, ReadBlob
 from openeval.core.events.payloads import EvalRun
 from openeval.core.events.slots import EVALUATED
 from openeval.core.recording.evidence import item_text
@@ -56,16 +57,18 @@ def exhibit_of(reader: Reader, catalog: Catalog, run: EvalRun) -> Exhibit:
     # That a run was stopped early is a judge's verdict.
     if run.state not in ("completed", "stopped"):
         work.append(Part("the run ended as", run.state.replace("_", " ")))
-    of = catalog.eval(run.eval)
-    # A run that we made holds its case's row. Any other holds what its source left there.
-    is_ours = run.prompt or run.source == EVALUATED
-    data = of.candidates_row or (
-        recording.data if is_ours else named_values(recording.data, of, reader.blob)
-    )
+    data = shown_case(run, recording.data, catalog.eval(run.eval), reader.blob)
     case = [Part(key, as_text(value)) for key, value in data.items()]
     return Exhibit(
         prompt, case, work, {c.id: c.context for c in written_criteria(catalog, run.eval)}
     )
+
+
+def shown_case(run: EvalRun, data: dict[str, Json], of: Eval, read: ReadBlob) -> Mapping[str, Json]:
+    """Return the values of a run's case that a labeller is shown, given its recording's data."""
+    # A run that we made holds its case's row. Any other holds what its source left there.
+    is_ours = run.prompt or run.source == EVALUATED
+    return of.candidates_row or (data if is_ours else named_values(data, of, read))
 
 
 def _part(item: Message | ToolCall) -> Part:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from openeval.core.calibration.draws import Draw
+from openeval.core.codec import loads
 from openeval.core.events.payloads import EvalRun
 from openeval.core.events.slots import RECORDING, Slot, SlotKey
 from openeval.store.labels.book import LabelBook
@@ -40,7 +41,7 @@ class Upsets:
         before, after = (self._by_model(moved, at) for at in (since, self._book.at))
         later = self._book.recorded_since(since)
         made = [each for each in later if each.has_evidence and not each.copy_of]
-        return chosen | {m for m in moved if not self._is_even(before[m], after[m], made)}
+        return chosen | {m for m in moved if not self._is_even(before[m], after[m], made, since)}
 
     def _by_model(self, models: set[str], at: int | None) -> dict[str, dict[SlotKey, Slot]]:
         found: dict[str, dict[SlotKey, Slot]] = {model: {} for model in models}
@@ -49,7 +50,7 @@ class Upsets:
                 found[key.model][key] = slot
         return found
 
-    def _is_even(self, then: _Slots, now: _Slots, made: list[EvalRun]) -> bool:
+    def _is_even(self, then: _Slots, now: _Slots, made: list[EvalRun], since: int) -> bool:
         """Tell whether the evals of then have all fared alike. `made` is the recordings since."""
         slots = [*then.values(), *now.values()]
         runs = self._reader.eval_runs({each.eval_run for each in slots if each.eval_run})
@@ -66,18 +67,40 @@ class Upsets:
         if len(has) < len(had) or (len(gains) > 1 and len({*has.values()}) > 1):
             return False
 
+        distinct: dict[SlotKey, list[EvalRun]] = {}
+
+        def first_alike(run: EvalRun) -> str:
+            """A run that has only come back with other data is no new recording."""
+            known, are_alike = distinct.setdefault(run.slot, []), self._book.look_alikes.are_alike
+            for each in known:
+                if each.id == run.id or are_alike(each, run, since):
+                    return each.id
+            known.append(run)
+            return run.id
+
         def recordings(of: _Slots) -> dict[SlotKey, str]:
             held = ((key, copies[slot.eval_run][-1]) for key, slot in of.items() if slot.eval_run)
-            return {key: run.id for key, run in held if run.has_evidence}
+            return {key: first_alike(run) for key, run in held if run.has_evidence}
 
-        old_ones, new_ones = recordings(then), recordings(now)
-        later = [each for each in made if each.slot in now]
+        old_ones = recordings(then)
+        later = [each for each in made if each.slot in now and first_alike(each) == each.id]
+        new_ones = recordings(now)
+        kept = (key for key, run in old_ones.items() if new_ones.get(key) == run)
+        followed = (key for key in kept if then[key].eval_run != now[key].eval_run)
+        if any(self._had_new_choice(key, then[key], since) for key in followed):
+            return False
         # A slot's first recording replaces nothing, whenever it comes.
         first = {each.slot: each.id for each in reversed(later)} | old_ones
         if all(new_ones.get(key) == run for key, run in first.items() if key in now):
             return True
         # Otherwise all must come from one pass, with no second try of any.
         return {each.id for each in later[-len(new_ones) :]} == {*new_ones.values()}
+
+    def _had_new_choice(self, key: SlotKey, then: Slot, since: int) -> bool:
+        """A chosen judgment follows its recording to a new eval run, though its pin does not."""
+        states, at = self._reader.timeline(self._book.run.id, "slot"), self._book.at
+        later = (s for s in states.history(key.text) if since < s.since <= (at or s.since))
+        return any(_has_new_choice(then, Slot(**loads(each.value))) for each in later)
 
 
 def _selected(slot: Slot | None) -> tuple[str | None] | None:

@@ -2,6 +2,7 @@
 
 import json
 
+from support.labelling import complete
 from support.model_server import says, submits
 
 RUBRIC = "## Criterion: right — Right\n\nPass if it is {{target}}.\n"
@@ -76,3 +77,33 @@ def test_superseded_verdicts_do_not_come_back_with_another_name(bench, server):
     force_zeros(bench, server)
     assert renamed("b", "c") == renamed("c", "d") == [0] * 6
     assert server.take() == (0, 0)
+
+
+def test_labels_follow_a_column_that_the_labeller_was_not_shown(bench, server):
+    def corrected():
+        return bench.results.scores(corrected=True).models[0].corrected
+
+    listed(bench, server)
+    items = complete(bench.results, 10, lambda item: int(item.eval) % 2)
+    assert (before := corrected())
+    for data in ({"topic": "a"}, {"topic": "b", "lang": "en"}):
+        rejudged(bench, **data)
+        assert corrected() == before
+    assert bench.results.calibrate(against="labels").criteria[0].labelled == 10
+    (run,) = (each for each in bench.results.list(selected=True) if each.eval == items[0].eval)
+    bench.results.label(run.id, "right", 1 - int(run.eval) % 2)
+    assert (mended := corrected()) != before
+    rejudged(bench, target="other")
+    assert corrected() is None
+    rejudged(bench)
+    assert corrected() == mended
+
+
+def test_a_column_does_not_mend_an_upset_draw(bench, server):
+    listed(bench, server)
+    first = bench.results.show(bench.results.list(selected=True)[0].id).judgments[0].id
+    force_zeros(bench, server)
+    complete(bench.results, 10, lambda item: int(item.eval) % 2)
+    bench.results.select(first, reason="It was right.")
+    rejudged(bench, topic="a")
+    assert "no random sample" in " ".join(bench.results.scores(corrected=True).notes)
