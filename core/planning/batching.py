@@ -21,6 +21,7 @@ class Batching:
     """How one plan uses batches. `is_on` says whether it starts new work in them.
 
     `obstacle` says why a call cannot be batched, given the spec of the judge that makes it.
+    `look_alike` names the eval run in whose name a batch has a step's request, if it is another.
     """
 
     def __init__(
@@ -28,8 +29,10 @@ class Batching:
         is_on: bool,
         obstacle: Callable[[CallKind, str | None], str | None],
         standing: Callable[[Step], Standing | None],
+        look_alike: Callable[[Step], str | None],
     ) -> None:
         self.is_on, self._obstacle, self._standing = is_on, cache(obstacle), standing
+        self._look_alike, self._sent_as = look_alike, dict[tuple[str | None, str | None], str]()
         self._batchable, self._others = Counter[float | None](), Counter[float | None]()
         self._refused = Counter[tuple[str, str]]()
         self.live_payers: set[str] = set()
@@ -41,12 +44,20 @@ class Batching:
 
     def standing(self, step: Step) -> Standing | None:
         """Say how far batches have already taken a paid step, if they have it."""
-        return standing if (standing := self._standing(step)) and self.can_batch(step) else None
+        standing = self._standing(self.as_sent(step))
+        return standing if standing and self.can_batch(step) else None
+
+    def as_sent(self, step: Step) -> Step:
+        """Return a priced step with the eval run that its requests are to be made of."""
+        old = self._sent_as.get((step.item.eval_run, step.item.judge))
+        return step._replace(item=replace(step.item, eval_run=old)) if old else step
 
     def price(
         self, step: Step, calls: Sequence[tuple[CallKind, float | None]]
     ) -> tuple[Step, list[tuple[CallKind, float | None]]]:
         """Take a step's paid calls at live prices, and return those still to be made, repriced."""
+        if calls and (old := self._look_alike(step)):
+            self._sent_as[step.item.eval_run, step.item.judge] = old
         if calls and (standing := self.standing(step)):
             reason = f"{step.item.reason}; {_REASONS[standing]}"
             step, calls = step._replace(item=replace(step.item, reason=reason)), calls[1:]

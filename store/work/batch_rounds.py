@@ -209,7 +209,7 @@ class BatchRounds:
             return
         self._has_sent = True
         is_forced = step.item.judge and self._plan.purpose == "score"
-        job = place_of(step), version_of(step, self._plan.catalog)
+        job = place_of(step), version_of(self._batching.as_sent(step), self._plan.catalog)
         usd = forecast.usd and forecast.usd / len(missing)
         for noted, request in zip(missing, encoded, strict=True):
             entry = Entry(noted.id, *job, step.selected if is_forced else None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark, plain
@@ -13,6 +13,8 @@ from openeval.core.judging.judge import Judge
 from openeval.core.models.batch_api import batch_obstacle
 from openeval.core.models.types import ModelConfig
 from openeval.core.planning.batching import Batching, Standing
+from openeval.core.planning.history import History
+from openeval.core.planning.matching import Matcher
 from openeval.core.planning.steps import CallKind, Step
 from openeval.core.running.candidate import Candidate
 from openeval.core.running.host import Host
@@ -43,18 +45,36 @@ class BatchUse:
         batches = batches_of(reader, run)
         return cls(is_on, RequestIndex(session.ledger, reader, batches), bool(batches))
 
-    def batching(self, benchmark: Benchmark, catalog: Catalog, reader: Reader) -> Batching:
+    def batching(
+        self, benchmark: Benchmark, matcher: Matcher, history: History, reader: Reader
+    ) -> Batching:
         """Return the rules for one plan."""
+        catalog = matcher.catalog
 
         def standing(step: Step) -> Standing | None:
             standings = self.index.standings
             return standings.get(version_of(step, catalog)) if standings else None
 
+        def look_alike(step: Step) -> str | None:
+            """An imported run may have come back with other data since its request was sent."""
+            item, places = step.item, self.index.places
+            if not (places and item.judge and place_of(step) in places) or standing(step):
+                return None
+            attempts = history.attempts([item.slot]).get(item.slot, ())
+            runs = {run.id: run for run in attempts if run.id not in history.redacted()}
+            if new := runs.get(item.eval_run or ""):
+                of = catalog.eval(new.eval)
+                for old in runs.values():
+                    is_sent = standing(step._replace(item=replace(item, eval_run=old.id)))
+                    if is_sent and matcher.looks_alike(old, new, of, item.judge):
+                        return old.id
+            return None
+
         read, definition = files_first(benchmark, reader.blob), catalog.definition
         setups = {model: read(setup) for model, setup in definition.models.items()}
         judges = (judge for folder in definition.folders.values() for judge in folder.judges)
         specs = {judge.spec: read(judge.spec) for judge in judges if judge.model}
-        return Batching(self.is_on, _obstacles(benchmark, setups, specs), standing)
+        return Batching(self.is_on, _obstacles(benchmark, setups, specs), standing, look_alike)
 
 
 def place_of(step: Step) -> str:

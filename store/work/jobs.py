@@ -143,13 +143,15 @@ class Jobs:
             if (room := room - task.step.size) < 0 and tasks:
                 break
             tasks.append(task)
-        ids, controls = {task.step.item.eval_run or "" for task in tasks}, self._plan.controls
+        batching, controls = self._plan.batching, self._plan.controls
+        steps = [batching.as_sent(task.step) if batching else task.step for task in tasks]
+        ids = {step.item.eval_run or "" for step in steps}
         with self._session.ledger.read() as reader:
             runs = reader.eval_runs(ids) | {each: controls[each] for each in ids & controls.keys()}
             recordings = reader.blobs.many(run.recording or "" for run in runs.values())
         jobs = []
-        for task in tasks:
-            item, ((name, judge),) = task.step.item, task.step.judges.items()
+        for task, step in zip(tasks, steps, strict=True):
+            item, ((name, judge),) = step.item, step.judges.items()
             run, of = runs[item.eval_run or ""], self._plan.catalog.eval(item.eval)
             recording = recordings[run.recording or ""]
             jobs.append((task, self._judge_job(of, name, judge, run, recording)))

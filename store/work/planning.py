@@ -142,9 +142,10 @@ def _plan(
     matcher = Matcher(catalog, read_blob, session.registry, benchmark.root, reader.adopted(run))
     scope = replace(scope, early_stops={} if scope.final_only else benchmark.early_stops)
     rejudged = partial(judged_since, reader, unfinished)
-    planner = Planner(matcher, RunHistory(reader, run), scope, merged.held, rejudged)
+    history = RunHistory(reader, run)
+    planner = Planner(matcher, history, scope, merged.held, rejudged)
     estimator = estimator_for(session, reader, benchmark, merged.definition)
-    batching = use.batching(benchmark, catalog, reader) if use else None
+    batching = use.batching(benchmark, matcher, history, reader) if use else None
     schedule = schedule_of(planner.parts(), catalog, estimator, batching)
     for item in (step.item for step in schedule.samples if not step.item.judge):
         if refusal := benchmark.unrunnable.get(catalog.eval(item.eval).lineage[0]):
