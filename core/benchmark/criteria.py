@@ -9,6 +9,7 @@ from openeval.core.errors import InputError, suggestion
 from openeval.core.events.scores import NOT_APPLICABLE, Score
 
 CRITERION_ID = re.compile(r"[a-z][a-z0-9_]*")
+COMMENT = re.compile(r"<!--.*?-->")
 DASH = "[—–―‒−‐‑－﹣-]"
 _NUMBER = re.compile(
     rf"(\+|{DASH})?\s?((?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)(?:\s*(?:points?|pts))?",

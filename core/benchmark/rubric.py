@@ -7,6 +7,7 @@ from os import PathLike
 
 from openeval.core.benchmark.choices import Choices, choices_in, refuse_listed
 from openeval.core.benchmark.criteria import (
+    COMMENT,
     CRITERION_ID,
     DASH,
     CriterionDefinition,
@@ -25,7 +26,6 @@ _DECLARATION = re.compile(rf"(\S+?)(?:\s+{DASH}+\s*|{DASH}+\s+|[—–―]\s*)(\
 _CATEGORIES = re.compile(r"\s*categor(?:y|ies)\s*[:：](.*)", re.IGNORECASE)
 _SETTING_LINE = r"[\s>*_`+•-]*({})[*_`\s]*[:：=](.*)"
 _LABELLED = re.compile(_SETTING_LINE.format("categor(?:y|ies)|weight|optional"), re.IGNORECASE)
-_COMMENT = re.compile(r"<!--.*?-->")
 _COLON, _SIGN = r"[*_`\s]*[:：=][*_`\s]*", rf"(?:\+|{DASH})?\s?"
 _YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
@@ -88,7 +88,7 @@ def setting_value(line: str, label: str) -> str | None:
 
 
 def _bare_value(text: str) -> str:
-    return _COMMENT.sub("", text).strip("*_` \t\xa0").removesuffix(".").rstrip("*_`")
+    return COMMENT.sub("", text).strip("*_` \t\xa0").removesuffix(".").rstrip("*_`")
 
 
 def parse_rubric(text: str, path: str | PathLike[str] | None = None) -> Rubric:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from openeval.core.benchmark.criteria import DASH, as_criterion_id
+from openeval.core.benchmark.criteria import COMMENT, DASH, as_criterion_id
 from openeval.core.benchmark.tags import MAX_VALUE, TagDefinition, tag_id
 from openeval.core.errors import InputError
 
@@ -24,7 +24,6 @@ _OF_CRITERIA = re.compile(r"[\s>*_`+•-]*(weight|optional)[*_`\s]*[:：=][*_`\s
 _BULLET = re.compile(r"\s*(?:[-*+•–]|\d+[.)])\s+(.*)")
 _MEANING = re.compile(rf"\s+{DASH}+\s.*|—.*|[:：][*_`]*\s.*|\s+\(.*")
 _ITEM = re.compile(r"""(?:"[^"]*"|“[^”]*”|`[^`,]*`|\([^)]*\)|[^,;|，、；])+""")
-_COMMENT = re.compile(r"<!--.*?-->")
 
 
 class TagSections:
@@ -38,7 +37,7 @@ class TagSections:
 
     def read(self, line: str, number: int) -> str | None:
         """Return a tag's heading or values as a fingerprint counts them. Other lines give None."""
-        text = _COMMENT.sub("", line).rstrip()
+        text = COMMENT.sub("", line).rstrip()
         if self._listing and text and self._continues_list(text):
             return line
         if tag := _heading(text):

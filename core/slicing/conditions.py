@@ -66,11 +66,6 @@ def other_spellings(condition: Condition, names: Collection[str]) -> list[str]:
     return sorted(_equal(condition, names) - {condition.value, _name(condition.value), MISSING})
 
 
-def meant_name(condition: Condition, names: Collection[str]) -> str | None:
-    """Return the one name that a condition's value stands for, if there is just one."""
-    return found.pop() if len(found := _equal(condition, names)) == 1 else None
-
-
 def _equal(condition: Condition, names: Collection[str]) -> set[str]:
     """Return the names that the value stands for: its own spelling if any, else its number."""
     value = condition.value

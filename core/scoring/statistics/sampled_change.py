@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from math import fsum, inf, sqrt
 
 from openeval.core.scoring.aggregate import Cell
-
-NORMAL_CRITICAL_VALUE = 1.959963984540054
+from openeval.core.scoring.statistics.intervals import NORMAL_CRITICAL_VALUE
 
 FEWEST_JUDGED, _CHECK_EVERY = 50, 10
 _PADDING = 4
