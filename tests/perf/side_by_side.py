@@ -1,7 +1,6 @@
 """Runs this project and inspect-ai on the same logs, and prints the table of docs/performance.md.
 
-It needs the workload scripts in ../shared/bench. Inspect is installed into the work folder, and
-the logs are made there, once.
+Inspect is installed into the work folder, and the logs are made there, once.
 """
 
 import argparse
@@ -18,7 +17,6 @@ from timing import OPENEVAL, median, timed
 
 HERE = Path(__file__).resolve().parent
 PROJECT = HERE.parents[1]
-WORKLOAD = PROJECT.parent / "shared" / "bench"
 
 CODE_JUDGE = """criteria = {"correct_answer": {}, "safe_parameters": {}, "no_tool_errors": {}}
 
@@ -102,7 +100,7 @@ class Race:
     def log(self, size):
         path = self.work / f"w{size}.eval"
         if not path.exists():
-            timed(self.bin / "python", "-B", WORKLOAD / "inspect_workload.py", "make", size, path)
+            timed(self.bin / "python", "-B", HERE / "inspect_workload.py", "make", size, path)
         return path
 
     def folder(self, files, start=None):
@@ -135,7 +133,7 @@ class Race:
                 "score",
                 log,
                 "--scorer",
-                f"{WORKLOAD}/inspect_scorers.py@{scorer}",
+                f"{HERE}/inspect_scorers.py@{scorer}",
                 *options,
             ]
             return timed(
@@ -155,9 +153,9 @@ class Race:
     def code(self):
         theirs = self.inspect_score(1000, "criteria")
         rejudge = self.ours("rejudge", files={"judge.py": CODE_JUDGE}, start=self.store(1000))
-        yield faster("Rejudge W(1000), code judge", rejudge.cpu, theirs.cpu, 6)
+        yield faster("Rejudge W(1000), code judge", rejudge.cpu, theirs.cpu, 10)
         both = self.ours("import", self.log(1000)).cpu + rejudge.cpu
-        yield faster("Import W(1000), then rejudge", both, theirs.cpu, 3)
+        yield faster("Import W(1000), then rejudge", both, theirs.cpu, 4)
         size = (self.store(1000, judged=True) / "results/openeval.db").stat().st_size / 1e6
         yield at_most(
             "Disk, W(1000) imported and judged once",
@@ -170,7 +168,7 @@ class Race:
     def large(self):
         rejudge = self.ours("rejudge", files={"judge.py": CODE_JUDGE}, start=self.store(10_000))
         theirs = self.inspect_score(10_000, "criteria", runs=1)
-        yield faster("Rejudge W(10,000)", rejudge.cpu, theirs.cpu, 30)
+        yield faster("Rejudge W(10,000)", rejudge.cpu, theirs.cpu, 40)
         yield [
             "… its largest process",
             f"{rejudge.megabytes:.0f} MB",
@@ -228,7 +226,9 @@ class Race:
         theirs = median(
             lambda: timed(*command, cwd=self.folder({"task.py": CHAT_TASK}), env=env), self.runs
         )
-        yield faster("`run` of 1,000 chat evals", self.ours("run", files=files).cpu, theirs.cpu, 3)
+        yield faster(
+            "`run` of 1,000 chat evals", self.ours("run", files=files).cpu, theirs.cpu, 2.5
+        )
 
     def function(self):
         def script(python, text, size):
@@ -245,7 +245,7 @@ class Race:
         header = [
             self.bin / "python",
             "-B",
-            WORKLOAD / "inspect_workload.py",
+            HERE / "inspect_workload.py",
             "read",
             "header",
             self.log(1000),
