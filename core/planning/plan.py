@@ -13,10 +13,10 @@ from openeval.core.chunking import chunked
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, JudgeRun, Purpose
 from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.packed import Packed, pack
 from openeval.core.planning.batching import Batching
 from openeval.core.planning.estimates import Estimate, Estimator
 from openeval.core.planning.intent import Intent
-from openeval.core.planning.packed import Packed, pack
 from openeval.core.planning.steps import Action, CallKind, Part, PlannedAction, Step, WorkItem
 
 _MOST_NAMED = 3

@@ -1,10 +1,10 @@
 """Projected states, each with its whole past, so that any of them can be read at any position."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Connection, Select, case, select
+from sqlalchemy import ColumnElement, Connection, Select, case, select
 
 from openeval.store.db.backend import Backend
 from openeval.store.db.bulk import insert_rows, rows_with
@@ -12,6 +12,7 @@ from openeval.store.db.schema import past_states, states
 
 STORE_WIDE = ""
 """Stands for the benchmark run of a state that belongs to none."""
+_PAGE = 2000
 
 
 StateKind = Literal[
@@ -57,9 +58,13 @@ class Timeline:
 
     def items(self, at: int | None = None, prefix: str = "") -> Iterator[tuple[str, bytes]]:
         """Stream the keys that begin with `prefix`, and their values, in key order."""
+        return self.span(at, prefix, prefix)
+
+    def span(self, at: int | None, first: str, last: str) -> Iterator[tuple[str, bytes]]:
+        """Stream `items` from those that begin with `first` to those that begin with `last`."""
         query = self._values(at).order_by(states.c.key)
-        if prefix:
-            query = query.where(states.c.key >= prefix, states.c.key < prefix + "\U0010ffff")
+        if last:
+            query = query.where(states.c.key >= first, states.c.key < last + "\U0010ffff")
         rows: Iterator[Any] = chain.from_iterable(self._db.execute(query).partitions(5000))
         return rows if at is None else (row for row in rows if row[1] is not None)
 
@@ -70,6 +75,31 @@ class Timeline:
     def changed_after(self, position: int) -> list[str]:
         """List the keys that have changed since a position."""
         return list(self._db.scalars(self._select(states.c.key).where(states.c.since > position)))
+
+    def compared(
+        self, before: int, after: int | None
+    ) -> Iterator[tuple[str, bytes | None, bytes | None]]:
+        """Stream the keys that have changed since the earlier position, with their values at both.
+
+        They are read a page at a time, in key order, so the caller may set those that it has seen.
+        """
+        earlier = before if after is None else min(before, after)
+        query = self._select(states.c.key, self._value(before), self._value(after))
+        page = query = query.where(states.c.since > earlier).order_by(states.c.key).limit(_PAGE)
+        while rows := self._db.execute(page).all():
+            yield from rows
+            page = query.where(states.c.key > rows[-1][0])
+
+    def changes(self, keys: Sequence[str], after: int, last: int) -> dict[str, list[State]]:
+        """Return the states that some keys took after one position up to another, oldest first."""
+        found: dict[str, list[State]] = {}
+        for table in (past_states.c, states.c):
+            query = select(table.key, table.since, table.value).order_by(table.key, table.since)
+            query = query.where(table.run == self._run, table.kind == self._kind)
+            query = query.where(table.since > after, table.since <= last)
+            for key, since, value in rows_with(self._db, query, table.key, keys):
+                found.setdefault(key, []).append(State(since, value))
+        return found
 
     def history(self, key: str) -> list[State]:
         """List a key's states, newest first."""
@@ -97,8 +127,11 @@ class Timeline:
         return select(*columns).where(states.c.run == self._run, states.c.kind == self._kind)
 
     def _values(self, at: int | None) -> Select[*tuple[Any, ...]]:
+        return self._select(states.c.key, self._value(at))
+
+    def _value(self, at: int | None) -> ColumnElement[Any]:
         if at is None:
-            return self._select(states.c.key, states.c.value)
+            return states.c.value
         past = past_states.c
         earlier = (
             select(case((past.since <= at, past.value)))
@@ -108,6 +141,4 @@ class Timeline:
             .limit(1)
             .scalar_subquery()
         )
-        return self._select(
-            states.c.key, case((states.c.since <= at, states.c.value), else_=earlier)
-        )
+        return case((states.c.since <= at, states.c.value), else_=earlier)

@@ -1,0 +1,94 @@
+"""A long, immutable list in little memory."""
+
+import pickle
+import weakref
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from operator import eq
+from tempfile import SpooledTemporaryFile
+from threading import Lock
+from typing import Any, TypeVar
+
+import zstandard
+
+from openeval.core.chunking import chunked
+
+Item = TypeVar("Item")
+
+_IN_MEMORY = 8 << 20
+
+
+def pack(items: Sequence[object]) -> tuple[int, bytes]:
+    """Compress one part of a `Packed`. Only this process ever reads the bytes."""
+    return len(items), zstandard.compress(pickle.dumps(items, pickle.HIGHEST_PROTOCOL), 1)
+
+
+def packed(items: Iterable[Item], size: int = 500) -> Sequence[Item]:
+    """Collect a stream: as a list if it has at most `size` items, else in parts of that many."""
+    parts = chunked(items, size)
+    first, second = next(parts, []), next(parts, None)
+    return first if second is None else Packed(map(pack, chain([first, second], parts)))
+
+
+class Packed(Sequence[Item]):
+    """A sequence that is kept compressed, and unpacked a part at a time. It equals a like list.
+
+    Past a few megabytes, the parts go to a temporary file that has no name.
+    """
+
+    def __init__(self, parts: Iterable[tuple[int, bytes]] = ()) -> None:
+        self._file, self._seeking = SpooledTemporaryFile(_IN_MEMORY), Lock()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._starts, self._offsets = [0], [0]
+        self._last: tuple[int, Sequence[Item]] = -1, ()
+        for count, data in parts:
+            if count:
+                self._starts.append(self._starts[-1] + count)
+                self._offsets.append(self._offsets[-1] + self._file.write(data))
+
+    def __iter__(self) -> Iterator[Item]:
+        return chain.from_iterable(_unpack(data) for _, data in self._parts())
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, index: Any) -> Any:
+        at = range(len(self))[index]
+        return list(map(self._item, at)) if isinstance(at, range) else self._item(at)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, list | Packed):
+            return False
+        return len(self) == len(other) and all(map(eq, self, other))
+
+    def __add__(self, other: Iterable[Item]) -> list[Item]:
+        return [*self, *other]
+
+    def __radd__(self, other: Iterable[Item]) -> list[Item]:
+        return [*other, *self]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Packed, (list(self._parts()),)
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+    def _item(self, at: int) -> Item:
+        part, last = bisect_right(self._starts, at) - 1, self._last
+        if last[0] != part:
+            last = self._last = part, _unpack(self._read(part))
+        return last[1][at - self._starts[part]]
+
+    def _parts(self) -> Iterator[tuple[int, bytes]]:
+        for part in range(len(self._starts) - 1):
+            yield self._starts[part + 1] - self._starts[part], self._read(part)
+
+    def _read(self, part: int) -> bytes:
+        with self._seeking:
+            self._file.seek(self._offsets[part])
+            return self._file.read(self._offsets[part + 1] - self._offsets[part])
+
+
+def _unpack(data: bytes) -> Any:
+    return pickle.loads(zstandard.decompress(data))
