@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
 
-.PHONY: example test test-long lint
+.PHONY: example test test-long lint docs
 
 example: .venv/installed
 	$(BIN)/openeval run --benchmark docs/examples/sql
@@ -19,6 +19,12 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	$(BIN)/python tests/cli/test_reference.py
+	$(BIN)/python tests/test_api.py
+	$(BIN)/python tests/test_settings_reference.py
+	$(BIN)/python tests/test_builtins_reference.py
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

@@ -10,34 +10,23 @@ from itertools import chain
 from pathlib import Path
 
 import openeval
-from openeval import unstable
+from openeval import testing, unstable
+from openeval.store.work.options import Filters, Options
+from support.docstrings import documented
 
 PROJECT = Path(__file__).resolve().parents[1]
 PAGE = PROJECT / "docs" / "api.md"
 INTRODUCTION = """\
 # The Python API
 
-These are the names of `openeval.__all__`, which stay stable from one release to the next. What only
-sandboxes, executors and migrations need is in `openeval.unstable`, which any release may change.
-[Plugins](plugins.md) shows the protocols in use, and describes `openeval.testing`.
+This reference is generated from the code. It lists the names of `openeval.__all__`, which stay stable
+from one release to the next, and then [`openeval.testing`](#openevaltesting). What only sandboxes,
+executors and migrations need is in `openeval.unstable`, which any release may change.
 
-A protocol's member is optional if it has a default, or says what happens without it. The methods of `Results` are the
-[commands](commands.md).
+The methods of `Results` are the [commands](commands.md), and their `**options` or `**filters` are
+[these keywords](#options-of-work). A judge's `ctx` is a [`JudgeContext`](#judgecontext). A member
+of a [plugin's](plugins.md) protocol is optional if it has a default, or says what happens without it.
 """
-
-
-def documented(body):
-    """Each public name that a module or a class defines, with its node and its docstring."""
-    for node, after in zip(body, [*body[1:], None], strict=True):
-        if isinstance(node, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
-            name, text = node.name, ast.get_docstring(node)
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            name = ast.unparse(getattr(node, "target", None) or node.targets[0])
-            text = ast.get_docstring(ast.Module([after], [])) if after else None
-        else:
-            continue
-        if not name.startswith("_") or name == "__call__":
-            yield name, node, text
 
 
 def definitions():
@@ -61,12 +50,18 @@ def signature(node):
     )
 
 
+def parameters(function, skipped=0):
+    """Its parameters with their defaults, and without their types."""
+    found = [*inspect.signature(function).parameters.values()][skipped:]
+    return inspect.Signature([each.replace(annotation=each.empty) for each in found])
+
+
 def own_members(kind):
     """Fields, methods, and the attributes that `__init__` documents."""
     (node,) = ast.parse(inspect.getsource(kind)).body
     for name, part, text in documented(node.body):
         if inspect.isfunction(value := vars(kind).get(name)) and not hasattr(part, "args"):
-            yield name, f"`{name}`: {value.__doc__.splitlines()[0]}"
+            yield name, f"`{name}{parameters(value, 1)}`: {' '.join(value.__doc__.split())}"
         elif name not in ("TYPE", "VERSION", "kind"):
             yield name, f"`{signature(part)}`" + (f": {' '.join(text.split())}" if text else "")
     for start in (each for each in node.body if getattr(each, "name", "") == "__init__"):
@@ -92,11 +87,18 @@ def reference():
             parts += [text, base, members(kind)]
         else:
             parts += [f"`{signature(node)}`" if hasattr(node, "args") else "", text]
+    parts += ["## Options of work", members(Filters), members(Options)]
+    parts += ["## openeval.testing", testing.__doc__]
+    for name in testing.__all__:
+        value = getattr(testing, name)
+        is_error = inspect.isclass(value) and issubclass(value, Exception)
+        parts += [f"### {name}", "" if is_error else f"`{name}{parameters(value)}`"]
+        parts.append(inspect.getdoc(value))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def test_the_page_is_current():
-    assert PAGE.read_text() == reference(), "run: python tests/test_api.py"
+    assert PAGE.read_text() == reference(), "run: make docs"
 
 
 def test_the_stable_api_is_small_and_whole():

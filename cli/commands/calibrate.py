@@ -59,7 +59,18 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 @options.filters
 @options.spending
 def command(call: Invocation, **given: Any) -> int:
-    """Measure judges against labels; change no score."""
+    """Measure judges against labels; change no score.
+
+    A control has a `response`, or in JSONL `messages`, and a label under each criterion's id or
+    under `labels`. It may have an `id`, a `note`, a `prompt`, `gaps`, and either the `case` that it
+    answers or its own `data` (in CSV, `data.KEY`). A control with no response, labelled null,
+    stands for a recording that is unavailable.
+
+    A recording's first judgment is its verdict. One that failed or is unresolved has no verdict, is
+    in no figure, and counts as wrong for --fail-under. Kappa's interval is the Jeffreys
+    posterior's. --json has every mistake, the four counts and `mean_error`. It neither sends nor
+    collects batches.
+    """
     from openeval.cli.output.calibration import finish_calibration
     from openeval.cli.output.progress import interaction
     from openeval.store.commands.calibrate import calibrate

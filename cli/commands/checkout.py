@@ -12,7 +12,11 @@ from openeval.cli.invocation import Invocation, subcommand
 )
 @click.option("--force", is_flag=True, help="Also replace edits that the store does not hold.")
 def command(call: Invocation, **given: Any) -> None:
-    """Write a point's files back from the store."""
+    """Write a point's files back from the store.
+
+    It writes settings, prompts, cases, judges and workspaces, and skips credentials and redacted
+    files. It never writes outside the benchmark: such a file of cases goes to its eval's folder.
+    """
     from openeval.store.commands.checkout import checkout
 
     done = checkout(call.session, **given)

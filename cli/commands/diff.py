@@ -22,6 +22,14 @@ def command(call: Invocation, fail_on_drop: float | None, full: bool, **given: A
     """Show what moved between two points, and why.
 
     A point is a log position, a time, a snapshot or a bundle. The second defaults to now.
+
+    One side is turned into the other a cause at a time, so the parts add up. In JSON the causes
+    are, in that order: `weights`; `composition` (evals, models, repetitions, categories);
+    `applicability` (n/a came or went); `judge_edited` (a judge or a case's data); `rejudged` (the
+    same judge again); `new_recording`; `reselection`; `override`; and `clipping` (a negative mean
+    raised to 0).
+
+    With --where, a model's eval counts on both sides if any of its runs matches on either.
     """
     from openeval.cli.output.diff import diff_lines
     from openeval.cli.terminal import tell

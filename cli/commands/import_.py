@@ -28,7 +28,18 @@ from openeval.cli.invocation import Invocation, subcommand
 @click.option("--new", is_flag=True, help="Import into a new benchmark run.")
 @options.reason
 def command(call: Invocation, paths: tuple[str, ...], **given: Any) -> int:
-    """Add other tools' recordings, from files or folders."""
+    """Add other tools' recordings, from files or folders.
+
+    Files are UTF-8, or UTF-16 with a BOM, and may be packed with gzip. In a folder, hidden files
+    are ignored, and each skipped file that might be a log is named. A bad record gives the exit
+    code 1, and the rest are imported. A file that cannot be read to its end adds nothing.
+
+    Of two recordings for one slot, the later one in its source counts, or else that of the source
+    that began later. Without an order, unnumbered ones are repetitions, equal ones count once, and
+    others leave the slot unresolved. A later source replaces all repetitions of each eval and model
+    that it plans, unless its own start above 1. A session that has grown replaces its earlier
+    recording, unless text was redacted from that.
+    """
     from openeval.cli.output.imports import import_lines, problem_lines
     from openeval.cli.terminal import tell
     from openeval.store.commands.import_recordings import import_recordings

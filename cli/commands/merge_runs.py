@@ -16,6 +16,10 @@ def command(call: Invocation, names: tuple[str, ...], **given: Any) -> int:
     """Fill this run's empty slots from another run or store.
 
     FROM is a benchmark run, a bundle, or a store's path or URL. TO is the same as --run.
+
+    An empty store becomes an exact copy of the other. Otherwise only what is current here is taken,
+    with its overrides, labels and draws, but no signatures. Where the two runs have overridden a
+    score differently, this run's decision stays and the exit code is 1.
     """
     from openeval.cli.output.diff import print_change
     from openeval.cli.terminal import credit, tell

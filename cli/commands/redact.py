@@ -15,7 +15,16 @@ from openeval.cli.invocation import Invocation, subcommand
 )
 @options.reason
 def command(call: Invocation, text_file: str, reason: str | None) -> None:
-    """Erase a leaked text from the store's files."""
+    """Erase a leaked text from the store's files.
+
+    It masks the text in recordings, native records, files, logs, reasons and quotes, also where
+    JSON escapes it, and then rewrites the database. If it is interrupted, run it again. It fails
+    where the text is part of an id or is a measured number. A redacted recording is judged again
+    only with --force.
+
+    On PostgreSQL it also erases the planner's statistics. It fails while a transaction, a
+    replication slot or a standby holds the old rows.
+    """
     from openeval.cli.terminal import count, say, say_json
     from openeval.core.text import read_text
     from openeval.store.commands.redact import redact

@@ -25,7 +25,12 @@ from openeval.cli.invocation import Invocation, force_judging, subcommand
 )
 @click.option("--failed", is_flag=True, help="Also try what has failed three times.")
 def command(call: Invocation, eval_runs: tuple[str, ...], **given: Any) -> int:
-    """Judge recorded runs by the current judges."""
+    """Judge recorded runs by the current judges.
+
+    --within judges evals in the order of --seed. It checks the interval at 50 evals and after each
+    further 10, and stops on its width alone. An unresolved score widens the interval. It asks for
+    consent to the most that it can cost, and takes neither --sample nor --batch.
+    """
     from openeval.store.commands.run import rejudge
     from openeval.store.work.preview import PreviewInterrupted
 

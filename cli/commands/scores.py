@@ -14,7 +14,17 @@ from openeval.cli.invocation import Invocation, gate, subcommand
 @options.as_of
 @options.fail_under
 def command(call: Invocation, by: str | None, fail_under: float | None, **given: Any) -> int:
-    """Print the scorecard, now or at any earlier point."""
+    """Print the scorecard, now or at any earlier point.
+
+    Every --where must hold. Quote < and > in a shell. 10, 10.0 and "10" are one value, and other
+    texts are exact. A list has each of its items. (missing) matches an absent or empty value, and
+    (unresolved) one that is still due. Runs that cannot be compared are left out, and counted in a
+    note. No gate passes while such a run may yet match, or while a value is ambiguous or matches
+    nothing.
+
+    With --json, `selections` has what the notes say of each model: its `states`, `served_by`,
+    `without_scores`, `shared_criteria`, `shared_tags` and imported `metrics`.
+    """
     from openeval.cli.output.scorecard import print_scorecard
     from openeval.cli.terminal import say_json
     from openeval.store.queries.sliced_scores import scores

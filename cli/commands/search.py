@@ -29,7 +29,12 @@ def command(
     limit: int | None,
     as_of: str | None,
 ) -> None:
-    """Find passages in messages, tool calls and judges' reasons."""
+    """Find passages in messages, tool calls and judges' reasons.
+
+    Letter case is ignored. A tool call is searched by its name, input, error and output. Ids, case
+    data and workspace files are not searched. --regex takes Python's syntax, and stops if one
+    recording takes over a second. The exit code is 0 whether or not anything matches.
+    """
     from contextlib import closing
 
     from openeval.cli.output.search import print_json, print_matches

@@ -9,7 +9,12 @@ from openeval.cli.invocation import Invocation, subcommand
 @click.option("--sign", metavar="KEY", help="Sign it, or the one of that name, with this SSH key.")
 @options.reason
 def command(call: Invocation, name: str | None, sign: str | None, reason: str | None) -> None:
-    """Name this point. Without a name, list the snapshots."""
+    """Name this point. Without a name, list the snapshots.
+
+    For a key in ssh-agent, give --sign its .pub file. A second person signs with the same name and
+    their own key. The signed text names the store, run, position and head, and has each model's
+    score, any corrected score, and each fault that fails a gate. Copies go to results/signatures/.
+    """
     from openeval.cli.output.signatures import signed_lines
     from openeval.cli.terminal import table
     from openeval.store.commands.snapshot import SignedSnapshot, snapshot, snapshots

@@ -9,7 +9,13 @@ from openeval.cli.invocation import Invocation, subcommand
     "--signers", metavar="FILE", help="Also require signatures, by keys of this allowed_signers."
 )
 def command(call: Invocation, head: str | None, signers: str | None) -> int:
-    """Check the chain, blobs, citations and projections."""
+    """Check the chain, blobs, citations and projections.
+
+    With --signers, the exit code is 1 if the store has no signature, or if one is by a key that
+    FILE does not allow in the namespace `openeval`, does not fit its text, names another history,
+    or gives figures that the ledger does not. It also says where today's scores differ from the
+    signed ones.
+    """
     from openeval.cli.terminal import count, say, say_json
     from openeval.store.queries.verify import verify
 

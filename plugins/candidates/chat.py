@@ -5,6 +5,8 @@ from openeval.unstable import tool_loop
 
 
 class Chat(Candidate):
+    """Asks the model for one answer to each message. It has no tools and no workspace."""
+
     name = "chat"
     is_default = True
     uses_workspace = uses_options = False

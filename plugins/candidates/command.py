@@ -48,15 +48,49 @@ _ANSWER_BYTES, _ERROR_BYTES = 8 << 20, 64 << 10
 
 
 class CommandTable(Table):
+    """`[commands.NAME]`: the program that runs as the model `command/NAME`."""
+
     argv: Argv
+    """The program and its arguments, where `{benchmark}` stands for the benchmark's folder. It
+    starts in the workspace, and brings its installation, such as its virtual environment.
+    """
     sources: list[str] | None = None
+    """Globs of more files that belong to the agent. Scripts that `argv` names always do, with the
+    Python that they import from beside them or from an editable install. Cases, judges, results and
+    settings never do, and a hidden file does only if it is spelled out.
+    """
     env: list[Variable] | None = None
+    """Variables to pass in, which must be set. A changed value reruns the agent, unless it is a
+    secret.
+    """
     provider: str | None = None
+    """The provider of the models that it asks for. Its address or `revision` is in the fingerprint.
+    """
     sandbox: str | None = None
+    """Overrides `[candidate] sandbox`."""
     stdin: Literal["prompt", "messages"] | None = None
+    """"messages" gives it a JSON list of chat messages in place of the prompt, as a conversation
+    needs. It is then started once for each turn, in the same workspace.
+    """
 
 
 class Command(SandboxedAgent):
+    """Runs the program of `[commands.NAME]` in a sandbox, with the prompt on stdin.
+
+    Its stdout is the answer. `OPENAI_BASE_URL` and `ANTHROPIC_BASE_URL` lead to the host's meter,
+    which serves Chat Completions, Responses, Embeddings and Messages, streamed or not. Requests are
+    passed on as they were written, and each conversation is a session: `model`, `model-2` and so
+    on. Without `provider`, a model's name goes to the first of these:
+
+    - the provider that it starts with, as in `local/small`, if `[providers]` has it;
+    - the provider that the benchmark lists it under;
+    - OpenAI or Anthropic, if it is set up, or if its key is set and the model is on its price list;
+    - the benchmark's only server with a `base_url`, or else OpenAI or Anthropic.
+
+    The exit code and stderr tell whether it lacked a program, a library or a file of the host. Such
+    a run has `failed`, and is unresolved.
+    """
+
     name = "command"
     uses_model = False
     serves_models = calls_models = True

@@ -53,6 +53,16 @@ _PATIENCE_S, _LOG_BYTES, _EXPORT_BYTES, _MOST_SESSIONS = 120, 8000, 256 << 20, 1
 
 
 class OpenCode(SandboxedAgent):
+    """Runs OpenCode 1.x or 2.x in a sandbox, and keeps its export of the session as the native
+    record.
+
+    `opencode` and `rg` are found on the `PATH`, or in the image. It can use only the model under
+    test. Of `candidate.providers` it gets that model's entry, whose `baseURL`, `apiKey`, `headers`
+    and `cost` are applied on the host. Of a model's `settings`, `thinking`, `extra_body`,
+    `max_tokens` and the sampling ones apply, and any other is refused. A provider that needs
+    OpenCode's own sign-in cannot be metered.
+    """
+
     name = "opencode"
     takes = ("turns",)
     has_checkpoints = True

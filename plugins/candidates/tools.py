@@ -54,6 +54,8 @@ WRITE = _spec("write", "Create or replace a text file.", ["path", "content"], {}
 
 
 class Tools(SandboxedAgent):
+    """Gives the model the tools `shell`, `read` and `write`, in a sandbox."""
+
     name = "tools"
     takes = ("system", "history", "turns")
     has_checkpoints = True

@@ -6,6 +6,11 @@ from openeval import Exporter, ExportSource, InputError
 
 
 class Bundle(Exporter):
+    """Writes the whole store, recordings included, as one file that `--store` opens.
+
+    It is consistent even during a run, and refuses `--where` and `--category`.
+    """
+
     name = "bundle"
     binary = True
 

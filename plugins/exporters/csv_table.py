@@ -12,6 +12,17 @@ _NEGATIVE = re.compile(r"-\d+(\.\d+)?", re.ASCII)
 
 
 class CsvTable(Exporter):
+    """Writes a row for each criterion score that counts, with its reason, `data.*` and `tag.*`.
+
+    - An unresolved `score` is empty, with `lower` 0 and `upper` 1, or the reverse for a penalty.
+      Sum those times `share`, by model, to get a model's bounds.
+    - An n/a has the `score` `n/a`, and `applies` is 0. `weight` and `criterion_name` describe the
+      criterion.
+    - A row with no criterion stands for a judge that declares none and has not answered.
+    - A cell that a spreadsheet would take for a formula gets a leading `'`. A cell is cut at 32,000
+      characters.
+    """
+
     name = "csv"
 
     def export(self, source: ExportSource, path: Path) -> None:

@@ -14,6 +14,13 @@ _MOST_MODELS_ON_A_NARROW_PAGE = 7
 
 
 class HtmlReport(Exporter):
+    """Writes one page with the charts and up to 2,000 evals. It has no script and loads nothing.
+
+    It holds recordings, and the reasons that may quote them, only with the option `recordings`.
+    With `--since` it quotes edits to prompts, rubrics, settings and code. An edited file of cases
+    is only named, unless the page has its recordings.
+    """
+
     name = "html"
     options = ("recordings",)
 

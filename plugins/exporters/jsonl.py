@@ -7,6 +7,12 @@ from openeval.unstable import strict_json
 
 
 class JsonLines(Exporter):
+    """Writes a line for every eval run, selected or not, as `show --json` prints it.
+
+    `as_of` has the position and the head. It holds the cases' data, and is the one report that
+    keeps control characters as they are.
+    """
+
     name = "jsonl"
 
     def export(self, source: ExportSource, path: Path) -> None:

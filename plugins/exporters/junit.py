@@ -21,6 +21,13 @@ _COUNTED_AS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
 
 class JUnit(Exporter):
+    """Writes a test suite for each model, and a test case for each criterion score, with its
+    reason.
+
+    Less than full credit, or a penalty that was met, is a failure. An unresolved score is an error.
+    An n/a is skipped, as is a criterion of weight 0.
+    """
+
     name = "junit"
 
     def export(self, source: ExportSource, path: Path) -> None:

@@ -14,6 +14,12 @@ _MARKUP = re.compile(r"[\\`*\[\]<>&~|#$]|@(?!\d+$)|\B@|\b_|_\b|://|www\.|:\w+:",
 
 
 class Markdown(Exporter):
+    """Writes totals, categories, cost and whether the lead is real, sized for a pull request.
+
+    With `--since` it adds what moved, with the reasons of flipped verdicts. Text that could be
+    markup or a mention is written as code.
+    """
+
     name = "markdown"
 
     def export(self, source: ExportSource, path: Path) -> None:

@@ -8,6 +8,12 @@ from openeval.unstable import CHARTS, to_png
 
 
 class Svg(Exporter):
+    """Draws one chart: `scorecard`, `totals`, `radar` or `heatmap`, in the theme `light` or `dark`.
+
+    The rows are the categories, or the groups if no criterion has a category. `totals` takes no
+    `--by`. With fewer than three rows, `radar` draws the heatmap and says so.
+    """
+
     name = "svg"
     options = ("chart", "theme")
 
@@ -16,6 +22,12 @@ class Svg(Exporter):
 
 
 class Png(Exporter):
+    """Draws the charts of `svg` as PNG, in the DejaVu Sans that ships with the package.
+
+    Scripts that this font lacks, such as Chinese, need a font on the system, such as Debian's
+    `fonts-noto-cjk`.
+    """
+
     name = "png"
     options = Svg.options
     binary = True

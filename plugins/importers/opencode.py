@@ -17,6 +17,13 @@ _SIGNS = (
 
 
 class OpenCodeImporter(Importer):
+    """Reads a session that OpenCode 1.x or 2.x has exported as one recording.
+
+    - The eval is `opencode/<session id>`, and the model is the first reply's.
+    - A command that exits non-zero is a call that `succeeded`, with the exit code in its `error`.
+    - A session that ends in a provider's error has `failed`.
+    """
+
     name = "opencode"
     suffixes = (".json",)
 

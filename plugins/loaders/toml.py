@@ -11,6 +11,8 @@ from openeval import InputError, Json, Loader, read_text
 
 
 class TomlLoader(Loader):
+    """Reads `benchmark.toml` and `eval.toml`."""
+
     name = "toml"
     is_code = False
 

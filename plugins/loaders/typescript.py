@@ -15,6 +15,17 @@ DEADLINE_S = 30
 
 
 class TypeScriptLoader(Loader):
+    """Runs `benchmark.ts` and `eval.ts`, each of which has 30 seconds to export its settings.
+
+    - The keys are those of the TOML files, but `timeoutMs` and `minIntervalMs` are in milliseconds,
+      and these are in camelCase: `maxCostUSD`, `maxOutputMiB`, `memoryMiB`, `workspaceMiB`,
+      `inputMiB`, `earlyStop`, `maxChecks`, `onlyModels`, `importedScores` and `inlineChars`.
+    - An unknown key is an error, even where OpenEval ignores it. An `openeval-runtime:` image
+      stands for the default image. `earlyStop` cannot be used with a `judge.ts`.
+    - A TOML file beside one adds to it, and a key that is set in both is an error. `import`,
+      `export` and `migrate` run no TypeScript, so they read their tables from TOML alone.
+    """
+
     name = "ts"
     is_foreign = True
     default_agent = "opencode"

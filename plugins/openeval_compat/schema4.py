@@ -9,6 +9,12 @@ _HEADING = re.compile(r"(^\ufeff?|[\r\n])## Metric:(?=[ \t]*[a-z][a-z0-9_]*[ \t]
 
 
 class Schema4(Migration):
+    """Converts OpenEval's schema 4 to 5, in which what was called a metric is a criterion.
+
+    A schema 4 run scores only the criteria that its rubrics declare. Its metrics, which it never
+    stored, are measured from the evidence.
+    """
+
     name = "openeval-4"
     source = 4
     target = 5

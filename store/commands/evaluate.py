@@ -62,6 +62,10 @@ def evaluate(
     `name` keeps the results of one set of cases apart from those of another. `criteria` is as in
     `judge.py`, and weighs what `judges` score, for every model under that `name`. Left out, it
     keeps the earlier weights.
+
+    `model` defaults to `function/` and the function's name, and `judge_model` to the folder's.
+    Async functions run eight at a time and plain ones singly, unless `concurrency` says otherwise.
+    `max_cost` bounds the judging only, since what the function spends is not seen.
     """
     if type(repetitions) is not int or repetitions < 1 or (concurrency or 1) < 1:
         raise InputError("`repetitions` and `concurrency` are whole numbers from 1.")

@@ -18,8 +18,9 @@ def check_migration(
     records: Iterable[tuple[str, Json]] = (),
     store: str | PathLike[str] | None = None,
 ) -> None:
-    """It must lead into the ledger, convert repeatably to JSON, and pass on what it does not know.
+    """Try a migration step, and raise `ContractError` at its first fault.
 
+    It must lead into the ledger, convert repeatably to JSON, and pass on what it does not know.
     `records` are samples, each with its kind. `store` is a run folder of the step's schema, which
     must migrate once, verify, and stay as it was.
     """

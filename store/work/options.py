@@ -43,7 +43,9 @@ class Options(Filters, total=False):
     """The filters, and the keywords that say how the work is done."""
 
     max_cost: float | None
+    """The ceiling, in USD."""
     yes: bool
+    """Agrees to expensive work."""
     confirm: Callable[[Estimate], bool] | None
     """Asked before expensive work. Without it, such work raises `ConfirmationNeeded`."""
     on_progress: Callable[[Progress], None] | None

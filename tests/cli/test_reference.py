@@ -1,5 +1,6 @@
 """docs/commands.md is made from the commands themselves. Run this file to write it again."""
 
+import inspect
 import subprocess
 from pathlib import Path
 
@@ -13,9 +14,9 @@ SHARED = {"benchmark", "store", "run", "as_json"}
 INTRODUCTION = """\
 # Commands
 
-Each command is also a method of `openeval.open(...)`, but for `init` and `view`. Data goes to stdout
-and progress to stderr. A `POINT` is a log position, a time or a snapshot's name.
-[Plugins](plugins.md#commands) may add commands.
+This reference is generated from the commands' own help. Each command but `init` and `view` is also
+a [method in Python](api.md#results). Data goes to stdout and progress to stderr. A `POINT` is a log
+position, a time or a snapshot's name. [Plugins](plugins.md) may add commands.
 
 | Every command takes | |
 |---|---|
@@ -54,7 +55,9 @@ def reference():
         lines += [
             f"## {command.name}",
             "",
-            f"`openeval {usage}`. {' '.join(command.help.split())}",
+            f"`openeval {usage}`",
+            "",
+            inspect.cleandoc(command.help).replace("<", "&lt;"),
             "",
         ]
         records = [
@@ -76,7 +79,7 @@ def reference():
 
 
 def test_the_reference_is_current():
-    assert PAGE.read_text() == reference()
+    assert PAGE.read_text() == reference(), "run: make docs"
 
 
 def test_each_command_has_the_shared_options_and_a_method():

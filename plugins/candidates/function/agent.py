@@ -47,13 +47,40 @@ _LARGEST_READ = 64 << 20
 
 
 class FunctionTable(Table):
+    """`[functions.NAME]`: the Python function that runs as the model `function/NAME`."""
+
     target: Annotated[str, Field(pattern=rf"^{_NAME}:{_NAME}$")]
+    """The function, as `module:name`. The module lies beside the settings or in `src/`, or is
+    installed.
+    """
     sources: list[str] | None = None
+    """Globs of files that only another program or a compiled library reads. A change reruns the
+    function.
+    """
     provider: str | None = None
+    """The provider to which the meter sends the function's requests."""
     metered: bool | None = None
+    """False leaves `OPENAI_BASE_URL` and `ANTHROPIC_BASE_URL` alone, for a function that needs more
+    than inference. Its cost is then unknown.
+    """
 
 
 class Function(Candidate):
+    """Calls the Python function of `[functions.NAME]`, in a process of its own and with no sandbox.
+
+    It works in the benchmark's folder with your environment, and what it prints goes to stderr. A
+    run is recorded again when one of these changes:
+
+    - your modules that the function imports, comments aside;
+    - a file or an SQLite database that it read and did not write, a folder that it listed, a file
+      that it looked for in vain, or a column of `data` that it read;
+    - a variable that its code names, unless that is a secret;
+    - a file that matches `sources`.
+
+    A run's cost is unknown if it made no metered request, or if its process has opened another
+    connection or started a program. After the latter, `--max-cost` starts no more of its runs.
+    """
+
     name = "function"
     uses_model = uses_workspace = uses_options = False
     serves_models = calls_models = reads_data = True

@@ -27,7 +27,15 @@ _OPENING_KEYS = ("source", "message", "model_name", "timestamp")
 
 
 class AtifImporter(Importer):
-    """The importer of one trajectory."""
+    """Reads an ATIF trajectory, with its continuations and subagents, as one recording.
+
+    - The eval is `atif/<hash of the request>`, so trajectories with the same request are
+      repetitions. One without a request is named by its file.
+    - The model is the first reply's, or else `unknown/<agent>`. Tokens are the sum over the steps,
+      and copied context counts once.
+    - A result that names no call goes to every unanswered call of its step, or is a `tool` message.
+    - A trajectory may have 1,000 files, all within the folder of the first.
+    """
 
     name = "atif"
     suffixes = (".json",)

@@ -19,7 +19,23 @@ _OPENING_MESSAGE = re.compile(rb'\A[^[]*"messages"\s*:\s*\[\s*\{\s*"(role|conten
 
 
 class ChatImporter(Importer):
-    """Reads a conversation from each record."""
+    """Reads a conversation from each line of JSONL, each item of a JSON array, or a whole file.
+
+    - Messages may have the shapes of OpenAI's Chat Completions and Responses, Anthropic, Gemini,
+      Bedrock, LangChain or ShareGPT. A `system` prompt and a reply beside them join the
+      conversation.
+    - For a line with `messages`, the eval is `task_id`, or else `<file>/<n>`. The model is `model`,
+      or else `unknown/<file>`. The repetition is `trial` + 1, or else the line's turn. The criteria
+      are `reward`, or each of its keys.
+    - Any other conversation is named and scored like a row of a `table`, under `chat/`.
+    - `ctx.data` has the other keys, less rewards, scores and verdicts such as `passed`. Tokens are
+      the row's, or else the sum over its replies.
+    - A line with an `error` and no final answer has `failed`, whatever its reward, and needs no
+      `messages`. One that met its token limit is `truncated`, and one that a filter stopped is
+      `blocked`.
+    - Lines that extend one another are likely snapshots, and share a slot within one eval.
+    - JSONL whose lines have the task field, but neither `messages` nor an `error`, is a fault.
+    """
 
     name = "openai-chat"
     suffixes = (".json", ".jsonl", ".ndjson", ".gz")

@@ -20,6 +20,14 @@ _WHAT = "a line of a Claude Code session"
 
 
 class ClaudeCodeImporter(Importer):
+    """Reads a session file of Claude Code as one recording.
+
+    - The eval is `claude-code/<session id>`, and the model is the first reply's. A subagent's file
+      is an eval of its own, `claude-code/<session id>/agent-<id>`.
+    - Notices, shell input and compaction summaries are `system` messages. A message that was queued
+      during a turn is the user's.
+    """
+
     name = "claude-code"
     suffixes = (".jsonl",)
 

@@ -17,7 +17,14 @@ _WHAT = "a line of a Codex session"
 
 
 class CodexImporter(Importer):
-    """Reads a recording from each session."""
+    """Reads a session file of Codex, or the output of `codex exec --json`, as one recording.
+
+    - The eval is `codex/<session id>`. The model is the first reply's, or else `unknown/codex`.
+    - What the harness sends in the user's name is a `system` message.
+    - A session that ends without a final answer has `failed`, also when the user aborted it.
+    - A fork's file counts only its own tokens. The output of `exec` has no prompt or model, and its
+      tokens include earlier runs of the thread, so prefer the session file.
+    """
 
     name = "codex"
     suffixes = (".jsonl",)

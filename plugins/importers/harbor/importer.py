@@ -25,7 +25,18 @@ _JOB_KEYS = {"n_total_trials", "n_concurrent_trials", "job_name"}
 
 
 class HarborImporter(Importer):
-    """The importer of a Harbor job, or of one trial."""
+    """Reads a recording from each trial of a Harbor job. Name a trial, a job or a folder of jobs.
+
+    - The eval is `<dataset>/<task>`, repetitions go by start time, and each reward is a criterion.
+    - The model is the agent's model, or else the agent. `oracle` and `nop` are candidates of their
+      own. Two agents with one model in a job are `<model>#<agent>`; across jobs, tell them apart
+      with `--model`.
+    - A reward counts where Harbor holds it valid, also after the agent's timeout, crash, overflow
+      or refusal. A trial whose provider or sandbox failed has `failed`. If only the verifier of a
+      one-step trial failed, its reward is unresolved and your judges still grade it.
+    - A trial without a trajectory keeps its reward, and is not judged. A trajectory under
+      `artifacts/` is the agent's if there is no other, and else a further session.
+    """
 
     name = "harbor"
     suffixes = (".json",)

@@ -41,7 +41,20 @@ _SIGNS = (
 
 
 class InspectImporter(Importer):
-    """The importer of one log."""
+    """Reads a recording from each sample of an Inspect AI log, `.eval` or `.json`.
+
+    - The eval is `<task>/<sample id>`, and the repetition is the epoch.
+    - Each scorer is a criterion, as is each key of a dict score. `C`, `P`, `I` and `N` are 1, 0.5,
+      0 and 0.
+    - The response is the output that Inspect scored, and the prompt is the input's last user
+      message. `ctx.data` has `target`, `choices` and the metadata. Graders' tokens are left out.
+    - A sample that met a limit keeps its scores. An excluded sample is overridden to unresolved.
+    - A log that is still being written can be imported now, and again later.
+    - Logs whose task had other arguments, and whose samples differ in prompt or target, are no
+      reruns. The slots that they share are unresolved until each log has its own `--task`.
+    - A log may plan 1,000,000 samples. An archive that unpacks to more than 128 MiB may grow to 200
+      times its size.
+    """
 
     name = "inspect"
     suffixes = (".eval", ".json")

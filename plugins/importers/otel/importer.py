@@ -38,7 +38,20 @@ _STRAY_LOGS = "Log records left out, since no span in the file is theirs"
 
 
 class OtelImporter(Importer):
-    """Reads a recording from each trace that has a model or an agent."""
+    """Reads a recording from each OpenTelemetry trace that has a model or an agent.
+
+    - A file is OTLP JSON or JSONL, or comes from Jaeger, Tempo or a console exporter. Spans follow
+      the GenAI conventions, old or new, or OpenInference. Keep each trace in one file, with any log
+      records that hold its messages. A large file needs temporary disk space of about its own size.
+    - The eval is `otel/<trace id>`, the model is the first reply's, and each evaluation is a
+      criterion.
+    - The prompt is the first request's last user message. The response is the last reply, unless
+      the agent's span names an earlier one or answers through a tool.
+    - Repeated history and tokens count once. Requests within a tool are a subagent's, and those
+      within an evaluator are left out.
+    - A trace has `failed` if its last reply was not captured, or if its last request or its root
+      ended in an error.
+    """
 
     name = "otel"
     suffixes = (".json", ".jsonl", ".ndjson")

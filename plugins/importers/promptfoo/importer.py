@@ -35,7 +35,17 @@ _ROW = "a promptfoo result"
 
 
 class PromptfooImporter(Importer):
-    """The importer of one file of results."""
+    """Reads a recording from each row of promptfoo's JSON results, of version 2 or 3.
+
+    - The eval is `<description>/<test>`, or `promptfoo/<test>`. A test is named by its description,
+      or else by its variables, which are also `ctx.data`.
+    - The model is the provider's id. A labelled provider is `<id>#<label>`, and a file with several
+      prompts gives `<provider>#<prompt>`.
+    - The criteria are `success`, `score` and each named metric. The first two overlap, and
+      `imported_scores = ["success"]` gives the pass rate.
+    - A test without assertions is unscored. One whose assertion crashed or gave no verdict is
+      unresolved.
+    """
 
     name = "promptfoo"
     suffixes = (".json",)

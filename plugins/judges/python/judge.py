@@ -16,6 +16,40 @@ from openeval.unstable import FrozenSource, decode_text, is_user_file
 
 
 class PythonJudge(FileJudge):
+    """Calls the file's `judge(ctx)`, plain or async, in a worker process and a copy of the
+    benchmark.
+
+    It returns `{"scores": …, "tags": …}`, and other keys are kept ungraded. A score is a boolean, a
+    number from 0 to 1, None, `"n/a"` for an optional criterion, or an object with `value`,
+    `reason`, `evidence`, `measurements` and `sources`. A tag is a text of up to 200 characters, a
+    number or a boolean, or such an object. The module may set `criteria`, as a literal, and
+    `uses_model`.
+
+    `evidence` lists citations, each with a `kind`. A `quote` must occur exactly in what is cited,
+    at or after any `offset`.
+
+    - `response`, `prompt` and `recording` cite the last answer, the task and the whole run.
+    - `message`, `tool` and `event` take the `id` that `openeval show` prints.
+    - `data`, `metric` and `verification` take an `id`, such as `target`, `tools.error_rate` or a
+      receipt's.
+    - `artifact` takes a `path` and a `revision`.
+
+    A change to any of these rejudges, comments, docstrings, labels, weights and categories aside:
+
+    - the modules that it imports from the benchmark, and your own from elsewhere, which are stored
+      whole;
+    - the files and folders that its code names, and `[judge] inputs`, which are stored whole unless
+      they are credentials or git-ignored;
+    - any other file that it opens, folder that it lists, or path in the benchmark that it tests
+      for;
+    - the versions of the installed packages that it or those modules import;
+    - a variable that it names, unless that is a secret or the machine's own, such as `PATH`.
+
+    Another program that it starts sees the stored files, and those that its command names. List any
+    others under `[judge] inputs`. Module-level state lasts between judgments, until one changes a
+    file other than by appending to a log.
+    """
+
     name = "judge.py"
     version = "1"
 

@@ -11,6 +11,42 @@ if TYPE_CHECKING:
 
 
 class TypeScriptJudge(FileJudge):
+    """Calls the file's default export with a context, on Bun or Deno, in a copy of the benchmark.
+
+    It returns what `judge.py` does, as plain JSON: `undefined`, `NaN` or a `Date` fails the
+    judgment. An exported `criteria` is read without running the file, so it may use types and
+    literal constants, but no call or import. Each judgment gets your modules evaluated anew, while
+    packages and `globalThis` keep their state. It must not read standard input.
+
+    The context has these members. A `revision` is `"final"` or `"initial"`.
+
+    - `prompt`, `response.text`, `data` and `criteria` are as in Python. So is `metrics`, in
+      camelCase, such as `tools.errorRate`.
+    - `run` has `id`, `state`, `startedAt`, `elapsedMs` and `input.{evalId, model, repetition}`. A
+      migrated run gives OpenEval's whole record.
+    - `recording.tools({name, sessionID})` lists tool calls, and `recording.events({type,
+      sessionID})` the source's own events, as `{sequence, time, event}`.
+    - `await recording.messages(sessionID)` lists `{sessionID, message}`. A message's `type` is
+      `user`, with `text`, or `assistant`, with `content`: parts of type `reasoning`, `text` and
+      `tool`.
+    - `await recording.sessions()` lists the sessions, and `await recording.export(sessionID)` gives
+      one as `{info, messages}`. A root without a name is `root`, and a subagent's has a `parentID`.
+    - `recording.sessionID`, `.coverage`, `.evidence` and `.gaps` say what was captured.
+    - `workspace.files(revision)` lists `path`, `bytes`, and `sha256` or `symlink`.
+      `workspace.text(path, revision)`, `.read`, `.diff(path)` and `.materialize(revision)` need
+      `await`.
+    - `await verification.run({commands, revision, cwd, files, artifacts, timeoutMs})` gives a
+      receipt, whose `stdout` and `stderr` are paths. `await verification.text(receipt, path)` and
+      `.read` give those or an artifact.
+    - `await native.database()` is a read-only copy of a migrated run's OpenCode database:
+      `bun:sqlite` on Bun, and `node:sqlite` with `query` added on Deno. `native.sdk()` and
+      `native.schema()` throw.
+
+    A change to a file that it imports or reads rejudges, as does upgrading a package that it
+    imports from `node_modules`. Comments, spacing, labels, categories and files of types do not.
+    The `paths` of a `tsconfig.json` do not apply.
+    """
+
     name = "judge.ts"
     version = "1"
 

@@ -36,6 +36,18 @@ from openeval.unstable import (
 
 
 class OpenEval5Exporter(Exporter):
+    """Writes migrated history as a run folder of OpenEval's schema 5.
+
+    - Structure and headings are renamed, and no quotation or prose changes. Identity hashes are
+      copied, and the hashes of evidence and snapshots hold. A merge's backups stay in their old
+      schema.
+    - It names each score that schema 5's rules change, and says how many slots OpenEval will want
+      to rejudge.
+    - It keeps any `select` among migrated records, under the source's last definition. It refuses
+      runs made here, overrides, weights, n/a and redacted text. `--as-of` a point before those
+      still works.
+    """
+
     name = "openeval5"
     binary = True
 
