@@ -8,7 +8,7 @@ from itertools import chain
 from operator import eq
 from tempfile import SpooledTemporaryFile
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import zstandard
 
@@ -16,7 +16,7 @@ from openeval.core.chunking import chunked
 
 Item = TypeVar("Item")
 
-_IN_MEMORY = 8 << 20
+_IN_MEMORY, _PART = 8 << 20, 500
 
 
 def pack(items: Sequence[object]) -> tuple[int, bytes]:
@@ -24,11 +24,33 @@ def pack(items: Sequence[object]) -> tuple[int, bytes]:
     return len(items), zstandard.compress(pickle.dumps(items, pickle.HIGHEST_PROTOCOL), 1)
 
 
-def packed(items: Iterable[Item], size: int = 500) -> Sequence[Item]:
+def packed(items: Iterable[Item], size: int = _PART) -> Sequence[Item]:
     """Collect a stream: as a list if it has at most `size` items, else in parts of that many."""
-    parts = chunked(items, size)
-    first, second = next(parts, []), next(parts, None)
-    return first if second is None else Packed(map(pack, chain([first, second], parts)))
+    packer = Packer[Item](size)
+    packer.extend(items)
+    return packer.done()
+
+
+class Packer(Generic[Item]):
+    """Collects items for `packed`, where they do not come as one stream."""
+
+    def __init__(self, size: int = _PART) -> None:
+        self._size, self._waiting, self._packed = size, list[Item](), Packed[Item]()
+
+    def extend(self, items: Iterable[Item]) -> None:
+        """Add some items."""
+        for some in chunked(items, self._size):
+            self._waiting += some
+            if len(self._waiting) > self._size:
+                self._packed._add(*pack(self._waiting[: self._size]))
+                del self._waiting[: self._size]
+
+    def done(self) -> Sequence[Item]:
+        """Return all that was added. Nothing may be added afterwards."""
+        if not self._packed:
+            return self._waiting
+        self._packed._add(*pack(self._waiting))
+        return self._packed
 
 
 class Packed(Sequence[Item]):
@@ -43,9 +65,12 @@ class Packed(Sequence[Item]):
         self._starts, self._offsets = [0], [0]
         self._last: tuple[int, Sequence[Item]] = -1, ()
         for count, data in parts:
-            if count:
-                self._starts.append(self._starts[-1] + count)
-                self._offsets.append(self._offsets[-1] + self._file.write(data))
+            self._add(count, data)
+
+    def _add(self, count: int, data: bytes) -> None:
+        if count:
+            self._starts.append(self._starts[-1] + count)
+            self._offsets.append(self._offsets[-1] + self._file.write(data))
 
     def __iter__(self) -> Iterator[Item]:
         return chain.from_iterable(_unpack(data) for _, data in self._parts())

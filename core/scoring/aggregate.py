@@ -4,15 +4,17 @@ Nothing missing or failed is a 0 or leaves the denominator. It widens the bounds
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 from math import fsum
 from operator import attrgetter
+from sys import intern
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.benchmark.definition import Definition
+from openeval.core.chunking import chunked
 from openeval.core.scoring.effective import CountingRule, RuleFor, rule_of
 from openeval.core.scoring.tally import UNIT, Tally
 from openeval.core.scoring.weighting import (
@@ -26,6 +28,7 @@ from openeval.core.scoring.weighting import (
 
 _EXPECTED, _SCORED, _EARNED = map(attrgetter, ("expected", "scored", "scored_sum"))
 _IS_PLAIN = attrgetter("criterion.is_plain")
+_TALLIES_KEPT, _EVALS_KEPT = 4096, 128
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,7 @@ class Cell:
         return self.lower if self.coverage == 1 and self.standing != "left_out" else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class EvalScores:
     """One eval's criteria that count, and each model's scores on them."""
 
@@ -117,7 +120,7 @@ class EvalScores:
     group: str
     criteria: tuple[CriterionDefinition, ...]
     cells: Mapping[str, Cell]
-    """By model, for the models that have slots in this eval."""
+    """By model, for the models that have slots in this eval. Evals that are alike share it."""
 
 
 @dataclass(frozen=True)
@@ -186,30 +189,46 @@ def scorer_of(definition: Definition, rules: RuleFor | None = None) -> Scorer:
 
     It remembers each tally's cell, so scoring another point costs only what differs.
     """
-    decode, rule_for = cache(Tally.decode), rules or rule_of(definition)
+    decode, rule_for = lru_cache(_TALLIES_KEPT)(Tally.decode), rules or rule_of(definition)
     cell_maker = cache(lambda rule: _cell_maker(rule, decode))
     criteria_of = cache(lambda rule: tuple(rule.criteria.values()))
 
-    @cache
-    def shape(distinct: frozenset[bytes]) -> tuple[str, bool]:
-        """An eval's group, and whether all its tallies have slots."""
-        groups = [decode(tally).group for tally in distinct if decode(tally).slots]
-        return max(groups, default=""), len(groups) == len(distinct)
+    @lru_cache(_EVALS_KEPT)
+    def alike(rule: CountingRule, *by_model: tuple[str, bytes]) -> tuple[str, dict[str, Cell]]:
+        """An eval's group and cells."""
+        active = {intern(model): tally for model, tally in by_model if decode(tally).slots}
+        group = max((decode(tally).group for tally in set(active.values())), default="")
+        return intern(group), dict(zip(active, map(cell_maker(rule), active.values()), strict=True))
 
     def score(tallies: EvalTallies) -> list[EvalScores]:
         evals = []
         for eval_id, by_model in tallies:
-            distinct = frozenset(by_model.values())
-            group, all_active = shape(distinct)
-            if not all_active:
-                by_model = {m: tally for m, tally in by_model.items() if decode(tally).slots}
-            rule = rule_for(eval_id, distinct)
-            if by_model and (rule.criteria or not definition.categories):
-                cells = dict(zip(by_model, map(cell_maker(rule), by_model.values()), strict=True))
+            rule = rule_for(eval_id, frozenset(by_model.values()))
+            group, cells = alike(rule, *by_model.items())
+            if cells and (rule.criteria or not definition.categories):
                 evals.append(EvalScores(eval_id, group, criteria_of(rule), cells))
         return evals
 
     return score
+
+
+def scored(
+    definition: Definition, tallies: EvalTallies, rules: RuleFor | None = None
+) -> Iterator[EvalScores]:
+    """Stream the evals that `scorer_of` would list."""
+    return chain.from_iterable(map(scorer_of(definition, rules), chunked(tallies, 50)))
+
+
+def by_eval(cells: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, dict[str, bytes]]]:
+    """Gather tallies that come in the order of their keys, each an eval, a tab and a model."""
+    current, by_model = "", dict[str, bytes]()
+    for key, tally in cells:
+        name, _, model = key.partition("\t")
+        if name != current:
+            yield current, by_model
+            current, by_model = name, {}
+        by_model[model] = tally
+    yield current, by_model
 
 
 def _cell_maker(rule: CountingRule, decode: Callable[[bytes], Tally]) -> Callable[[bytes], Cell]:
@@ -292,9 +311,9 @@ def cell_counts(evals: Iterable[EvalScores]) -> CellCounts:
     return counts
 
 
-def counts_in(category: str, counts: CellCounts) -> CellCounts:
-    """Narrow `cell_counts` to one category, at the cost of the distinct cells, not of the evals."""
-    keys = frozenset([category_key(category)])
+def counts_in(categories: Iterable[str], counts: CellCounts) -> CellCounts:
+    """Narrow `cell_counts` to some categories, at the cost of the distinct cells, not the evals."""
+    keys = frozenset(map(category_key, categories))
     narrow = _narrowing(lambda criterion: criterion.in_any(keys))
     found = {model: Counter[Cell]() for model in counts}
     for model, cells in counts.items():

@@ -1,5 +1,6 @@
 """What moved between two points, and why."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -153,7 +154,7 @@ class Diff:
     before: Side
     after: Side
     models: list[ModelChange]
-    flips: list[Flip] = field(default_factory=list)
+    flips: Sequence[Flip] = field(default_factory=list)
     files: list[FileChange] = field(default_factory=list)
     actions: list[Action] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)

@@ -6,7 +6,7 @@ to tallies. Everything that shows a single slot applies it with `effective_score
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
@@ -15,6 +15,8 @@ from openeval.core.benchmark.own_criteria import OwnCriterion
 from openeval.core.events.scores import Score
 from openeval.core.events.slots import IMPORTED, Slot
 from openeval.core.scoring.tally import Tally, Values
+
+_TALLIES_KEPT, _SETS_KEPT = 4096, 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +94,7 @@ def rule_of(definition: Definition) -> RuleFor:
         weighted = {c: each for c, each in given.items() if c in rule.imported}
         return replace(rule, criteria={**rule.criteria, **weighted})
 
-    @cache
+    @lru_cache(_SETS_KEPT)
     def group(tallies: frozenset[bytes]) -> str:
         return max((each.group for each in map(Tally.decode, tallies) if each.slots), default="")
 
@@ -102,13 +104,16 @@ def rule_of(definition: Definition) -> RuleFor:
 def _rule_by_files(definition: Definition) -> RuleFor:
     choose = cache(lambda *eval_facts: _choose(definition, *eval_facts))
 
-    @cache
+    @lru_cache(_TALLIES_KEPT)
     def named(tally: bytes) -> frozenset[tuple[bool, str]]:
         decoded = Tally.decode(tally)
         layers = ((False, decoded.own), (True, decoded.imported))
         return frozenset((kind, c) for kind, counts in layers for c in counts if counts[c][0])
 
-    all_named = cache(lambda tallies: frozenset[tuple[bool, str]]().union(*map(named, tallies)))
+    @lru_cache(_SETS_KEPT)
+    def all_named(tallies: frozenset[bytes]) -> frozenset[tuple[bool, str]]:
+        return frozenset[tuple[bool, str]]().union(*map(named, tallies))
+
     if not any(folder.case_criteria for folder in definition.folders.values()):
         return lambda eval_id, tallies: choose(definition.lineage(eval_id), all_named(tallies))
 

@@ -324,14 +324,18 @@ def ranked(
     evals: Sequence[EvalScores], models: Sequence[str] = (), clip: bool = True
 ) -> list[ModelTotal]:
     """Total each model, best first. `models` are listed even if they have no evals here."""
-    counts = {model: Counter[Cell]() for model in models} | cell_counts(evals)
+    return ranking({model: Counter[Cell]() for model in models} | cell_counts(evals), clip)
+
+
+def ranking(counts: CellCounts, clip: bool = True) -> list[ModelTotal]:
+    """Total each model's cells, best first."""
     scores = [
         model_total(model, cells, with_passes=True, clip=clip) for model, cells in counts.items()
     ]
     return sorted(scores, key=_rank)
 
 
-def categories_of(evals: Sequence[EvalScores]) -> list[Category]:
+def categories_of(evals: Iterable[EvalScores]) -> list[Category]:
     """List the categories, in the order and the spelling in which they are first declared."""
     found: dict[str, Category] = {}
     for criteria, count in Counter(each.criteria for each in evals).items():
@@ -423,7 +427,7 @@ def _parts(evals: list[EvalScores], by: str) -> Iterator[_Part]:
                 partial[category_key(name)].append(each)
         having = _by_category(counts)
         for c in categories_of(evals):
-            yield _Part(c.name, counts_in(c.key, having[c.key]), partial[c.key])
+            yield _Part(c.name, counts_in([c.key], having[c.key]), partial[c.key])
     else:
         raise InputError(f"Scores cannot be broken down by '{by}'. {suggestion(by, BREAKDOWNS)}")
 

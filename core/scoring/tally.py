@@ -5,6 +5,7 @@ Sums are integers, so adding and removing slots in any order gives exactly the s
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import TypeAlias
 
 import orjson
@@ -14,6 +15,8 @@ from openeval.core.events.slots import IMPORTED, Slot
 
 UNIT = 10**15
 """A full score, in the units of a sum."""
+_NO_GROUP = "\t"
+"""The group of a change that counts no slot in. No name has a tab."""
 
 Values: TypeAlias = Mapping[str, Score]
 """By criterion."""
@@ -57,6 +60,28 @@ class Tally:
         _count(self.own, own, overrides, sign)
         if imported or overrides:
             _count(self.imported, imported, overrides, sign)
+
+    @classmethod
+    def change(cls) -> "Tally":
+        """Return an empty one, in which to count slots out and in for `apply`."""
+        return cls(_NO_GROUP)
+
+    def apply(self, change: "Tally") -> None:
+        """Count out and in all that a `change` has."""
+        self.slots += change.slots
+        self.stale += change.stale
+        self.retries += change.retries
+        if change.group != _NO_GROUP:
+            self.group = change.group
+        for judge, more in change.judged.items():
+            if count := self.judged.pop(judge, 0) + more:
+                self.judged[judge] = count
+        for counts, changes in ((self.own, change.own), (self.imported, change.imported)):
+            for criterion, added in changes.items():
+                row = list(map(sum, zip_longest(counts.pop(criterion, ()), added, fillvalue=0)))
+                _count_rare(row, 0, 0)
+                if any(row):
+                    counts[criterion] = row
 
     def encode(self) -> bytes:
         """Return the stored form. The same tally always has the same bytes."""

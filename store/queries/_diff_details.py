@@ -1,24 +1,28 @@
 """What explains a diff: the flipped verdicts, the edited files, and who did what."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import unified_diff
 from functools import cache
 from itertools import pairwise
 
 from openeval.core.benchmark.definition import Definition, source_files
-from openeval.core.codec import ReadBlob
+from openeval.core.chunking import chunked
+from openeval.core.codec import ReadBlob, restore
 from openeval.core.events import payloads as events
-from openeval.core.events.slots import RECORDING, Slot, SlotKey
+from openeval.core.events.slots import SlotKey
 from openeval.core.judging.judgment import JudgeDetail
-from openeval.core.scoring.attribution import Choices, DiffState, changed_judges
 from openeval.core.scoring.diff import Action, ActionKind, FileChange, Flip, FlipSide, Side
+from openeval.core.scoring.slot_changes import DiffState
 from openeval.core.scoring.tag_counts import TagChange, tag_changes
 from openeval.store.db import schema as tables
 from openeval.store.ledger.reader import Reader
+from openeval.store.queries.scores import override_values
 from openeval.store.queries.tags import RunTags
 
+BY_HAND = ("selected", "reverted")
+_REASONS_AT_ONCE = 250
 _LONGEST_COMPARED = 1 << 20
 _MOST_STEPS = 5_000_000
 _NOT_COMPARED = "The file changed. It is too long to compare, or is not text."
@@ -35,17 +39,32 @@ class DiffPoint:
         self.reader, self.run, self.at = reader, run, at
         self.definition = reader.definition(run, at)
         self.side = Side(run, at, reader.head(at).hash, label)
+        self.slots = reader.timeline(run, "slot")
+        self.tallies = reader.timeline(run, "cell")
+        self.overrides = override_values(reader.overrides(run, at=at))
+
+    def shares_log(self, other: "DiffPoint") -> bool:
+        """Tell whether two points are of one run in one store."""
+        return self.reader is other.reader and self.run == other.run
 
 
-def read_actions(
-    first: DiffPoint, last: DiffPoint, keys: set[SlotKey]
-) -> tuple[Choices, list[Action]]:
-    """Follow one run's log to a later position, and return what was chosen and who did what."""
-    reader, log = first.reader, tables.events.c
-    slots, parts = reader.slots(first.run, keys, first.at), set[tuple[SlotKey, str]]()
-    actions: dict[str, Action] = {}
-    reverted = False
-    between = (log.position > first.at, log.position <= last.at, log.run == first.run)
+@dataclass
+class Span:
+    """What one run's log says between two positions."""
+
+    first: int = 0
+    last: int = 0
+    actions: list[Action] = field(default_factory=list)
+    reverted: bool = False
+    """Whether a revert was the last to set the definition."""
+    choosing: dict[int, events.SelectionCause] = field(default_factory=dict)
+    """The causes of the selections that may have chosen an existing result, by position."""
+
+
+def read_span(reader: Reader, run: str, first: int, last: int) -> Span:
+    """Follow one run's log to a later position, and return who did what."""
+    span, actions, log = Span(first, last), dict[str, Action](), tables.events.c
+    between = (log.position > first, log.position <= last, log.run == run)
     for event in reader.events(*between, log.type.in_(_ACTION_TYPES)):
         payload = event.payload
         kind: ActionKind = "overrode" if isinstance(payload, events.ScoreOverridden) else "models"
@@ -55,31 +74,13 @@ def read_actions(
         did = list(dict.fromkeys([*action.did, getattr(payload, "cause", kind)]))
         actions[event.operation] = replace(action, last=event.position, did=did)
         if isinstance(payload, events.DefinitionAdopted):
-            reverted = payload.cause == "reverted"
-        elif isinstance(payload, events.SelectionChanged):
-            for key, slot in payload.outcomes():
-                if key in keys:
-                    old = slots.get(key, Slot(active=False))
-                    _note_choices(parts, key, old, slot, payload.cause)
-                    slots[key] = slot
-    return Choices(parts, reverted), list(actions.values())
-
-
-def _note_choices(
-    parts: set[tuple[SlotKey, str]],
-    key: SlotKey,
-    old: Slot,
-    new: Slot,
-    cause: events.SelectionCause,
-) -> None:
-    by_hand = cause in ("selected", "reverted")
-    changed = dict.fromkeys(changed_judges(old, new), by_hand)
-    if (old.eval_run, old.active) != (new.eval_run, new.active):
-        # Undoing a prompt's edit brings an earlier recording back. That is no new one.
-        returned = cause == "adopted" and old.active and new.active and bool(new.eval_run)
-        changed[RECORDING] = by_hand or returned
-    for part, chosen in changed.items():
-        (parts.add if chosen else parts.discard)((key, part))
+            span.reverted = payload.cause == "reverted"
+        elif isinstance(payload, events.SelectionChanged) and payload.cause in (
+            *BY_HAND,
+            "adopted",
+        ):
+            span.choosing[event.position] = payload.cause
+    return replace(span, actions=list(actions.values()))
 
 
 def moved_tags(places: Sequence[DiffPoint], among: Container[SlotKey] | None) -> list[TagChange]:
@@ -89,15 +90,18 @@ def moved_tags(places: Sequence[DiffPoint], among: Container[SlotKey] | None) ->
 
 
 def with_reasons(
-    flips: list[Flip], places: Sequence[DiffPoint], sides: Sequence[DiffState]
-) -> list[Flip]:
+    flips: Sequence[Flip], places: Sequence[DiffPoint], sides: Sequence[DiffState]
+) -> Iterator[Flip]:
     """Add the judge's or the person's reason to both sides of each flip."""
-    old = _reasons(places[0], sides[0], [each.before for each in flips])
-    new = _reasons(places[1], sides[1], [each.after for each in flips])
-    return [
-        replace(f, before=old(f.before, f.criterion), after=new(f.after, f.criterion))
-        for f in flips
-    ]
+    for some in chunked(flips, _REASONS_AT_ONCE):
+        old = _reasons(places[0], sides[0], [each.before for each in some])
+        new = _reasons(places[1], sides[1], [each.after for each in some])
+        for flip in some:
+            told = {
+                "before": old(flip.before, flip.criterion),
+                "after": new(flip.after, flip.criterion),
+            }
+            yield restore(Flip, vars(flip) | told)
 
 
 def _reasons(
@@ -106,19 +110,27 @@ def _reasons(
     reader = place.reader
     details = {s.judge_run: state.judge_runs[s.judge_run].detail for s in sides if s.judge_run}
     blobs = reader.blobs.many(filter(None, details.values()))
-    scores = cache(lambda at: JudgeDetail.decode(blobs[at]).judgment.scores if at else {})
+    reasons = cache(lambda at: _stored_reasons(blobs[at]) if at else {})
     overridden = {each.eval_run for each in sides if not each.judge_run}
     overrides = reader.overrides(place.run, overridden, place.at)
 
     def with_reason(side: FlipSide, criterion: str) -> FlipSide:
         if side.judge_run:
-            score = scores(details[side.judge_run]).get(criterion)
-            return replace(side, reason=reader.masked(str(score.reason)) if score else "")
-        event = reader.event(overrides[side.eval_run][criterion][1])
-        reason = reader.text(getattr(event.payload, "reason", None)) or ""
-        return replace(side, reason=reader.masked(reason))
+            reason = reasons(details[side.judge_run]).get(criterion, "")
+        else:
+            event = reader.event(overrides[side.eval_run][criterion][1])
+            reason = reader.text(getattr(event.payload, "reason", None)) or ""
+        if not reason:
+            return side
+        return FlipSide(side.value, reader.masked(reason), side.eval_run, side.judge_run)
 
     return with_reason
+
+
+def _stored_reasons(detail: bytes) -> dict[str, str]:
+    return {
+        name: str(each.reason) for name, each in JudgeDetail.decode(detail).judgment.scores.items()
+    }
 
 
 def _steps(first: list[str], second: list[str]) -> int:

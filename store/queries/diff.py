@@ -3,30 +3,35 @@
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from openeval.core.benchmark.model_names import shown_names
 from openeval.core.codec import Address
 from openeval.core.errors import InputError
 from openeval.core.events.slots import SlotKey
+from openeval.core.packed import Packer, packed
 from openeval.core.planning.fingerprints import fingerprints
-from openeval.core.scoring.attribution import Attribution, Choices, DiffState
-from openeval.core.scoring.diff import Diff
+from openeval.core.scoring.aggregate import scored
+from openeval.core.scoring.attribution import Attribution
+from openeval.core.scoring.diff import Diff, Flip
 from openeval.core.scoring.reweighting import weight_changes
-from openeval.core.scoring.tally import Values
+from openeval.core.scoring.slot_changes import Move, SlotChanges
 from openeval.core.slicing.filters import Condition, Where, parse_filter
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._diff_details import (
     DiffPoint,
+    Span,
     file_changes,
     moved_tags,
-    read_actions,
+    read_span,
     with_reasons,
 )
 from openeval.store.queries._diff_filter import diff_filter
+from openeval.store.queries._diff_slots import differing_slots
 from openeval.store.queries._lookup import Point, position_of, results_position
-from openeval.store.queries.scores import eval_scores, narrowed, override_values, tallies_of
+from openeval.store.queries.scores import require_categories, tallies_of
 from openeval.store.session import Session, as_list
 
 
@@ -100,60 +105,45 @@ def _diff(
     conditions: Sequence[Condition] = (),
     tags_among: Collection[SlotKey] | None = None,
 ) -> Diff:
-    same_log = before.reader is after.reader and before.run == after.run
     places = (before, after)
-    if categories:  # One that neither side has is refused.
-        sides = [eval_scores(p.reader, p.run, p.definition, p.at) for p in places]
-        narrowed(sides[0] + sides[1], categories)
-    overrides = [override_values(each.reader.overrides(each.run, at=each.at)) for each in places]
-    keys = _differing_slots(before, after, same_log)
-    for place, own, other in zip(places, overrides, overrides[::-1], strict=True):
-        changed = (run for run in own if own[run] != other.get(run))
-        keys.update(run.slot for run in place.reader.eval_runs(changed).values())
-    old, new = (_state(p, keys, o) for p, o in zip(places, overrides, strict=True))
-    first, last = sorted(places, key=lambda place: place.at)
-    choices, actions = read_actions(first, last, keys) if same_log else (Choices(), [])
+    sides = (scored(p.definition, tallies_of(p.reader, p.run, p.at)) for p in places)
+    require_categories(chain.from_iterable(sides), categories)
+    span = Span()
+    if before.shares_log(after):
+        span = read_span(before.reader, before.run, *sorted([before.at, after.at]))
+    kept = diff_filter(places, conditions) if conditions else None
+    cells = kept.cells if kept else None
 
     def blob(address: Address) -> bytes:
         return before.reader.blobs.find({address}).get(address) or after.reader.blob(address)
 
-    tallies = dict(tallies_of(before.reader, before.run, before.at))
     run = after.reader.run(after.run)
     prints = fingerprints(blob, adopted=after.reader.adopted(run) if run else ())
-    attribution = Attribution(old, new, tallies, choices, prints.judge_change)
-    kept = diff_filter(places, conditions) if conditions else None
-    models, flips = attribution.explain(categories, kept.cells if kept else None)
-    flips = with_reasons(flips, places, (old, new))
-    weights = weight_changes(old.definition, new.definition)
-    files = file_changes(old.definition, new.definition, blob)
-    names = shown_names(new.definition, (each.model for each in models))
-    found = Diff(before.side, after.side, models, flips, files, actions, names, weights)
-    if keys or old.definition != new.definition:  # Else no tag has moved, and none is counted.
+    moves, flips, differs = Packer[Move](5000), Packer[Flip](), False
+    for old, new, choices in differing_slots(before, after, span):
+        moved, flipped = SlotChanges(old, new, choices, prints.judge_change).explain(categories)
+        flipped = [each for each in flipped if cells is None or (each.eval, each.model) in cells]
+        moves.extend(moved)
+        flips.extend(with_reasons(flipped, places, (old, new)))
+        differs = True
+    definitions = before.definition, after.definition
+    tallies = packed(map(tuple, before.tallies.items(before.at)), 5000)
+    attribution = Attribution(*definitions, tallies, moves.done(), span.reverted)
+    models = attribution.explain(categories, cells)
+    found = Diff(
+        before.side,
+        after.side,
+        models,
+        flips.done(),
+        file_changes(*definitions, blob),
+        span.actions,
+        shown_names(after.definition, (each.model for each in models)),
+        weight_changes(*definitions),
+    )
+    if differs or before.definition != after.definition:  # Else no tag has moved.
         among = kept.slots if kept else tags_among
         if tags := moved_tags(places, among):
             found = replace(found, tags=tags, tags_among=None if among is None else len(among))
     if kept is None:
         return found
     return replace(found, where=list(map(str, conditions)), notes=kept.notes, faults=kept.faults)
-
-
-def _differing_slots(before: DiffPoint, after: DiffPoint, same_log: bool) -> set[SlotKey]:
-    first, second = (each.reader.timeline(each.run, "slot") for each in (before, after))
-    if same_log:
-        touched = first.changed_after(min(before.at, after.at))
-        old, new = first.get(touched, before.at), second.get(touched, after.at)
-    else:
-        old, new = dict(first.items(before.at)), dict(second.items(after.at))
-    return {SlotKey.parse(key) for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
-
-
-def _state(place: DiffPoint, keys: set[SlotKey], overrides: dict[str, Values]) -> DiffState:
-    reader = place.reader
-    slots = reader.slots(place.run, keys, place.at)
-    return DiffState(
-        place.definition,
-        slots,
-        reader.eval_runs(slot.eval_run for slot in slots.values() if slot.eval_run),
-        reader.judge_runs(run for slot in slots.values() for run in slot.judgments.values()),
-        overrides,
-    )

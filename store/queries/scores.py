@@ -1,6 +1,6 @@
 """The scorecard, now or at any point. It reads tallies, and no recording."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from openeval.core.benchmark.criteria import category_key
@@ -10,7 +10,13 @@ from openeval.core.codec import loads, restore
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.scores import Score
 from openeval.core.events.slots import Slot, SlotKey
-from openeval.core.scoring.aggregate import EvalScores, EvalTallies, in_categories, scorer_of
+from openeval.core.scoring.aggregate import (
+    EvalScores,
+    EvalTallies,
+    by_eval,
+    in_categories,
+    scorer_of,
+)
 from openeval.core.scoring.scorecard import (
     Scorecard,
     categories_of,
@@ -114,14 +120,7 @@ def eval_scores(
 
 def tallies_of(reader: Reader, run: str, at: int | None, eval_id: str | None = None) -> EvalTallies:
     """Stream the encoded tallies of every eval, or of one."""
-    current, by_model = "", dict[str, bytes]()
-    for key, tally in reader.timeline(run, "cell").items(at, f"{eval_id}\t" if eval_id else ""):
-        name, _, model = key.partition("\t")
-        if name != current:
-            yield current, by_model
-            current, by_model = name, {}
-        by_model[model] = tally
-    yield current, by_model
+    return by_eval(reader.timeline(run, "cell").items(at, f"{eval_id}\t" if eval_id else ""))
 
 
 def active_slots(reader: Reader, run: str, at: int, *key: str) -> dict[SlotKey, Slot]:
@@ -138,8 +137,13 @@ def override_values(found: dict[str, dict[str, tuple[Score, int]]]) -> dict[str,
 
 def narrowed(evals: list[EvalScores], categories: Sequence[str]) -> list[EvalScores]:
     """Rescore over some categories, and refuse one that no criterion has."""
+    require_categories(evals, categories)
+    return in_categories(evals, categories)
+
+
+def require_categories(evals: Iterable[EvalScores], categories: Sequence[str]) -> None:
+    """Refuse a category that no criterion has. Without categories, `evals` is not read."""
     known = {each.key for each in categories_of(evals)} if categories else set()
     for name in categories:
         if category_key(name) not in known:
             raise InputError(f"No criterion is in the category '{name}'. {suggestion(name, known)}")
-    return in_categories(evals, categories)

@@ -4,7 +4,8 @@ import pytest
 
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import IMPORTED, RECORDING, Slot, SlotKey
-from openeval.core.scoring.attribution import Attribution, Choices, DiffState
+from openeval.core.scoring.attribution import Attribution
+from openeval.core.scoring.slot_changes import Choices, DiffState, SlotChanges
 from openeval.core.scoring.tally import Tally
 from support.scores import defined
 
@@ -30,17 +31,19 @@ def state(*slots, overrides=None, declares="a", planned=True):
         runs = [JUDGED[name] for name in names.split()]
         held[key] = Slot(runs[0].eval_run, {run.judge: run.id for run in runs}, planned=planned)
     recorded = {name: EvalRun(name, *FIRST) for name in ("r1", "r2", "r3")}
-    return DiffState(defined(ours=declares), held, recorded, JUDGED, overrides or {})
+    tally, values = Tally(), {name: run.scores for name, run in JUDGED.items()}
+    for slot in held.values():
+        tally.add(slot, values, (overrides or {}).get(slot.eval_run, {}), 1)
+    tallies = {"e": {"m": tally.encode()}}
+    return DiffState(defined(ours=declares), held, recorded, JUDGED, overrides or {}, tallies)
 
 
 def explained(before, after, choices=None):
     """The points that each cause adds to the lower bound, and the flips."""
-    tally, values = Tally(), {name: run.scores for name, run in JUDGED.items()}
-    for slot in before.slots.values():
-        tally.add(slot, values, before.overrides.get(slot.eval_run, {}), 1)
-    (change,), flips = Attribution(
-        before, after, {"e": {"m": tally.encode()}}, choices or Choices(), lambda a, b: a != b
-    ).explain()
+    choices, tallies = choices or Choices(), [("e\tm", before.tallies["e"]["m"])]
+    moves, flips = SlotChanges(before, after, choices, lambda a, b: a != b).explain()
+    definitions = before.definition, after.definition
+    (change,) = Attribution(*definitions, tallies, moves, choices.reverted).explain()
     parts = {cause: part.lower for cause, part in change.parts.items()}
     assert sum(parts.values()) == change.change.lower
     return parts, [(flip.cause, flip.before.value, flip.after.value) for flip in flips]
