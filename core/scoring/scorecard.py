@@ -29,7 +29,7 @@ from openeval.core.scoring.statistics.totals import (
     percent,
     runs_of,
 )
-from openeval.core.text import natural, one_line
+from openeval.core.text import escape_controls, natural, one_line
 
 BREAKDOWNS = ("group", "eval", "criterion", "category")
 NO_GROUP = "(no group)"
@@ -215,6 +215,11 @@ class Scorecard:
                 figures = str(each) if each.has_slots else "-", str(each.interval or "-")
                 rows.append([name, *[each.model] * several, *counts, *figures])
         return rows
+
+    def __str__(self) -> str:
+        """Give each model's score on a line, and then what bears on them."""
+        scores = [f"{each.model} scored {each}" for each in self.shown().models]
+        return escape_controls("\n".join([*(scores or ["There are no scores."]), *self.caveats]))
 
     def _repr_html_(self) -> str:
         """Show it as tables in a notebook."""

@@ -14,6 +14,7 @@ from openeval.core.models.cost import Cost
 from openeval.core.reporting.views import EvalRunSummary, EvalRunView
 from openeval.core.scoring.scorecard import Scorecard
 from openeval.core.scoring.weighting import penalty_mark
+from openeval.core.text import escape_controls
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._views import ViewBuilder
 from openeval.store.queries.scores import (
@@ -57,10 +58,16 @@ class Evaluation(Scorecard):
             return
         (score,) = self.models
         lines = [f"{score.model} scored {score}, and needs {percent:g}%.", *self.faults]
-        lines += (f"  {eval}: {scores}; {reason}" for eval, scores, reason in self._rows())
+        raise AssertionError("\n".join([*lines, *self._failures()]))
+
+    def __str__(self) -> str:
+        """Give the score, and then the cases that fell short."""
+        return escape_controls("\n".join([super().__str__(), *self._failures()]))
+
+    def _failures(self) -> Iterator[str]:
+        yield from (f"  {eval}: {scores}; {reason}" for eval, scores, reason in self._rows())
         if rest := self.failing[len(self.shortfalls) :]:
-            lines.append(f"  and {len(rest):,} more: {', '.join(rest[:200])}")
-        raise AssertionError("\n".join(lines))
+            yield f"  and {len(rest):,} more: {', '.join(rest[:200])}"
 
     def _rows(self) -> Iterator[list[str]]:
         for each in self.shortfalls:
