@@ -36,7 +36,7 @@ def command(
     fail_under: float | None,
     **given: Any,
 ) -> int:
-    """Write the results as a report, chart, table or another store."""
+    """Write the results as a report, chart, table or store."""
     from openeval.cli.terminal import say_json, tell
     from openeval.core.extensions.members import member
     from openeval.core.reporting.exporter import Exporter

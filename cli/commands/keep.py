@@ -8,7 +8,7 @@ from openeval.cli.invocation import Invocation, subcommand
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
 @options.reason
 def command(call: Invocation, paths: tuple[str, ...], reason: str | None) -> None:
-    """Count the earlier recordings of the slots that a listed log has lost."""
+    """Go on counting the slots that a listed log has lost."""
     from openeval.store.commands.lost_slots import keep
 
     call.change(keep, *paths, reason=reason)

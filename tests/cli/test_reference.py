@@ -30,7 +30,7 @@ position, a time or a snapshot's name. [Plugins](plugins.md) may add commands.
 | 0 | Done |
 | 1 | Some work or a check failed. Where a gate is given, it alone decides. |
 | 2 | Bad usage or input |
-| 3 | Nothing failed, and [batches](batches.md) are still open |
+| 3 | Nothing failed, and [batches](running.md#pay-half-with-batches) are still open |
 | 130 | Interrupted |
 
 For shell completion, add one line to your shell's start-up file:

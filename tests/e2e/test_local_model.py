@@ -1,4 +1,4 @@
-"""A real model through llama.cpp. docs/judges.md says how to serve one."""
+"""A real model through llama.cpp. CONTRIBUTING.md says how to serve one."""
 
 import os
 

@@ -10,7 +10,7 @@ from support.needs import PROJECT, shared
 @pytest.mark.parametrize(
     ("page", "printed"),
     [
-        ("judges", "100.0%"),
+        ("judges", "It has 3 words."),
         ("running", "judged"),
         ("functions", "my/agent 100.0"),
         ("auditing", "judge edited"),
@@ -40,7 +40,10 @@ def test_airline_logs_lead_to_kinds_of_failure_with_examples(tmp_path, server):
 
 
 def test_the_readme_runs(tmp_path):
-    assert "judge edited" in follow("README.md", tmp_path)
+    printed = follow("README.md", tmp_path)
+    shown = (PROJECT / "README.md").read_text().partition("```text\n")[2].partition("```")[0]
+    assert "function/answer scored 50.0%\n  three: correct 0; it answered '3'" in printed
+    assert shown in printed and "judge edited" in printed
 
 
 def test_every_link_between_pages_leads_somewhere():

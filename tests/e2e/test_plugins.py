@@ -40,8 +40,9 @@ def scripts(tmp_path_factory):
 def test_the_tutorial_and_every_hook_s_example(scripts, tmp_path):
     path = f"{scripts}{os.pathsep}{os.environ['PATH']}"
     printed = follow("docs/plugins.md", tmp_path, PATH=path)
-    assert "FAILED" not in printed
-    assert "the plugin's version changed" in printed and "sandboxes: small-docker" in printed
+    assert "the plugin's version changed" in printed
+    printed += follow("docs/examples/hooks/README.md", tmp_path, PATH=path)
+    assert "FAILED" not in printed and "sandboxes: small-docker" in printed
     assert "unknown/model scored 100.0%\necho/1 scored 0.0%" in printed
     assert "The best is unknown/model.\n1 " in printed
 

@@ -2,7 +2,7 @@ from support.docs import follow
 
 
 def test_the_page_on_reports(tmp_path):
-    assert "my/new is better than my/old on these evals, by 62.5 points." in follow(
+    assert "my/new is better than my/old on these evals, by 58.3 points." in follow(
         "docs/reports.md", tmp_path
     )
     assert (tmp_path / "totals.png").read_bytes().startswith(b"\x89PNG")

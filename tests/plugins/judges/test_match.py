@@ -5,7 +5,6 @@ import json
 import pytest
 
 from openeval import InputError, Registry, testing
-from support.docs import follow
 
 TABLES = """
 [judges.correct]
@@ -97,7 +96,3 @@ def test_a_bad_option_is_refused_at_its_table(bench, table, message):
     bench.write({"benchmark.toml": f'\n[judges.correct]\nuse = "match"\n{table}\n'})
     with pytest.raises(InputError, match=rf"benchmark.toml:2: .*{message}"):
         bench.results.plan()
-
-
-def test_the_manual_s_example_runs(tmp_path):
-    assert "100.0%" in follow("docs/matching.md", tmp_path)

@@ -5,7 +5,6 @@ import pytest
 import openeval
 from openeval.cli.output.calibration import finish_calibration
 from openeval.cli.starters import write_benchmark
-from support.docs import follow
 from support.model_server import fails, submits
 from support.needs import shared
 
@@ -301,7 +300,3 @@ def test_a_header_may_spell_a_criterion_as_words(bench):
     bench.write({"judge.py": SAYS_YES.replace('"yes":', '"says_yes":'), "Controls.CSV": controls})
     (row,) = bench.results.calibrate().criteria
     assert (row.agreed, row.mean_error) == (2, 0.125)
-
-
-def test_the_page_s_commands_run(tmp_path):
-    assert "False pass of has_placeholder: quoted" in follow("docs/calibrating.md", tmp_path)

@@ -14,7 +14,6 @@ from openeval import InputError
 from openeval.plugins.exporters.jsonl import JsonLines
 from openeval.store.importing import cells
 from support.bench import Bench
-from support.docs import follow
 
 JUDGE = """
 criteria = {"right": {"weight": 3}, "rude": {"weight": -1}, "cited": {"optional": True}}
@@ -251,8 +250,19 @@ def test_a_tag_is_counted_where_no_eval_has_a_score(bench):
     assert "refund 2 2" in " ".join(bench.cli("scores", "--by", "tag.kind").stdout.split())
 
 
-def test_the_page_on_slices(tmp_path):
-    assert "law 2 2 50.0%" in " ".join(follow("docs/slicing.md", tmp_path).split())
+def test_the_command_line_slices_imported_data(bench):
+    rows = [("law", 9, 1), ("law", 10, 0), ("art", 10, 1)]
+    answer = {"model": "my/agent", "messages": [{"role": "assistant", "content": "Yes."}]}
+    lines = [
+        json.dumps({"task_id": n, "topic": topic, "level": level, "reward": reward} | answer)
+        for n, (topic, level, reward) in enumerate(rows)
+    ]
+    bench.write({"chats.jsonl": "\n".join(lines)}).results.import_(bench.root / "chats.jsonl")
+    assert "law 2 2 50.0%" in " ".join(bench.cli("scores", "--by", "data.topic").stdout.split())
+    listed = bench.cli("list", "--where", "data.topic=law", "--where", "score.reward<1").stdout
+    assert listed.count("eval_") == 1
+    table = bench.cli("export", "--format", "csv", "--where", "data.level>=10").stdout
+    assert [row["data.level"] for row in csv.DictReader(io.StringIO(table))] == ["10", "10"]
 
 
 def test_an_exporter_keeps_an_option_of_its_own_that_is_named_by(quiz, monkeypatch):

@@ -280,6 +280,6 @@ def test_a_passphrase_and_an_agent(scored, key, signers, tmp_path, tmp_path_fact
 
 
 def test_the_manual(tmp_path):
-    printed = follow("docs/signing.md", tmp_path)
+    printed = follow("docs/verifying.md", tmp_path)
     assert "ada@example.org signed 'v1'" in printed
     assert 'Good "openeval" signature for ada@example.org' in printed
