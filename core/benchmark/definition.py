@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.benchmark.own_criteria import OwnCriterion, OwnRow
@@ -46,11 +47,29 @@ class JudgeSpec:
     criteria_column: str | None = None
     part: int = 0
     """Which part of the cases' own criteria, in that column, it has the judge model grade."""
+    shared_inputs: Address | None = None
+    """More `files`, in a blob of their own, since every judge of a benchmark may have them."""
+
+    @classmethod
+    def read(cls, address: Address, read_blob: ReadBlob) -> "JudgeSpec":
+        """Return a stored spec, with its shared inputs among its `files`."""
+        return cls(**with_shared_inputs(loads(read_blob(address)), read_blob))
 
     def asking(self, model: ModelConfig) -> "JudgeSpec":
         """Return this judge with a model, and all about the model that could change a score."""
         spec = replace(self, model=model.ref, model_settings=model.settings)
         return replace(spec, provider_options=model.options, server=model.server)
+
+
+def with_shared_inputs(spec: dict[str, Json], read_blob: ReadBlob) -> dict[str, Json]:
+    """Move a decoded spec's shared inputs into its files. Any other record stays as it is."""
+    if address := spec.pop("shared_inputs", None):
+        spec["files"] = _decoded_inputs(read_blob(address)) | spec["files"]
+    return spec
+
+
+_decoded_inputs = lru_cache(4)(loads)
+"""The specs that have the same inputs then hold each path and address once."""
 
 
 @dataclass
@@ -309,6 +328,10 @@ def source_files(definition: Definition, read_blob: ReadBlob) -> dict[str, Addre
     """Return the benchmark's own files, with all that its judges read, by path."""
     specs = {judge.spec for folder in definition.folders.values() for judge in folder.judges}
     files: dict[str, Address] = {}
-    for spec in sorted(specs):
-        files |= loads(read_blob(spec)).get("files", {})
+    shared = set[Address]()
+    for spec in (loads(read_blob(address)) for address in sorted(specs)):
+        files |= spec.get("files", {})
+        shared.update(filter(None, [spec.get("shared_inputs")]))
+    for address in sorted(shared):
+        files = loads(read_blob(address)) | files
     return files | definition.files

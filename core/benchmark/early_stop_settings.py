@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from openeval.core.benchmark.contracts import AgentSettings, Loader
+from openeval.core.benchmark.contracts import AgentSettings
 from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.early_stop import EarlyStop, judges_prefixes
 from openeval.core.benchmark.settings import EarlyStopTable, EvalSettings
@@ -50,7 +50,7 @@ def read_early_stops(
         elif others := [j for j, kind in kinds.items() if not judges_prefixes(registry, kind)]:
             models, causes = [], [f"the judge {others[0]} needs the finished run"]
             # That is an error in the other tool, so no benchmark of its own is turned away.
-            if any(member(files.loader(path), Loader, "is_foreign") for path in files.paths):
+            if files.are_foreign:
                 message = f"'{key}' cannot be used: {causes.pop()}. Remove one of them."
                 found.refusals[name] = files.error(message, "early_stop")
         for cause in causes:

@@ -1,6 +1,5 @@
 """Freezes each judge that a folder enables into a spec."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -40,29 +39,18 @@ SWITCHED_OFF = "off"
 class JudgeSpecs:
     """Freezes a benchmark's judges, and puts their files and specs in `buffer`."""
 
-    def __init__(
-        self,
-        root: Path,
-        settings: Settings,
-        judge_model: ModelConfig | None,
-        registry: Registry,
-        buffer: BenchmarkBuffer,
-    ) -> None:
-        self._root, self._settings, self._model = root, settings, judge_model
+    def __init__(self, settings: Settings, registry: Registry, buffer: BenchmarkBuffer) -> None:
+        self._root, self._settings = buffer.root, settings
         self._registry, self._buffer = registry, buffer
         self.kinds = FileJudges(registry)
         self.read = cache(self._read)
         self._modules = cache(lambda names: stored_modules(names, buffer))
         self._frozen = cache(buffer.put_file)
+        self._shared, self._model = cache(self._shared_inputs), cache(self._model_named)
         self._releases, self._imported = Releases(), cache(self._imported_releases)
 
     def _read(self, kind: str, path: Path) -> JudgeFile:
         return self.kinds[kind].read(path, self._root)
-
-    def inputs(self, patterns: Sequence[str], *homes: Path) -> list[Path]:
-        """Return the files that glob patterns match in any of `homes`."""
-        found = (each for home in homes for pattern in patterns for each in home.glob(pattern))
-        return [file for each in found for file in files_under(each)]
 
     def less_documents(
         self, kind: str, path: Path, inputs: list[Path], cases: Iterable[Path]
@@ -84,17 +72,22 @@ class JudgeSpecs:
         return [each for each in inputs if each.as_posix() not in unread]
 
     def from_file(
-        self, kind: str, path: Path, inputs: Iterable[Path], are_listed: bool = True
+        self, kind: str, path: Path, patterns: Sequence[str] = (), unlisted: Iterable[Path] = ()
     ) -> JudgeRef:
-        """Freeze a judge's file. One that is code also gets the `inputs` files.
+        """Freeze a judge's file. One that is code also gets its inputs.
 
-        Unless the settings have listed those, any that git ignores is withheld from the store.
+        Those are what the glob `patterns` match in the benchmark's folder or in the judge's, and
+        the `unlisted` files. Any of the latter that git ignores is withheld from the store.
         """
-        declared = self.read(kind, path)
-        needs = [*declared.needs, *inputs] if declared.is_code else declared.needs
-        entry = self._name(path.with_name(kind))
-        keeps_all, named = are_listed or self._buffer.git.ignores(path), set(declared.needs)
-        files = {self._name(p): self._frozen(p, keeps_all or p in named) for p in sorted(needs)}
+        declared, name_of = self.read(kind, path), self._buffer.name_of
+        if not declared.is_code:
+            patterns = unlisted = ()
+        beside = _matches(patterns, path.parent) if path.parent != self._root else ()
+        named = {*declared.needs, *beside}
+        entry, keeps_all = name_of(path.with_name(kind)), self._buffer.git.ignores(path)
+        shared_paths, shared = self._shared(tuple(patterns))
+        needs = sorted({*named, *unlisted} - shared_paths)
+        files = {name_of(p): self._frozen(p, keeps_all or p in named) for p in needs}
         files[entry] = self._buffer.put_code(encode_text(read_text(path)))
         verification = self._settings.judge.verification if declared.is_code else None
         keys = {f"${each.api_key_env}" for each in self._settings.providers.values()}
@@ -108,12 +101,19 @@ class JudgeSpecs:
             distribution=str(self._registry.origin("judges", kind)),
             code=self._modules(tuple(declared.imports)) | versions,
             releases=self._imported(tuple(declared.imports)) if declared.imports else None,
+            shared_inputs=shared,
         )
         try:
             ref = self._finish(spec, declared.criteria, declared.uses_model, declared.model)
         except InputError as error:
             raise InputError(error.message, path, 1) from None
         return replace(ref, tags=declared.tags)
+
+    def _shared_inputs(self, patterns: tuple[str, ...]) -> tuple[set[Path], Address | None]:
+        """Freeze what the patterns match in the benchmark's folder, once for all its judges."""
+        paths = set(_matches(patterns, self._root))
+        files = {self._buffer.name_of(path): self._frozen(path, True) for path in sorted(paths)}
+        return paths, self._buffer.put_json(files) if files else None
 
     def fileless(self, kind: str) -> JudgeRef:
         """Freeze a rubric's judge that has no file, and so declares nothing."""
@@ -207,15 +207,18 @@ class JudgeSpecs:
         if uses_model and self._settings.judge.model is False:
             return JudgeRef("", spec.kind, criteria, SWITCHED_OFF)
         if uses_model:
-            model = self._model if own_model is None else self._model_named(own_model)
-            if model is None:
+            if not (ref := self._settings.judge.model if own_model is None else own_model):
                 raise InputError(
                     f"{spec.kind} needs a judge model. In benchmark.toml, under [judge], set "
                     'model = "provider/model".'
                 )
-            spec = replace(spec.asking(model), websearch=bool(self._settings.judge.websearch))
+            spec = spec.asking(self._model(ref))
+            spec = replace(spec, websearch=bool(self._settings.judge.websearch))
         address = self._buffer.put_json(compact(spec))
         return JudgeRef(address, spec.kind, criteria, spec.model, websearch=spec.websearch)
 
-    def _name(self, path: Path) -> str:
-        return Path(os.path.relpath(path, self._root)).as_posix()
+
+def _matches(patterns: Sequence[str], home: Path) -> Iterator[Path]:
+    """Yield the files that glob patterns match in a folder, or that are under a match."""
+    found = (each for pattern in patterns for each in home.glob(pattern))
+    return (file for each in found for file in files_under(each))

@@ -37,6 +37,11 @@ class EvalFolder:
     others: list[Path]
     """The rest, less `workspace/` and other evals: what a code judge reads by default."""
 
+    @property
+    def settings_files(self) -> list[Path]:
+        """Its `eval.*` files."""
+        return _settings_among(self.known)
+
     def inputs(self, trees: Sequence[str], cases: Sequence[Path] = ()) -> list[Path]:
         """Return the `others`, less its `cases`, its system message and the workspace's folders."""
         starts = [self.path / name for name in trees]
@@ -73,7 +78,7 @@ def eval_folders(
     shared = list(known_files(root, judge_files).values())
     wanted = (names, FRAME_FILES, judge_files)
     found = [each for inner in _folders(home) for each in _walk(inner, home, shared, *wanted)]
-    settings = [path for each in found for path in _settings_among(each.known)]
+    settings = [path for each in found for path in each.settings_files]
     for name, path in known_files(home, names, judge_files).items() if home.is_dir() else ():
         if name not in CASE_FILES or not is_named_in(path, settings):
             raise InputError("Move this into an eval's folder, or beside benchmark.toml.", path)

@@ -37,6 +37,11 @@ class SettingsFiles:
         """Return the loader that read one of the files."""
         return self._loaders[Path(path).suffix.lower()[1:]]
 
+    @property
+    def are_foreign(self) -> bool:
+        """Whether any of the files is another tool's."""
+        return any(member(self.loader(path), Loader, "is_foreign") for path in self.paths)
+
     def spelling(self, key: str) -> str:
         """Return a top-level key as the file that sets it writes it."""
         return next(self._spell(path, key) for path, own in self._files.items() if key in own)

@@ -59,6 +59,10 @@ class BenchmarkBuffer(BlobBuffer):
         self._agents_keys: dict[str, None] = {}
         self._judges_code: list[bytes] = []
 
+    def name_of(self, path: Path) -> str:
+        """Return a file's path from the benchmark, as it is stored."""
+        return Path(os.path.relpath(path, self.root)).as_posix()
+
     def mark(self, secrets: Mapping[str, str]) -> None:
         """Keep some named secrets out of each blob from now on."""
         if new := {s: name for s, name in secrets.items() if s not in self.secrets}:
@@ -128,7 +132,7 @@ class BenchmarkBuffer(BlobBuffer):
 
     def withhold(self, path: Path, data: bytes) -> Address:
         """Keep only a note of a file, and return the note's address."""
-        name = Path(os.path.relpath(path, self.root)).as_posix()
+        name = self.name_of(path)
         return self._keep(withheld_note(name, blind_digest(name, data)), data)
 
     def put_file(self, path: Path, is_needed: bool = True, for_agent: bool = False) -> Address:

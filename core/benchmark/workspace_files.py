@@ -31,8 +31,13 @@ class WorkspaceFiles:
         self.refusal: InputError | None = None
         """Why no candidate may be given these files."""
 
-    def snapshot(self, tree: str) -> Address:
-        """Freeze one of the eval's folders, and return its snapshot's address."""
+    def snapshots(self) -> dict[str, Address]:
+        """Freeze each of the eval's trees, and return their snapshots' addresses by name."""
+        return {name: self._snapshot(name) for name in tree_names(self._folder, self._own)}
+
+    def _snapshot(self, tree: str) -> Address:
+        if not (self._folder / tree).is_dir():
+            raise InputError(f"The workspace needs the folder '{tree}'.", self._folder)
         revisions = self._own.workspace and self._own.workspace.revisions
         is_committed = any(each.directory == tree for each in revisions or ())
 
@@ -80,6 +85,14 @@ class WorkspaceFiles:
             if unknown:
                 return buffer.withhold(file, data)
         return buffer.put(data)
+
+
+def tree_names(folder: Path, own: EvalSettings) -> list[str]:
+    """Return the folders of an eval that its candidate's starting files come from."""
+    if own.workspace is None:
+        return ["workspace"] if (folder / "workspace").is_dir() else []
+    layers = [revision.directory for revision in own.workspace.revisions or ()]
+    return [*layers, own.workspace.overlay] if own.workspace.overlay else layers
 
 
 def shown_files(folder: Path, tree: str, own: EvalSettings, git: GitIgnore) -> Iterator[Path]:

@@ -75,6 +75,8 @@ def named_in(kind: str, blob: bytes) -> Iterator[Reference]:
         yield from ((LEAF, each) for each in value.values())
     else:
         yield from ((LEAF, each) for each in value.get("code", {}).values())
+        if "shared_inputs" in value:
+            yield "files", value["shared_inputs"]
         key, inner = {
             "spec": ("files", LEAF),
             "setup": ("sources", LEAF),

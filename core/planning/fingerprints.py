@@ -135,10 +135,10 @@ class Fingerprints:
 
     def _judge_beside(self, address: Address, other: Address) -> dict[str, Json]:
         """The first release froze the documents that a paid judge's spec now leaves out."""
-        spec = JudgeSpec(**loads(self._read(address)))
+        spec = JudgeSpec.read(address, self._read)
         if spec.code is not None or not spec.model or not spec.entry:
             return self._judge(address)
-        files, kept = _from_home(spec), _from_home(JudgeSpec(**loads(self._read(other))))
+        files, kept = _from_home(spec), _from_home(JudgeSpec.read(other, self._read))
         unread = unread_documents(spec.entry, files, lambda path: self._read(files[path]))
         left_out = frozenset(unread - kept.keys())
         return self._judge(address, left_out) if left_out else self._judge(address)
@@ -172,7 +172,7 @@ class Fingerprints:
         return _digest({key.lower(): value for key, value in loads(self._read(address)).items()})
 
     def _judge_parts(self, address: Address, left_out: Collection[str] = ()) -> dict[str, Json]:
-        spec = JudgeSpec(**loads(self._read(address)))
+        spec = JudgeSpec.read(address, self._read)
         source, is_file_judge = None, spec.entry or spec.part
         if spec.entry:
             files = {p: self._read(at) for p, at in _from_home(spec).items() if p not in left_out}

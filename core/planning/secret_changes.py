@@ -6,6 +6,7 @@ in full. A file of credentials may be stored, withheld or absent. None of that c
 
 import posixpath
 
+from openeval.core.benchmark.definition import with_shared_inputs
 from openeval.core.codec import Address, Json, ReadBlob, address_of, dumps, encode_text, loads
 from openeval.core.events.secret_files import blind_digest, without_git_credentials
 from openeval.core.events.secret_marks import MARK, differs_only_in_secrets, withheld_digest
@@ -26,7 +27,7 @@ class SecretChanges:
 
     def like(self, old: Address, new: Address) -> Address:
         """Return a spec, setup or environment that is `old` with the secrets of `new`."""
-        was, now = loads(self.read(old)), loads(self.read(new))
+        was, now = (with_shared_inputs(loads(self.read(at)), self.read) for at in (old, new))
         if was.get("entry") and now.get("entry"):
             was = _moved(was, now["entry"])
         like = {}

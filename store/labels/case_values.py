@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from openeval.core.benchmark.definition import JudgeSpec
 from openeval.core.benchmark.evals import Eval
 from openeval.core.benchmark.templates import placeholders, value_at
-from openeval.core.codec import Json, ReadBlob, loads
+from openeval.core.codec import Json, ReadBlob
 
 _STEP = re.compile(r"""(?:\.get\(|\[)\s*["']([^"'\n]+)["']\s*[\])]?|\.(\w+)\b(?!\()""")
 _READ_IN_CODE = re.compile(rf"\bdata((?:{_STEP.pattern})+)")
@@ -17,7 +17,7 @@ def named_values(data: dict[str, Json], of: Eval, read: ReadBlob) -> dict[str, J
 
     The rest is whatever another tool left there, which may be a verdict or the model's name.
     """
-    specs = (JudgeSpec(**loads(read(each.spec))) for each in of.judges.values() if data)
+    specs = (JudgeSpec.read(each.spec, read) for each in of.judges.values() if data)
     paths = ["target", *(path for spec in specs for path in _paths(spec, read))]
     found = {path.lower(): (path, value_at(data, path)) for path in paths}
     return {path: value for path, value in found.values() if value not in (None, "")}

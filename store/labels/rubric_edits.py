@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from openeval.core.benchmark.definition import Definition, JudgeSpec
-from openeval.core.codec import ReadBlob, loads
+from openeval.core.codec import ReadBlob
 
 
 def is_edited(old: Definition, new: Definition, evals: Iterable[str], read: ReadBlob) -> bool:
@@ -15,7 +15,7 @@ def is_edited(old: Definition, new: Definition, evals: Iterable[str], read: Read
 
     @cache
     def wording(address: str) -> list[object]:
-        spec = JudgeSpec(**loads(read(address)))
+        spec = JudgeSpec.read(address, read)
         return [spec.files, spec.code, spec.options, spec.model, spec.model_settings]
 
     def rubric(of: Definition, lineage: tuple[str, ...]) -> list[object]:

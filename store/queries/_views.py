@@ -54,7 +54,7 @@ class ViewBuilder:
 
     def __init__(self, reader: Reader, run: BenchmarkRun, at: int) -> None:
         self._reader, self._run, self._at = reader, run, at
-        self._spec = cache(lambda address: JudgeSpec(**reader.json(address)))
+        self._spec = cache(lambda address: JudgeSpec.read(address, reader.blob))
         self._detail = lru_cache(256)(JudgeDetail.decode)  # Code judges often repeat themselves.
         self.definition = reader.definition(run.id, at)
         self._catalog = Catalog(self.definition, reader.blob)

@@ -126,7 +126,8 @@ def settings(reader: Reader, judgment: JudgeRunView) -> dict[str, str]:
     """Return all that a judgment was made with beside its frozen files, by dotted name."""
     record = reader.judge_runs([judgment.id])[judgment.id]
     spec = reader.json(record.spec) if record.spec else {}
-    inputs = {name: value for name, value in spec.items() if name not in ("files", "entry")}
+    frozen = ("files", "entry", "shared_inputs")
+    inputs = {name: value for name, value in spec.items() if name not in frozen}
     for name, address in (("case", record.data), ("read", record.reads)):
         inputs[name] = reader.json(address) if address else None
     return dict(_leaves(inputs))

@@ -13,7 +13,7 @@ from openeval.core.benchmark.definition import JudgeSpec
 from openeval.core.benchmark.judge_specs import JudgeSpecs
 from openeval.core.benchmark.live_files import with_live_files
 from openeval.core.benchmark.loading import plain
-from openeval.core.benchmark.settings import Settings
+from openeval.core.benchmark.settings import JudgeTable, Settings
 from openeval.core.benchmark.settings_errors import SettingsFiles
 from openeval.core.benchmark.withholding import BenchmarkBuffer
 from openeval.core.codec import Json, loads
@@ -87,9 +87,9 @@ class _Loaded:
         self._root = Path(judge).resolve().parent if isinstance(judge, str | PathLike) else Path()
         self._buffer = BenchmarkBuffer(self._root)
         self._host = Host(registry, with_live_files(self._root, self._buffer.original))
-        specs = JudgeSpecs(self._root, Settings(), _MODEL, registry, self._buffer)
+        specs = JudgeSpecs(Settings(judge=JudgeTable(model=_MODEL.ref)), registry, self._buffer)
         if isinstance(judge, str | PathLike):
-            ref = specs.from_file(Path(judge).name.lower(), Path(judge).resolve(), ())
+            ref = specs.from_file(Path(judge).name.lower(), Path(judge).resolve())
         else:
             registry.put("judges", judge)
             (ref,) = specs.from_plugins({judge.name: dict(options or {})}, SettingsFiles({}))

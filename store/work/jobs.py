@@ -61,7 +61,7 @@ class Jobs:
         # Equal parts are one object, so that a chunk of jobs carries each once.
         self._model = cache(lambda ref: ModelConfig.resolve(ref, self._settings["providers"]))
         self._setup = cache(lambda address: Setup(**loads(read(address))))
-        self._spec = cache(lambda address: JudgeSpec(**loads(read(address))))
+        self._spec = cache(lambda address: JudgeSpec.read(address, read))
         self._environment = cache(lambda address: Environment(**loads(read(address))))
         self._isolation, self._taken = cache(self._isolation_in), cache(self._others_criteria)
         self._trees = cache(lambda at: tuple(self._environment(at).trees.values()) if at else ())
