@@ -33,6 +33,12 @@ class Invocation(NamedTuple):
 
         say_json(result) if self.as_json else say(*lines(result))
 
+    def stream(self, result: Result, lines: Callable[[Result], Iterable[str]]) -> None:
+        """Print a result of any length as `show` does. No stored text may span two `lines`."""
+        from openeval.cli.terminal import say_all, say_json
+
+        say_json(result) if self.as_json else say_all(lines(result))
+
     def change(self, action: Callable[..., Any], *names: str, **given: Any) -> None:
         """Make a change to the store, and print what it moved."""
         from openeval.cli.output.diff import print_change

@@ -2,13 +2,16 @@
 
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import zip_longest
 
 from openeval.cli.cuts import pieces
 from openeval.core.events.scores import Score, score_text
 from openeval.core.events.secrets import mask_keys, provider_keys
 from openeval.core.text import escape_controls as escape_controls
+
+_BLOCK = 1 << 20
 
 
 def say(*lines: str) -> None:
@@ -24,10 +27,46 @@ def tell(*lines: str) -> None:
         sys.stderr.write(_masked(escape_controls("\n".join(lines))) + "\n")
 
 
+def say_all(lines: Iterable[str]) -> None:
+    """Print any number of lines as they come. No stored text may span two of them."""
+    for some in _blocks(lines):
+        say(*some)
+
+
 def say_json(value: object) -> None:
+    for some in _blocks(_json_pieces(value)):
+        sys.stdout.write(_masked("".join(some)))
+    sys.stdout.write("\n")
+
+
+def _json_pieces(value: object) -> Iterator[str]:
+    """A long sequence is written an item at a time, also where it is a field of a record."""
+    from dataclasses import fields, is_dataclass
+
     from openeval.core.codec import strict_json
 
-    sys.stdout.write(_masked(strict_json(value)) + "\n")
+    if is_dataclass(value):
+        yield "{"
+        for at, name in enumerate(each.name for each in fields(value) if each.name[0] != "_"):
+            yield f'{"," if at else ""}"{name}":'
+            yield from _json_pieces(getattr(value, name))
+        yield "}"
+    elif isinstance(value, Sequence) and not isinstance(value, str | bytes | tuple):
+        yield "["
+        yield from (f"{',' if at else ''}{strict_json(each)}" for at, each in enumerate(value))
+        yield "]"
+    else:
+        yield strict_json(value)
+
+
+def _blocks(texts: Iterable[str]) -> Iterator[list[str]]:
+    block, size = list[str](), 0
+    for text in texts:
+        block.append(text)
+        if (size := size + len(text) + 1) > _BLOCK:
+            yield block
+            block, size = [], 0
+    yield block
 
 
 def _masked(text: str) -> str:
@@ -67,14 +106,31 @@ def cells(text: str) -> int:
 
 def table(rows: Iterable[Sequence[str]], right: Collection[int] = ()) -> list[str]:
     """Align columns without borders, so that `grep` and `cut` work. Nothing is shortened."""
-    grid = [[escape_controls(cell).replace("\n", " ") for cell in row] for row in rows]
-    widths = [max(map(cells, column)) for column in zip(*grid, strict=True)]
+    return list(table_lines(rows, right))
 
-    def padded(index: int, cell: str) -> str:
-        space = " " * (widths[index] - cells(cell))
-        return space + cell if index in right else cell + space
 
-    return ["  ".join(padded(*each) for each in enumerate(row)).rstrip() for row in grid]
+def table_lines(rows: Iterable[Sequence[str]], right: Collection[int] = ()) -> Iterator[str]:
+    """Stream a `table` of any length."""
+    from openeval.core.chunking import chunked
+    from openeval.core.packed import Packer
+
+    grid, widths = Packer[list[str]](), list[int]()
+    for some in chunked(rows):
+        plain = [[_plain(cell) for cell in row] for row in some]
+        widest = (max(map(cells, column)) for column in zip(*plain, strict=True))
+        widths = list(map(max, zip_longest(widths, widest, fillvalue=0)))
+        grid.extend(plain)
+    pads = [str.rjust if index in right else str.ljust for index in range(len(widths))]
+    for row in grid.done():
+        padded = (
+            pad(cell, room if cell.isascii() else room + len(cell) - cells(cell))
+            for pad, cell, room in zip(pads, row, widths, strict=True)
+        )
+        yield "  ".join(padded).rstrip()
+
+
+def _plain(cell: str) -> str:
+    return cell if cell.isprintable() else escape_controls(cell).replace("\n", " ")
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -1,9 +1,10 @@
-"""A long, immutable list in little memory."""
+"""Long, immutable lists in little memory."""
 
 import pickle
 import weakref
+from abc import abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from operator import eq
 from tempfile import SpooledTemporaryFile
@@ -37,6 +38,9 @@ class Packer(Generic[Item]):
     def __init__(self, size: int = _PART) -> None:
         self._size, self._waiting, self._packed = size, list[Item](), Packed[Item]()
 
+    def __len__(self) -> int:
+        return len(self._packed) + len(self._waiting)
+
     def extend(self, items: Iterable[Item]) -> None:
         """Add some items."""
         for some in chunked(items, self._size):
@@ -53,8 +57,50 @@ class Packer(Generic[Item]):
         return self._packed
 
 
-class Packed(Sequence[Item]):
-    """A sequence that is kept compressed, and unpacked a part at a time. It equals a like list.
+class LazyList(Sequence[Item]):
+    """A sequence whose items are made as they are read. It equals a like list."""
+
+    def __getitem__(self, index: Any) -> Any:
+        at = range(len(self))[index]
+        return list(map(self._item, at)) if isinstance(at, range) else self._item(at)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, list | LazyList):
+            return False
+        return len(self) == len(other) and all(map(eq, self, other))
+
+    def __add__(self, other: Iterable[Item]) -> list[Item]:
+        return [*self, *other]
+
+    def __radd__(self, other: Iterable[Item]) -> list[Item]:
+        return [*other, *self]
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+    @abstractmethod
+    def _item(self, at: int) -> Item:
+        """Make the item at an index that is in range."""
+
+
+class Mapped(LazyList[Item]):
+    """What a function makes of each item of another sequence."""
+
+    def __init__(self, make: Callable[[Any], Item], sources: Sequence[Any]) -> None:
+        self._make, self._sources = make, sources
+
+    def __iter__(self) -> Iterator[Item]:
+        return map(self._make, self._sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def _item(self, at: int) -> Item:
+        return self._make(self._sources[at])
+
+
+class Packed(LazyList[Item]):
+    """A sequence that is kept compressed, and unpacked a part at a time.
 
     Past a few megabytes, the parts go to a temporary file that has no name.
     """
@@ -67,6 +113,11 @@ class Packed(Sequence[Item]):
         for count, data in parts:
             self._add(count, data)
 
+    @property
+    def parts(self) -> int:
+        """How many parts it has."""
+        return len(self._starts) - 1
+
     def _add(self, count: int, data: bytes) -> None:
         if count:
             self._starts.append(self._starts[-1] + count)
@@ -78,26 +129,8 @@ class Packed(Sequence[Item]):
     def __len__(self) -> int:
         return self._starts[-1]
 
-    def __getitem__(self, index: Any) -> Any:
-        at = range(len(self))[index]
-        return list(map(self._item, at)) if isinstance(at, range) else self._item(at)
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, list | Packed):
-            return False
-        return len(self) == len(other) and all(map(eq, self, other))
-
-    def __add__(self, other: Iterable[Item]) -> list[Item]:
-        return [*self, *other]
-
-    def __radd__(self, other: Iterable[Item]) -> list[Item]:
-        return [*other, *self]
-
     def __reduce__(self) -> tuple[Any, ...]:
         return Packed, (list(self._parts()),)
-
-    def __repr__(self) -> str:
-        return repr(list(self))
 
     def _item(self, at: int) -> Item:
         part, last = bisect_right(self._starts, at) - 1, self._last
@@ -106,7 +139,7 @@ class Packed(Sequence[Item]):
         return last[1][at - self._starts[part]]
 
     def _parts(self) -> Iterator[tuple[int, bytes]]:
-        for part in range(len(self._starts) - 1):
+        for part in range(self.parts):
             yield self._starts[part + 1] - self._starts[part], self._read(part)
 
     def _read(self, part: int) -> bytes:

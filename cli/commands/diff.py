@@ -31,12 +31,12 @@ def command(call: Invocation, fail_on_drop: float | None, full: bool, **given: A
 
     With --where, a model's eval counts on both sides if any of its runs matches on either.
     """
-    from openeval.cli.output.diff import diff_lines
+    from openeval.cli.output.diff import MOST_FLIPS, diff_lines
     from openeval.cli.terminal import tell
     from openeval.store.queries.diff import diff
 
-    found = diff(call.session, **given)
-    call.show(found, lambda _: diff_lines(found, full))
+    found = diff(call.session, max_reasons=None if full or call.as_json else MOST_FLIPS, **given)
+    call.stream(found, lambda _: diff_lines(found, full))
     if fail_on_drop is None:
         return 0
     if found.faults:

@@ -19,4 +19,4 @@ def command(call: Invocation, **given: Any) -> None:
     from openeval.cli.output.eval_runs import eval_runs_lines
     from openeval.store.queries.eval_runs import list_eval_runs
 
-    call.show(list_eval_runs(call.session, **given), eval_runs_lines)
+    call.stream(list_eval_runs(call.session, **given), eval_runs_lines)

@@ -13,9 +13,7 @@ from openeval.cli.invocation import Invocation, subcommand
 @options.as_of
 def command(call: Invocation, **given: Any) -> None:
     """List the events, oldest first."""
-    from openeval.cli.output.events import event_rows
-    from openeval.cli.terminal import table
+    from openeval.cli.output.events import event_lines
     from openeval.store.queries.log import log
 
-    events = log(call.session, **given)
-    call.show(events, lambda _: table(event_rows(events), right=(0,)) or ["No events."])
+    call.stream(log(call.session, **given), event_lines)

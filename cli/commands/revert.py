@@ -9,6 +9,7 @@ from openeval.cli.invocation import Invocation, subcommand
 @options.reason
 def command(call: Invocation, point: str, reason: str | None) -> None:
     """Restore a point's definition, selections and overrides."""
+    from openeval.cli.output.diff import MOST_FLIPS
     from openeval.store.commands.revert import revert
 
-    call.change(revert, point, reason=reason)
+    call.change(revert, point, reason=reason, max_reasons=None if call.as_json else MOST_FLIPS)

@@ -17,7 +17,7 @@ from openeval.cli.terminal import (
 from openeval.core.scoring.diff import CAUSES, Diff, FlipSide, Side
 from openeval.store.commands._change import Change
 
-_MOST_FLIPS, _MOST_ACTIONS, _MOST_FILE_LINES = 20, 10, 60
+MOST_FLIPS, _MOST_ACTIONS, _MOST_FILE_LINES = 20, 10, 60
 _MOST_TAGS, _LONGEST_REASON = 40, 300
 
 
@@ -40,7 +40,7 @@ def diff_lines(diff: Diff, full: bool = False) -> Iterator[str]:
 def detail_lines(diff: Diff, full: bool = False) -> Iterator[str]:
     if diff.weights:
         changes = [f"  {each}" for each in diff.weights]
-        yield from ("", "Weights", *(changes if full else first(changes, _MOST_FLIPS)))
+        yield from ("", "Weights", *(changes if full else first(changes, MOST_FLIPS)))
     if diff.tags:
         rows = list(table(diff.tags_table()[: None if full else _MOST_TAGS + 1], right=(3, 4, 5)))
         yield from ("", diff.tags_title, *rows)
@@ -48,14 +48,14 @@ def detail_lines(diff: Diff, full: bool = False) -> Iterator[str]:
             yield f"… and {more:,} more; `openeval diff --full` lists them"
     if diff.flips:
         yield from ("", count(len(diff.flips), "flipped verdict"))
-    for flip in diff.flips if full else diff.flips[:_MOST_FLIPS]:
+    for flip in diff.flips if full else diff.flips[:MOST_FLIPS]:
         model = diff.name(flip.model)
         yield f"  {flip.eval}, {model}, repetition {flip.repetition}: {flip.label}"
         values = f"{credit(flip.before.value)} → {credit(flip.after.value)}"
         yield f"    {values}, {CAUSES[flip.cause]}, {flip.after.eval_run}"
         yield from (*_reason("was", flip.before, full), *_reason("now", flip.after, full))
-    if not full and len(diff.flips) > _MOST_FLIPS:
-        yield f"  … and {len(diff.flips) - _MOST_FLIPS:,} more; `openeval diff --full` lists them"
+    if not full and len(diff.flips) > MOST_FLIPS:
+        yield f"  … and {len(diff.flips) - MOST_FLIPS:,} more; `openeval diff --full` lists them"
     lines = [line for file in diff.files for line in ("", *file.diff.split("\n"))]
     yield from lines if full else lines[:_MOST_FILE_LINES]
     if not full and len(lines) > _MOST_FILE_LINES:

@@ -1,15 +1,19 @@
 """The log, an event a line."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from openeval.cli.terminal import count, credit, moment
+from openeval.cli.terminal import count, credit, moment, table_lines
 from openeval.core.codec import compact
 from openeval.core.events import payloads as events
 from openeval.core.models.cost import dollars
 from openeval.store.queries.log import LogEntry
 
 
-def event_rows(entries: Iterable[LogEntry]) -> Iterator[list[str]]:
+def event_lines(entries: Sequence[LogEntry]) -> Iterable[str]:
+    return table_lines(_rows(entries), right=(0,)) if entries else ["No events."]
+
+
+def _rows(entries: Iterable[LogEntry]) -> Iterator[list[str]]:
     for each in entries:
         reason = f" ({each.reason})" if each.reason else ""
         what = (gist(each.payload) or each.run) + reason

@@ -89,7 +89,10 @@ class Attribution:
             adopted = {"reselection": after}
         is_reweighted, with_optional = bool(weight_changes(definition, after)), False
         for cause in CAUSES:
-            redefined = adopted.get(cause, definition) != definition
+            # No score depends on the files themselves.
+            redefined = (
+                replace(adopted.get(cause, definition), files=definition.files) != definition
+            )
             definition = adopted.get(cause, definition)
             if cause in moving or redefined or (cause == "weights" and is_reweighted):
                 with_optional |= cause == "applicability"

@@ -19,8 +19,8 @@ class Change:
     diff: Diff
 
     @classmethod
-    def made(cls, writer: Writer, run: str) -> "Change":
+    def made(cls, writer: Writer, run: str, max_reasons: int | None = None) -> "Change":
         """Describe all that `writer` has appended."""
         position, head, _ = writer.head()
-        moved = diff_between(writer, run, writer.start, position)
+        moved = diff_between(writer, run, writer.start, position, max_reasons=max_reasons)
         return cls(run, position, head, position - writer.start, moved)

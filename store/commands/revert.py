@@ -5,7 +5,7 @@ from dataclasses import replace
 from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.chunking import chunked
-from openeval.core.codec import Address
+from openeval.core.codec import Address, loads, restore
 from openeval.core.errors import InputError, OpenEvalError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import DefinitionAdopted, ModelsChanged, ScoreOverridden
@@ -17,11 +17,16 @@ from openeval.store.queries._lookup import Point, position_of
 from openeval.store.session import Session
 from openeval.store.work.planning import load_for
 
+_SLOTS_AT_ONCE = 2000
 
-def revert(session: Session, point: Point, *, reason: str | None = None) -> Change:
+
+def revert(
+    session: Session, point: Point, *, reason: str | None = None, max_reasons: int | None = None
+) -> Change:
     """Go back to a point's definition, selections and overrides.
 
     The files stay as they are. The next run keeps the revert, until they are edited.
+    `max_reasons` is as for `diff`.
     """
     with session.change() as (writer, run):
         at = position_of(writer, run.id, point)
@@ -29,7 +34,7 @@ def revert(session: Session, point: Point, *, reason: str | None = None) -> Chan
             raise InputError(
                 f"{run.id} did not exist at position {at}. It began at {run.position}."
             )
-        if not any(slot.active for slot in writer.slots(run.id, at=at).values()):
+        if not any(slot.active for _, slot in writer.all_slots(run.id, at)):
             raise InputError(
                 f"{run.id} held nothing at position {at}. `openeval log` lists points."
             )
@@ -40,18 +45,9 @@ def revert(session: Session, point: Point, *, reason: str | None = None) -> Chan
             restored = then.definition or writer.put(Definition().encode())
             over = files_on_disk(session, writer, run)
             writer.append(run.id, DefinitionAdopted(restored, over, why, "reverted"))
-        keys = map(SlotKey.parse, writer.timeline(run.id, "slot").changed_after(at))
-        now = writer.slots(run.id, keys)
-        was = writer.slots(run.id, now, at)
-        restoring = {
-            key: was.get(key, Slot(group=slot.group, active=False)) for key, slot in now.items()
-        }
-        restoring |= _pinned(session, writer, run.id, restoring)
-        writer.select(
-            run.id, "reverted", ((k, s) for k, s in restoring.items() if s != now[k]), reason
-        )
+        _restore_slots(session, writer, run.id, at, reason)
         _restore_overrides(writer, run.id, at, why)
-        return Change.made(writer, run.id)
+        return Change.made(writer, run.id, max_reasons)
 
 
 def files_on_disk(session: Session, writer: Writer, run: BenchmarkRun) -> Address | None:
@@ -64,21 +60,35 @@ def files_on_disk(session: Session, writer: Writer, run: BenchmarkRun) -> Addres
     return writer.put(benchmark.definition.encode())
 
 
-def _pinned(
-    session: Session, writer: Writer, run: str, slots: dict[SlotKey, Slot]
-) -> dict[SlotKey, Slot]:
-    """No definition holds the files that judges read as they ran, so a pin sets those aside."""
+def _restore_slots(session: Session, writer: Writer, run: str, at: int, reason: str | None) -> None:
     catalog = Catalog(writer.definition(run), writer.blob)
-    matcher, pinned = Matcher(catalog, writer.blob, session.registry, session.root), {}
-    for batch in chunked(slots.items()):
-        runs = writer.judge_runs(name for _, slot in batch for name in slot.judgments.values())
-        for key, slot in batch:
-            read = {judge: runs[name] for judge, name in slot.judgments.items() if runs[name].reads}
-            pins = {j: matcher.pin_for(each, catalog.eval(key.eval), j) for j, each in read.items()}
+    matcher = Matcher(catalog, writer.blob, session.registry, session.root)
+    for batch in chunked(writer.timeline(run, "slot").compared(at, None), _SLOTS_AT_ONCE):
+        now, restoring = dict[SlotKey, Slot](), dict[SlotKey, Slot]()
+        for text, was, stored in batch:
+            key = SlotKey.parse(text)
+            slot = now[key] = restore(Slot, loads(stored or b"{}"))
+            restoring[key] = (
+                restore(Slot, loads(was)) if was else Slot(group=slot.group, active=False)
+            )
+        restoring |= _pinned(writer, matcher, restoring)
+        writer.select(
+            run, "reverted", ((k, s) for k, s in restoring.items() if s != now[k]), reason
+        )
+
+
+def _pinned(writer: Writer, matcher: Matcher, slots: dict[SlotKey, Slot]) -> dict[SlotKey, Slot]:
+    """No definition holds the files that judges read as they ran, so a pin sets those aside."""
+    runs = writer.judge_runs(name for slot in slots.values() for name in slot.judgments.values())
+    pinned = {}
+    for key, slot in slots.items():
+        if read := {j: runs[name] for j, name in slot.judgments.items() if runs[name].reads}:
+            of = matcher.catalog.eval(key.eval)
+            pins = {judge: matcher.pin_for(each, of, judge) for judge, each in read.items()}
             if pins := {judge: pin for judge, pin in pins.items() if pin[2:]}:
                 pinned[key] = replace(slot, pins=slot.pins | pins)
-                if row := catalog.eval(key.eval).row:
-                    writer.put_json(row)
+                if of.row:
+                    writer.put_json(of.row)
     return pinned
 
 

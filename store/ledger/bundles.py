@@ -1,7 +1,8 @@
 """Exact copies of a store. A bundle is one, in a single SQLite file."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +11,7 @@ from typing import Any
 from openeval.core.chunking import chunked
 from openeval.core.errors import InputError, StoreError
 from openeval.core.events.blob_references import named_by
-from openeval.core.events.payloads import SnapshotSigned, TextRedacted
+from openeval.core.events.payloads import Payload, SnapshotSigned, TextRedacted
 from openeval.store.db.bulk import copy_table, insert_rows
 from openeval.store.db.schema import blobs, events, meta
 from openeval.store.ledger.chain import checked_rows, require_sound_log
@@ -60,8 +61,7 @@ def copy_log(source: Reader, target: Writer, at: int | None = None) -> None:
         require_no_loss(source.db)
     else:
         require_sound_log(source)
-    for rows in checked_rows(source, at):
-        replay(target, rows)
+    deque(replayed(source, target, at), maxlen=0)
     if whole:
         copy_table(source.db, target.db, blobs)
         return
@@ -85,7 +85,14 @@ def copy_log(source: Reader, target: Writer, at: int | None = None) -> None:
             target.flush()
 
 
-def replay(target: Writer, rows: Sequence[Any]) -> None:
-    """Insert rows of another log as they are, and project them."""
-    insert_rows(target.db, events.insert(), list(map(tuple, rows)))
-    Projector(target, target.backend).apply(entries_of(rows))
+def replayed(
+    source: Reader, target: Writer, at: int | None = None
+) -> Iterator[list[tuple[Any, Payload]]]:
+    """Insert and project the checked rows of another log, and yield each with its payload."""
+    projector = Projector(target, target.backend)
+    for rows in checked_rows(source, at):
+        insert_rows(target.db, events.insert(), list(map(tuple, rows)))
+        entries = list(entries_of(rows))
+        projector.apply(entries)
+        yield [(row, each.payload) for row, each in zip(rows, entries, strict=True)]
+    projector.forget()

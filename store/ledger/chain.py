@@ -4,8 +4,6 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import select
-
 from openeval.core.events.payloads import GENESIS, chain_hash
 from openeval.store.db.schema import events
 from openeval.store.ledger.losses import BrokenChain, require_no_loss
@@ -21,11 +19,7 @@ def require_sound_log(reader: Reader) -> None:
 def checked_rows(reader: Reader, last: int | None = None) -> Iterator[Sequence[Any]]:
     """Yield the log's raw rows in batches, up to a bad one, which raises `BrokenChain`."""
     link, expected, time = GENESIS, 1, 0
-    query = select(events).order_by(events.c.position)
-    if last is not None:
-        query = query.where(events.c.position <= last)
-    page = query.limit(2000)
-    while rows := reader.db.execute(page).all():
+    for rows in reader.pages(*() if last is None else [events.c.position <= last]):
         for index, row in enumerate(rows):
             header, payload, stored = row[:8], row[8], row[9]
             if header[0] != expected:
@@ -43,4 +37,3 @@ def checked_rows(reader: Reader, last: int | None = None) -> Iterator[Sequence[A
                 yield rows[:index]
             raise BrokenChain(expected, problem)
         yield rows
-        page = query.where(events.c.position >= expected).limit(2000)

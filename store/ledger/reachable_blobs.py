@@ -1,5 +1,6 @@
 """Walks from events to every blob that they depend on."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from openeval.core.codec import Address
 from openeval.core.errors import StoreError
 from openeval.core.events.blob_references import LEAF, Reference, named_in
 from openeval.store.ledger.reader import Reader
+
+_REMEMBERED, _KEPT_BYTES = 30_000, 4 << 20
 
 
 class ReachedBlob(NamedTuple):
@@ -18,12 +21,30 @@ class ReachedBlob(NamedTuple):
     present: bool
 
 
+class _Seen:
+    """The marks that were met lately. It forgets the older half when it is full."""
+
+    def __init__(self) -> None:
+        self._newer, self._older = set[int](), set[int]()
+
+    def add(self, mark: int) -> bool:
+        """Note a mark, and tell whether it is new."""
+        if mark in self._newer:
+            return False
+        if len(self._newer) >= _REMEMBERED:
+            self._newer, self._older = set(), self._newer
+        self._newer.add(mark)
+        return mark not in self._older
+
+
 class ReachableBlobs:
-    """Finds the blobs that events depend on, each once however many walks it takes."""
+    """Finds the blobs that events depend on. One that it has met lately is not found again."""
 
     def __init__(self, reader: Reader) -> None:
         self._blobs = reader.blobs
-        self._seen: set[int] = set()
+        self._seen = defaultdict[str, _Seen](_Seen)
+        self._kept: dict[Address, bytes] = {}
+        self._kept_bytes = 0
 
     def walk(self, references: Iterable[tuple[Reference, int]]) -> Iterator[ReachedBlob]:
         """Yield the blobs that references lead to. A damaged one counts as absent."""
@@ -36,7 +57,7 @@ class ReachableBlobs:
                 ReachedBlob(address, at, address in present) for address, at in leaves.items()
             )
             for batch in chunked((each for each in level if each[0] != LEAF), 50):
-                blobs = self._read({address for _, address in batch})
+                blobs = self.read({address for _, address in batch})
                 for kind, address in batch:
                     yield ReachedBlob(address, level[kind, address], address in blobs)
                     if address in blobs:
@@ -45,11 +66,23 @@ class ReachableBlobs:
                         )
             level = self._unseen(inner)
 
+    def read(self, addresses: set[Address]) -> dict[Address, bytes]:
+        """Return those of some blobs that are whole. None that was just read is read again."""
+        found = {address: self._kept[address] for address in addresses if address in self._kept}
+        if len(found) < len(addresses):
+            new = self._read(addresses - found.keys())
+            if (size := sum(map(len, new.values()))) + self._kept_bytes > _KEPT_BYTES:
+                self._kept, self._kept_bytes = {}, 0
+            if size <= _KEPT_BYTES:
+                self._kept |= new
+                self._kept_bytes += size
+            found |= new
+        return found
+
     def _unseen(self, references: Iterable[tuple[Reference, int]]) -> dict[Reference, int]:
         unseen = {}
         for reference, position in references:
-            if (mark := hash(reference)) not in self._seen:
-                self._seen.add(mark)
+            if self._seen[reference[0]].add(hash(reference[1])):
                 unseen[reference] = position
         return unseen
 

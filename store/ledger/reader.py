@@ -1,11 +1,13 @@
 """One consistent view of the log and its projections."""
 
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from openeval.core.benchmark.definition import Definition
 from openeval.core.codec import Address, Json, decode_text, loads
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     from openeval.core.recording.evidence import Evidence
 
 Value = TypeVar("Value")
+
+_PAGE_ROWS, _PAGE_BYTES = 2000, 1 << 20
 
 
 class Head(NamedTuple):
@@ -92,8 +96,20 @@ class Reader(ProjectionReader):
         """Stream the events that meet the conditions."""
         order = events.c.position.desc() if newest_first else events.c.position
         query = select(events).where(*where).order_by(order).limit(limit)
-        for rows in self.db.execute(query, execution_options={"yield_per": 500}).partitions():
+        for rows in self.db.execute(query, execution_options={"yield_per": 50}).partitions():
             yield from map(as_event, rows)
+
+    def pages(self, *where: ColumnElement[bool]) -> Iterator[Sequence[Any]]:
+        """Stream the raw rows that meet the conditions, in order, in pages of a bounded size."""
+        position = events.c.position
+        sizes = select(position, func.coalesce(func.length(events.c.payload), 0))
+        query = sizes = sizes.where(*where).order_by(position).limit(_PAGE_ROWS)
+        rows = select(events).where(*where).order_by(position)
+        while found := self.db.execute(query).all():
+            fitting = bisect_right(list(accumulate(size for _, size in found)), _PAGE_BYTES)
+            last = found[max(fitting - 1, 0)][0]
+            yield self.db.execute(rows.where(position.between(found[0][0], last))).all()
+            query = sizes.where(position > last)
 
     def event(self, position: int) -> Event:
         """Return the event at a position."""

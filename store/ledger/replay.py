@@ -10,7 +10,7 @@ from openeval.store.db.backend import Backend
 from openeval.store.db.schema import PROJECTIONS, events, meta
 from openeval.store.ledger.chain import checked_rows
 from openeval.store.ledger.losses import require_no_loss
-from openeval.store.ledger.reader import Reader
+from openeval.store.ledger.reader import Reader, as_event
 from openeval.store.projections.projector import PROJECTION_VERSION, Projector, entries_of
 
 
@@ -19,9 +19,8 @@ def log_in_batches(
 ) -> Iterator[list[Event]]:
     """Yield the events that follow a position, up to `last` or the head, in batches."""
     bound = () if last is None else (events.c.position <= last,)
-    while batch := list(reader.events(events.c.position > after, *bound, limit=2000)):
-        after = batch[-1].position
-        yield batch
+    for rows in reader.pages(events.c.position > after, *bound):
+        yield list(map(as_event, rows))
 
 
 def rebuild_projections(db: Connection, backend: Backend, accept_loss: bool = False) -> None:

@@ -13,6 +13,7 @@ from openeval.core.events.slots import RECORDING, Slot, SlotKey
 from openeval.core.scoring.aggregate import by_eval
 from openeval.core.scoring.slot_changes import Choices, DiffState, changed_judges
 from openeval.store.queries._diff_details import BY_HAND, DiffPoint, Span
+from openeval.store.queries._lookup import by_slot
 
 _BATCH, _FOLLOWED_AT_ONCE = 1000, 250
 _Stored: TypeAlias = tuple[str, bytes | None, bytes | None]
@@ -24,7 +25,7 @@ def differing_slots(
     before: DiffPoint, after: DiffPoint, span: Span
 ) -> Iterator[tuple[DiffState, DiffState, Choices]]:
     """Stream both sides of the slots whose selections or overrides differ, in order."""
-    for batch in chunked(_in_order(_stored(before, after)), _BATCH):
+    for batch in chunked(by_slot(_stored(before, after)), _BATCH):
         old = {key: _slot(stored) for key, stored, _ in batch if stored}
         new = {key: _slot(stored) for key, _, stored in batch if stored}
         keys = [key for key, _, _ in batch]
@@ -71,13 +72,6 @@ def _side_by_side(
     for key, found in groupby(both, itemgetter(0)):
         sides = {side: stored for _, side, stored in found}
         yield key, sides.get(0), sides.get(1)
-
-
-def _in_order(slots: Iterable[_Stored]) -> Iterator[tuple[SlotKey, bytes | None, bytes | None]]:
-    """As text, repetition 10 comes before repetition 2."""
-    parsed = ((SlotKey.parse(key), old, new) for key, old, new in slots)
-    for _, cell in groupby(parsed, lambda each: each[0][:2]):
-        yield from sorted(cell)
 
 
 def _state(

@@ -1,9 +1,10 @@
 """Finds what a user names: a point in the log, an eval run or a judge run."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time
-from typing import TypeAlias
+from itertools import chain, groupby
+from typing import Any, TypeAlias
 
 from sqlalchemy import ColumnElement, Table, select
 
@@ -96,12 +97,24 @@ def _day_or_time(text: str) -> date:
 
 def recorded(
     reader: Reader, run: BenchmarkRun, at: int, *where: ColumnElement[bool]
-) -> list[tuple[SlotKey, int, str]]:
-    """List the slot, position and id of each eval run, in that order."""
+) -> Iterator[tuple[SlotKey, int, str]]:
+    """Stream the slot, position and id of each eval run, in that order."""
     query = select(eval_runs.c.slot, eval_runs.c.position, eval_runs.c.id)
     query = query.where(eval_runs.c.run.in_(run.family), eval_runs.c.position <= at, *where)
-    found = reader.db.execute(query).all()
-    return sorted((SlotKey.parse(slot), position, name) for slot, position, name in found)
+    found = reader.db.execute(
+        query.order_by(eval_runs.c.slot), execution_options={"yield_per": 2000}
+    )
+    return by_slot(chain.from_iterable(found.partitions()))
+
+
+def by_slot(rows: Iterable[Sequence[Any]]) -> Iterator[Any]:
+    """Parse the slot that begins each row, and sort the rows, which come in the order of its text.
+
+    The orders differ only in that, as text, repetition 10 comes before repetition 2.
+    """
+    parsed = ((SlotKey.parse(key), *rest) for key, *rest in rows)
+    for _, cell in groupby(parsed, lambda row: row[0][:2]):
+        yield from sorted(cell)
 
 
 def find_record(reader: Reader, name: str) -> tuple[EvalRun, str | None]:

@@ -42,17 +42,19 @@ def diff(
     *,
     where: Where = (),
     category: str | Sequence[str] = (),
+    max_reasons: int | None = None,
 ) -> Diff:
     """Explain what moved, by cause. A side may be a bundle's path; `after` defaults to now.
 
     `where` keeps a model's eval, on both sides, if any of its runs meets the filter on either.
+    With `max_reasons`, only the first so many flips have their reasons read, which is quicker.
     """
     conditions = parse_filter(where)
     with ExitStack() as opened:
         reader = opened.enter_context(session.ledger.read())
         first = _place(session, reader, before, opened, since=True)
         second = _place(session, reader, after, opened, since=False)
-        return _diff(first, second, as_list(category), conditions)
+        return _diff(first, second, as_list(category), conditions, max_reasons=max_reasons)
 
 
 def diff_between(
@@ -62,10 +64,11 @@ def diff_between(
     after: int,
     categories: Sequence[str] = (),
     tags_among: Collection[SlotKey] | None = None,
+    max_reasons: int | None = None,
 ) -> Diff:
     """Explain what moved between two positions of one run. `tags_among` narrows the tags alone."""
     points = DiffPoint(reader, run, before), DiffPoint(reader, run, after)
-    return _diff(*points, categories, tags_among=tags_among)
+    return _diff(*points, categories, tags_among=tags_among, max_reasons=max_reasons)
 
 
 def _place(
@@ -104,6 +107,7 @@ def _diff(
     categories: Sequence[str],
     conditions: Sequence[Condition] = (),
     tags_among: Collection[SlotKey] | None = None,
+    max_reasons: int | None = None,
 ) -> Diff:
     places = (before, after)
     sides = (scored(p.definition, tallies_of(p.reader, p.run, p.at)) for p in places)
@@ -124,10 +128,11 @@ def _diff(
         moved, flipped = SlotChanges(old, new, choices, prints.judge_change).explain(categories)
         flipped = [each for each in flipped if cells is None or (each.eval, each.model) in cells]
         moves.extend(moved)
-        flips.extend(with_reasons(flipped, places, (old, new)))
+        told = len(flipped) if max_reasons is None else max(max_reasons - len(flips), 0)
+        flips.extend([*with_reasons(flipped[:told], places, (old, new)), *flipped[told:]])
         differs = True
     definitions = before.definition, after.definition
-    tallies = packed(map(tuple, before.tallies.items(before.at)), 5000)
+    tallies = packed(((cell, tally) for cell, tally in before.tallies.items(before.at)), 5000)
     attribution = Attribution(*definitions, tallies, moves.done(), span.reverted)
     models = attribution.explain(categories, cells)
     found = Diff(

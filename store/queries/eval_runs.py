@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from openeval.core.chunking import chunked
+from openeval.core.packed import packed
 from openeval.core.planning.scope import matches_eval
 from openeval.core.reporting.views import EvalRunSummary, EvalRunView
 from openeval.core.slicing.filters import Where, parse_filter
@@ -27,7 +28,7 @@ def list_eval_runs(
     selected: bool = False,
     where: Where = (),
     as_of: Point | None = None,
-) -> list[EvalRunSummary]:
+) -> Sequence[EvalRunSummary]:
     """List every eval run, selected or not, by slot. `selected` keeps only those that count.
 
     `where` keeps those that meet a filter. A run that is not selected has no scores or tags.
@@ -52,7 +53,7 @@ def list_eval_runs(
                 session.warn(remark)
             found = (each for each in filter(set(matching.eval_runs).__contains__, found))
         rows = (row for batch in chunked(found) for row in views.summaries(batch))
-        return [row for row in rows if row.selected or not selected]
+        return packed(row for row in rows if row.selected or not selected)
 
 
 def show(session: Session, id: str, *, as_of: Point | None = None) -> EvalRunView:

@@ -87,7 +87,7 @@ class RunFacts:
 
     def _list_every_run(self) -> None:
         selecting = dict(zip(self.eval_runs, self._slots, strict=True))
-        found = recorded(self.reader, self.run, self.at)
+        found = list(recorded(self.reader, self.run, self.at))
         self.keys, self.eval_runs = [key for key, _, _ in found], [name for _, _, name in found]
         self._slots = [selecting.get(name, _UNSELECTED) for name in self.eval_runs]
 

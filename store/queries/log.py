@@ -1,10 +1,18 @@
 """The events of a store."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
+from sqlalchemy import select
+
+from openeval.core.codec import restore
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.payloads import PAYLOADS, Event
+from openeval.core.packed import Mapped, Packed, pack
 from openeval.store.db.schema import events
+from openeval.store.ledger.reader import Reader, as_event
 from openeval.store.queries._lookup import Point, position_of
 from openeval.store.session import Session
 
@@ -23,7 +31,7 @@ def log(
     as_of: Point | None = None,
     type: str | None = None,
     limit: int | None = None,
-) -> list[LogEntry]:
+) -> Sequence[LogEntry]:
     """List the events after `since` and up to `as_of`, oldest first. `limit` keeps the newest."""
     if type and type not in PAYLOADS:
         raise InputError(f"There is no event type '{type}'. {suggestion(type, PAYLOADS)}")
@@ -36,7 +44,22 @@ def log(
             where.append(events.c.type == type)
         if run and session.run_name:
             where.append(events.c.run.in_(run.family))
-        return [
-            LogEntry(**vars(event), reason=reader.text(getattr(event.payload, "reason", None)))
-            for event in reversed(list(reader.events(*where, newest_first=True, limit=limit)))
-        ]
+        if limit is not None:
+            newest = select(events.c.position).where(*where).order_by(events.c.position.desc())
+            left_out = reader.db.scalar(newest.offset(limit).limit(1))
+            where.append(events.c.position > (left_out or 0))
+        stored = Packed[Any](pack(_with_reasons(reader, rows)) for rows in reader.pages(*where))
+    entries = Mapped(_entry, stored)
+    return entries if stored.parts > 1 else list(entries)
+
+
+def _with_reasons(reader: Reader, rows: Sequence[Any]) -> list[tuple[Any, str | None]]:
+    text = cache(reader.text)
+    payloads = (as_event(row).payload if b'"reason"' in row[8] else None for row in rows)
+    reasons = (text(getattr(payload, "reason", None)) for payload in payloads)
+    return list(zip(map(tuple, rows), reasons, strict=True))
+
+
+def _entry(stored: tuple[Any, str | None]) -> LogEntry:
+    row, reason = stored
+    return restore(LogEntry, vars(as_event(row)) | {"reason": reason})

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal
@@ -12,25 +11,22 @@ from sqlalchemy import Table, select
 
 from openeval.core.chunking import chunked
 from openeval.core.codec import Address
-from openeval.core.errors import InputError, OpenEvalError, StoreError
+from openeval.core.errors import InputError, StoreError
 from openeval.core.events.blob_references import named_by
-from openeval.core.events.payloads import Event, JudgeRun, StoreRepaired, TextRedacted
-from openeval.core.judging.judgment import JudgeDetail, Judgment
-from openeval.core.recording.citations import Citation, misplaced
-from openeval.core.recording.evidence import Evidence
-from openeval.core.recording.model import Recording
+from openeval.core.events.payloads import Event, JudgeRun, Payload, StoreRepaired, TextRedacted
 from openeval.store.db.schema import PROJECTIONS
-from openeval.store.ledger.bundles import COPYING, replay, scratch_ledger
-from openeval.store.ledger.chain import checked_rows
+from openeval.store.ledger.bundles import COPYING, replayed, scratch_ledger
 from openeval.store.ledger.losses import BrokenChain, require_no_loss, require_whole_length
 from openeval.store.ledger.reachable_blobs import ReachableBlobs
 from openeval.store.ledger.reader import Reader, as_event
+from openeval.store.queries._judgment_checks import JudgmentChecks
 from openeval.store.queries._signatures import Signature, check_signatures
 from openeval.store.session import Session
 from openeval.store.signing.ssh import read_signers
 
 _MOST_PROBLEMS = 100
 _SHORTEST_HEAD = 16
+_EVENTS_AT_ONCE = 200
 Check = Literal["chain", "head", "blob", "citation", "projection", "signature"]
 
 
@@ -101,7 +97,7 @@ class _Checks:
         self._reader, self._head = reader, head
         self._report = VerifyReport(*reader.head()[:2])
         self._reachable = ReachableBlobs(reader)
-        self._tag_value = lru_cache(1024)(reader.text)
+        self._judgments = JudgmentChecks(reader, self._reachable.read)
         self._damaged: set[Address] = set()
         self.bad_blobs: dict[Address, Problem] = {}
         self.accepted: set[Address] = set()
@@ -112,18 +108,19 @@ class _Checks:
     def run(self) -> VerifyReport:
         report = self._report
         self._check_stored_blobs()
-        with scratch_ledger() as ledger, ledger.write(COPYING) as replayed:
+        with scratch_ledger() as ledger, ledger.write(COPYING) as copy:
             try:
-                for rows in checked_rows(self._reader):
-                    replay(replayed, rows)
-                    self._check_events([as_event(row) for row in rows])
+                for batch in replayed(self._reader, copy):
+                    for some in chunked(batch, _EVENTS_AT_ONCE):
+                        self._check_events(some)
                 require_whole_length(self._reader.db)
                 for table in PROJECTIONS:
-                    self._compare(table, replayed)
+                    self._compare(table, copy)
                 require_no_loss(self._reader.db)
             except BrokenChain as broken:
                 self._fault(broken.position, "chain", broken.problem)
-            replayed.db.rollback()
+            copy.db.rollback()
+        report.citations = self._judgments.citations
         for address in sorted(self._damaged):
             self.bad_blobs[address] = Problem(None, "blob", f"The blob {address} is damaged.")
         report.problems += (each for at, each in self.bad_blobs.items() if at not in self.accepted)
@@ -137,9 +134,9 @@ class _Checks:
             if content is None:
                 self._damaged.add(address)
 
-    def _check_events(self, events: Sequence[Event]) -> None:
+    def _check_events(self, events: Sequence[tuple[Any, Payload]]) -> None:
         self._report.events += len(events)
-        references = ((each, e.position) for e in events for each in named_by(e.payload))
+        references = ((each, row[0]) for row, payload in events for each in named_by(payload))
         for address, position, present in self._reachable.walk(references):
             if address in self._damaged or not present:
                 state = "damaged" if address in self._damaged else "missing"
@@ -147,16 +144,17 @@ class _Checks:
                 self.bad_blobs.setdefault(address, problem)
                 self._damaged.discard(address)
         judged = []
-        for event in events:
-            if self._head and event.hash.startswith(self._head):
-                self._report.head_position = event.position
-            self._report.redactions += isinstance(event.payload, TextRedacted)
-            if isinstance(event.payload, StoreRepaired):
-                self._note_repair(event, event.payload)
-            if isinstance(event.payload, JudgeRun) and event.payload.detail:
-                judged.append((event.position, event.payload))
-        for batch in chunked(judged, 200):
-            self._check_judgments(batch)
+        for row, payload in events:
+            if self._head and row.hash.hex().startswith(self._head):
+                self._report.head_position = row.position
+            if isinstance(payload, JudgeRun):
+                judged.append((row[0], payload))
+            elif isinstance(payload, TextRedacted):
+                self._report.redactions += 1
+            elif isinstance(payload, StoreRepaired):
+                self._note_repair(as_event(row), payload)
+        for position, message in self._judgments.faults(judged):
+            self._fault(position, "citation", message)
 
     def _note_repair(self, event: Event, repair: StoreRepaired) -> None:
         self.accepted.update(repair.lost_blobs)
@@ -167,65 +165,17 @@ class _Checks:
         except StoreError:  # Reported with the blobs.
             self._report.losses.append(f"{said}.")
 
-    def _check_judgments(self, runs: list[tuple[int, JudgeRun]]) -> None:
-        try:
-            stored = self._reader.blobs.many(run.detail or "" for _, run in runs)
-        except StoreError:
-            return  # Reported with the blobs.
-        details = {address: JudgeDetail.decode(blob).judgment for address, blob in stored.items()}
-        cited: dict[Address, list[tuple[int, str, Citation]]] = {}
-        for position, run in runs:
-            judgment = details[run.detail or ""]
-            if judgment.values != run.scores:
-                message = f"{run.id} and its reasons give different scores."
-                self._fault(position, "citation", message)
-            if self._tags_differ(judgment, run):
-                self._fault(position, "citation", f"{run.id} and its reasons give different tags.")
-            for criterion, evidence in judgment.citations():
-                for each in evidence:
-                    if each.recording:
-                        name = f"{run.id}, '{criterion}'"
-                        cited.setdefault(each.recording, []).append((position, name, each))
-        for some in chunked(cited, 20):
-            self._check_citations({recording: cited[recording] for recording in some})
-
-    def _tags_differ(self, judgment: Judgment, run: JudgeRun) -> bool:
-        if not judgment.tags and not run.tags:
-            return False
-        try:
-            values = {name: self._tag_value(address) for name, address in run.tags.items()}
-        except StoreError:
-            return False  # Reported with the blobs.
-        return values != {name: tag.value for name, tag in judgment.tags.items()}
-
-    def _check_citations(self, cited: dict[Address, list[tuple[int, str, Citation]]]) -> None:
-        try:
-            recordings = self._reader.blobs.many(cited)
-        except StoreError:
-            return  # Reported with the blobs.
-        for address, citations in cited.items():
-            evidence = Evidence(Recording.decode(recordings[address]), address, self._reader.blob)
-            for position, name, citation in citations:
-                self._report.citations += 1
-                try:
-                    fault = misplaced(citation, evidence)
-                except (OpenEvalError, OSError) as error:
-                    fault = str(error)
-                if fault:
-                    self._fault(position, "citation", f"{name}: {fault}")
-
-    def _compare(self, table: Table, replayed: Reader) -> None:
-        def rows(reader: Reader) -> Iterator[Any]:
+    def _compare(self, table: Table, copy: Reader) -> None:
+        def pages(reader: Reader) -> Iterator[Sequence[Any]]:
             query = select(table).order_by(*table.primary_key)
-            return iter(reader.db.execute(query, execution_options={"yield_per": 2000}))
+            return reader.db.execute(query, execution_options={"yield_per": 2000}).partitions()
 
         # Each side's rows wait here until the other side has them too.
         unmatched: dict[tuple[Any, ...], Any] = {}
-        for pair in zip_longest(rows(self._reader), rows(replayed)):
-            if pair[0] != pair[1]:
-                for row in filter(None, pair):
-                    if unmatched.pop(tuple(row), None) is None:
-                        unmatched[tuple(row)] = row._asdict()
+        for ours, theirs in zip_longest(pages(self._reader), pages(copy), fillvalue=()):
+            for row in (*ours, *theirs) if ours != theirs else ():
+                if unmatched.pop(tuple(row), None) is None:
+                    unmatched[tuple(row)] = row._asdict()
         # Of two rows for one key, the later is the one that an event should have, or has not, set.
         latest: dict[tuple[Any, ...], int] = {}
         for row in unmatched.values():

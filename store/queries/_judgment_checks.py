@@ -1,0 +1,74 @@
+"""Checks judge runs against their stored reasons, and each citation against its recording."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import TypeAlias
+
+from openeval.core.chunking import chunked
+from openeval.core.codec import Address
+from openeval.core.errors import OpenEvalError, StoreError
+from openeval.core.events.payloads import JudgeRun
+from openeval.core.judging.judgment import JudgeDetail, Judgment
+from openeval.core.recording.citations import Citation, misplaced
+from openeval.core.recording.evidence import Evidence
+from openeval.core.recording.model import Recording
+from openeval.store.ledger.reader import Reader
+
+_Cited: TypeAlias = tuple[int, JudgeRun, str, Citation]
+"""A judge run after its position, and one citation after its criterion."""
+_RECORDINGS_AT_ONCE = 50
+
+
+class JudgmentChecks:
+    """Finds the faults of judge runs. A blob that cannot be read is left to the check of blobs."""
+
+    def __init__(
+        self, reader: Reader, read: Callable[[set[Address]], dict[Address, bytes]]
+    ) -> None:
+        """`read` returns those of some blobs that are whole."""
+        self._reader, self._read = reader, read
+        self._tag_value = lru_cache(1024)(reader.text)
+        self.citations = 0
+        """How many it has checked."""
+
+    def faults(self, runs: Sequence[tuple[int, JudgeRun]]) -> Iterator[tuple[int, str]]:
+        """Yield a position and a message for each fault of some runs, which follow their own."""
+        stored = self._read({run.detail for _, run in runs if run.detail})
+        details = {address: JudgeDetail.decode(blob).judgment for address, blob in stored.items()}
+        cited: dict[Address, list[_Cited]] = {}
+        for position, run in runs:
+            if (judgment := details.get(run.detail or "")) is None:
+                continue
+            if judgment.values != run.scores:
+                yield position, f"{run.id} and its reasons give different scores."
+            if self._tags_differ(judgment, run):
+                yield position, f"{run.id} and its reasons give different tags."
+            for criterion, evidence in judgment.citations():
+                for each in evidence:
+                    if each.recording:
+                        cited.setdefault(each.recording, []).append(
+                            (position, run, criterion, each)
+                        )
+        for some in chunked(cited, _RECORDINGS_AT_ONCE):
+            for address, recording in self._read(set(some)).items():
+                evidence_in = Evidence(Recording.decode(recording), address, self._reader.blob)
+                yield from self._misplaced(cited[address], evidence_in)
+
+    def _tags_differ(self, judgment: Judgment, run: JudgeRun) -> bool:
+        if not judgment.tags and not run.tags:
+            return False
+        try:
+            values = {name: self._tag_value(address) for name, address in run.tags.items()}
+        except StoreError:
+            return False
+        return values != {name: tag.value for name, tag in judgment.tags.items()}
+
+    def _misplaced(self, cited: list[_Cited], evidence: Evidence) -> Iterator[tuple[int, str]]:
+        for position, run, criterion, citation in cited:
+            self.citations += 1
+            try:
+                fault = misplaced(citation, evidence)
+            except (OpenEvalError, OSError) as error:
+                fault = str(error)
+            if fault:
+                yield position, f"{run.id}, '{criterion}': {fault}"
