@@ -1,51 +1,45 @@
 """The rules that turn one source's scores into judgments by the judge `imported`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from math import fsum
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from openeval.core.benchmark.criteria import as_criterion_id
 from openeval.core.codec import Json
-from openeval.core.events.slots import SlotKey
-from openeval.core.importing.records import ImportedScore, Scale, SourceTotal
+from openeval.core.importing.records import ImportedScore, Scale
 from openeval.core.judging.judgment import CriterionScore, Judgment, score_value
-from openeval.core.scoring.aggregate import Bounds, ModelScore
 
 _ROUNDING = 1e-9
 """How far arithmetic may have carried a score beyond 0 or 1."""
 _Kind = Literal["null", "credit", "negative", "word", "other"]
 
 
-@dataclass(frozen=True)
-class TotalComparison:
-    """Our figure for one model and criterion, beside the source's own."""
+class ScoreKinds:
+    """What kinds of value each of a source's scorers has given so far."""
 
-    criterion: str
-    ours: ModelScore
-    theirs: dict[str, float | None] = field(default_factory=dict)
-    why: str = ""
-    """Why the figures differ, where they do."""
+    def __init__(self) -> None:
+        self.kinds = defaultdict[str, Counter[_Kind]](Counter)
+        self.declared, self.measured = set[str](), set[str]()
+
+    def add(self, scores: Mapping[str, ImportedScore]) -> None:
+        """Take note of one run's scores."""
+        for name, score in scores.items():
+            self.kinds[name][_kind(score.value)] += 1
+            if score.edit:
+                self.kinds[name][_kind(score.edit.value)] += 1
+            if score.is_criterion:
+                self.declared.add(name)
+            if score.is_metric:
+                self.measured.add(name)
 
 
 class Scorers:
     """A source's scorers: the union over its samples, each a criterion, a metric or both."""
 
-    def __init__(
-        self, samples: Iterable[Mapping[str, ImportedScore]], scales: Iterable[Scale] = ()
-    ) -> None:
+    def __init__(self, seen: ScoreKinds, scales: Iterable[Scale] = ()) -> None:
         """A scorer that has a scale is a criterion, whatever its values."""
         self._scales = {as_criterion_id(scale.name): scale for scale in scales}
-        kinds = defaultdict[str, Counter[_Kind]](Counter)
-        declared, measured = set(), set()
-        for scores in samples:
-            for name, score in scores.items():
-                kinds[name].update(_kind(each.value) for each in (score, score.edit) if each)
-                if score.is_criterion:
-                    declared.add(name)
-                if score.is_metric:
-                    measured.add(name)
+        kinds, declared, measured = seen.kinds, seen.declared, seen.measured
         plain = (name for name in kinds if not self.scale_of(name))
         self.metrics = [n for n in plain if n in measured or not _is_credit(kinds[n])]
         ranged = (name for name in self.metrics if name not in measured)
@@ -106,29 +100,6 @@ class Scorers:
             if score.edit and name in self.criteria
         }
 
-    def compare(
-        self, values: Mapping[SlotKey, Mapping[str, float | None]], totals: Sequence[SourceTotal]
-    ) -> list[TotalComparison]:
-        """Put our figure for each model and criterion beside the source's `totals`."""
-        by_model: dict[str, dict[str, list[Mapping[str, float | None]]]] = {}
-        for key, scores in values.items():
-            by_model.setdefault(key.model, {}).setdefault(key.eval, []).append(scores)
-        compared = []
-        for model, evals in by_model.items():
-            for name, criterion in self.criteria.items():
-                rows = [[each.get(criterion) for each in slots] for slots in evals.values()]
-                ours = _mean_of_means(model, rows)
-                theirs = {
-                    total.label: total.value
-                    for total in totals
-                    if total.scorer == name and total.model in (None, model)
-                }
-                missing = sum(row.count(None) for row in rows)
-                compared.append(
-                    TotalComparison(criterion, ours, theirs, _why(ours, theirs, missing))
-                )
-        return compared
-
 
 def numeric_metrics(scores: Mapping[str, ImportedScore], names: Iterable[str]) -> dict[str, float]:
     """Return those of a run's metrics that are numbers."""
@@ -165,24 +136,3 @@ def _kind(value: Json) -> _Kind:
 def _is_number(value: Json) -> bool:
     # A huge integer has no float.
     return isinstance(value, int | float) and abs(value) < 1e300
-
-
-def _mean_of_means(model: str, evals: Sequence[Sequence[float | None]]) -> ModelScore:
-    lower = 100 * fsum(fsum(filter(None, row)) / len(row) for row in evals) / len(evals)
-    unknown = 100 * fsum(row.count(None) / len(row) for row in evals) / len(evals)
-    bounds = Bounds(lower, lower + unknown, 100 - unknown)
-    return ModelScore(model, None if unknown else lower, bounds, evals=len(evals))
-
-
-def _why(ours: ModelScore, theirs: Mapping[str, float | None], missing: int) -> str:
-    if not theirs:
-        return ""
-    if missing:
-        return (
-            "Some slots errored or have no score. The source leaves those out or fills in a score; "
-            "here they widen the range."
-        )
-    scales = (ours.bounds.lower, ours.bounds.lower / 100)
-    if any(v is not None and abs(v - scale) < 1e-6 for v in theirs.values() for scale in scales):
-        return ""
-    return "The source reduces its scores another way; here it is the mean of each eval's mean."

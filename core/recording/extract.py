@@ -9,8 +9,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from openeval.core.codec import Json, dumps, loads
+from openeval.core.recording.model import Recording
 
 _LONGEST_VALUE, _LARGEST_OBJECT, _DEEPEST = 200, 1500, 4
+_WORTH_A_SUMMARY, _LARGEST_SUMMARY = 2000, 3000
 
 
 @dataclass
@@ -24,7 +26,7 @@ class Extract:
     """By dotted path, each row's value or None. A list ends with the last row that has one."""
 
     def add(self, recording: bytes) -> int:
-        """Add an encoded recording, and return its row."""
+        """Add an encoded recording, or its `summary_of`, and return its row."""
         fields, row = loads(recording), len(self.data)
         self.data.append(self._shortened(fields.get("data", {}), []))
         for name, value in _flat(fields.get("metrics", {})):
@@ -64,6 +66,14 @@ class Extract:
     def decode(cls, data: bytes) -> "Extract":
         """Read what `encode` wrote."""
         return cls(*loads(data))
+
+
+def summary_of(recording: Recording, size: int) -> bytes | None:
+    """Return all that an extract takes of a recording of `size` bytes, if that saves reading it."""
+    if size < _WORTH_A_SUMMARY:
+        return None
+    summary = dumps({"data": recording.data, "metrics": recording.metrics})
+    return summary if len(summary) <= _LARGEST_SUMMARY else None
 
 
 def _words(path: str) -> list[str]:

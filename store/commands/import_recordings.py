@@ -6,6 +6,7 @@ from pathlib import Path
 
 from openeval.core.errors import InputError
 from openeval.core.importing.records import ImportOptions, Scales, parse_scales
+from openeval.store.db.scratch import Scratch
 from openeval.store.importing.import_sources import Import, import_named
 from openeval.store.importing.reports import ImportReport
 from openeval.store.importing.sources import expand, find_sources
@@ -48,9 +49,9 @@ def import_recordings(
     skipped: list[str] = []
     registry = session.configured("importers")
     sources = list(find_sources(named, options, registry, format, skipped))
-    with session.write() as writer:
+    with session.write() as writer, Scratch() as scratch:
         run = session.run_to_change(writer, new)
-        batch = Import(writer, run, registry, session.root)
+        batch = Import(writer, scratch, run, registry, session.root)
         import_named(batch, sources, session.root)
         report = batch.commit(reason)
         # A run that exists keeps the faults, but nothing is begun for them alone.

@@ -8,21 +8,23 @@ from pathlib import Path
 from openeval.core.errors import InputError, suggestion
 from openeval.core.recording.file_trees import files_under
 from openeval.store.commands._change import Change
+from openeval.store.db.scratch import Scratch
 from openeval.store.importing.import_sources import place_of
-from openeval.store.importing.logs import Log
+from openeval.store.importing.logs import Log, claims_of
 from openeval.store.importing.update import LogUpdate
 from openeval.store.session import Session
 
 
 def keep(session: Session, *paths: str | os.PathLike[str], reason: str | None = None) -> Change:
     """Count the earlier recordings of the slots that these logs have lost, or that any has."""
-    with session.change() as (writer, run):
-        update = LogUpdate(writer, run, session.registry)
+    with session.change() as (writer, run), Scratch() as scratch:
+        update = LogUpdate(writer, scratch, run, session.registry)
         for log in _named(session, update, paths):
-            update.claims[log.id] = [
-                claim._replace(state="kept") if claim.state == "lost" else claim
-                for claim in update.claims[log.id]
-            ]
+            if log.lost:
+                claims = claims_of(writer, log)
+                update.amend(
+                    log.id, (c._replace(state="kept") if c.state == "lost" else c for c in claims)
+                )
         update.commit(reason)
         return Change.made(writer, run.id)
 
@@ -37,8 +39,8 @@ def drop(
     """
     if whole and not paths:
         raise InputError("Name the logs to drop whole.")
-    with session.change() as (writer, run):
-        update = LogUpdate(writer, run, session.registry)
+    with session.change() as (writer, run), Scratch() as scratch:
+        update = LogUpdate(writer, scratch, run, session.registry)
         for log in _named(session, update, paths):
             is_listed = log.listed and any(files_under(Path(place_of(log, session.root))))
             if whole and is_listed:
@@ -46,11 +48,12 @@ def drop(
                     f"{log.path} is listed, so the next run would import it again. Delete it, or "
                     "take it out of `recordings`."
                 )
-            update.claims[log.id] = [c for c in update.claims[log.id] if c.state != "lost"]
+            if log.lost:
+                update.amend(log.id, (c for c in claims_of(writer, log) if c.state != "lost"))
             if whole or (log.misread and is_listed):
                 update.remove(log.id)
             elif not is_listed:
-                update.logs[log.id] = replace(log, faults=[], misread=False)
+                update.logs[log.id] = replace(update.logs[log.id], faults=[], misread=False)
         update.commit(reason)
         return Change.made(writer, run.id)
 

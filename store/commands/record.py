@@ -6,12 +6,14 @@ from dataclasses import replace
 from datetime import datetime
 from math import inf
 from time import time_ns
+from typing import TypeAlias
+from weakref import WeakKeyDictionary
 
 from openeval.core.codec import Json
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.ids import clean_id
 from openeval.core.events.payloads import EvalRun, EvalRunState
-from openeval.core.events.slots import RECORDING, Slot
+from openeval.core.events.slots import RECORDING, Slot, SlotKey
 from openeval.core.importing.records import ImportedRun, microseconds
 from openeval.core.recording.chat_messages import record_messages
 from openeval.core.recording.metrics import Usage
@@ -19,9 +21,17 @@ from openeval.core.recording.recorder import Recorder
 from openeval.core.running.candidate import AgentFailed
 from openeval.core.running.functions import plain_messages
 from openeval.store.importing.cells import Cells
-from openeval.store.importing.intake import Reading
+from openeval.store.importing.drafts import Drafter
 from openeval.store.importing.secrets import Secrets
+from openeval.store.ledger.reader import Reader
+from openeval.store.ledger.writer import Writer
 from openeval.store.session import Session, ensure_run
+
+_Taken: TypeAlias = dict[tuple[str, str, str], int]
+"""For a benchmark run, an eval and a model, how many of the first repetitions are taken."""
+_TAKEN = WeakKeyDictionary[Session, tuple[str, _Taken]]()
+"""With the hash of the head at which that was so. It spares a loop from reading them again."""
+_MOST_CELLS = 10_000
 
 
 def record(
@@ -61,16 +71,15 @@ def record(
     with session.write() as writer:
         run = session.run_to_change(writer)
         ensure_run(writer, run)
-        cells = Cells(writer, run, [(eval, model)])
-        slots = cells.slots[eval, model]
+        taken = _taken_so_far(session, writer)
         if repetition is None:
-            # An empty slot that a log claims is that log's to fill.
-            taken = {n for n, s in slots.items() if s.eval_run or (s.active and not s.planned)}
-            repetition = min(set(range(1, len(taken) + 2)) - taken)
+            cell = run.id, eval, model
+            repetition = _first_free(writer, *cell, taken.get(cell, 0))
+            taken[cell] = repetition - 1
         group = eval.rpartition("/")[0]
-        reading = Reading(writer, run.id, None, Secrets(writer, session.secrets()))
+        drafter = Drafter(run.id, None, Secrets(writer, session.secrets()))
         try:
-            draft = reading.add(
+            draft = drafter.draft(
                 ImportedRun(
                     eval, model, recording, repetition, group, state, said, started_at=start
                 )
@@ -78,16 +87,40 @@ def record(
         except TypeError as fault:
             raise InputError(f"The messages and data must be plain JSON: {fault}.") from None
         if draft.run is None:
-            raise InputError(" ".join(reading.notes))
+            raise InputError(draft.why_withheld)
+        slots = writer.slots(run.id, [draft.key])
+        cells = Cells(writer, run, slots.items())
         eval_run = cells.placed(draft.run, repetition, False, draft.tainted, time_ns() // 1000)
         cells.append()
-        old = slots.get(repetition, Slot(group=group))
+        old = slots.get(draft.key, Slot(group=group))
         slot = old if old.eval_run == eval_run.id else Slot(eval_run.id, group=old.group)
         slot = replace(slot, active=model not in run.removed_models)
         if slot != old and RECORDING not in old.pins:
             judged = cells.with_judgments([(eval_run.slot, slot)], lambda: session.registry)
             writer.select(run.id, "imported", judged.items(), reason)
+        _TAKEN[session] = writer.head().hash, taken
     return eval_run
+
+
+def _taken_so_far(session: Session, writer: Writer) -> _Taken:
+    """What a session knows of taken repetitions holds until anything else is appended."""
+    head, taken = _TAKEN.pop(session, ("", {}))
+    return taken if head == writer.head().hash and len(taken) < _MOST_CELLS else {}
+
+
+def _first_free(reader: Reader, run: str, eval: str, model: str, taken: int) -> int:
+    """Return the first free repetition, given that the first `taken` are not."""
+    size = 4
+    while True:
+        keys = [SlotKey(eval, model, taken + n + 1) for n in range(size)]
+        slots = reader.slots(run, keys)
+        for key in keys:
+            # An empty slot that a log claims is that log's to fill.
+            if not (slot := slots.get(key)) or not (
+                slot.eval_run or (slot.active and not slot.planned)
+            ):
+                return key.repetition
+        taken, size = taken + size, 4 * size
 
 
 def _usage(tokens: Usage | Mapping[str, int] | None, cost_usd: float | None) -> Usage:

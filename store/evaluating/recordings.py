@@ -27,7 +27,7 @@ from openeval.core.running.functions import (
 )
 from openeval.store.evaluating.calls import awaited, each_result
 from openeval.store.evaluating.cases import Case
-from openeval.store.importing.intake import Reading
+from openeval.store.importing.drafts import Drafter
 from openeval.store.importing.secrets import Secrets
 from openeval.store.ledger.extracts import with_extracts
 from openeval.store.ledger.writer import Operation
@@ -85,8 +85,8 @@ def record_cases(
             return
         with session.ledger.write(operation) as writer:
             ensure_run(writer, run)
-            reading = Reading(writer, run.id, EVALUATED, Secrets(writer, operation.secrets()))
-            stored = [_stored(reading, each, ids[each.eval, each.repetition or 1]) for each in made]
+            drafter = Drafter(run.id, EVALUATED, Secrets(writer, operation.secrets()))
+            stored = [_stored(drafter, each, ids[each.eval, each.repetition or 1]) for each in made]
             writer.append(run.id, *with_extracts(writer, stored))
         runs.update({(each.eval, each.repetition): each for each in stored})
 
@@ -132,9 +132,9 @@ def _attempt(subject: Subject, case: Case, repetition: int) -> ImportedRun:
     )
 
 
-def _stored(reading: Reading, made: ImportedRun, id: str) -> EvalRun:
-    run = reading.add(made).run
-    if run is None:
-        raise InputError(" ".join(reading.notes))
+def _stored(drafter: Drafter, made: ImportedRun, id: str) -> EvalRun:
+    draft = drafter.draft(made)
+    if (run := draft.run) is None:
+        raise InputError(draft.why_withheld)
     # Only an answer is reused. After an exception, the function is called again.
     return replace(run, id=id if run.state == "completed" else rising_id("eval"))

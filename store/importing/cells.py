@@ -1,13 +1,13 @@
 """The slots and eval runs that some evals and models have, and the records added to them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain
 
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.chunking import chunked
-from openeval.core.codec import restore
+from openeval.core.codec import Address, restore
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.ids import derived_id
 from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden, TextRedacted
@@ -16,31 +16,27 @@ from openeval.core.extensions.registry import Registry
 from openeval.core.planning.carried import carried_judgment
 from openeval.core.planning.history import last_selected
 from openeval.core.planning.matching import Matcher
-from openeval.store.importing.intake import Draft
+from openeval.store.importing.drafts import Draft
 from openeval.store.importing.logs import Cell, Claim
 from openeval.store.importing.slot_conflicts import outgrows
 from openeval.store.ledger.extracts import with_extracts
 from openeval.store.ledger.writer import Writer
 from openeval.store.projections.reader import RunHistory
 
-_FEW_CELLS = 200
-"""Up to this many, a query for each is quicker than a pass over every slot."""
-
 
 class Cells:
     """Gives drafts their records. Equal content keeps its id, and so its judgments."""
 
-    def __init__(self, writer: Writer, run: BenchmarkRun, cells: Collection[Cell]) -> None:
+    def __init__(
+        self, writer: Writer, run: BenchmarkRun, slots: Iterable[tuple[SlotKey, Slot]]
+    ) -> None:
+        """It knows only of the `slots` that it is given, and of their eval runs."""
         self._writer, self._run, self._history = writer, run, RunHistory(writer, run)
-        found = writer.all_slots(run.id)
-        if len(cells) <= _FEW_CELLS:
-            found = chain.from_iterable(writer.all_slots(run.id, of=cell) for cell in cells)
         self.slots = defaultdict[Cell, dict[int, Slot]](dict)
         keys = []
-        for key, slot in found:
-            if key[:2] in cells:
-                self.slots[key[:2]][key.repetition] = slot
-                keys.append(key)
+        for key, slot in slots:
+            self.slots[key[:2]][key.repetition] = slot
+            keys.append(key)
         self.runs: dict[str, EvalRun] = {}
         self._alike = defaultdict[tuple[object, ...], list[EvalRun]](list)
         for each in chain.from_iterable(self._history.attempts(keys).values()):
@@ -49,6 +45,7 @@ class Cells:
         self._judgments: dict[str, JudgeRun] = {}
         self._tainted: list[str] = []
         self._copies: dict[str, list[str]] = {}
+        self._summaries: dict[Address, bytes] = {}
 
     def twins(self, run: EvalRun | None) -> list[EvalRun]:
         """Return the imported runs with the same content, in any repetition."""
@@ -62,6 +59,8 @@ class Cells:
         if draft.run is None:
             return None, None
         run = self.placed(draft.run, repetition, draft.kind == "counted", draft.tainted)
+        if draft.summary and run.recording:
+            self._summaries[run.recording] = draft.summary
         if draft.judgment is None:
             return run.id, None
         # A rescored source has the same recording but another native record.
@@ -115,7 +114,7 @@ class Cells:
     def append(self) -> None:
         """Append the records that the store lacks."""
         writer, run = self._writer, self._run.id
-        for some in chunked(with_extracts(writer, self.new.values()), 5000):
+        for some in chunked(with_extracts(writer, self.new.values(), self._summaries), 5000):
             writer.append(run, *some)
         if self._tainted:
             writer.append(run, TextRedacted({}, sorted(self._tainted)))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from openeval.core.events.ids import derived_id
 from openeval.core.events.payloads import ScoreOverridden
-from openeval.store.importing.intake import Edit
+from openeval.store.importing.drafts import Edit
 from openeval.store.ledger.writer import Writer
 
 _PREFIX = "edit"

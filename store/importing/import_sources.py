@@ -3,9 +3,12 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import cache
+from operator import itemgetter
 from pathlib import Path
 
 from openeval.core.benchmark.settings_secrets import folder_secrets
+from openeval.core.chunking import chunked
 from openeval.core.codec import strict_json
 from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
@@ -14,8 +17,9 @@ from openeval.core.events.payloads import SourceImported
 from openeval.core.events.secrets import mask_keys
 from openeval.core.events.slots import SlotKey
 from openeval.core.extensions.registry import Registry
-from openeval.store.importing.intake import Reading
-from openeval.store.importing.logs import Claim, Log
+from openeval.store.db.scratch import Scratch, Spool
+from openeval.store.importing.intake import Reading, read_source
+from openeval.store.importing.logs import Claim, Log, claims_of
 from openeval.store.importing.reports import ImportReport, SourceReport
 from openeval.store.importing.revisions import Fate
 from openeval.store.importing.secrets import Secrets
@@ -29,13 +33,16 @@ from openeval.store.session import ensure_run
 class Import:
     """One append that imports sources: `read` each, tell `update` what it means, then `commit`."""
 
-    def __init__(self, writer: Writer, run: BenchmarkRun, registry: Registry, root: Path) -> None:
+    def __init__(
+        self, writer: Writer, scratch: Scratch, run: BenchmarkRun, registry: Registry, root: Path
+    ) -> None:
         ensure_run(writer, run)
-        self.writer, self._run, self._root = writer, run, root
+        self.writer, self.scratch, self._run, self._root = writer, scratch, run, root
         self._read: list[tuple[ImportSource, Reading]] = []
-        self.update = LogUpdate(writer, run, registry)
+        self.update = LogUpdate(writer, scratch, run, registry)
         self.report = ImportReport()
         self._keys = folder_secrets(root, registry)
+        self._secrets = Secrets(writer, self._keys)
 
     def read(self, found: ImportSource | Unreadable, log: Log | None) -> tuple[Log, Reading | None]:
         """Read a source, and return its log as that leaves it. An unreadable one adds nothing."""
@@ -44,9 +51,7 @@ class Import:
         if isinstance(found, Unreadable):
             return self._with_problems(replace(log, source=None), [found.problem]), None
         try:
-            with self.writer.savepoint() as part:
-                reading = Reading(part, self._run.id, found.id, Secrets(part, self._keys))
-                reading.read(found)
+            reading = read_source(self.writer, self.scratch, self._run.id, found, self._secrets)
         except InputError as error:
             return self._with_problems(replace(log, source=found.id), [str(error)]), None
         if reading.drafts:
@@ -77,13 +82,14 @@ class Import:
         """Append what was read, and report it."""
         writer, report = self.writer, self.report
         self.update.commit(reason)
+        imported, why = [], writer.put_text(reason) if self._read else None
         for source, reading in self._read:
             done = SourceReport(
                 str(source.path),
                 source.importer.name,
                 criteria=reading.scorers.criteria,
                 metrics=reading.scorers.metrics,
-                totals=reading.scorers.compare(reading.values, reading.facts.totals),
+                totals=reading.totals,
                 clashes=reading.clashes,
                 notes=[*reading.facts.notes, *reading.notes],
                 **reading.counts,  # type: ignore[arg-type]
@@ -91,11 +97,10 @@ class Import:
             stored = writer.put(
                 strict_json({"source": done, "problems": reading.problems}).encode()
             )
-            why = writer.put_text(reason)
-            imported = SourceImported(source.id, done.format, stored, reading.header, why)
-            writer.append(self._run.id, imported)
+            imported.append(SourceImported(source.id, done.format, stored, reading.header, why))
             report.added += done.added
             report.sources.append(done)
+        writer.append(self._run.id, *imported)
         report.run = self._run.id
         report.problems += self.update.undecided
         return report
@@ -126,37 +131,51 @@ def import_named(batch: Import, sources: Iterable[ImportSource | Unreadable], ro
                 update.revise(replace(log, recordings=0), None, lambda _: "kept")
             continue
         # Options that give other slots make another log. Those that give the same ones replace it.
-        cells = {draft.key[:2] for draft in reading.drafts}
         for old in here:
-            if old.options == log.options or any(c.key[:2] in cells for c in update.claims[old.id]):
+            if old.options == log.options or reading.meets(claims_of(batch.writer, old)):
                 log = replace(log, id=old.id, path=old.path, listed=old.listed)
         _forget_faults(update, [old for old in here if old.id != log.id])
-        fate = _fate(batch.writer, update.claims.get(log.id, []), reading)
+        fate = _fate(batch, update.logs.get(log.id, log), reading)
         update.revise(log, reading, (lambda _: "lost") if log.listed else fate)
         for old in (old for old in here if old.id == log.id):
             known.pop(old.source, None)
         known[log.source] = log
 
 
-def _fate(reader: Reader, claims: list[Claim], reading: Reading) -> Callable[[Claim], Fate]:
+def _fate(batch: Import, old: Log, reading: Reading) -> Callable[[Claim], Fate]:
     """Keep what a log no longer has, unless its evals are numbered by places that have shifted."""
+    shifted = cache(lambda: _shifted(batch.writer, batch.scratch, old, reading))
+    return lambda claim: "dropped" if (its := _series(claim.key)) and its in shifted() else "kept"
 
-    def series(key: SlotKey) -> tuple[str, str] | None:
-        group, _, number = key.eval.rpartition("/")
-        return (group, key.model) if number.isdecimal() else None
 
-    runs = reader.eval_runs(claim.eval_run or "" for claim in claims if series(claim.key)).values()
-    old = {(run.slot[:2], run.recording): series(run.slot) for run in runs}
-    new = {(d.key[:2], d.run.recording): series(d.key) for d in reading.drafts if d.run}
-    left = {(old[each], each[1]) for each in old.keys() - new.keys()}
-    shifted = {new[each] for each in new.keys() - old.keys() if (new[each], each[1]) in left}
-    return lambda claim: "dropped" if series(claim.key) in shifted else "kept"
+def _series(key: SlotKey) -> tuple[str, str] | None:
+    group, _, number = key.eval.rpartition("/")
+    return (group, key.model) if number.isdecimal() else None
+
+
+def _shifted(reader: Reader, scratch: Scratch, log: Log, reading: Reading) -> set[tuple[str, str]]:
+    """Return the series in which a recording has left one eval and come to another."""
+    old: Spool[tuple[str, tuple[str, str], str]] = scratch.spool(itemgetter(0))
+    new: Spool[tuple[str, tuple[str, str], str]] = scratch.spool(itemgetter(0))
+    numbered = (claim.eval_run or "" for claim in claims_of(reader, log) if _series(claim.key))
+    stored = (run for some in chunked(numbered) for run in reader.eval_runs(some).values())
+    for spool, runs in ((old, stored), (new, (draft.run for draft in reading.drafts))):
+        spool.extend(
+            (run.recording or "", series, run.eval)
+            for run in runs
+            if run and (series := _series(run.slot))
+        )
+    shifted = set()
+    for before, after in scratch.batches(old, new):
+        left = {each[:2] for each in {*before} - {*after}}
+        shifted |= {each[1] for each in {*after} - {*before} if each[:2] in left}
+    return shifted
 
 
 def _forget_faults(update: LogUpdate, logs: Iterable[Log]) -> None:
     """A path's faults are those of its latest import."""
     for log in (log for log in logs if not log.listed):
-        if update.claims[log.id]:
+        if log.parts:
             update.logs[log.id] = replace(log, faults=[])
         else:
             update.remove(log.id)

@@ -1,207 +1,168 @@
 """Reads one source: stores its blobs as they stream in, and drafts its runs and scores."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 
-from openeval.core.codec import Address, address_of, encode_text, restore
+from openeval.core.chunking import chunked
+from openeval.core.codec import Address, address_of, encode_text
 from openeval.core.errors import InputError, StoreError
-from openeval.core.events.ids import clean_id, derived_id
-from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.events.ids import derived_id
+from openeval.core.events.payloads import JudgeRun
 from openeval.core.events.scores import number_of
-from openeval.core.events.secrets import mask_keys
 from openeval.core.events.slots import IMPORTED, SlotKey
-from openeval.core.importing.records import (
-    MAX_NAME,
-    Imported,
-    ImportedRun,
-    ImportedScore,
-    Scale,
-    SourceFacts,
-    encode_checked,
-)
-from openeval.core.importing.scores import Scorers, numeric_metrics
+from openeval.core.importing.records import Imported, ImportedRun, ImportedScore, SourceFacts
+from openeval.core.importing.scores import ScoreKinds, Scorers, numeric_metrics
+from openeval.core.importing.totals import TotalComparison, Totals
 from openeval.core.judging.judgment import JudgeDetail
-from openeval.core.recording.model import Recording
-from openeval.store.importing.logs import Cell, ClaimKind
-from openeval.store.importing.secrets import Secrets, keys_beside_messages, without_words
-from openeval.store.importing.slot_conflicts import SESSION, replaces_within_source
+from openeval.store.db.scratch import Scratch, Spool
+from openeval.store.importing.drafts import NOT_THE_CANDIDATES, Draft, Drafter, Edit
+from openeval.store.importing.logs import Cell, Claim, cell_key, cell_of
+from openeval.store.importing.secrets import Secrets, without_words
+from openeval.store.importing.slot_conflicts import replaces_within_source
 from openeval.store.importing.sources import ImportSource
 from openeval.store.ledger.writer import Writer
 
-_MOST_REPETITIONS = 10**9
-_NOT_THE_CANDIDATES = ("failed", "blocked")
+_COUNTS_KEPT = 5000
+_SMALL_BYTES, _FEW_ITEMS = 256 << 10, 50
 
 
-@dataclass(frozen=True)
-class Edit:
-    """A person's correction at the source, ready to become an override."""
-
-    value: float | None
-    reason: Address | None
-    digest: Address
-
-
-@dataclass(eq=False)
-class Draft:
-    """A source's run before it has a slot. The ids of its records follow from the slot."""
-
-    key: SlotKey
-    """As the source has it."""
-    group: str
-    kind: ClaimKind
-    numbered: bool
-    scores: dict[str, ImportedScore]
-    run: EvalRun | None = None
-    tainted: bool = False
-    judgment: JudgeRun | None = None
-    edits: dict[str, Edit] = field(default_factory=dict)
-    replaced: list["Draft"] = field(default_factory=list)
-    """The source's other runs for the same slot, which are stored and not selected."""
-
-
+@dataclass
 class Reading:
-    """One source's runs, scores and problems: `add` each run, then `finish`."""
+    """What one source holds: its runs, scores and problems."""
 
-    def __init__(self, writer: Writer, run: str, source: str | None, secrets: Secrets) -> None:
-        self._writer, self._run, self.source, self._secrets = writer, run, source, secrets
-        self._all: list[Draft] = []
-        self._counted = Counter[Cell]()
-        self.drafts: list[Draft] = []
-        """One for each slot."""
-        self.started_at: int | None = None
-        self.withheld: set[Cell] = set()
-        """Where a run was left out, so as not to undo a redaction."""
-        self.scorers, self.facts = Scorers(()), SourceFacts()
-        self.header: Address | None = None
-        self.values: dict[SlotKey, dict[str, float | None]] = {}
-        self.counts = Counter[str]()
-        self.problems: list[str] = []
-        self.faults: list[str] = []
-        """The problems that name no slot."""
-        self.clashes: list[str] = []
-        self.notes: list[str] = []
+    source: str
+    drafts: Spool[Draft]
+    """One for each slot."""
+    scorers: Scorers = field(default_factory=lambda: Scorers(ScoreKinds()))
+    totals: list[TotalComparison] = field(default_factory=list)
+    facts: SourceFacts = field(default_factory=SourceFacts)
+    header: Address | None = None
+    started_at: int | None = None
+    withheld: set[Cell] = field(default_factory=set)
+    """Where a run was left out, so as not to undo a redaction."""
+    counts: Counter[str] = field(default_factory=Counter)
+    problems: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    """The problems that name no slot."""
+    clashes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def arguments(self) -> str:
         """A digest of the task's arguments, which may hold a secret. Empty if none are given."""
         return self.facts.arguments and derived_id("arguments", self.facts.arguments)
 
-    def read(self, source: ImportSource) -> None:
-        """Add all that a source holds. Raise `InputError` if it cannot be read to its end."""
+    def meets(self, claims: Iterable[Claim]) -> bool:
+        """Tell whether it has a run of the same eval and model as one of some claims."""
+        return any(self.drafts.counts(map(cell_of, some)) for some in chunked(claims))
+
+
+def read_source(
+    writer: Writer, scratch: Scratch, run: str, source: ImportSource, secrets: Secrets
+) -> Reading:
+    """Read a source. Raise `InputError`, and store nothing, if it cannot be read to its end."""
+    items = _items(source)
+    is_small = source.size < _SMALL_BYTES
+    first = list(islice(items, _FEW_ITEMS if is_small else 0))
+    # One that has been read to its end cannot fail, and a savepoint would double its cost.
+    is_read = is_small and len(first) < _FEW_ITEMS
+    with nullcontext(writer) if is_read else writer.savepoint() as part:
+        return _Intake(part, scratch, run, source, secrets.through(part)).read(chain(first, items))
+
+
+class _Intake:
+    def __init__(
+        self, writer: Writer, scratch: Scratch, run: str, source: ImportSource, secrets: Secrets
+    ) -> None:
+        self._writer, self._scratch, self._source, self._secrets = writer, scratch, source, secrets
+        self._drafter = Drafter(run, source.id, secrets)
+        self._reading = Reading(source.id, scratch.spool(cell_of))
+        self._all: Spool[Draft] = scratch.spool(cell_of)
+        self._counts: dict[Cell, int] = {}
+        self._kinds = ScoreKinds()
+        self._is_tainted = False
+
+    def read(self, items: Iterable[Imported]) -> Reading:
+        reading, source = self._reading, self._source
         errors: dict[int, InputError] = {}
         empty: dict[int, tuple[str, int | None] | None] = {}
-        for index, each in enumerate(_items(source)):
+        for index, each in enumerate(items):
             if isinstance(each, SourceFacts):
-                self.facts = each
+                reading.facts = each
             elif isinstance(each, InputError):
                 errors[index] = InputError(each.message, each.path or source.path, each.line)
             else:
                 try:
-                    self.add(each)
+                    self._add(each)
                 except InputError as error:
                     errors[index] = InputError(error.message, *each.place or (source.path, None))
                     with suppress(InputError):
-                        self.add(replace(each, recording=None, started_at=None))
+                        self._add(replace(each, recording=None, started_at=None))
                         empty[index] = None
                 else:
                     if each.recording is None:
                         empty[index] = each.place
-        self.problems, self.faults = [*map(str, errors.values())], _without_slots(errors, empty)
-        self.finish(source.options.scale)
-        names = {name for draft in self._all for name in draft.scores}
-        if names and (scale := source.options.scale) and not any(map(self.scorers.scale_of, names)):
+        reading.problems = [*map(str, errors.values())]
+        reading.faults = _without_slots(errors, empty)
+        self._finish()
+        names, scale = self._kinds.kinds, source.options.scale
+        if names and scale and not any(map(reading.scorers.scale_of, names)):
             known = ", ".join(sorted(names))
             problem = (
                 f"{source.path}: There is no score '{scale[0].name}' to scale. It has: {known}."
             )
-            self.problems.append(problem)
-            self.faults.append(problem)
+            reading.problems.append(problem)
+            reading.faults.append(problem)
+        return reading
 
-    def add(self, imported: ImportedRun) -> Draft:
-        """Draft one run. Raise `InputError`, and add nothing, if it cannot be stored."""
-        recording, key = imported.recording, self._key(imported)
-        numbered = bool(imported.numbered) and imported.repetition is not None
-        kind: ClaimKind = "numbered" if numbered else "counted"
-        if recording is not None and imported.session is not None:
-            recording = replace(recording, origin=recording.origin | {SESSION: imported.session})
-            kind = "session"
-        draft = Draft(key, clean_id(imported.group), kind, numbered, imported.scores)
-        if recording is not None:
-            draft.run = self._store(draft, imported, recording)
-        self._counted[key[:2]] += 1
-        if imported.started_at:
-            self.started_at = min(imported.started_at, self.started_at or imported.started_at)
-        if recording is not None and draft.run is None:
-            self.notes.append(f"{key} is left out: text was redacted from an earlier copy of it.")
-            self.withheld.add(key[:2])
-            return draft
+    def _add(self, imported: ImportedRun) -> None:
+        reading, draft = self._reading, self._drafter.draft(imported, self._counted)
         self._all.append(draft)
-        self.counts["recordings" if draft.run else "unfinished"] += 1
+        if (cell := draft.key[:2]) in self._counts:
+            self._counts[cell] += 1
+        if imported.started_at:
+            reading.started_at = min(imported.started_at, reading.started_at or imported.started_at)
+        if draft.withheld:
+            reading.notes.append(draft.why_withheld)
+            reading.withheld.add(cell)
+            return
+        self._kinds.add(draft.scores)
+        self._is_tainted |= draft.tainted
+        reading.counts["recordings" if draft.run else "unfinished"] += 1
         is_unverified = imported.state == "completed" and bool(imported.error)
-        has_erred = is_unverified or imported.state in _NOT_THE_CANDIDATES
-        self.counts["errors"] += bool(draft.run) and has_erred
-        return draft
+        has_erred = is_unverified or imported.state in NOT_THE_CANDIDATES
+        reading.counts["errors"] += bool(draft.run) and has_erred
 
-    def _key(self, imported: ImportedRun) -> SlotKey:
-        names, repetition = (clean_id(imported.eval), clean_id(imported.model)), imported.repetition
-        if not all(name.strip() and len(name) <= MAX_NAME for name in names):
-            raise InputError(
-                f"A recording needs an eval and a model, of 1 to {MAX_NAME} characters."
-            )
-        if repetition is None:
-            repetition = self._counted[names] + 1
-        if type(repetition) is not int or not 1 <= repetition <= _MOST_REPETITIONS:
-            raise InputError(
-                f"The repetition is {repetition!r}, and must be a whole number from 1."
-            )
-        return SlotKey(*names, repetition)
+    def _counted(self, cell: Cell) -> int:
+        if cell not in self._counts:
+            if len(self._counts) > _COUNTS_KEPT:
+                self._counts.clear()
+            self._counts[cell] = self._all.counts([cell_key(cell)]).total()
+        return self._counts[cell]
 
-    def _store(self, draft: Draft, imported: ImportedRun, recording: Recording) -> EvalRun | None:
-        secrets = self._secrets
-
-        def id_of(at: Address) -> str:
-            return derived_id(
-                "eval", self._run, *draft.key, at, imported.state, imported.started_at
-            )
-
-        encoded = encode_checked(imported, recording)
-        own_keys = keys_beside_messages(recording, imported.native or encoded)
-        encoded = secrets.mask_recording(encoded, own_keys, id_of)
-        address = address_of(encoded)
-        run = EvalRun(
-            id_of(address),
-            *draft.key,
-            imported.state,
-            address,
-            len(encoded),
-            # Someone else's failure, or a lost trace, is nothing to judge.
-            imported.state not in _NOT_THE_CANDIDATES
-            and bool(recording.items or recording.shows_work),
-            started_at=imported.started_at,
-            elapsed_ms=_measured(recording.metrics.get("timing", {}).get("elapsed_ms")),
-            cost_usd=_measured(recording.metrics.get("cost", {}).get("usd")),
-            source=self.source,
-        )
-        grows_in = self._run if draft.kind == "session" else None
-        tainted = draft.tainted = secrets.taints(run, imported.native, grows_in)
-        if secrets.put(encoded, tainted) is None:
-            return None
-        native = secrets.put(mask_keys(imported.native or b"", own_keys), tainted, address)
-        error = secrets.put(encode_text(mask_keys(imported.error or "", own_keys)), tainted)
-        return restore(EvalRun, vars(run) | {"native": native, "error": error})
-
-    def finish(self, scale: tuple[Scale, ...] = ()) -> None:
+    def _finish(self) -> None:
         """Draft the judgments, and choose a run for each slot. Only now are the criteria known."""
-        self.scorers = Scorers((draft.scores for draft in self._all), scale)
-        header = self._secrets.without_own_keys(self.facts.native)
-        self.header = self._secrets.put(header, any(d.tainted for d in self._all))
+        reading = self._reading
+        reading.scorers = Scorers(self._kinds, self._source.options.scale)
+        header = self._secrets.without_own_keys(reading.facts.native)
+        reading.header = self._secrets.put(header, self._is_tainted)
+        totals = Totals(reading.scorers.criteria)
+        for (some,) in self._scratch.batches(self._all):
+            self._all.discard()
+            drafts = [draft for draft in some if not draft.withheld]
+            self._judge(drafts)
+            chosen = self._chosen(drafts)
+            totals.add({draft.key: _values(draft) for draft in chosen})
+            reading.drafts.extend(chosen)
+        reading.totals = totals.compare(reading.facts.totals)
+
+    def _chosen(self, drafts: Iterable[Draft]) -> list[Draft]:
         chosen: dict[tuple[SlotKey, bool], Draft] = {}
-        for draft in self._all:
-            if draft.run and (self.scorers.criteria or self.scorers.metrics):
-                self._judge(draft, draft.run)
-            if draft.kind == "counted" and self.started_at:
+        for draft in drafts:
+            if draft.kind == "counted" and self._reading.started_at:
                 draft.kind = "numbered"
             slot = draft.key, draft.kind == "counted"
             if earlier := chosen.get(slot):
@@ -209,28 +170,45 @@ class Reading:
                     draft, earlier = earlier, draft
                 draft.replaced, earlier.replaced = [*draft.replaced, *earlier.replaced, earlier], []
             chosen[slot] = draft
-        self.drafts = list(chosen.values())
-        for draft in self.drafts:
-            edited = {criterion: edit.value for criterion, edit in draft.edits.items()}
-            scores = draft.judgment.scores if draft.judgment else {}
-            self.values[draft.key] = {c: number_of(each) for c, each in scores.items()} | edited
+        return list(chosen.values())
 
-    def _judge(self, draft: Draft, run: EvalRun) -> None:
-        scorers, failed = self.scorers, run.state in _NOT_THE_CANDIDATES
-        judgment = scorers.judgment(draft.scores, failed)
-        detail = self._secrets.put(JudgeDetail(judgment).encode(), draft.tainted)
-        if detail is None:
-            wordless = scorers.judgment(without_words(draft.scores), failed)
-            detail = self._writer.put(JudgeDetail(wordless).encode())
-        metrics = {} if failed else numeric_metrics(draft.scores, scorers.metrics)
-        draft.judgment = JudgeRun(
-            "", "", IMPORTED, scores=judgment.values, detail=detail, metrics=metrics
-        )
-        for criterion, edit in scorers.edits(draft.scores).items():
-            reason = self._secrets.put(encode_text(edit.reason), draft.tainted)
-            draft.edits[criterion] = Edit(
-                number_of(edit.value), reason, address_of(ascii(edit).encode())
+    def _judge(self, drafts: Iterable[Draft]) -> None:
+        """Turn the drafts' scores into judgments and edits."""
+        scorers = self._reading.scorers
+        made: dict[str, JudgeRun] = {}
+        for draft in drafts:
+            scores, draft.scores = draft.scores, {}
+            if not draft.run or not (scorers.criteria or scorers.metrics):
+                continue
+            failed = draft.run.state in NOT_THE_CANDIDATES
+            # Many runs have the same scores. As text, 1 differs from 1.0 and from True.
+            same = repr(
+                [failed, draft.tainted, *((n, s.value, s.reason) for n, s in scores.items())]
             )
+            if same not in made:
+                made[same] = self._judgment(scores, failed, draft.tainted)
+            draft.judgment = made[same]
+            for criterion, edit in scorers.edits(scores).items():
+                reason = self._secrets.put(encode_text(edit.reason), draft.tainted)
+                draft.edits[criterion] = Edit(
+                    number_of(edit.value), reason, address_of(ascii(edit).encode())
+                )
+
+    def _judgment(self, scores: dict[str, ImportedScore], failed: bool, tainted: bool) -> JudgeRun:
+        scorers = self._reading.scorers
+        judgment = scorers.judgment(scores, failed)
+        detail = self._secrets.put(JudgeDetail(judgment).encode(), tainted)
+        if detail is None:
+            wordless = scorers.judgment(without_words(scores), failed)
+            detail = self._writer.put(JudgeDetail(wordless).encode())
+        metrics = {} if failed else numeric_metrics(scores, scorers.metrics)
+        return JudgeRun("", "", IMPORTED, scores=judgment.values, detail=detail, metrics=metrics)
+
+
+def _values(draft: Draft) -> dict[str, float | None]:
+    scores = draft.judgment.scores if draft.judgment else {}
+    edited = {criterion: edit.value for criterion, edit in draft.edits.items()}
+    return {criterion: number_of(each) for criterion, each in scores.items()} | edited
 
 
 def _items(source: ImportSource) -> Iterator[Imported]:
@@ -263,8 +241,3 @@ def _without_slots(
         else:
             faults.append(str(error))
     return faults
-
-
-def _measured(value: float | None) -> float | None:
-    """A source's NaN, or a negative or absurd figure, is unknown."""
-    return value if value is not None and 0 <= value < 1e15 else None

@@ -2,25 +2,31 @@
 
 import glob
 import os
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
+from itertools import chain
 from pathlib import Path
 
 from openeval.core.benchmark.loading import Benchmark, plain
+from openeval.core.chunking import chunked
 from openeval.core.codec import Json
 from openeval.core.events.benchmark_run import BenchmarkRun
+from openeval.core.events.slots import SlotKey
 from openeval.core.importing.records import ImportOptions, parse_scales
 from openeval.core.recording.file_trees import files_under
+from openeval.store.db.scratch import Scratch
 from openeval.store.importing.deleted import PresentLogs, archived_slots
+from openeval.store.importing.drafts import Draft
 from openeval.store.importing.import_sources import Import, log_path, place_of, portable
-from openeval.store.importing.intake import Draft, Reading
-from openeval.store.importing.logs import Claim, Log, read_claims
+from openeval.store.importing.intake import Reading
+from openeval.store.importing.logs import Claim, Log, cell_of, claims_of, read_claims
+from openeval.store.importing.predecessors import Predecessors
 from openeval.store.importing.reports import ImportReport
 from openeval.store.importing.revisions import Fate
 from openeval.store.importing.sources import ImportSource, Unreadable, expand, find_sources
 from openeval.store.importing.unscaled import unscaled_of
-from openeval.store.importing.update import LogUpdate, logs_of
+from openeval.store.importing.update import logs_of
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Writer
 
@@ -82,7 +88,8 @@ class ListedLogs:
         if changes or not changes.gone:
             return bool(changes)
         logs |= {log.id: replace(log, deleted=True) for log in changes.gone}
-        return bool(self._replaced(reader, logs, read_claims(reader, logs.values()), {}))
+        with Scratch() as scratch:
+            return any(self._replaced(reader, scratch, logs, {}))
 
     def missing_entries(self, reader: Reader, run: BenchmarkRun) -> list[str]:
         """Return the entries of `recordings` that match no log, and whose old results count."""
@@ -91,8 +98,15 @@ class ListedLogs:
 
     def update(self, writer: Writer, run: BenchmarkRun, reason: str | None) -> ImportReport:
         """Make the run's slots follow the files."""
-        batch = Import(writer, run, self._registry, self._root)
-        update = batch.update
+        with Scratch() as scratch:
+            batch = Import(writer, scratch, run, self._registry, self._root)
+            self._read_changes(batch, run)
+            done = batch.commit(reason)
+        report = self.report(writer, run, done.skipped)
+        return replace(report, run=done.run, added=done.added, sources=done.sources)
+
+    def _read_changes(self, batch: Import, run: BenchmarkRun) -> None:
+        writer, update = batch.writer, batch.update
         update.imported_scores = self._imported_scores
         changes = self._compare(update.logs.values(), run, note_deletions=True)
         update.logs |= {log.id: log for log in changes.updated}
@@ -102,25 +116,21 @@ class ListedLogs:
             gone = replace(log, source=None, problems=[], faults=[], deleted=False)
             gone = replace(gone, listed=True, versions=[], misread=False)
             update.revise(gone, None, lambda _: "lost")
-        earlier = [log for log in update.logs.values() if log.deleted or not log.listed]
-        drafts: dict[str, list[Draft]] = {}
+        earlier = Predecessors(writer, self._root, update.logs)
+        drafts: dict[str, Iterable[Draft]] = {}
         for found, old in changes.read:
             log, reading = batch.read(found, old)
             if old is None and reading:
-                old = self._continued(writer, update, earlier, log, reading)
+                old = earlier.continued_by(log, reading)
             is_same_file = bool(old and log.source in old.versions and reading)
-            claims = update.claims[old.id] if old else []
-            fate = _fate(writer, old or log, log, reading, claims)
+            fate = _fate(writer, old or log, log, reading)
             log = replace(log, id=(old or log).id, listed=True)
             update.revise(log, reading, fate, is_same_file)
             if not is_same_file:
-                drafts[log.id] = reading.drafts if reading else []
-        drafts |= {log.id: [] for log in changes.emptied}
-        for id, left in self._replaced(writer, update.logs, update.claims, drafts).items():
+                drafts[log.id] = reading.drafts if reading else ()
+        drafts |= {log.id: () for log in changes.emptied}
+        for id, left in [*self._replaced(writer, batch.scratch, update.logs, drafts)]:
             update.narrow(id, left)
-        done = batch.commit(reason)
-        report = self.report(writer, run, done.skipped)
-        return replace(report, run=done.run, added=done.added, sources=done.sources)
 
     def report(
         self, reader: Reader, run: BenchmarkRun, skipped: Iterable[str] = ()
@@ -131,13 +141,16 @@ class ListedLogs:
         problems += reader.json(run.faults) if run.faults else ()
         report = ImportReport(problems=list(dict.fromkeys(problems)))
         report.skipped = [*skipped, *self._skipped]
-        losing = {log.id: log for log in logs if log.lost}
-        for id, claims in read_claims(reader, losing.values()).items():
-            slots = reader.slots(run.id, (claim.key for claim in claims if claim.state == "lost"))
-            if lost := [key for key, slot in slots.items() if slot.active and not slot.eval_run]:
-                path, more = losing[id].path, f" and {len(lost) - 1:,} more" if lost[1:] else ""
+        for log in (log for log in logs if log.lost):
+            lost, first = 0, list[SlotKey]()
+            for keys in chunked(c.key for c in claims_of(reader, log) if c.state == "lost"):
+                slots = reader.slots(run.id, keys)
+                empty = [key for key, slot in slots.items() if slot.active and not slot.eval_run]
+                lost, first = lost + len(empty), sorted([*first, *empty])[:1]
+            if lost:
+                path, more = log.path, f" and {lost - 1:,} more" if lost > 1 else ""
                 report.lost.append(
-                    f"{path} no longer has {min(lost)}{more}. Such slots are unresolved: "
+                    f"{path} no longer has {first[0]}{more}. Such slots are unresolved: "
                     f"`openeval keep {path}` counts their earlier recordings, and "
                     f"`openeval drop {path}` takes them out of the scores."
                 )
@@ -149,31 +162,29 @@ class ListedLogs:
         """Return each deleted log that some slots rest on, with their number."""
         logs = logs_of(reader, run)
         gone = [log.id for log in self._compare(logs.values(), run).gone]
-        claims = read_claims(reader, logs.values()) if gone else {}
-        return [(logs[id], n) for id, n in archived_slots(reader, run, claims, gone).items()]
+        archived = archived_slots(reader, run, logs, gone) if gone else {}
+        return [(logs[id], number) for id, number in archived.items()]
 
     def _replaced(
         self,
         reader: Reader,
+        scratch: Scratch,
         logs: Mapping[str, Log],
-        claims: Mapping[str, list[Claim]],
-        drafts: Mapping[str, list[Draft]],
-    ) -> dict[str, list[Claim]]:
-        """Return the claims that are left to each deleted log which present ones take some from."""
-        if not (deleted := [log for log in logs.values() if log.deleted and claims[log.id]]):
-            return {}
-        unread = (id for id, log in logs.items() if log.listed and not log.deleted)
+        drafts: Mapping[str, Iterable[Draft]],
+    ) -> Iterator[tuple[str, Iterable[Claim]]]:
+        """Yield each deleted log which present ones take claims from, with those that are left."""
+        if not (deleted := [log for log in logs.values() if log.deleted and log.parts]):
+            return
+        listed = (log for log in logs.values() if log.listed and not log.deleted)
+        unread = read_claims(reader, (log for log in listed if log.id not in drafts))
         present = PresentLogs(
-            reader,
-            (claim for id in unread if id not in drafts for claim in claims[id]),
-            [draft for each in drafts.values() for draft in each],
+            reader, scratch, (claim for _, claim in unread), chain.from_iterable(drafts.values())
         )
-        replaced = {}
         for log in deleted:
             is_covered = not log.listed or any(self._covers(p, log) for p in self._patterns)
-            if (left := present.unreplaced(log, claims[log.id], is_covered)) != claims[log.id]:
-                replaced[log.id] = left
-        return replaced
+            left = scratch.spool(cell_of, present.unreplaced(log, is_covered))
+            if len(left) < sum(1 for _ in claims_of(reader, log)):
+                yield log.id, left
 
     def _covers(self, pattern: str, log: Log) -> bool:
         """Tell whether an entry of `recordings` would list a log, if its file were there."""
@@ -280,23 +291,6 @@ class ListedLogs:
             return log.source is None and log.problems == [portable(found.problem, self._root)]
         return found.id == log.source and not log.versions
 
-    def _continued(
-        self, reader: Reader, update: LogUpdate, earlier: list[Log], log: Log, reading: Reading
-    ) -> Log | None:
-        """Find the log that a new source continues: one renamed and grown, or imported by name."""
-        cells = {draft.key[:2] for draft in reading.drafts}
-        content = {(d.key[:2], d.run.recording) for d in reading.drafts if d.run}
-        for old in (old for old in earlier if update.logs[old.id] is old):
-            claims = update.claims[old.id]
-            if claims and not any(claim.key[:2] in cells for claim in claims):
-                continue
-            if not old.listed and place_of(old, self._root) == place_of(log, self._root):
-                return old
-            runs = reader.eval_runs(claim.eval_run or "" for claim in claims).values()
-            if old.deleted and runs and {(run.slot[:2], run.recording) for run in runs} <= content:
-                return old
-        return None
-
 
 def _archive_notice(archived: list[tuple[Log, int]]) -> str:
     slots, path = sum(number for _, number in archived), min(log.path for log, _ in archived)
@@ -307,9 +301,7 @@ def _archive_notice(archived: list[tuple[Log, int]]) -> str:
     )
 
 
-def _fate(
-    reader: Reader, old: Log, new: Log, reading: Reading | None, claims: list[Claim]
-) -> Callable[[Claim], Fate]:
+def _fate(reader: Reader, old: Log, new: Log, reading: Reading | None) -> Callable[[Claim], Fate]:
     """Say what becomes of each claim that a log no longer makes.
 
     It is lost, unless the log is only being read another way, which gives its runs other names.
@@ -317,14 +309,16 @@ def _fate(
     if reading is None or not reading.drafts:
         return lambda _: "lost"
     if new.source in old.versions:
-        runs = reader.eval_runs(claim.eval_run or "" for claim in claims)
-        earlier = {id for id, run in runs.items() if run.source != new.source}
-        return lambda claim: "lost" if claim.eval_run in earlier else "dropped"
-    names = (name for claim in claims for name in claim.key[:2])
+
+        def is_of_earlier_version(claim: Claim) -> bool:
+            runs = reader.eval_runs([claim.eval_run or ""]).values()
+            return any(run.source != new.source for run in runs)
+
+        return lambda claim: "lost" if is_of_earlier_version(claim) else "dropped"
+    names = (name for claim in claims_of(reader, old) for name in claim.key[:2])
     is_renamed = old.stem not in ("", new.stem) and any(old.stem in name for name in names)
     if is_renamed or (old.options and old.options != new.options):
-        cells = {draft.key[:2] for draft in reading.drafts}
-        if not any(claim.key[:2] in cells for claim in claims):
+        if not reading.meets(claims_of(reader, old)):
             return lambda _: "dropped"
         if old.content == new.content:
             return lambda claim: "dropped" if claim.state == "present" else "lost"

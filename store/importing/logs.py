@@ -1,8 +1,8 @@
 """What a benchmark run holds from each of other tools' logs, and which slots each claims."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from openeval.core.chunking import chunked
 from openeval.core.codec import Address, compact, loads
@@ -18,6 +18,8 @@ ClaimKind = Literal["numbered", "counted", "session"]
 """A `counted` run may be any repetition. A `session` gives way to a later state of itself."""
 ClaimState = Literal["present", "lost", "kept"]
 """Whether the log still has the run. A `lost` one leaves its slot unresolved."""
+
+_PARTS_AT_ONCE = 20
 
 
 class Claim(NamedTuple):
@@ -69,6 +71,26 @@ class Log:
     """The blobs of its claims."""
 
 
+class _HasSlot(Protocol):
+    @property
+    def key(self) -> SlotKey: ...
+
+
+def cell_key(cell: Cell | SlotKey) -> str:
+    """Return an eval and a model as the key of a spool."""
+    return f"{cell[0]}\t{cell[1]}"
+
+
+def cell_of(item: _HasSlot) -> str:
+    """Return the `cell_key` of a claim or a draft."""
+    return cell_key(item.key)
+
+
+def logged_cell(item: tuple[str, Claim]) -> str:
+    """Return the `cell_key` of a claim that comes with its log's id."""
+    return cell_key(item[1].key)
+
+
 def has_logs(reader: Reader, run: str) -> bool:
     """Tell whether a benchmark run has ever noted a log."""
     return reader.keyed(_first_key(run)) is not None
@@ -86,19 +108,34 @@ def read_logs(reader: Reader, run: str) -> dict[str, Log]:
     }
 
 
-def read_claims(reader: Reader, logs: Iterable[Log]) -> dict[str, list[Claim]]:
-    """Return each log's claims, by its id."""
-    parts = {log.id: log.parts for log in logs}
-    blobs = reader.blobs.many(part for each in parts.values() for part in each)
-    return {
-        id: [Claim(SlotKey(*row[:3]), *row[3:]) for part in each for row in loads(blobs[part])]
-        for id, each in parts.items()
-    }
+def read_claims(reader: Reader, logs: Iterable[Log]) -> Iterator[tuple[str, Claim]]:
+    """Stream the claims of some logs, each with its log's id."""
+    for parts in chunked(((log.id, part) for log in logs for part in log.parts), _PARTS_AT_ONCE):
+        blobs = reader.blobs.many(part for _, part in parts)
+        for id, part in parts:
+            yield from ((id, Claim(SlotKey(*row[:3]), *row[3:])) for row in loads(blobs[part]))
 
 
-def put_claims(writer: Writer, claims: Sequence[Claim]) -> list[Address]:
-    """Store a log's claims, and return the addresses of their parts."""
-    return [writer.put_json([[*c.key, *c[1:]] for c in part]) for part in chunked(claims)]
+def claims_of(reader: Reader, log: Log) -> Iterator[Claim]:
+    """Stream one log's claims."""
+    return (claim for _, claim in read_claims(reader, [log]))
+
+
+def with_claims(writer: Writer, log: Log, claims: Iterable[Claim]) -> Log:
+    """Store claims, and return a log with them in place of its own. Flush before reading them."""
+    parts, lost = [], 0
+    for part in chunked(claims):
+        parts.append(writer.put_json([[*claim.key, *claim[1:]] for claim in part]))
+        lost += sum(claim.state == "lost" for claim in part)
+    return replace(log, parts=parts, lost=lost)
+
+
+def by_log(claims: Iterable[tuple[str, Claim]]) -> dict[str, list[Claim]]:
+    """Gather claims under the ids of their logs."""
+    found: dict[str, list[Claim]] = {}
+    for id, claim in claims:
+        found.setdefault(id, []).append(claim)
+    return found
 
 
 def note_logs(

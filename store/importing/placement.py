@@ -6,7 +6,7 @@ from itertools import count
 from openeval.core.events.payloads import EvalRun
 from openeval.core.events.slots import Slot
 from openeval.store.importing.cells import Cells
-from openeval.store.importing.intake import Draft
+from openeval.store.importing.drafts import Draft
 from openeval.store.importing.logs import Claim
 from openeval.store.importing.slot_conflicts import same_conversation
 from openeval.store.ledger.reader import Reader

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from openeval.core.importing.scores import TotalComparison
+    from openeval.core.importing.totals import TotalComparison
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.store.importing.cells import Cells
-from openeval.store.importing.intake import Draft, Reading
+from openeval.store.importing.drafts import Draft
+from openeval.store.importing.intake import Reading
 from openeval.store.importing.logs import Cell, Claim, Log
 from openeval.store.importing.placement import Placement
 from openeval.store.importing.slot_conflicts import clash
@@ -26,17 +27,11 @@ class Revision:
     fate: Callable[[Claim], Fate]
     is_same_file: bool = False
     """An unnoted log is read again, though it has not changed."""
-    claims: dict[Draft, Claim] = field(default_factory=dict)
     only_grew: bool = True
-
-    @property
-    def drafts(self) -> Sequence[Draft]:
-        """Its run for each slot."""
-        return self.reading.drafts if self.reading else ()
 
 
 class Reviser:
-    """Works out every log's claims, once some logs have new versions."""
+    """Works out the claims to some evals and models, once some logs have new versions."""
 
     def __init__(
         self,
@@ -48,27 +43,29 @@ class Reviser:
     ) -> None:
         self._writer, self._run, self._cells = writer, run, cells
         self._logs, self._revisions = logs, revisions
+        self.made = defaultdict[str, dict[Draft, Claim]](dict)
+        """By log, the claim that each draft has become."""
 
     def revised(
         self,
         claims: Mapping[str, list[Claim]],
-        names: Collection[Cell],
+        new: Mapping[str, Sequence[Draft]],
         freed: Collection[SlotKey],
         beaten: Collection[tuple[str, Claim]],
     ) -> dict[str, list[Claim]]:
-        """Return each log's claims. Only `names` change.
+        """Return each log's claims, given those so far and the `new` drafts, by log.
 
         `freed` are the slots of claims that were taken out, and `beaten` were superseded so far.
         """
         old = defaultdict[Cell, dict[str, list[Claim]]](dict)
         drafts = defaultdict[Cell, dict[str, list[Draft]]](dict)
         for id, own in claims.items():
-            for claim in (claim for claim in own if claim.key[:2] in names):
+            for claim in own:
                 old[claim.key[:2]].setdefault(id, []).append(claim)
                 if id in self._revisions:
                     drafts[claim.key[:2]][id] = []
-        for id, revision in self._revisions.items():
-            for draft in revision.drafts:
+        for id, some in new.items():
+            for draft in some:
                 drafts[draft.key[:2]].setdefault(id, []).append(draft)
         listed = {id for id in self._revisions if self._logs[id].listed}
         keeps = self._revisions.keys() - listed
@@ -86,9 +83,9 @@ class Reviser:
             held = {n: slot for n, slot in slots.items() if (*cell, n) not in freed}
             placements[cell] = Placement(self._writer, self._cells, held, here)
             placements[cell].place(placing, listed, keeps)
-        for revision in self._revisions.values():
-            for draft in revision.drafts:
-                self._claim(revision, draft, placements[draft.key[:2]].places[draft])
+        for id, some in new.items():
+            for draft in some:
+                self._claim(id, draft, placements[draft.key[:2]].places[draft])
         for cell, placement in placements.items():
             taken = set(placement.places.values())
             for id, own in old[cell].items():
@@ -97,10 +94,9 @@ class Reviser:
                     successor = mine.get(claim.key.repetition)
                     outcomes[id, claim] = self._after(id, claim, successor, taken, placement)
         revised = dict(claims)
-        for id in {id for id, _ in outcomes} | self._revisions.keys():
-            made = self._revisions[id].claims.values() if id in self._revisions else ()
-            stay = (outcomes.get((id, claim), claim) for claim in claims[id])
-            revised[id] = [claim for claim in (*made, *stay) if claim]
+        for id in {id for id, _ in outcomes} | new.keys():
+            stay = (outcomes.get((id, claim), claim) for claim in claims.get(id, ()))
+            revised[id] = [claim for claim in (*self.made.get(id, {}).values(), *stay) if claim]
         return revised
 
     def _is_reverted(self, claim: Claim, slots: Mapping[int, Slot], is_beaten: bool) -> bool:
@@ -108,8 +104,8 @@ class Reviser:
         is_active = slots.get(1 if is_beaten else claim.key.repetition, Slot()).active
         return not is_active and claim.key.model not in self._run.removed_models
 
-    def _claim(self, revision: Revision, draft: Draft, repetition: int) -> None:
-        cells, reading = self._cells, revision.reading
+    def _claim(self, log: str, draft: Draft, repetition: int) -> None:
+        cells, reading = self._cells, self._revisions[log].reading
         assert reading is not None
         before = len(cells.new)
         others = [cells.add(each, repetition)[0] for each in draft.replaced]
@@ -122,7 +118,7 @@ class Reviser:
         started_at = (
             draft.run.started_at if draft.kind == "session" and draft.run else reading.started_at
         )
-        revision.claims[draft] = Claim(key, draft.group, run, judgment, draft.kind, started_at)
+        self.made[log][draft] = Claim(key, draft.group, run, judgment, draft.kind, started_at)
 
     def _after(
         self, log: str, claim: Claim, draft: Draft | None, taken: set[int], placement: Placement
@@ -130,9 +126,9 @@ class Reviser:
         """What becomes of an earlier claim. `draft` is its log's new run for the same slot."""
         number, revision = claim.key.repetition, self._revisions.get(log)
         if revision and draft:
-            new = revision.claims[draft]
+            new = self.made[log][draft]
             if not self._logs[log].listed and self._cells.outgrows(claim.eval_run, new):
-                del revision.claims[draft]
+                del self.made[log][draft]
                 return claim
             revision.only_grew &= claim.eval_run is None or new[:4] == claim[:4]
             return None

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 
 from openeval.core.codec import Address, address_of, dumps, encode_text
@@ -24,6 +25,17 @@ class Secrets:
         self._writer, self._keys = writer, tuple(keys)
         self._first_keys = _first_releases_keys()
         self._redacted = writer.blobs.redacted()
+
+    @property
+    def has_redactions(self) -> bool:
+        """Whether the store has any, without which no run is tainted."""
+        return bool(self._redacted)
+
+    def through(self, part: Writer) -> "Secrets":
+        """Return the same for a part of the append."""
+        same = copy(self)
+        same._writer = part
+        return same
 
     def mask(self, data: bytes) -> bytes:
         """Mask the user's keys, which an agent that prints its environment leaves in its log."""
@@ -57,8 +69,6 @@ class Secrets:
 
     def taints(self, run: EvalRun, native: bytes | None, grows_in: str | None) -> bool:
         """Return whether a run, or its session's earlier one in `grows_in`, was redacted."""
-        if not self._redacted:
-            return False
         earlier = [run.id]
         if grows_in:
             slots = self._writer.all_slots(grows_in, of=run.slot[:2])

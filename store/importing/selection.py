@@ -24,29 +24,33 @@ class Selector:
         self,
         writer: Writer,
         run: BenchmarkRun,
-        cells: Cells,
         logs: Mapping[str, Log],
         revisions: Mapping[str, Revision],
     ) -> None:
-        self._writer, self._run, self._cells = writer, run, cells
+        self._writer, self._run = writer, run
         self._logs, self._revisions = logs, revisions
 
     def changes(
-        self, old: Mapping[SlotKey, list[Bid]], new: Mapping[SlotKey, list[Bid]]
+        self, cells: Cells, old: Mapping[SlotKey, list[Bid]], new: Mapping[SlotKey, list[Bid]]
     ) -> dict[SlotKey, Slot]:
         """Return the slots that change as the `old` bids give way to the `new`."""
         changed = {}
         for key in {**new, **old}:
-            stored = self._cells.slots[key[:2]].get(key.repetition)
+            stored = cells.slots[key[:2]].get(key.repetition)
             before, after = (winners(self._writer, bids.get(key, ())) for bids in (old, new))
-            slot = self._selection(key, stored, before, after)
-            self._report(key, stored, slot, before, new.get(key, ()))
+            slot = self._selection(cells, key, stored, before, after)
+            self._report(cells, key, stored, slot, before, new.get(key, ()))
             if slot and slot != stored:
                 changed[key] = slot
         return changed
 
     def _selection(
-        self, key: SlotKey, slot: Slot | None, before: Sequence[Bid], after: Sequence[Bid]
+        self,
+        cells: Cells,
+        key: SlotKey,
+        slot: Slot | None,
+        before: Sequence[Bid],
+        after: Sequence[Bid],
     ) -> Slot | None:
         revised = [r for bid in after if (r := self._revisions.get(bid.log.id))]
         if revised and revised[0].is_same_file and self._is_chosen(key, after[0].log):
@@ -55,7 +59,7 @@ class Selector:
         if not is_renewed and _outcome(before) == _outcome(after):
             return slot
         run, judgment = _outcome(after) or (None, None)
-        if slot and not before and self._was_recorded_later(slot, after):
+        if slot and not before and self._was_recorded_later(cells, slot, after):
             return slot
         if slot and any(self._ends_choices(bid.log.id) for bid in before):
             pins = {
@@ -76,13 +80,13 @@ class Selector:
         revision = self._revisions.get(log)
         return log not in self._logs or bool(revision and not revision.only_grew)
 
-    def _was_recorded_later(self, slot: Slot, after: Sequence[Bid]) -> bool:
+    def _was_recorded_later(self, cells: Cells, slot: Slot, after: Sequence[Bid]) -> bool:
         """Whether a run that no log gave stays, against a source's earlier or unfinished one."""
-        holder, (log, claim) = self._cells.runs.get(slot.eval_run or ""), after[0]
+        holder, (log, claim) = cells.runs.get(slot.eval_run or ""), after[0]
         if not slot.active or holder is None or holder.id == claim.eval_run:
             return False
         if claim.kind == "session":
-            return self._cells.outgrows(holder.id, claim)
+            return cells.outgrows(holder.id, claim)
         is_later = claim.started_at and (holder.started_at or 0) > claim.started_at
         return not log.listed and bool(is_later or claim.eval_run is None)
 
@@ -96,6 +100,7 @@ class Selector:
 
     def _report(
         self,
+        cells: Cells,
         key: SlotKey,
         old: Slot | None,
         new: Slot | None,
@@ -114,7 +119,7 @@ class Selector:
         if was == new.eval_run:
             scored = old.judgments.get(IMPORTED) if old else None
             reading.counts["rescored"] += scored not in (None, new.judgments.get(IMPORTED))
-        elif self._cells.outgrows(new.eval_run, ours[-1].claim._replace(eval_run=was)):
+        elif cells.outgrows(new.eval_run, ours[-1].claim._replace(eval_run=was)):
             reading.counts["grown"] += 1
             others.discard(was)
         why = " (a person chose it)" if RECORDING in new.pins else ""

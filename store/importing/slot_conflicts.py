@@ -4,7 +4,7 @@ No choice depends on a score, a file's time or the order of import.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
@@ -29,9 +29,7 @@ Bids: TypeAlias = dict[SlotKey, list[Bid]]
 
 
 def superseded(
-    logs: Mapping[str, Log],
-    claims: Mapping[str, Sequence[Claim]],
-    wanted: Callable[[Cell], bool] = lambda _: True,
+    logs: Mapping[str, Log], claims: Mapping[str, Sequence[Claim]]
 ) -> set[tuple[str, Claim]]:
     """Return the claims, each with its log's id, to evals and models that a later source ran anew.
 
@@ -41,7 +39,7 @@ def superseded(
         (id, claim, claim.started_at)
         for id, own in claims.items()
         for claim in own
-        if claim.kind == "numbered" and claim.started_at and wanted(claim.key[:2])
+        if claim.kind == "numbered" and claim.started_at
     ]
     starts = defaultdict[Cell, dict[str, int]](dict)
     for id, claim, started_at in dated:
@@ -56,19 +54,16 @@ def superseded(
     }
 
 
-def bids_of(
-    logs: Mapping[str, Log], claims: Mapping[str, Sequence[Claim]], wanted: Callable[[Cell], bool]
-) -> Bids:
-    """Return the bids for each slot of the `wanted` evals and models.
+def bids_of(logs: Mapping[str, Log], claims: Mapping[str, Sequence[Claim]]) -> Bids:
+    """Return the bids for each slot.
 
     A superseded claim bids only beside one that stands, to which it then loses.
     """
     bids: Bids = {}
-    beaten = superseded(logs, claims, wanted)
+    beaten = superseded(logs, claims)
     for id, log in logs.items():
-        for claim in claims[id]:
-            if wanted(claim.key[:2]):
-                bids.setdefault(claim.key, []).append(Bid(log, claim))
+        for claim in claims.get(id, ()):
+            bids.setdefault(claim.key, []).append(Bid(log, claim))
     return {
         key: each
         for key, each in bids.items()

@@ -39,6 +39,8 @@ class ImportSource:
     table: Mapping[str, Json]
     """`[importers.NAME]`."""
     digests: Sequence[str]
+    size: int
+    """Of its files, in bytes."""
 
     @cached_property
     def settings(self) -> str:
@@ -190,7 +192,8 @@ class _Search:
 
     def _source(self, path: Path, importer: Importer, files: Sequence[Path]) -> ImportSource:
         table = self._registry.options("importers", importer.name)
-        return ImportSource(path, importer, self._options, files, table, [*map(_digest, files)])
+        digests, size = [*map(_digest, files)], sum(file.stat().st_size for file in files)
+        return ImportSource(path, importer, self._options, files, table, digests, size)
 
     def _why_not(self, path: Path, head: bytes) -> str:
         if b"\0" in head[:4] and not head.startswith(_GZIP):

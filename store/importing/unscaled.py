@@ -9,7 +9,7 @@ from openeval.core.events.payloads import JudgeRun
 from openeval.core.events.slots import IMPORTED, Slot, SlotKey
 from openeval.core.importing.scores import needs_scale
 from openeval.core.judging.judgment import CriterionScore, JudgeDetail
-from openeval.store.importing.logs import Claim, Log
+from openeval.store.importing.logs import Claim, Log, claims_of
 from openeval.store.ledger.writer import Writer
 
 
@@ -25,14 +25,14 @@ def select_unscaled(
     writer: Writer,
     run: str,
     logs: Mapping[str, Log],
-    claims: Mapping[str, Sequence[Claim]],
     imported_scores: bool | list[str],
 ) -> dict[str, Log]:
     """Select imported judgments that leave just those metrics unresolved, and return the logs."""
     unscaled = unscaled_of(logs.values(), imported_scores)
     for id, log in logs.items():
         if unscaled[id] or log.unscaled:
-            for batch in chunked(claims[id]):
+            writer.flush()
+            for batch in chunked(claims_of(writer, log)):
                 changed = list(_changes(writer, run, batch, log.unscaled, unscaled[id]))
                 writer.select(run, "imported", changed)
     return {id: replace(log, unscaled=unscaled[id]) for id, log in logs.items()}

@@ -1,45 +1,37 @@
 """Makes a benchmark run's slots follow its logs, after some of those have changed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from itertools import chain
 
+from openeval.core.chunking import chunked
 from openeval.core.events.benchmark_run import BenchmarkRun
-from openeval.core.events.payloads import EvalRun, InputFaultsNoted
-from openeval.core.events.slots import SlotKey
+from openeval.core.events.payloads import InputFaultsNoted
 from openeval.core.extensions.registry import Registry
-from openeval.core.planning.new_data import data_if_alike
-from openeval.store.importing.cells import Cells
-from openeval.store.importing.deleted import may_be_renamed
-from openeval.store.importing.edits import carry_overrides, follow_edits, mirror_overrides
+from openeval.store.db.scratch import Scratch, Spool
+from openeval.store.importing.affected import Affected, Batch
+from openeval.store.importing.cell_update import CellUpdate
+from openeval.store.importing.drafts import Draft
+from openeval.store.importing.first_readings import Rereading, was_misread
 from openeval.store.importing.intake import Reading
 from openeval.store.importing.logs import (
-    Cell,
     Claim,
     Log,
+    by_log,
+    cell_of,
+    claims_of,
     has_logs,
+    logged_cell,
     note_logs,
-    put_claims,
     read_claims,
     read_logs,
+    with_claims,
 )
-from openeval.store.importing.revisions import Fate, Reviser, Revision
-from openeval.store.importing.selection import Selector
-from openeval.store.importing.slot_conflicts import (
-    Bid,
-    Bids,
-    bids_of,
-    superseded,
-    why_tied,
-    winners,
-)
-from openeval.store.importing.unnoted import (
-    unnoted_claims,
-    unnoted_logs,
-    was_misread,
-    would_buy_judgments,
-)
+from openeval.store.importing.revisions import Fate, Revision
+from openeval.store.importing.slot_conflicts import bids_of, superseded
+from openeval.store.importing.ties import Ties
+from openeval.store.importing.unnoted import unnoted_logs, with_unnoted_claims
 from openeval.store.importing.unscaled import select_unscaled
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Writer
@@ -51,19 +43,22 @@ def logs_of(reader: Reader, run: BenchmarkRun) -> dict[str, Log]:
 
 
 class LogUpdate:
-    """One change to a run's logs: edit `logs` and `claims`, `revise` or `remove`, then `commit`."""
+    """One change to a run's logs: edit `logs`, `amend`, `revise` or `remove`, then `commit`."""
 
-    def __init__(self, writer: Writer, run: BenchmarkRun, registry: Registry) -> None:
-        self._writer, self._run, self._registry = writer, writer.run(run.id) or run, registry
+    def __init__(
+        self, writer: Writer, scratch: Scratch, run: BenchmarkRun, registry: Registry
+    ) -> None:
+        self._writer, self._scratch, self._registry = writer, scratch, registry
+        self._run = writer.run(run.id) or run
         self._is_noted = has_logs(writer, run.id)
         self.logs = logs_of(writer, self._run)
-        if self._is_noted or not self.logs:
-            self.claims = read_claims(writer, self.logs.values())
-        else:
-            self.claims = unnoted_claims(writer, self._run, self.logs.values())
-        self._old_logs, self._old_claims = dict(self.logs), dict(self.claims)
+        if self.logs and not self._is_noted:
+            self.logs = with_unnoted_claims(writer, scratch, self._run, self.logs)
+        self._old_logs = dict(self.logs)
         self._revisions: dict[str, Revision] = {}
         self._narrowed: list[str] = []
+        self.undecided: list[str] = []
+        """After `commit`, a message for each set of logs that clash and have no order."""
         self.imported_scores: bool | list[str] = True
         if self._run.definition:
             self.imported_scores = writer.definition(run.id).imported_scores
@@ -76,193 +71,116 @@ class LogUpdate:
         is_same_file: bool = False,
     ) -> None:
         """Give a log a new version. `fate` says what becomes of the claims that it has not."""
-        self.logs[log.id] = log
-        self.claims.setdefault(log.id, [])
+        old = self.logs.get(log.id, log)
+        self.logs[log.id] = replace(log, parts=old.parts, lost=old.lost)
         self._revisions[log.id] = Revision(reading, fate, is_same_file)
 
     def remove(self, log: str) -> None:
         """Take a log's recordings out of the scores."""
-        del self.logs[log], self.claims[log]
+        del self.logs[log]
         self._revisions.pop(log, None)
 
-    def narrow(self, log: str, claims: list[Claim]) -> None:
+    def amend(self, log: str, claims: Iterable[Claim]) -> None:
+        """Give a log other claims."""
+        self.logs[log] = with_claims(self._writer, self.logs[log], claims)
+        self._writer.flush()
+
+    def narrow(self, log: str, claims: Iterable[Claim]) -> None:
         """Leave a deleted log only these claims, since present logs have taken over the rest."""
         self._narrowed.append(log)
-        self.claims[log] = claims
-        if not claims:
+        self.amend(log, claims)
+        if not self.logs[log].parts:
             self.remove(log)
 
     def commit(self, reason: str | None) -> None:
         """Append the new records, selections, logs and faults."""
-        names = self._affected()
-        cells = self._cells = Cells(self._writer, self._run, names)
-        self._keep_what_was_paid_for()
-        self._reassign_unnoted()
-        freed = {c.key for id, own in self._old_claims.items() if id not in self.logs for c in own}
-        claimed = {claim.key for own in self.claims.values() for claim in own}
-        freed |= {claim.key for own in self._old_claims.values() for claim in own} - claimed
-        reviser = Reviser(self._writer, self._run, cells, self.logs, self._revisions)
-        beaten = superseded(self._old_logs, self._old_claims, names.__contains__)
-        self.claims = reviser.revised(self.claims, names, freed, beaten)
-        cells.append()
-        self._follow_edits()
-        self._carry_overrides()
-        self._follow_new_data()
-        old, new = self._bids(names)
-        changed = Selector(self._writer, self._run, cells, self.logs, self._revisions).changes(
-            old, new
+        writer, run = self._writer, self._run
+        affected = Affected(writer, self._scratch, run, self._old_logs, self.logs, self._revisions)
+        self._keep_what_was_paid_for(affected)
+        logs = self._old_logs, self.logs
+        update = CellUpdate(
+            writer,
+            self._scratch,
+            run,
+            self._registry,
+            logs,
+            self._revisions,
+            self._narrowed,
+            reason,
         )
-        filled = ((key, slot) for key, slot in changed.items() if slot.eval_run)
-        changed |= cells.with_judgments(filled, lambda: self._registry)
-        self._writer.select(self._run.id, "imported", changed.items(), reason)
-        self.logs = select_unscaled(
-            self._writer, self._run.id, self.logs, self.claims, self.imported_scores
+        replaced, made = (
+            defaultdict[str, Spool[Claim]](lambda: self._scratch.spool(cell_of)) for _ in range(2)
         )
-        self._note_logs(reason)
+        for batch in affected.batches():
+            for id, claims in update.apply(batch).items():
+                if claims != batch.claims.get(id, []):
+                    replaced[id].extend(batch.claims.get(id, ()))
+                    made[id].extend(claims)
+        update.finish()
+        for id, claims_made in made.items():
+            stay = _outside(replaced[id], claims_of(writer, self.logs[id]))
+            self.logs[id] = with_claims(writer, self.logs[id], chain(stay, claims_made))
+        self.undecided = (self._all_ties() if self._may_tie_elsewhere() else update.ties).messages()
+        self.logs = select_unscaled(writer, run.id, self.logs, self.imported_scores)
+        noted = self._old_logs if self._is_noted else {}
+        changed = [log for id, log in self.logs.items() if log != noted.get(id)]
+        removed = [id for id in self._old_logs if id not in self.logs]
+        note_logs(writer, run.id, changed, removed, reason)
         self._note_faults()
 
-    def _bids(self, names: Collection[Cell]) -> tuple[Bids, Bids]:
-        """Return the bids that stood for some evals and models, and those that stand now."""
-        old = bids_of(self._old_logs, self._old_claims, names.__contains__)
-        new = bids_of(self.logs, self.claims, names.__contains__)
-        # A revert may have brought back superseded runs, and it ends when their rivals change.
-        revised = {draft.key[:2] for each in self._revisions.values() for draft in each.drafts}
-        for id, claim in superseded(self._old_logs, self._old_claims, revised.__contains__):
-            if claim.key not in new:
-                old.setdefault(claim.key, [Bid(self._old_logs[id], claim)])
-        return old, new
-
-    def _affected(self) -> dict[Cell, None]:
-        names: dict[Cell, None] = {}
-        for id, old in self._old_logs.items():
-            new = self.logs.get(id)
-            is_same = new and new.deleted == old.deleted and self.claims[id] == self._old_claims[id]
-            if id in self._revisions or not is_same:
-                names |= dict.fromkeys(claim.key[:2] for claim in self._old_claims[id])
-        for revision in self._revisions.values():
-            names |= dict.fromkeys(draft.key[:2] for draft in revision.drafts)
-        return names
-
-    def _keep_what_was_paid_for(self) -> None:
+    def _keep_what_was_paid_for(self, affected: Affected) -> None:
         """An upgrade costs no call, so such a log stays as it was read until its file changes."""
-        writer = self._writer
-        readings = {
-            id: r.reading for id, r in self._revisions.items() if r.is_same_file and r.reading
-        }
-        claims = {
-            id: [Claim(d.key, d.group, None, None, d.kind, each.started_at) for d in each.drafts]
-            for id, each in readings.items()
-        }
-        beaten = {(id, claim.key) for id, claim in superseded(self.logs, claims)}
-        for id, reading in readings.items():
-            drafts = [draft for draft in reading.drafts if (id, draft.key) not in beaten]
-            would_buy = would_buy_judgments(writer, self._cells, drafts, self.claims[id])
-            if would_buy or self._would_lose_overrides(id, reading):
-                del self._revisions[id]
-                log, misread = self.logs[id], was_misread(writer, drafts, self.claims[id])
-                self.logs[id] = replace(log, faults=log.problems, misread=misread)
-                reading.notes.append(
-                    "It keeps the recordings that were first read from it: today's would need "
-                    "new model judgments, or lose an override."
-                )
-
-    def _would_lose_overrides(self, log: str, reading: Reading) -> bool:
-        """Tell whether a person has overridden a run that the same file no longer gives."""
-        if any(draft.edits for draft in reading.drafts):  # The source's own come back with it.
-            return False
-        again = {twin.id for draft in reading.drafts for twin in self._cells.twins(draft.run)}
-        old = (self._cells.runs.get(claim.eval_run or "") for claim in self.claims[log])
-        gone = [run.id for run in old if run and run.source == reading.source]
-        return bool(self._writer.overrides(self._run.id, {*gone} - again))
-
-    def _reassign_unnoted(self) -> None:
-        """Such a run was put down to the first path that had it, which may be a file's old name."""
-        owners = {
-            twin.id: id
-            for id, revision in self._revisions.items()
-            if revision.is_same_file
-            for draft in revision.drafts
-            for twin in self._cells.twins(draft.run)
-        }
-        others = [id for id, log in self.logs.items() if log.versions and id not in self._revisions]
-        for id in others if owners else ():
-            moving = defaultdict[str, list[Claim]](list, {id: []})
-            for claim in self.claims[id]:
-                moving[owners.get(claim.eval_run or "", id)].append(claim)
-            self.claims[id] = moving.pop(id)
-            self.claims |= {owner: self.claims[owner] + each for owner, each in moving.items()}
-
-    def _follow_edits(self) -> None:
-        writer, run = self._writer, self._run.id
-        overridden = writer.overrides(run)
-        owners = defaultdict[str | None, set[str]](set)
-        for id, claims in self.claims.items():
-            for claim in (claim for claim in claims if claim.eval_run in overridden):
-                owners[claim.eval_run].add(id)
-        for id, revision in self._revisions.items():
-            for draft, claim in revision.claims.items():
-                eval_run = claim.eval_run
-                if revision.reading and eval_run and (draft.edits or eval_run in overridden):
-                    lifts = owners[eval_run] == {id}
-                    done = follow_edits(writer, run, eval_run, draft.edits, lifts)
-                    revision.reading.counts["overrides"] += done
-
-    def _carry_overrides(self) -> None:
-        """Hand on the overrides of runs that have come back under other names."""
-        writer, runs = self._writer, self._cells.runs
-        if not (overridden := writer.overrides(self._run.id)):
+        writer, revisions = self._writer, self._revisions
+        readings = {id: r.reading for id, r in revisions.items() if r.is_same_file and r.reading}
+        if not readings:
             return
-        before = {claim.eval_run for own in self._old_claims.values() for claim in own}
-        after = {(id, claim.key[:2]) for id, own in self.claims.items() for claim in own}
-        arrived = defaultdict[str | None, list[tuple[str, EvalRun]]](list)
-        for id in self._revisions:
-            for claim in self.claims[id]:
-                if claim.eval_run not in before and (run := runs.get(claim.eval_run or "")):
-                    arrived[run.recording].append((id, run))
 
-        def inherits(log: str, old: EvalRun, heir: tuple[str, EvalRun]) -> bool:
-            if log in self._narrowed:
-                return may_be_renamed(old.slot[:2], heir[1].slot[:2], self._old_logs[log].stem)
-            return heir[0] == log
+        def each_log() -> Iterator[tuple[str, Batch, list[Draft]]]:
+            """Yield each log's drafts in each batch, less those that another supersedes."""
+            for batch in affected.batches():
+                claims = {
+                    id: [
+                        Claim(draft.key, draft.group, None, None, draft.kind, reading.started_at)
+                        for draft in batch.drafts.get(id, ())
+                    ]
+                    for id, reading in readings.items()
+                }
+                beaten = {(id, claim.key) for id, claim in superseded(self.logs, claims)}
+                for id in readings.keys() & {*batch.drafts, *batch.claims}:
+                    drafts = batch.drafts.get(id, ())
+                    yield id, batch, [draft for draft in drafts if (id, draft.key) not in beaten]
 
-        for id in (*self._revisions, *self._narrowed):
-            left = (c for c in self._old_claims.get(id, ()) if (id, c.key[:2]) not in after)
-            for old in (runs[claim.eval_run] for claim in left if claim.eval_run in runs):
-                # Equal recordings are paired in their order, so each override has one heir.
-                heirs = arrived[old.recording]
-                if heir := next((each for each in heirs if inherits(id, old, each)), None):
-                    heirs.remove(heir)
-                    if old.id in overridden:
-                        carry_overrides(writer, self._run.id, old.id, heir[1].id)
+        again = {id: Rereading(writer, self._run.id, r.source) for id, r in readings.items()}
+        for id, batch, drafts in each_log():
+            old = batch.claims.get(id, ())
+            again[id].note_judgments(batch.cells, drafts, old)
+            again[id].note_overrides(batch.cells, batch.drafts.get(id, ()), old)
+        misread = {id: False for id, each in again.items() if each.would_cost}
+        for id, batch, drafts in each_log() if misread else ():
+            if misread.get(id) is False:
+                misread[id] = was_misread(writer, drafts, batch.claims.get(id, ()))
+        for id in misread:
+            del revisions[id]
+            log = self.logs[id]
+            self.logs[id] = replace(log, faults=log.problems, misread=misread[id])
+            readings[id].notes.append(
+                "It keeps the recordings that were first read from it: today's would need "
+                "new model judgments, or lose an override."
+            )
 
-    def _follow_new_data(self) -> None:
-        """Hand on the overrides of runs that have come back with nothing changed but their data."""
-        writer, runs = self._writer, self._cells.runs
-        if not (overridden := writer.overrides(self._run.id)):
-            return
-        for id in self._revisions:
-            before = {claim.key: claim.eval_run for claim in self._old_claims.get(id, ())}
-            for claim in self.claims[id]:
-                old, new = runs.get(before.get(claim.key) or ""), runs.get(claim.eval_run or "")
-                if not (old and new) or old.recording == new.recording:
-                    continue
-                is_overridden = old.id in overridden or new.id in overridden
-                if is_overridden and data_if_alike(writer.blob, old, new):
-                    mirror_overrides(writer, self._run.id, old.id, new.id)
+    def _may_tie_elsewhere(self) -> bool:
+        """Tell whether there may be a tie in the evals and models that were not affected."""
+        kept = (id for id in self._old_logs if id in self.logs and id not in self._revisions)
+        is_relisted = any(self._old_logs[id].listed != self.logs[id].listed for id in kept)
+        return bool(self._run.faults or (self._old_logs and not self._is_noted) or is_relisted)
 
-    def _note_logs(self, reason: str | None) -> None:
-        changed = []
-        for id, log in self.logs.items():
-            claims = self.claims[id]
-            if not self._is_noted or id in self._revisions or claims != self._old_claims.get(id):
-                lost = sum(claim.state == "lost" for claim in claims)
-                log = self.logs[id] = replace(
-                    log, lost=lost, parts=put_claims(self._writer, claims)
-                )
-            if not self._is_noted or log != self._old_logs.get(id):
-                changed.append(log)
-        removed = [id for id in self._old_logs if id not in self.logs]
-        note_logs(self._writer, self._run.id, changed, removed, reason)
+    def _all_ties(self) -> Ties:
+        self._writer.flush()
+        ties = Ties(self._writer)
+        claims = self._scratch.spool(logged_cell, read_claims(self._writer, self.logs.values()))
+        for (some,) in self._scratch.batches(claims):
+            ties.add(bids_of(self.logs, by_log(some)))
+        return ties
 
     def _note_faults(self) -> None:
         found = {
@@ -282,15 +200,9 @@ class LogUpdate:
         if address != self._run.faults:
             self._writer.append(self._run.id, InputFaultsNoted(address))
 
-    @cached_property
-    def undecided(self) -> list[str]:
-        """After `commit`, a message for each set of logs that clash and have no order."""
-        clashes = defaultdict[tuple[tuple[str, ...], str], list[SlotKey]](list)
-        for key, bids in bids_of(self.logs, self.claims, lambda _: True).items():
-            if len(bids) > 1 and len(tied := winners(self._writer, bids)) > 1:
-                clashes[tuple(sorted(bid.log.path for bid in tied)), why_tied(tied)].append(key)
-        return [
-            f"{' and '.join(paths)} give different runs or scores for {min(keys)}"
-            f"{f' and {len(keys) - 1:,} more' if len(keys) > 1 else ''}, and {why}"
-            for (paths, why), keys in sorted(clashes.items())
-        ]
+
+def _outside(replaced: Spool[Claim], claims: Iterable[Claim]) -> Iterator[Claim]:
+    """Yield the claims to other evals and models than the `replaced` ones."""
+    for some in chunked(claims):
+        cells = replaced.counts(map(cell_of, some))
+        yield from (claim for claim in some if cell_of(claim) not in cells)

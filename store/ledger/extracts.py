@@ -1,6 +1,6 @@
 """Writes and reads the extracts of recordings, which hold what filters need of them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from openeval.core.chunking import chunked
@@ -25,13 +25,18 @@ class Source(NamedTuple):
     row: int
 
 
-def with_extracts(writer: Writer, records: Iterable[Record]) -> Iterator[Record]:
-    """Yield records to append. Each eval run among them has gained a row in a stored extract."""
+def with_extracts(
+    writer: Writer, records: Iterable[Record], summaries: Mapping[Address, bytes] | None = None
+) -> Iterator[Record]:
+    """Yield records to append. Each eval run among them has gained a row in a stored extract.
+
+    A recording that has one of the `summaries` is not read.
+    """
     writer.flush()
     for some in chunked(records, _RUNS_AN_EXTRACT):
         extract = Extract()
         wanted = [each.recording for each in some if isinstance(each, EvalRun) and each.recording]
-        rows = {at: extract.add(data) for at, data in _recordings(writer, wanted)}
+        rows = {at: extract.add(data) for at, data in _recordings(writer, wanted, summaries or {})}
         address = writer.put(extract.encode()) if rows else None
         for each in some:
             if isinstance(each, EvalRun) and each.recording:
@@ -84,7 +89,9 @@ def _each_recording(reader: Reader, sources: Sequence[Source]) -> Iterator[tuple
         yield from ((each.number, found.get(each.recording or "", b"{}")) for each in some)
 
 
-def _recordings(reader: Reader, addresses: Sequence[Address]) -> Iterator[tuple[Address, bytes]]:
+def _recordings(
+    reader: Reader, addresses: Sequence[Address], summaries: Mapping[Address, bytes]
+) -> Iterator[tuple[Address, bytes]]:
     for some in chunked(dict.fromkeys(addresses), _RECORDINGS_AT_ONCE):
-        found = reader.blobs.many(some)
-        yield from ((at, found[at]) for at in some)
+        found = reader.blobs.many(at for at in some if at not in summaries)
+        yield from ((at, summaries.get(at) or found[at]) for at in some)

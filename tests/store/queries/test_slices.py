@@ -237,7 +237,7 @@ def test_a_slice_reads_no_recording_and_a_redaction_reaches_its_values(bench, ea
 
 
 def test_runs_of_the_first_release_are_sliced_from_their_recordings(bench, monkeypatch):
-    monkeypatch.setattr(cells, "with_extracts", lambda writer, runs: runs)
+    monkeypatch.setattr(cells, "with_extracts", lambda writer, runs, summaries: runs)
     bench.record("a", data={"topic": "law"})
     assert rows(bench.results.scores(by="data.topic", where="metric.tools.calls=0")) == {"law": 1}
 
