@@ -32,7 +32,7 @@ def _work(report: Calibration) -> Iterator[str]:
         yield f"{action.capitalize()} ({count(times, 'judgment')}): {reason}"
     if report.unscored:
         yield f"Labelled, but scored by no judge: {', '.join(report.unscored)}."
-    spent = f" Spent {report.spent}." if report.estimate.calls else ""
+    spent = f" {report.spent.sentence()}" if report.estimate.calls else ""
     yield f"{report.counts['judge']:,} judged, {report.counts['reuse']:,} reused.{spent}"
 
 

@@ -32,8 +32,8 @@ def print_change(change: Change, as_json: bool) -> None:
 
 def diff_lines(diff: Diff, full: bool = False) -> Iterator[str]:
     yield from table(diff.totals_table(), right=(1, 2, 3))
-    if diff.notes:
-        yield from ("", wrapped(" ".join(diff.notes)))
+    if diff.remarks:
+        yield from ("", wrapped(" ".join(diff.remarks)))
     yield from detail_lines(diff, full)
 
 

@@ -38,7 +38,7 @@ def interaction() -> Iterator[dict[str, Any]]:
             yield {"confirm": confirm, "on_progress": update}
     except BaseException:
         if spent.usd != 0:
-            tell(f"Spent {spent}.")
+            tell(spent.sentence())
         raise
 
 

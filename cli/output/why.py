@@ -5,6 +5,7 @@ from heapq import nlargest
 
 from openeval.cli.output.eval_run import cited
 from openeval.cli.terminal import count, credit, indented, moment, wrapped
+from openeval.core.events.payloads import SelectionCause
 from openeval.core.reporting.early_stops import check_line
 from openeval.core.scoring.selection import STATE_MEANINGS
 from openeval.core.scoring.tags import tag_text
@@ -12,8 +13,10 @@ from openeval.store.queries.why import CriterionTrace, EvalTrace, Explanation, S
 
 _MOST_CRITERIA = 25
 """For each eval, when there are several."""
-_CAUSES = {
+_CAUSES: dict[SelectionCause, str] = {
     "judged": "when it was judged",
+    "recorded": "when it was recorded",
+    "models": "by a change of models",
     "adopted": "because it matches the judge",
     "selected": "by choice",
     "reverted": "by a revert",
@@ -32,7 +35,8 @@ def why_lines(found: Explanation) -> Iterator[str]:
                 yield "    Its criteria are not all known yet, so it is wholly unresolved."
             shown = each.criteria if len(model.evals) == 1 else _costliest(each.criteria)
             for criterion in shown:
-                yield f"    {criterion.criterion} ({criterion.name}): {_weighed(criterion)}"
+                name = f" ({criterion.name})" * (criterion.name != criterion.criterion)
+                yield f"    {criterion.criterion}{name}: {_weighed(criterion)}"
                 yield from (
                     indented(line, " " * 6) for score in criterion.scores for line in _score(score)
                 )
@@ -107,7 +111,7 @@ def _score(score: ScoreTrace) -> Iterator[str]:
         details += [cited(each) for each in score.evidence if each.kind != "recording"]
         details += [f"source {url}" for url in score.sources]
     if choice := score.selected:
-        how = ": ".join(filter(None, [_CAUSES.get(choice.cause, choice.cause), choice.reason]))
+        how = ": ".join(filter(None, [_CAUSES[choice.cause], choice.reason]))
         when = f"{moment(choice.time)} (position {choice.position})"
         details.append(f"selected by {choice.actor} at {when} {how}")
     yield from (indented(line, "  ") for line in details if line)

@@ -144,7 +144,8 @@ def tell_work(report: RunReport) -> None:
             f"Stopped at {dollars(report.stopped_at_usd)}, since nobody agreed to more. To go on, "
             "choose a ceiling with --max-cost. A run that was cut off starts afresh."
         )
-    spent = f" Spent {report.spent}." if report.estimate.calls or report.spent.usd != 0 else ""
+    has_cost = report.estimate.calls or report.spent.usd != 0
+    spent = f" {report.spent.sentence()}" if has_cost else ""
     if due := sum(batch.estimate_usd or 0 for batch in report.open_batches):
         spent += f" Open batches will cost about {dollars(due)}."
     tell(*lines, f"{_counts(report.counts, 'recorded', 'judged')}.{spent}", "")

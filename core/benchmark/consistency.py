@@ -8,6 +8,11 @@ from openeval.core.benchmark.definition import Definition
 from openeval.core.errors import InputError
 from openeval.core.text import read_text
 
+_NO_JUDGE = (
+    "This eval has no judge. Add judge.md, judge.py or judge.ts. To compare the answer with a "
+    'target, add [judges.correct] with use = "match" to benchmark.toml.'
+)
+
 
 def check_folders(
     definition: Definition, places: Mapping[str, Path], cases: Mapping[str, Path]
@@ -16,7 +21,7 @@ def check_folders(
     for name, folder in definition.folders.items():
         judges, place = definition.judges(definition.lineage(name)).items(), places[name]
         if folder.prompt and not judges:
-            raise InputError("This eval has no judge. Add judge.md, judge.py or judge.ts.", place)
+            raise InputError(_NO_JUDGE, place)
         owners = _owners(((c.id, j) for j, ref in judges for c in ref.criteria or ()), place)
         _owners(((tag.id, judge) for judge, ref in judges for tag in ref.tags), place)
         if folder.case_criteria:

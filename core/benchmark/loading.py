@@ -140,6 +140,8 @@ class _Loading:
             self._unrunnable |= dict.fromkeys((each.id for each in found), refusal)
         stops = read_early_stops(own_files, definition, self._registry, buffer.blobs.__getitem__)
         notices = [*self._prompts.notices, *stops.notices]
+        if self._models and not any(folder.prompt for folder in folders.values()):
+            notices.append("The models have nothing to run: no folder in evals/ has a prompt.md.")
         if self._judges.switched_off:
             notices.append("Judges that need a model are off. Set [judge] model to use them.")
         homes = {"": known_files(root, CONTROL_FILES)} | {each.id: each.known for each in found}

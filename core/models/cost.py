@@ -26,6 +26,11 @@ class Cost:
         at_least = any(part.at_least for part in parts)
         return cls(None if unaccounted or at_least else reported, reported, unaccounted, at_least)
 
+    def sentence(self) -> str:
+        """Say that this much was spent."""
+        is_unknown = self.unaccounted and not self.reported_usd
+        return f"The cost is {self}." if is_unknown else f"Spent {self}."
+
     def __str__(self) -> str:
         known = f"{'at least ' * self.at_least}{dollars(self.reported_usd)}"
         if not self.unaccounted:

@@ -39,6 +39,10 @@ CAUSES: dict[Cause, str] = {
     "clipping": "clipped at 0",
 }
 """Each with its label, in the order in which the changes are applied."""
+TWO_FIGURES = (
+    "Two figures are the changes of the lower and the upper bound. They differ where a score is "
+    "unresolved, also between two causes, as when a new judge never saw the old recording."
+)
 
 
 @dataclass(frozen=True)
@@ -177,6 +181,14 @@ class Diff:
             return "Runs by tag"
         return f"Runs by tag, in the same {runs:,} run{'s' * (runs != 1)} on both sides"
 
+    @property
+    def remarks(self) -> list[str]:
+        """The `notes`, and how to read a change that is given as two figures."""
+        shown = (part for each in self.models for part in each.shown_parts.values())
+        if any("/" in signed_points(part) for part in shown):
+            return [*self.notes, TWO_FIGURES]
+        return self.notes
+
     def name(self, model: str) -> str:
         """Return a model's display name, or else its id."""
         return self.names.get(model, model)
@@ -207,7 +219,7 @@ class Diff:
             rows.append([each.eval, self.name(each.model), each.label, *scores, CAUSES[each.cause]])
         flips = html_table(rows, "Flipped verdicts") if self.flips else ""
         tags = html_table(self.tags_table(), self.tags_title) if self.tags else ""
-        return html_table(self.totals_table()) + html_notes(self.notes) + tags + flips
+        return html_table(self.totals_table()) + html_notes(self.remarks) + tags + flips
 
     def drops(self, points: float) -> list[ModelChange]:
         """Return the models that fell by more than `points`, or have vanished.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 
 from openeval.core.codec import loads
 from openeval.core.errors import InputError, suggestion
@@ -19,8 +19,9 @@ from openeval.core.reporting.views import EvalRunView, OverrideView
 from openeval.core.scoring.aggregate import Bounds, Cell, EvalScores, ModelScore, eval_score
 from openeval.core.scoring.scorecard import ranked, weighting_notes
 from openeval.core.scoring.selection import selection_notes
+from openeval.store.db.schema import eval_runs
 from openeval.store.ledger.reader import Reader
-from openeval.store.queries._lookup import Point, results_position
+from openeval.store.queries._lookup import Point, recorded, results_position
 from openeval.store.queries._views import ViewBuilder
 from openeval.store.queries.judgment_details import failure_behind
 from openeval.store.queries.scores import active_slots, eval_scores, narrowed, selections_of
@@ -188,6 +189,7 @@ class _Tracer:
         self._slots, self._views = reader.timeline(run.id, "slot"), ViewBuilder(reader, run, at)
         self._fingerprint = cache(fingerprints(reader.blob, session.registry).judge)
         self._event = cache(self._choice_at)
+        self._recorded = partial(recorded, reader, run, at)
 
     def model(self, total: ModelScore, evals: list[EvalScores], limit: int | None) -> ModelTrace:
         own = [each for each in evals if total.model in each.cells]
@@ -229,7 +231,7 @@ class _Tracer:
 
     def _score(self, key: SlotKey, slot: Slot, run: EvalRunView | None, name: str) -> ScoreTrace:
         if run is None:
-            return ScoreTrace(repetition=key.repetition, value=None, unresolved="not recorded")
+            return ScoreTrace(repetition=key.repetition, value=None, unresolved=self._lack(key))
         trace = ScoreTrace(
             repetition=key.repetition,
             value=run.scores.get(name),
@@ -258,6 +260,14 @@ class _Tracer:
             sources=score.sources,
             selected=self._event(min(self._selected_at(key, judgment.id))),
         )
+
+    def _lack(self, key: SlotKey) -> str:
+        """Say why a slot selects no eval run."""
+        attempts = [id for _, _, id in self._recorded(eval_runs.c.slot == key.text)]
+        for last in self._reader.eval_runs(attempts[-1:]).values():
+            if not last.has_evidence and (error := self._reader.text(last.error)):
+                return f"the last attempt, {last.id}, failed: {error}"
+        return "not recorded"
 
     def _selected_at(self, key: SlotKey, judge_run: str) -> Iterator[int]:
         """Back through the slot's states, while they hold this judgment in the same way."""

@@ -43,7 +43,7 @@ def test_the_readme_runs(tmp_path):
     printed = follow("README.md", tmp_path)
     shown = (PROJECT / "README.md").read_text().partition("```text\n")[2].partition("```")[0]
     assert "function/answer scored 50.0%\n  three: correct 0; it answered '3'" in printed
-    assert shown in printed and "judge edited" in printed
+    assert shown in printed and re.search(r"judge edited +-50.0\n", printed)
 
 
 def test_every_link_between_pages_leads_somewhere():

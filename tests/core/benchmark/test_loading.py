@@ -128,6 +128,13 @@ def judge(ctx):
     assert [run.eval for run in bench.results.list()] == ["a"]
 
 
+def test_models_without_any_prompt_are_told_so(bench, server):
+    bench.settings(server)
+    bench.write({"evals/sums/cases.csv": "id,q\n1,x", "judge.md": "## Criterion: x — X"})
+    assert "no folder in evals/ has a prompt.md" in bench.cli("run").stderr
+    assert "prompt.md" not in bench.write({"evals/sums/prompt.md": "{{q}}"}).cli("check").stderr
+
+
 @given(
     st.lists(
         st.text(st.characters(codec="utf-8", exclude_characters="\r")), min_size=1, max_size=4

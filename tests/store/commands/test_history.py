@@ -99,6 +99,29 @@ def test_why_reaches_the_quote_and_the_selection(edited):
     assert earlier.evals[0].criteria[0].scores[0].judge_version != score.judge_version
 
 
+def test_why_gives_the_error_of_an_attempt_that_failed(sql, server):
+    def cause(**point):
+        (model,) = sql.results.why(eval="bind", **point).models
+        return model.evals[0].criteria[0].scores[0].unresolved
+
+    sql.results.run(only_eval="ask")
+    sql.results.snapshot("untried")
+    server.candidate = lambda request: fails(400, "No such parameter.")
+    sql.results.run()
+    assert "the last attempt" in cause() and "No such parameter." in cause()
+    assert cause(as_of="untried") == "not recorded"
+
+
+def test_a_diff_explains_a_cause_that_has_two_figures(ran):
+    ran.edit("evals/bind/judge.md", "Pass if", "Pass, if")
+    ran.results.run()
+    assert ran.results.diff("first").remarks == []
+    ran.write({"evals/bind/prompt.md": "Bind it.", "evals/bind/judge.md": "## Criterion: new — N"})
+    ran.results.run()
+    printed = " ".join(ran.cli("diff", "first").stdout.split())
+    assert "edited -50.0 / 0.0" in printed and "a new judge never saw the old recording" in printed
+
+
 def test_a_preview_selects_nothing_and_is_reused(ran, server):
     ran.edit("evals/ask/judge.md", "Pass.", "STRICT")
     report = ran.results.rejudge(preview=True)
