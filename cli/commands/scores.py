@@ -17,7 +17,8 @@ def command(call: Invocation, by: str | None, fail_under: float | None, **given:
     """Print the scorecard, now or at any earlier point.
 
     Every --where must hold. Quote < and > in a shell. 10, 10.0 and "10" are one value, and other
-    texts are exact. A list has each of its items. (missing) matches an absent or empty value, and
+    texts are exact. >=v3.9 compares versions and >=+3.9 numbers, where >=3.9 could mean either.
+    A list has each of its items. (missing) matches an absent or empty value, and
     (unresolved) one that is still due. Runs that cannot be compared are left out, and counted in a
     note. No gate passes while such a run may yet match, or while a value is ambiguous or matches
     nothing.

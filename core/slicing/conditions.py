@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 from openeval.core.errors import InputError, suggestion
@@ -9,6 +10,13 @@ from openeval.core.events.scores import NOT_APPLICABLE
 from openeval.core.planning.scope import matches_eval
 from openeval.core.scoring.scorecard import MISSING, UNRESOLVED
 from openeval.core.slicing.filters import Condition
+from openeval.core.slicing.ordering import (
+    are_shares,
+    are_versions,
+    is_only_version,
+    suggest_versions,
+    version_in,
+)
 from openeval.core.slicing.values import Names, name_of, number_in
 
 Answer = Literal["yes", "no", "unresolved", "incomparable"]
@@ -22,11 +30,19 @@ _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
 }
 
 
-def answers(condition: Condition, found: Collection[Names]) -> Mapping[Names, Answer]:
-    """Answer a condition for each of the distinct values that the runs have under its key."""
+def answers(
+    condition: Condition, found: Collection[Names], has_texts: Callable[[], bool] = lambda: True
+) -> Mapping[Names, Answer]:
+    """Answer a condition for each of the distinct values that the runs have under its key.
+
+    `has_texts` tells whether any of them is a text, since only a text may be a version.
+    """
     names = {name for each in found for name in each}
     if condition.operator in _ORDERS:
-        meeting, comparable = _ordered(condition, names)
+        meeting, comparable = _ordered(condition, names - {MISSING, UNRESOLVED})
+        choice = _looks_like_versions(condition, names) and as_version(condition, names)
+        if choice and has_texts():
+            raise InputError(f"{condition} is ambiguous: {choice}")
     else:
         meeting, comparable = _equal(condition, names), names
         # A case without the column differs from any value. A run without a score has not failed.
@@ -81,20 +97,62 @@ def _equal(condition: Condition, names: Collection[str]) -> set[str]:
     return set() if number is None else {each for each in names if number_in(each) == number}
 
 
+def as_version(condition: Condition, names: Collection[str]) -> str | None:
+    """Say how to choose, if a bound that is taken as a number would keep others as a version."""
+    value, names = _name(condition.value), set(names) - {MISSING, UNRESOLVED}
+    if condition.operator not in _ORDERS or condition.key.family not in ("data", "tag"):
+        return None
+    if version_in(value) is None or _compares_versions(value, names):
+        return None
+    if are_shares(names) and not _is_called_version(condition):
+        return None
+    as_numbers, as_versions = (_meeting(condition, names, by)[0] for by in (number_in, version_in))
+    differing = (each for each in as_numbers ^ as_versions if version_in(each) is not None)
+    if (example := min(differing, default=None)) is None:
+        return None
+    version, number = (replace(condition, value=each) for each in (f"v{value}", f"+{value}"))
+    return (
+        f"'{example}' meets it only as a {'number' if example in as_numbers else 'version'}. "
+        f"Write '{version}' to compare versions, or '{number}' to compare numbers."
+    )
+
+
+def _looks_like_versions(condition: Condition, names: Collection[str]) -> bool:
+    return _is_called_version(condition) or suggest_versions([_name(condition.value), *names])
+
+
+def _is_called_version(condition: Condition) -> bool:
+    return "version" in condition.key.name.lower()
+
+
+def _compares_versions(value: str, names: Collection[str]) -> bool:
+    return is_only_version(value) or (version_in(value) is not None and are_versions(names))
+
+
 def _ordered(condition: Condition, names: Collection[str]) -> tuple[set[str], set[str]]:
     """Return the names that meet the condition, and those that can be compared at all.
 
-    A number is compared with numbers, and a text, such as a date, with texts.
+    A version is compared with versions, a number with numbers, and a text, such as a date, with
+    texts.
     """
-    value, holds = _name(condition.value), _ORDERS[condition.operator]
-    numbers = {name: number_in(name) for name in names if name not in (MISSING, UNRESOLVED)}
-    if (bound := number_in(value)) is not None:
-        ranks = {name: number for name, number in numbers.items() if number is not None}
-        return {name for name in ranks if holds(ranks[name], bound)}, set(ranks)
-    texts = {name for name, number in numbers.items() if number is None}
-    if len(texts) < len(numbers) / 2:
+    value = _name(condition.value)
+    if condition.key.family in ("data", "tag") and _compares_versions(value, names):
+        return _meeting(condition, names, version_in)
+    if number_in(value) is not None:
+        return _meeting(condition, names, number_in)
+    meeting, texts = _meeting(condition, names, lambda n: n if number_in(n) is None else None)
+    if len(texts) < len(names) / 2:
         raise InputError(f"{condition.key} holds numbers, and '{condition.value}' is not one.")
-    return {name for name in texts if holds(name, value)}, texts
+    return meeting, texts
+
+
+def _meeting(
+    condition: Condition, names: Collection[str], rank: Callable[[str], object]
+) -> tuple[set[str], set[str]]:
+    """Return the names whose ranks meet the condition, and all that have a rank."""
+    bound, holds = rank(_name(condition.value)), _ORDERS[condition.operator]
+    ranks = {name: found for name in names if (found := rank(name)) is not None}
+    return {name for name in ranks if holds(ranks[name], bound)}, set(ranks)
 
 
 def _name(value: str) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from enum import Enum
 from typing import TypeAlias
@@ -10,7 +10,6 @@ from typing import TypeAlias
 from openeval.core.benchmark.templates import unpacked
 from openeval.core.codec import Json
 from openeval.core.scoring.scorecard import MISSING, UNRESOLVED
-from openeval.core.text import natural
 
 Names: TypeAlias = tuple[str, ...]
 """What one run has under a key. A list has a name for each item, and any other value has one."""
@@ -81,17 +80,6 @@ def _respellings(names: set[str], texts: set[str]) -> dict[str, str]:
     numbers = ((name, number_in(name)) for name in names - texts)
     alike = ((name, spellings.get(number, ())) for name, number in numbers if number is not None)
     return {name: found[0] for name, found in alike if len(found) == 1}
-
-
-def in_order(names: Iterable[str]) -> Sequence[str]:
-    """Sort names: numbers by size, then texts, then what is missing or unresolved."""
-
-    def place(name: str) -> tuple[bool, bool, Decimal | tuple[str, str], str]:
-        number = number_in(name)
-        rank = natural(name.casefold()) if number is None else number
-        return name in (MISSING, UNRESOLVED), number is None, rank, name
-
-    return sorted(names, key=place)
 
 
 def paths_in(case: Mapping[str, Json], prefix: str = "", depth: int = 4) -> Iterator[str]:

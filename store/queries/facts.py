@@ -191,9 +191,16 @@ class RunFacts:
         """Tell whether any run has a number under a key as a number, and not as a text."""
         if key.family != "data":
             return key.family in ("score", "metric")
-        values = map(unpacked, self._data(key))
-        items = chain.from_iterable(each if type(each) is list else [each] for each in values)
+        items = self._items(key)
         return any(type(n) in (int, float) and number_in(name_of(n)) == number for n in items)
+
+    def has_texts(self, key: Key) -> bool:
+        """Tell whether any run has a text under a column of the cases, or as a tag."""
+        return any(isinstance(each, str) for each in self._items(key))
+
+    def _items(self, key: Key) -> Iterator[Json]:
+        values = map(unpacked, self._tags(key) if key.family == "tag" else self._data(key))
+        return chain.from_iterable(each if type(each) is list else [each] for each in values)
 
     def _fill_from_others(self, found: list[Json], empty: Sequence[int]) -> None:
         """An imported slot without a recording has the value on which its eval's others agree."""

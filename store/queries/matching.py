@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.scoring.scorecard import MISSING, filter_notes
-from openeval.core.slicing.conditions import absent_value, answers, other_spellings
+from openeval.core.slicing.conditions import absent_value, answers, as_version, other_spellings
 from openeval.core.slicing.filters import Condition, Where, parse_filter
 from openeval.core.slicing.values import name_of, number_in
 from openeval.store.ledger.reader import Reader
@@ -88,7 +89,10 @@ def match(
         if said := absent_value(condition, names):
             absent[condition] = said
         doubts += _ambiguity(facts, condition, names)
-        answer = answers(condition, distinct)
+        has_texts = partial(facts.has_texts, condition.key)
+        answer = answers(condition, distinct, has_texts)
+        if (choice := as_version(condition, names)) and has_texts():
+            notes.append(f"{condition} compared numbers: {choice}")
         possible = {each for each in distinct if answer[each] != "no"}
         places = [place for place in places if column[place] in possible]
         answered.append((condition, column, answer))

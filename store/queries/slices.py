@@ -22,7 +22,7 @@ from openeval.core.scoring.selection import SelectionCounts, SelectionSummary
 from openeval.core.scoring.statistics.totals import ModelTotal, SliceTotal, model_total
 from openeval.core.scoring.tally import Tally
 from openeval.core.slicing.filters import Condition, Key
-from openeval.core.slicing.values import in_order
+from openeval.core.slicing.ordering import in_order
 from openeval.store.queries.facts import RunFacts
 from openeval.store.queries.matching import day_note, match
 from openeval.store.queries.scores import (

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from openeval.core.errors import InputError
 from openeval.core.slicing.conditions import answers
 from openeval.core.slicing.filters import Condition, Key, parse_filter
-from openeval.core.slicing.values import Unknown, in_order, names_of
+from openeval.core.slicing.ordering import in_order
+from openeval.core.slicing.values import Unknown, names_of
 
 LETTERS = {"yes": "y", "no": "n", "unresolved": "?", "incomparable": "-"}
 
@@ -30,6 +31,16 @@ def answered(text, values):
         ("data.n<10", ["9", 9.5, "10", "many", None, float("nan"), Unknown.VALUE], "yyn---?"),
         ("data.n >= 1e1", ["9", "10"], "ny"),
         ("data.on<2027-02", ["2027-01-31", "2027-02-01"], "yn"),
+        ("data.v>=v3.9", ["3.8", "3.9", "3.10", "3.9.1", "4", "next"], "nyyyy-"),
+        ("data.v<3.10.0", ["3.9", "3.10", "v3.1"], "yny"),
+        ("data.v>=3.9", ["3.8.18", "3.9.0", "3.10.2", "3.10"], "nyyy"),
+        ("data.v>v1.9", ["v1.9", "v1.10"], "ny"),
+        ("data.v>=+3.9", ["3.9", "3.10"], "yn"),
+        ("data.v>=4", ["3.9", "3.10", "4.1"], "nny"),
+        ("data.p>=0.5", ["0.25", "0.50", "1.00"], "nyy"),
+        ("data.p>=0.10", ["0.05", "0.2", "0.125"], "nyy"),
+        ("data.price>=3.50", ["3.10", "3.75", "-1.5"], "nyn"),
+        ("metric.cost.usd>=1.10", [1.2, 1.05], "yn"),
         ("data.ok=True", [True, "true", "TRUE", False, 1], "yyynn"),
         ("data.x!=a", ["a", "b", None, "", Unknown.VALUE], "nyyy?"),
         ("data.x=(missing)", ["a", None, "", [], "(missing)"], "nyyyn"),
@@ -74,6 +85,28 @@ def test_a_slip_is_an_error_that_says_what_to_write(text, said):
 def test_a_text_is_no_bound_for_numbers():
     with pytest.raises(InputError, match="holds numbers"):
         answered("data.n<1,000", [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("data.x>=3.9", ["3.9", "3.10"]),
+        ("data.x>=3.9", ["3.10", "3.11"]),
+        ("data.x<3.10", ["3.9", "3.11"]),
+        ("data.x>0.9", ["0.9", "0.10"]),
+        ("data.x>=3.9", ["3.8", "3.9", "3.9.1"]),
+        ("tag.py_version>=3.9", ["3.9", "3.11"]),
+    ],
+)
+def test_what_may_be_a_version_or_a_number_is_refused(text, values):
+    with pytest.raises(InputError, match=r"ambiguous.*[=<>]v\d.*[=<>]\+\d"):
+        answered(text, values)
+
+
+def test_versions_sort_as_versions():
+    assert in_order(["3.10", "3.9", "3.11"]) == ["3.9", "3.10", "3.11"]
+    assert in_order(["1.10.0", "1.9", "1.9.1"]) == ["1.9", "1.9.1", "1.10.0"]
+    assert in_order(["3.90", "3.10", "3.25"]) == ["3.10", "3.25", "3.90"]
 
 
 def test_numbers_sort_by_size_and_what_is_missing_comes_last():
