@@ -13,8 +13,8 @@ def command(call: Invocation, head: str | None, signers: str | None) -> int:
 
     With --signers, the exit code is 1 if the store has no signature, or if one is by a key that
     FILE does not allow in the namespace `openeval`, does not fit its text, names another history,
-    or gives figures that the ledger does not. It also says where today's scores differ from the
-    signed ones.
+    or gives figures that the ledger does not. It is also 1 if no signature covers what `scores`
+    shows now.
     """
     from openeval.cli.terminal import count, say, say_json
     from openeval.store.queries.verify import verify

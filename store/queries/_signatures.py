@@ -76,7 +76,22 @@ def check_signatures(
             good.insert(0, checked)
         else:
             faults.append((event.position, f"The signature of '{signed.name}' {checked}."))
-    return good, faults if good or faults else [(None, "No snapshot in this store is signed.")]
+    return good, faults or [(None, each) for each in _unsigned(reader, good, shown)]
+
+
+def _unsigned(reader: Reader, good: list[Signature], shown: str | None) -> Iterator[str]:
+    """Say which figures a reader would take for signed, though no good signature gives them."""
+    if not good:
+        yield "No snapshot in this store is signed."
+    elif not any(each.is_current for each in good):
+        yield (
+            "No signature covers what `scores` shows now. Sign a new snapshot, or check a bundle "
+            f"from `export --format bundle --run {good[-1].run} --as-of {good[-1].snapshot}`."
+        )
+    here = {each.snapshot for each in good if each.run == shown}
+    for name in sorted({each.snapshot for each in good} - here):
+        if shown and snapshot_position(reader, shown, name):
+            yield f"The snapshot '{name}' of {shown} is not signed, though another of that name is."
 
 
 def _check(

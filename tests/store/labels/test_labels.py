@@ -212,7 +212,7 @@ def test_a_signature_covers_the_corrected_score(bench, tmp_path):
     assert [each.is_current for each in results.verify(signers=signers).signatures] == [False, True]
     results.label(items[0].eval_run, "good", 0.5)
     report = results.verify(signers=signers)
-    assert report.ok and not report.signatures[1].is_current
+    assert not report.ok and not report.signatures[1].is_current
 
 
 def test_the_manual(tmp_path):

@@ -91,7 +91,8 @@ def test_a_stranger_checks_a_bundle_or_the_two_files(each_database, scored, key,
 
     scored.record("yes", eval="three")
     later = scored.results.scores().position - made["position"] - 1
-    said = scored.cli("verify", "--signers", signers).stdout
+    said = scored.cli("verify", "--signers", signers, code=1).stdout
+    assert "FAILED: No signature covers" in said
     assert "ada@example.org signed 'v1'" in said
     assert f"{later} later events" in said
     assert "not the present scores" in said
@@ -120,8 +121,10 @@ def test_names_that_change_after_signing_are_told(bench, key, signers):
     (good,) = bench.results.verify(signers=signers).signatures
     assert good.is_current and not good.differences
     call("Ours")
-    said = bench.cli("verify", "--signers", signers).stdout
+    said = bench.cli("verify", "--signers", signers, code=1).stdout
     assert "my/m (Rival)" in said and "now shows my/m as 'Ours'" in said
+    bench.results.snapshot("v2", sign=key)
+    assert bench.results.verify(signers=signers).ok
 
 
 def test_an_unsigned_snapshot_of_the_same_name_is_told(scored, key, signers):
@@ -131,6 +134,10 @@ def test_an_unsigned_snapshot_of_the_same_name_is_told(scored, key, signers):
     scored.results.snapshot("v1")
     (good,) = scored.results.verify(signers=signers).signatures
     assert not good.is_current and "--as-of v1` shows another snapshot" in good.differences[-1]
+    scored.results.snapshot("v2", sign=key)
+    assert "'v1' of" in fault(scored, signers)
+    scored.results.snapshot("v1", sign=key)
+    assert scored.results.verify(signers=signers).ok
 
 
 def test_faults_are_signed_and_shown_whatever_the_text_says(bench, key, signers):
@@ -159,7 +166,7 @@ def test_every_signer_must_be_listed(scored, key, signers, tmp_path):
     signers.write_text(f"{signers.read_text()}bob {public(other)}")
     report = scored.results.verify(signers=signers)
     assert [each.signer for each in report.signatures] == ["ada@example.org", "bob"]
-    assert report.ok
+    assert [each.position for each in report.problems] == [None]  # A run came after both.
 
 
 def test_the_forms_of_a_signers_file(scored, key, signers):
