@@ -24,6 +24,8 @@ class Isolation:
     """The options of each sandbox, by name."""
     limits: tuple[str, ...] = ()
     """The limits that are set, for which a sandbox that does not isolate is refused."""
+    others: tuple[str, ...] = ()
+    """The sandboxes of other models, for which the limits or the image may be meant."""
 
     def choose(self, host: Host) -> Sandbox:
         """Return the sandbox, or raise `InputError` with the fix. The first call may block."""
@@ -33,12 +35,21 @@ class Isolation:
                 host.registry.with_options("sandboxes", self.tables)
             )
         chosen: Sandbox = host.shared[key]
-        if self.limits and not chosen.isolates:
+        if idle := self._idle_setting(chosen, host.registry):
             raise InputError(
-                f"`{self.limits[0]}` has no effect in the sandbox '{chosen.name}'. Choose another "
-                f"with `sandbox`, or remove `{self.limits[0]}`."
+                f"`{idle}` has no effect in the sandbox '{chosen.name}'. Choose another "
+                f"with `sandbox`, or remove `{idle}`."
             )
         return chosen
+
+    def _idle_setting(self, chosen: Sandbox, registry: Registry) -> str | None:
+        """Name a setting that no sandbox in use would act on."""
+        if "auto" in self.others:
+            return None
+        used = [chosen, *(registry.get("sandboxes", name) for name in self.others)]
+        if self.box.image and not any(each.has_images for each in used):
+            return "image"
+        return self.limits[0] if self.limits and not any(each.isolates for each in used) else None
 
     def _first_working(self, registry: Registry) -> Sandbox:
         """`auto` tries `engine`, then those without images, unless an image is set."""

@@ -58,8 +58,7 @@ def isolation_for(job: CandidateJob) -> Isolation:
     isolation = isolation_of(job.settings, job.root, job.hidden, own(job.setup.model))
     usual = job.settings["candidate"]["sandbox"]
     sandboxes = {own(model).get("sandbox", usual) for model in job.settings.get("models", ())}
-    # `[container]` may be meant for a model that runs in another sandbox.
-    return replace(isolation, limits=()) if sandboxes - {isolation.sandbox} else isolation
+    return replace(isolation, others=tuple(sorted(sandboxes - {isolation.sandbox})))
 
 
 def access_of(settings: Mapping[str, Json]) -> dict[str, Json]:
