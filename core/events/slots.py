@@ -1,6 +1,6 @@
 """A slot is an eval, a model and a repetition. It selects what counts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from openeval.core.codec import Address, restore
@@ -61,6 +61,11 @@ class Slot:
         stale = [name for name in self.stale if name != judge]
         pins = {name: version for name, version in self.pins.items() if name != judge}
         return restore(Slot, vars(self) | {"judgments": judgments, "stale": stale, "pins": pins})
+
+    def chosen(self, judge: str, judge_run: str, pin: list[Address | None], stale: bool) -> "Slot":
+        """Return this slot with a person's choice of a judgment, which may be outdated."""
+        slot = self.judged(judge, judge_run)
+        return replace(slot, stale=slot.stale + [judge] * stale, pins=slot.pins | {judge: pin})
 
     def recorded(self, eval_run: str | None) -> "Slot":
         """Return this slot with another eval run, and without the old one's judgments."""

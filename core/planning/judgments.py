@@ -7,6 +7,7 @@ from openeval.core.benchmark.evals import Eval
 from openeval.core.events.ids import derived_id
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import IMPORTED, Slot, SlotKey
+from openeval.core.planning.carried import carried_choice
 from openeval.core.planning.draft import HELD, Draft
 from openeval.core.planning.history import last_selected
 from openeval.core.planning.matching import UPGRADED
@@ -117,9 +118,11 @@ def _review(
     draft.current += not of.judges
     for judge, ref in of.judges.items():
         slot = slots[key]
-        if (judgment := selected.get(slot.judgments.get(judge, ""))) is None:
+        judgment = selected.get(slot.judgments.get(judge, "")) or _choice(draft, of, judge, run)
+        if judgment is None:
             yield key, judge, run, "not judged yet"
             continue
+        slot = slots[key]
         change, pin = change_of(judgment, of, judge), slot.pins.get(judge)
         if change == UPGRADED and run.id in draft.history.redacted():
             change = None  # Judging the masked text would be no better.
@@ -139,6 +142,21 @@ def _review(
             _add_step(draft, of, judge, run, "forced")
         else:
             draft.current += 1
+
+
+def _choice(draft: Draft, of: Eval, judge: str, run: EvalRun) -> JudgeRun | None:
+    """Select again what a person chose before an import replaced the run, if that still stands."""
+    slot, matcher = draft.slots[run.slot], draft.matcher
+    if (pin := slot.pins.get(judge)) is None:
+        return None
+    if (chosen := carried_choice(matcher, draft.history, run, of, judge, pin)) is None:
+        draft.slots[run.slot] = slot.judged(judge, None)
+        return None
+    if not any(each.id == chosen.id for each in draft.history.judgments([run.id]).get(run.id, ())):
+        draft.copies.append(chosen)
+    is_stale = bool(matcher.judgment_change(chosen, of, judge))
+    draft.slots[run.slot] = slot.chosen(judge, chosen.id, pin, is_stale)
+    return chosen
 
 
 def _add_step(

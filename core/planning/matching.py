@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -70,10 +71,8 @@ class Matcher:
             return None if run.judge == IMPORTED else "the judge"
         if judge not in of.judges:
             return "the judge"
-        if pin:
-            now = self.pin_for(run, of, judge)
-            if not self._prints.judge_change(pin[:2], now[:2]) and pin[2:] == now[2:]:
-                return None
+        if pin and self._pin_holds(pin, run, of, judge):
+            return None
         spec = of.judges[judge].spec
         if run.spec != spec:
             if change := self._prints.judge_change([run.spec, None], [spec, None]):
@@ -95,6 +94,15 @@ class Matcher:
         """Return the pin under which a judgment counts until the next edit."""
         changed = self._changed_files(run.reads)
         return judge_version(of, judge) + ([address_of(dumps(changed))] if changed else [])
+
+    def _pin_holds(self, pin: Version, run: JudgeRun, of: Eval, judge: str) -> bool:
+        """A change in a column that the judge does not read is no edit."""
+        spec, _, *files = self.pin_for(run, of, judge)
+        if list(pin[2:]) != files or self._prints.judge_change([pin[0], None], [spec, None]):
+            return False
+        if not self._prints.judge_change([spec, pin[1]], [spec, of.data]):
+            return True
+        return self._same_data(replace(run, data=pin[1]), of, self._spec(spec))
 
     def _changed_files_of(self, reads: Address | None) -> dict[str, str]:
         """The files that a judgment read and that have changed since, with their digests now."""

@@ -59,7 +59,5 @@ def _with_judgment(slot: Slot, record: EvalRun, run: JudgeRun, matcher: Matcher)
     of = matcher.catalog.eval(record.eval)
     if run.judge != IMPORTED and run.judge not in of.judges:
         raise InputError(f"{run.id} is by {run.judge}, which is no judge of {record.eval} now.")
-    slot = slot.judged(run.judge, run.id)
-    stale = [run.judge] if matcher.judgment_change(run, of, run.judge) else []
-    pin = {run.judge: matcher.pin_for(run, of, run.judge)}
-    return replace(slot, stale=slot.stale + stale, pins=slot.pins | pin)
+    is_stale = bool(matcher.judgment_change(run, of, run.judge))
+    return slot.chosen(run.judge, run.id, matcher.pin_for(run, of, run.judge), is_stale)

@@ -107,3 +107,20 @@ def test_a_column_does_not_mend_an_upset_draw(bench, server):
     bench.results.select(first, reason="It was right.")
     rejudged(bench, topic="a")
     assert "no random sample" in " ".join(bench.results.scores(corrected=True).notes)
+
+
+def test_an_outdated_choice_follows_a_column_of_the_cases(bench, server):
+    def ran(header, row):
+        bench.write({"evals/a/cases.csv": f"id,target{header}\n1,{row}\n"}).results.run(yes=True)
+        return verdicts(bench)
+
+    bench.settings(server, top='models = ["local/small"]\nrepetitions = 1')
+    bench.write({"evals/a/prompt.md": "Go.", "judge.md": RUBRIC})
+    server.candidate, server.judge = lambda request: says("Yes."), submits
+    ran("", "t")
+    first = bench.results.show(bench.results.list()[0].id).judgments[0].id
+    bench.edit("judge.md", "Pass if", "Pass only if")
+    force_zeros(bench, server)
+    bench.results.select(first, reason="It was right.")
+    assert ran(",topic", "t,law") == ran(",topic", "t,art") == [1]
+    assert ran(",topic", "other,art") == [0]
