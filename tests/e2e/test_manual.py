@@ -10,6 +10,7 @@ from support.needs import PROJECT, shared
 @pytest.mark.parametrize(
     ("page", "printed"),
     [
+        ("benchmarks", "6 to record."),
         ("judges", "It has 3 words."),
         ("running", "judged"),
         ("functions", "my/agent 100.0"),
@@ -46,15 +47,26 @@ def test_the_readme_runs(tmp_path):
     assert shown in printed and re.search(r"judge edited +-50.0\n", printed)
 
 
+def prose(page):
+    return re.sub(r"(?ms)^(```+).*?^\1$", "", page.read_text())
+
+
+def links(page):
+    """Each local link's file, and its anchor if it has one."""
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        yield page.parent / target if target else page, anchor
+
+
 def test_every_link_between_pages_leads_somewhere():
     for page in [*PROJECT.glob("*.md"), *PROJECT.glob("docs/**/*.md")]:
-        for target, anchor in re.findall(
-            r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()
-        ):
-            linked = page.parent / target if target else page
-            assert linked.exists(), f"{page}: {target}"
+        for linked, anchor in links(page):
+            assert linked.exists(), page
             if anchor:
-                headings = re.findall(r"(?m)^#+ (.*)", linked.read_text().lower())
+                headings = re.findall(r"(?m)^#+ (.*)", prose(linked).lower())
                 assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], (
-                    f"{page}: {anchor}"
+                    page
                 )
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(PROJECT.glob("docs/*.md")) <= {page for page, _ in links(PROJECT / "README.md")}

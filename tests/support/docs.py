@@ -12,11 +12,8 @@ from pathlib import Path
 from support.needs import PROJECT
 
 
-def follow(page, folder, then="", **variables):
-    """Returns all that the commands printed. `$CHECKOUT` is the project, and `cd` carries over.
-
-    `then` is a script that goes on where the page ends.
-    """
+def follow(page, folder, **variables):
+    """Returns all that the commands printed. `$CHECKOUT` is the project, and `cd` carries over."""
     script = []
     text = (PROJECT / page).read_text()
     for _, info, body in re.findall(r"(?ms)^(```+)([^\n]*)\n(.*?)^\1$", text):
@@ -28,7 +25,7 @@ def follow(page, folder, then="", **variables):
     assert script, f"{page} has nothing to run"
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
-        ["bash", "-euc", "\n".join([*script, then])],
+        ["bash", "-euc", "\n".join(script)],
         cwd=folder,
         env=os.environ | {"PATH": path, "CHECKOUT": str(PROJECT)} | variables,
         stdin=subprocess.DEVNULL,

@@ -217,13 +217,7 @@ def test_a_signature_covers_the_corrected_score(bench, tmp_path):
 
 def test_the_manual(tmp_path):
     program("ssh-keygen")
-    signing = """
-        ssh-keygen -q -t ed25519 -N "" -f ../key
-        echo "me@example.org $(cat ../key.pub)" > ../allowed_signers
-        openeval snapshot v1 --sign ../key
-        openeval verify --signers ../allowed_signers
-    """
-    printed = follow("docs/calibrating.md", tmp_path, then=signing)
+    printed = follow("docs/calibrating.md", tmp_path)
     assert "False pass of has_placeholder: quoted" in printed
     assert "Today's judge is better" in printed
     assert "corrected" in printed.partition("me@example.org signed 'v1'")[2]
