@@ -1,4 +1,4 @@
-"""Long, immutable lists in little memory."""
+"""Long lists in little memory, whose items never change."""
 
 import pickle
 import weakref
@@ -20,11 +20,6 @@ Item = TypeVar("Item")
 _IN_MEMORY, _PART = 8 << 20, 500
 
 
-def pack(items: Sequence[object]) -> tuple[int, bytes]:
-    """Compress one part of a `Packed`. Only this process ever reads the bytes."""
-    return len(items), zstandard.compress(pickle.dumps(items, pickle.HIGHEST_PROTOCOL), 1)
-
-
 def packed(items: Iterable[Item], size: int = _PART) -> Sequence[Item]:
     """Collect a stream: as a list if it has at most `size` items, else in parts of that many."""
     packer = Packer[Item](size)
@@ -41,19 +36,22 @@ class Packer(Generic[Item]):
     def __len__(self) -> int:
         return len(self._packed) + len(self._waiting)
 
+    def __iter__(self) -> Iterator[Item]:
+        return chain(self._packed, self._waiting)
+
     def extend(self, items: Iterable[Item]) -> None:
         """Add some items."""
         for some in chunked(items, self._size):
             self._waiting += some
             if len(self._waiting) > self._size:
-                self._packed._add(*pack(self._waiting[: self._size]))
+                self._packed.add(self._waiting[: self._size])
                 del self._waiting[: self._size]
 
     def done(self) -> Sequence[Item]:
         """Return all that was added. Nothing may be added afterwards."""
         if not self._packed:
             return self._waiting
-        self._packed._add(*pack(self._waiting))
+        self._packed.add(self._waiting)
         return self._packed
 
 
@@ -105,48 +103,46 @@ class Packed(LazyList[Item]):
     Past a few megabytes, the parts go to a temporary file that has no name.
     """
 
-    def __init__(self, parts: Iterable[tuple[int, bytes]] = ()) -> None:
+    def __init__(self, parts: Iterable[Sequence[Item]] = ()) -> None:
         self._file, self._seeking = SpooledTemporaryFile(_IN_MEMORY), Lock()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._starts, self._offsets = [0], [0]
         self._last: tuple[int, Sequence[Item]] = -1, ()
-        for count, data in parts:
-            self._add(count, data)
+        for part in parts:
+            self.add(part)
 
     @property
     def parts(self) -> int:
         """How many parts it has."""
         return len(self._starts) - 1
 
-    def _add(self, count: int, data: bytes) -> None:
-        if count:
-            self._starts.append(self._starts[-1] + count)
-            self._offsets.append(self._offsets[-1] + self._file.write(data))
+    def add(self, items: Sequence[Item]) -> None:
+        """Add some items at the end, as one part. Only this process ever reads its bytes."""
+        if items:
+            data = zstandard.compress(pickle.dumps(items, pickle.HIGHEST_PROTOCOL), 1)
+            with self._seeking:
+                self._file.seek(self._offsets[-1])
+                self._offsets.append(self._offsets[-1] + self._file.write(data))
+                self._starts.append(self._starts[-1] + len(items))
 
     def __iter__(self) -> Iterator[Item]:
-        return chain.from_iterable(_unpack(data) for _, data in self._parts())
+        return chain.from_iterable(map(self._read, range(self.parts)))
 
     def __len__(self) -> int:
         return self._starts[-1]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Packed, (list(self._parts()),)
+        return Packed, (list(map(self._read, range(self.parts))),)
 
     def _item(self, at: int) -> Item:
         part, last = bisect_right(self._starts, at) - 1, self._last
         if last[0] != part:
-            last = self._last = part, _unpack(self._read(part))
+            last = self._last = part, self._read(part)
         return last[1][at - self._starts[part]]
 
-    def _parts(self) -> Iterator[tuple[int, bytes]]:
-        for part in range(self.parts):
-            yield self._starts[part + 1] - self._starts[part], self._read(part)
-
-    def _read(self, part: int) -> bytes:
+    def _read(self, part: int) -> Sequence[Item]:
         with self._seeking:
             self._file.seek(self._offsets[part])
-            return self._file.read(self._offsets[part + 1] - self._offsets[part])
-
-
-def _unpack(data: bytes) -> Any:
-    return pickle.loads(zstandard.decompress(data))
+            data = self._file.read(self._offsets[part + 1] - self._offsets[part])
+        items: Sequence[Item] = pickle.loads(zstandard.decompress(data))
+        return items

@@ -1,6 +1,6 @@
 """Reads a cases file, which has one eval a row, and gives each row its id."""
 
-import io
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -26,6 +26,8 @@ FRAME_FILES = ("cases.parquet", "cases.parquet.gz", "cases.xlsx", "cases.xlsx.gz
 """Beside one of `CASE_FILES`, these are taken for what it was saved from."""
 
 _HASH_CHARS = 12
+_LINE = re.compile(r".*\n|.+")
+"""A `StringIO` would copy the text, at four bytes a character."""
 _ANSWERS = ("answer", "correct", "gold", "label", "target", "class", "expected")
 """A column such as `label_id` names no case, since a corrected target would change it."""
 
@@ -65,9 +67,8 @@ def numbered_rows(path: Path, shape: Shape) -> Iterator[Row]:
     if kind == "xlsx":
         return workbook_rows(path, shape)
     if kind in ("csv", "tsv"):
-        return text_rows(
-            io.StringIO(read_text(path)), path, shape, "\t" if kind == "tsv" else ",;\t|"
-        )
+        lines = (line[0] for line in _LINE.finditer(read_text(path)))
+        return text_rows(lines, path, shape, "\t" if kind == "tsv" else ",;\t|")
     return json_rows(read_text(path), path, shape)
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from openeval.core.benchmark.conversation import Conversation, conversation_of
 from openeval.core.benchmark.definition import Definition, Folder, JudgeRef
 from openeval.core.benchmark.own_criteria import OwnCriterion
+from openeval.core.benchmark.stored_cases import StoredCases
 from openeval.core.codec import (
     Address,
     Json,
@@ -16,7 +17,6 @@ from openeval.core.codec import (
     decode_text,
     dumps,
     encode_text,
-    loads,
 )
 
 _EVALS_KEPT = 8192
@@ -50,16 +50,18 @@ class Catalog:
     def __init__(self, definition: Definition, read_blob: ReadBlob) -> None:
         self.definition = definition
         self._judges = cache(lambda lineage: _with_work(definition.judges(lineage)))
-        self._cases = cache(lambda address: loads(read_blob(address)))
+        self._cases = cache(lambda address: StoredCases(read_blob(address)))
         self._template = cache(lambda address: decode_text(read_blob(address)))
         self._recent = lru_cache(_EVALS_KEPT)(self._resolve)
-        self._prompts: dict[str, Address] = {}
-        self._derived: dict[Address, Eval] = {}
+        self._prompts = lru_cache(_EVALS_KEPT)(self._measure_prompt)
+        self._derived: dict[Address, str] = {}
+        """The eval that each row and filled prompt so far belongs to."""
 
     def derived(self, address: Address) -> bytes | None:
         """Return a row or a filled prompt. These become blobs only once a result needs them."""
-        if (of := self._derived.get(address)) is None:
+        if address not in self._derived:
             return None
+        of = self.eval(self._derived[address])
         return dumps(of.row) if address == of.data else encode_text(self.prompt(of))
 
     def runnable(self) -> Iterator[Eval]:
@@ -82,7 +84,7 @@ class Catalog:
             folder = self.definition.folders[name]
             if folder.cases:
                 if row := self._cases(folder.cases).get(eval_id[len(name) + 1 :]):
-                    return cast(dict[str, Json], row)
+                    return row
             elif folder.prompt:
                 break
         return None
@@ -99,7 +101,7 @@ class Catalog:
                     found = Eval(eval_id, name, lineage, judges, runs, row, data)
                     if folder.criteria_column:
                         found = self._with_own_criteria(found, folder)
-                    self._derived[data] = found
+                    self._derived.setdefault(data, eval_id)
                     return found
             elif folder.prompt:
                 return Eval(eval_id, eval_id.rpartition("/")[0], lineage, judges, folder)
@@ -133,10 +135,17 @@ class Catalog:
         """Return the inputs of the candidate's fingerprint, or none if the files do not run it."""
         if of.folder is None or model not in self.definition.models:
             return [None, None, None]
-        if of.id not in self._prompts:
-            self._prompts[of.id] = address_of(encode_text(self.prompt(of)))
-            self._derived[self._prompts[of.id]] = of
-        return [self.definition.models[model], of.folder.environment, self._prompts[of.id]]
+        address, _ = self._prompts(of.id)
+        self._derived.setdefault(address, of.id)
+        return [self.definition.models[model], of.folder.environment, address]
+
+    def prompt_length(self, of: Eval) -> int:
+        """Return the length of `prompt`, without filling it again for each slot."""
+        return self._prompts(of.id)[1]
+
+    def _measure_prompt(self, eval_id: str) -> tuple[Address, int]:
+        text = self.prompt(self.eval(eval_id))
+        return address_of(encode_text(text)), len(text)
 
 
 def _with_work(judges: dict[str, JudgeRef]) -> dict[str, JudgeRef]:

@@ -113,6 +113,10 @@ class JudgeOutcome:
         self.amend(transcript=meter.transcript, tokens=total_tokens(meter.activity.usage))
         return self
 
+    def may_hold(self, keys: Sequence[str]) -> bool:
+        """Tell whether masking some secrets could change it. For most outcomes it could not."""
+        return bool(self.error or self.blobs) or mask_keys(self.encoded, keys) != self.encoded
+
     def mask(self, keys: Sequence[str]) -> None:
         """Mask some secrets in its error, its detail and its verifications' artifacts."""
         self.error = self.error and mask_keys(self.error, keys)
@@ -121,7 +125,8 @@ class JudgeOutcome:
 
     def store(self, keys: Sequence[str], has_model: bool) -> tuple[Address, dict[Address, bytes]]:
         """Return the detail's address and every blob to commit. A system prompt is stored once."""
-        self.mask(keys)
+        if keys:
+            self.mask(keys)
         buffer, encoded = BlobBuffer(), self.encoded
         if has_model or self.blobs:
             detail = self.detail

@@ -102,7 +102,7 @@ def _step(draft: Draft, key: SlotKey, of: Eval, reason: str) -> Step:
     return Step(
         WorkItem(*key, "candidate", reason, eval_run=old),
         judges,
-        len(draft.matcher.catalog.prompt(of)),
+        draft.matcher.catalog.prompt_length(of),
         old,
         draft.scope.retries(key),
         early_stop,
@@ -118,7 +118,7 @@ def _obstacle(draft: Draft, key: SlotKey, of: Eval) -> str | None:
         return "not named"
     setup = draft.matcher.catalog.definition.models[key.model]
     parts = (folder.prompt, folder.system, folder.cases, folder.environment, setup)
-    if any(each in draft.held for each in parts):
+    if draft.held and any(each in draft.held for each in parts):
         return HELD
     option = scope.excludes(key, of.judges.values())
     return option and f"outside {option}"

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from math import fsum
 from typing import Literal, NamedTuple
 
@@ -16,6 +16,7 @@ ASK_ABOVE_USD = 5
 ASK_ABOVE_CALLS = 200
 MARGIN = 0.25
 """How far past its estimate agreed work may go."""
+_KEPT = 16_384
 _LONGEST_READ, _RUBRIC_TOKENS = 400_000, 1500
 _ASKING_TOKENS, _VERDICT_TOKENS = 250, 120
 """For each criterion of a case's own: its text and schema, and its reason and quote."""
@@ -97,7 +98,8 @@ class Estimator:
         price: Callable[[str, Usage], float | None],
         billing: Callable[[CallKind], Billing],
     ) -> None:
-        self._past, self._price, self.billing = past, cache(price), cache(billing)
+        self._past, self._price, self.billing = past, lru_cache(_KEPT)(price), cache(billing)
+        self._cost = lru_cache(_KEPT)(self._estimate)
 
     @cached_property
     def _means(self) -> dict[tuple[CallKind, str | None], _Mean]:
@@ -108,9 +110,12 @@ class Estimator:
             calls[call.kind, None].append(call)
         return {key: _mean(seen) for key, seen in calls.items()}
 
-    def _means_for(self, kind: CallKind, eval_id: str) -> list[_Mean]:
+    def _means_for(self, kind: CallKind, eval_id: str) -> tuple[_Mean, ...]:
         """Those of an eval and of its model, as far as there are any."""
-        return [mean for of in (eval_id, None) if (mean := self._means.get((kind.plain, of)))]
+        if not self._means or not (overall := self._means.get((kind.plain, None))):
+            return ()
+        own = self._means.get((kind.plain, eval_id))
+        return (own, overall) if own else (overall,)
 
     def was_cut_off(self, kind: CallKind, eval_id: str) -> bool:
         """Tell whether the calls that are most like one have all been cut off."""
@@ -128,8 +133,13 @@ class Estimator:
 
         `criteria` counts those of its case's own that it grades.
         """
+        return self._cost(kind, self._means_for(kind, eval_id), characters, criteria)
+
+    def _estimate(
+        self, kind: CallKind, means: Sequence[_Mean], characters: int, criteria: int
+    ) -> float | None:
         read, at_least = _read(kind, characters), 0.0
-        for mean in self._means_for(kind, eval_id):
+        for mean in means:
             usd = self._corrected(kind, mean, read)
             if not mean.is_lower_bound:
                 return max(usd, at_least)

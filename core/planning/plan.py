@@ -1,19 +1,20 @@
 """A plan: all that an operation will do, fixed before anyone agrees to it."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
+from operator import attrgetter
 from typing import get_args
 
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark
 from openeval.core.benchmark.own_criteria import OwnCriterion
-from openeval.core.chunking import chunked
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, JudgeRun, Purpose
 from openeval.core.events.slots import Slot, SlotKey
-from openeval.core.packed import Packed, pack
+from openeval.core.packed import Mapped, Packed, packed
+from openeval.core.planning.amendments import Amendments
 from openeval.core.planning.batching import Batching
 from openeval.core.planning.estimates import Estimate, Estimator
 from openeval.core.planning.intent import Intent
@@ -26,10 +27,10 @@ _MOST_NAMED = 3
 class Schedule:
     """The steps of a plan, with their totals. Its size in memory is a few bytes a step."""
 
-    steps: Packed[Step]
-    changes: Packed[tuple[SlotKey, Slot]]
+    steps: Sequence[Step]
+    changes: Sequence[tuple[SlotKey, Slot]]
     """The slots that adopting the definition changes."""
-    copies: Packed[EvalRun | JudgeRun]
+    copies: Sequence[EvalRun | JudgeRun]
     counts: Mapping[Action, int]
     judgments: int
     """How many are due, with those that will follow the candidates."""
@@ -41,37 +42,39 @@ class Schedule:
     """The models under test whose runs may cost money, and `JUDGES` if judging may."""
     needs_price: tuple[str, ...]
     """The models that a budget cannot count until they are given a price."""
-    overridden: Packed[str] = field(default_factory=Packed)
+    overridden: Sequence[str] = ()
     """The eval runs with overrides that lose their slots."""
 
-    def over(self, max_cost: float) -> dict[int, WorkItem]:
-        """Return the items that a budget is likely to defer, by the number of their step."""
-        deferred = {}
+    def over(self, max_cost: float) -> Iterator[tuple[int, WorkItem]]:
+        """Yield the items that a budget is likely to defer, each with the number of its step."""
         # As in a run, the judging that waits comes before any new recording.
-        items = (
-            (n, s.item)
-            for first in (True, False)
-            for n, s in enumerate(self.steps)
-            if bool(s.item.judge) == first
-        )
-        for number, item in items:
-            if (item.estimate_usd or 0) > max_cost + 1e-12:
-                reason = f"{item.reason}; over --max-cost"
-                deferred[number] = replace(item, action="deferred", reason=reason)
-            else:
-                max_cost -= item.estimate_usd or 0
-        return deferred
+        for is_judging in (True, False):
+            for number, step in enumerate(self.steps):
+                if bool((item := step.item).judge) != is_judging:
+                    continue
+                if (item.estimate_usd or 0) > max_cost + 1e-12:
+                    reason = f"{item.reason}; over --max-cost"
+                    yield number, replace(item, action="deferred", reason=reason)
+                else:
+                    max_cost -= item.estimate_usd or 0
 
     def listed(
-        self, amended: Mapping[int, WorkItem], added: Sequence[WorkItem] = ()
-    ) -> tuple[Packed[WorkItem], dict[Action, int]]:
-        """Return the items for a report, some of them amended by number, and their counts."""
-        counts, parts = Counter(self.counts), []
-        for batch in chunked(enumerate(self.steps)):
-            counts.subtract(step.item.action for number, step in batch if number in amended)
-            parts.append(pack([amended.get(number, step.item) for number, step in batch]))
-        counts.update(item.action for item in (*amended.values(), *added))
-        return Packed([*parts, pack(added)]), dict(counts)
+        self, amended: Amendments, added: Sequence[WorkItem] = ()
+    ) -> tuple[Sequence[WorkItem], dict[Action, int]]:
+        """Return the items for a report, some of them amended, and their counts."""
+        planned, counts = Mapped(attrgetter("item"), self.steps), Counter(self.counts)
+        if not amended and not added:
+            return planned, dict(counts)
+
+        def items() -> Iterator[WorkItem]:
+            for number, item in enumerate(planned):
+                if new := amended.get(number):
+                    counts[item.action] -= 1
+                    counts[new.action] += 1
+                yield new or item
+
+        counts.update(item.action for item in added)
+        return packed(chain(items(), added)), dict(counts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,7 +145,8 @@ def schedule_of(
     parts: Iterable[Part], catalog: Catalog, estimator: Estimator, batching: Batching | None = None
 ) -> Schedule:
     """Price and pack the parts of a plan as they come."""
-    steps, changes, copies, overridden, judgments = [], [], [], [], 0
+    steps, changes = Packed[Step](), Packed[tuple[SlotKey, Slot]]()
+    copies, overridden, judgments = Packed[EvalRun | JudgeRun](), Packed[str](), 0
     counts: dict[Action, int] = dict.fromkeys(get_args(PlannedAction), 0)
     calls = Counter[tuple[CallKind, float | None]]()
     samples: dict[object, Step] = {}
@@ -174,18 +178,18 @@ def schedule_of(
                 costs = [cost for _, cost in due]
                 usd = None if None in costs else sum(filter(None, costs))
                 priced[index] = step._replace(item=replace(step.item, estimate_usd=usd))
-        steps.append(pack(priced))
-        changes.append(pack(part.changes))
-        copies.append(pack(part.copies))
-        overridden.append(pack(part.overridden))
+        steps.add(priced)
+        changes.add(part.changes)
+        copies.add(part.copies)
+        overridden.add(part.overridden)
     unpriced = {k.model for k, cost in calls if cost is None and estimator.billing(k) != "own"}
     estimate, payers = estimator.total(calls), {k.payer for k, cost in calls if cost != 0}
     if batching:
         estimate, payers = batching.with_both_prices(estimate), batching.live_payers
     return Schedule(
-        steps=Packed(steps),
-        changes=Packed(changes),
-        copies=Packed(copies),
+        steps=steps,
+        changes=changes,
+        copies=copies,
         counts=counts,
         judgments=judgments,
         samples=tuple(samples.values()),
@@ -193,7 +197,7 @@ def schedule_of(
         usual_usd={kind: estimator.measured(kind) for kind, _ in calls},
         payers=tuple(sorted(payers)),
         needs_price=tuple(sorted(unpriced)),
-        overridden=Packed(overridden),
+        overridden=overridden,
     )
 
 

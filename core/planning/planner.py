@@ -19,7 +19,7 @@ from openeval.core.planning.scope import Scope
 from openeval.core.planning.steps import Part
 
 MAX_SLOTS = 5_000_000
-PART_SLOTS = 2000
+PART_SLOTS = 500
 
 Slots = dict[SlotKey, Slot]
 

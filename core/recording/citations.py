@@ -1,9 +1,9 @@
 """Citations: a judge writes them loosely, and we store them checked and located."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from openeval.core.codec import Address, Json, compact
+from openeval.core.codec import Address, Json, compact, restore
 from openeval.core.errors import InputError, InvalidJudgment
 from openeval.core.recording.evidence import CURRENT_RENDERING, Evidence
 from openeval.core.recording.quotes import find_quote
@@ -119,12 +119,14 @@ def _retyped(text: str, quote: str, offset: int) -> tuple[int, int] | None:
 def _stored(
     target: dict[str, Json], text: str, span: tuple[int, int] | None, evidence: Evidence
 ) -> Citation:
-    return replace(
-        Citation(**target, recording=evidence.address, rendering=CURRENT_RENDERING),
-        quote=text[slice(*span)] if span else None,
-        span=list(span) if span else None,
-        text=text if target["kind"] == "data" else None,
-    )
+    located = {
+        "quote": text[slice(*span)] if span else None,
+        "recording": evidence.address,
+        "rendering": CURRENT_RENDERING,
+        "span": list(span) if span else None,
+        "text": text if target["kind"] == "data" else None,
+    }
+    return restore(Citation, target | located)
 
 
 def misplaced(citation: Citation, evidence: Evidence) -> str | None:

@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 import time
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import source_from_cache
 from typing import Literal
 
@@ -39,6 +39,7 @@ _CLOCK_TICK_NS = 20_000_000
 _LARGEST_LISTED = 1 << 20
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/usr/share/", "/usr/lib/", "/lib/")
 _LISTED = "listed"
+_folder_of = lru_cache(1024)(os.path.dirname)
 
 
 class View:
@@ -110,7 +111,7 @@ class View:
     def changes(self) -> list[str]:
         """List what the last judgment changed or left in the copy."""
         copy, files = self._copy, self._always | self._used
-        folders = {os.path.dirname(path) for path in files}
+        folders = set(map(_folder_of, files))
         found = (copy.files, copy.folders) if self._has_run_programs else (files, folders)
         self._used, self._has_run_programs = set(), False
         return [path for path in copy.changes(*found) if path not in self._logs]

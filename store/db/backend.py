@@ -32,7 +32,8 @@ class Backend(Protocol):
     def begin(self, write: bool) -> AbstractContextManager[Connection]:
         """Open a transaction that sees one snapshot. Writers take turns. The caller commits."""
 
-    def insert(self, table: Table) -> Any:
+    @staticmethod
+    def insert(table: Table) -> Any:
         """Build an INSERT that offers ON CONFLICT."""
 
     def lock(self, name: str, waiting: Callable[[], None]) -> AbstractContextManager[IsHeld]:

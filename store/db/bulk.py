@@ -4,17 +4,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Insert, Select, Table, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Dialect, Insert, Select, Table, bindparam, select
 
 from openeval.core.chunking import chunked
 
+Query = Select[*tuple[Any, ...]]
+
+_FEW_KEYS, _KEYS_A_QUERY = 32, 256
+
 
 def insert_rows(db: Connection, statement: Insert, rows: Sequence[tuple[Any, ...]]) -> None:
-    """Insert rows, each of which has every column of the table, in order."""
+    """Insert rows, each of which has every column of the table, in order.
+
+    A statement that is used again is compiled only once, so keep it in a constant.
+    """
     if not rows:
         return
     if db.dialect.positional:
-        db.exec_driver_sql(str(statement.compile(dialect=db.dialect)), rows)
+        db.exec_driver_sql(_compiled(statement, db.dialect), rows)
     else:
         names = statement.table.columns.keys()
         db.execute(statement, [dict(zip(names, row, strict=True)) for row in rows])
@@ -28,19 +35,39 @@ def copy_table(source: Connection, target: Connection, table: Table) -> None:
 
 
 def rows_with(
-    db: Connection,
-    query: Select[*tuple[Any, ...]],
-    column: ColumnElement[Any],
-    values: Iterable[Any],
+    db: Connection, query: Query, column: ColumnElement[Any], values: Iterable[Any]
 ) -> Iterator[Any]:
-    """Yield the query's rows in which `column` has one of the values."""
+    """Yield the query's rows in which `column` has one of the values.
+
+    Building a query costs more than a lookup by key, so keep one that is used again.
+    """
     for batch in chunked(values):
-        yield from db.execute(_narrowed(query, column), {"wanted": batch}).all()
+        if len(batch) <= _FEW_KEYS or not db.dialect.positional:
+            yield from db.execute(_narrowed(query, column), {"wanted": batch}).all()
+            continue
+        statement, before, after = _expanded(query, column, db.dialect)
+        for keys in chunked(sorted(set(batch)), _KEYS_A_QUERY):
+            padding = [None] * (_KEYS_A_QUERY - len(keys))
+            yield from db.exec_driver_sql(statement, (*before, *keys, *padding, *after)).all()
 
 
-@lru_cache(32)
-def _narrowed(
-    query: Select[*tuple[Any, ...]], column: ColumnElement[Any]
-) -> Select[*tuple[Any, ...]]:
-    """Building a statement costs more than a lookup by key, so a constant query is built once."""
+@lru_cache(64)
+def _compiled(statement: Insert, dialect: Dialect) -> str:
+    return str(statement.compile(dialect=dialect))
+
+
+@lru_cache(64)
+def _narrowed(query: Query, column: ColumnElement[Any]) -> Query:
     return query.where(column.in_(bindparam("wanted", expanding=True)))
+
+
+@lru_cache(64)
+def _expanded(
+    query: Query, column: ColumnElement[Any], dialect: Dialect
+) -> tuple[str, Sequence[Any], Sequence[Any]]:
+    """Compile a query for `_KEYS_A_QUERY` keys, with its parameters before and after those."""
+    compiled, place = _narrowed(query, column).compile(dialect=dialect), object()
+    state = compiled.construct_expanded_state({"wanted": [place] * _KEYS_A_QUERY})
+    given = state.positional_parameters
+    first = given.index(place)
+    return state.statement, given[:first], given[first + _KEYS_A_QUERY :]

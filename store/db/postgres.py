@@ -164,7 +164,8 @@ class Postgres:
                 db.exec_driver_sql("LOCK TABLE meta IN EXCLUSIVE MODE")
             yield db
 
-    def insert(self, table: Table) -> Any:
+    @staticmethod
+    def insert(table: Table) -> Any:
         """Build an INSERT that offers ON CONFLICT."""
         return insert(table)
 

@@ -126,7 +126,8 @@ class Sqlite:
         if blind and self.path.stat().st_mtime_ns != before:
             raise StoreError(f"{self.name} changed while it was being read. Try again.")
 
-    def insert(self, table: Table) -> Any:
+    @staticmethod
+    def insert(table: Table) -> Any:
         """Return an insert statement that can name conflicts."""
         return insert(table)
 

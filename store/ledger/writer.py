@@ -20,7 +20,8 @@ from openeval.store.projections.entry import ProjectedEvent
 from openeval.store.projections.projector import Projector
 
 _BLOB_BUFFER = 8 << 20
-_SLOTS_AN_EVENT = 20_000
+_SLOTS_AN_EVENT = 1000
+_INSERT_EVENTS = events.insert()
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class Writer(Reader):
                 previous = chain_hash(previous, header + who, stored)
                 rows.append((*header, *who, stored, previous))
                 added.append(ProjectedEvent(position, run, time, payload, self.operation.id))
-            insert_rows(self.db, events.insert(), rows)
+            insert_rows(self.db, _INSERT_EVENTS, rows)
             self._head = Head(position, previous.hex(), time)
             self._projector.apply(added)
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from sqlalchemy import bindparam
+
 from openeval.core.events.payloads import (
     EvalRun,
     JudgeRun,
@@ -24,7 +26,14 @@ from openeval.store.projections.spending import project_spending
 
 PROJECTION_VERSION = 5
 """Raise it with any change to a projection. A store then rebuilds itself when it is opened."""
-_INDEX_BUFFER = 50_000
+_INDEX_BUFFER = 5000
+_INSERT_EVAL_RUNS, _INSERT_JUDGE_RUNS = eval_runs.insert(), judge_runs.insert()
+# It only ever rises, so a log that has lost its end shows it, even after a replay.
+_REACH = (
+    meta.update()
+    .where(meta.c.name == "position", meta.c.value < bindparam("reached"))
+    .values(value=bindparam("reached"))
+)
 
 
 class Projector:
@@ -66,18 +75,16 @@ class Projector:
             if len(self._judge_runs) + len(self._eval_runs) > _INDEX_BUFFER:
                 self._write_indexes()
         self._write_indexes()
-        # It only ever rises, so a log that has lost its end shows it, even after a replay.
-        reached = meta.update().where(meta.c.name == "position", meta.c.value < position)
-        self._reader.db.execute(reached.values(value=position))
+        self._reader.db.execute(_REACH, {"reached": position})
 
     def forget(self) -> None:
         """Free what was kept of recent events."""
         self._selection.forget()
 
     def _write_indexes(self) -> None:
-        for table, rows in ((eval_runs, self._eval_runs), (judge_runs, self._judge_runs)):
-            insert_rows(self._reader.db, table.insert(), rows)
-            rows.clear()
+        insert_rows(self._reader.db, _INSERT_EVAL_RUNS, self._eval_runs)
+        insert_rows(self._reader.db, _INSERT_JUDGE_RUNS, self._judge_runs)
+        self._eval_runs, self._judge_runs = [], []
 
 
 def entries_of(rows: Iterable[Any]) -> Iterator[ProjectedEvent]:

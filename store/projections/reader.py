@@ -1,7 +1,7 @@
 """Reads the projections: runs, slots, overrides, and the records that indexes lead to."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import starmap
 from typing import Any
 
@@ -12,7 +12,7 @@ from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, JudgeRun, read_payload
 from openeval.core.events.scores import Score
 from openeval.core.events.slots import Slot, SlotKey
-from openeval.store.db.bulk import rows_with
+from openeval.store.db.bulk import Query, rows_with
 from openeval.store.db.schema import eval_runs, events, judge_runs
 from openeval.store.projections.states import STORE_WIDE, StateKind, Timeline
 
@@ -108,11 +108,15 @@ class ProjectionReader:
         self, column: Column[Any], values: Iterable[str], *where: ColumnElement[bool]
     ) -> Iterator[Any]:
         """Yield the payloads that an index leads to; for one value, in the log's order."""
-        index = column.table
-        query = select(events.c.type, events.c.version, events.c.payload)
-        query = query.join_from(index, events, index.c.position == events.c.position)
-        query = query.where(*where).order_by(column, index.c.position)
-        return starmap(read_payload, rows_with(self.db, query, column, values))
+        return starmap(read_payload, rows_with(self.db, _records(column, *where), column, values))
+
+
+@lru_cache(32)
+def _records(column: Column[Any], *where: ColumnElement[bool]) -> Query:
+    index = column.table
+    query = select(events.c.type, events.c.version, events.c.payload)
+    query = query.join_from(index, events, index.c.position == events.c.position)
+    return query.where(*where).order_by(column, index.c.position)
 
 
 class RunHistory:
@@ -120,6 +124,7 @@ class RunHistory:
 
     def __init__(self, reader: ProjectionReader, run: BenchmarkRun) -> None:
         self._reader, self._run = reader, run
+        self._ours = eval_runs.c.run.in_(run.family)
         self.eval_runs, self.judge_runs = reader.eval_runs, reader.judge_runs
         self.judgments = reader.judgments
         self.slots = partial(reader.slots, run.id)
@@ -129,8 +134,7 @@ class RunHistory:
     def attempts(self, slots: Collection[SlotKey]) -> dict[SlotKey, list[EvalRun]]:
         """Return every eval run of each slot."""
         found: dict[SlotKey, list[EvalRun]] = {}
-        ours = eval_runs.c.run.in_(self._run.family)
-        for run in self._reader.records(eval_runs.c.slot, (key.text for key in slots), ours):
+        for run in self._reader.records(eval_runs.c.slot, (key.text for key in slots), self._ours):
             found.setdefault(run.slot, []).append(run)
         return found
 

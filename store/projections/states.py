@@ -1,18 +1,20 @@
 """Projected states, each with its whole past, so that any of them can be read at any position."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, case, select
+from sqlalchemy import ColumnElement, Connection, Insert, Table, case, select
 
 from openeval.store.db.backend import Backend
-from openeval.store.db.bulk import insert_rows, rows_with
+from openeval.store.db.bulk import Query, insert_rows, rows_with
 from openeval.store.db.schema import past_states, states
 
 STORE_WIDE = ""
 """Stands for the benchmark run of a state that belongs to none."""
 _PAGE = 2000
+_INSERT_PAST = past_states.insert()
 
 
 StateKind = Literal[
@@ -47,13 +49,12 @@ class Timeline:
 
     def now(self, keys: Iterable[str]) -> dict[str, State]:
         """Return the present states of those keys that are set."""
-        query = self._select(states.c.key, states.c.since, states.c.value)
-        rows = rows_with(self._db, query, states.c.key, keys)
+        rows = rows_with(self._db, _present(self._run, self._kind), states.c.key, keys)
         return {key: State(since, value) for key, since, value in rows}
 
     def get(self, keys: Iterable[str], at: int | None = None) -> dict[str, bytes]:
         """Return the values of those keys that were set at a position, or are now."""
-        rows = rows_with(self._db, self._values(at), states.c.key, keys)
+        rows = rows_with(self._db, _values(self._run, self._kind, at), states.c.key, keys)
         return {key: value for key, value in rows if value is not None}
 
     def items(self, at: int | None = None, prefix: str = "") -> Iterator[tuple[str, bytes]]:
@@ -62,7 +63,7 @@ class Timeline:
 
     def span(self, at: int | None, first: str, last: str) -> Iterator[tuple[str, bytes]]:
         """Stream `items` from those that begin with `first` to those that begin with `last`."""
-        query = self._values(at).order_by(states.c.key)
+        query = _values(self._run, self._kind, at).order_by(states.c.key)
         if last:
             query = query.where(states.c.key >= first, states.c.key < last + "\U0010ffff")
         rows: Iterator[Any] = chain.from_iterable(self._db.execute(query).partitions(5000))
@@ -70,7 +71,7 @@ class Timeline:
 
     def any(self) -> bool:
         """Tell whether any key is set."""
-        return self._db.scalar(self._select(states.c.key).limit(1)) is not None
+        return self._db.scalar(_first_key(self._run, self._kind)) is not None
 
     def changed_after(self, position: int) -> list[str]:
         """List the keys that have changed since a position."""
@@ -84,7 +85,8 @@ class Timeline:
         They are read a page at a time, in key order, so the caller may set those that it has seen.
         """
         earlier = before if after is None else min(before, after)
-        query = self._select(states.c.key, self._value(before), self._value(after))
+        values = (_value(self._run, self._kind, at) for at in (before, after))
+        query = self._select(states.c.key, *values)
         page = query = query.where(states.c.since > earlier).order_by(states.c.key).limit(_PAGE)
         while rows := self._db.execute(page).all():
             yield from rows
@@ -112,33 +114,57 @@ class Timeline:
         self, backend: Backend, position: int, values: Mapping[str, bytes], old: Mapping[str, State]
     ) -> None:
         """Give keys new values from a position on. `old` is what `now` gave for them."""
-        run, kind = self._run, self._kind
-        changed = sorted(key for key in values if key not in old or old[key].value != values[key])
-        ended = [(run, kind, key, position, *old[key]) for key in changed if key in old]
-        insert_rows(self._db, past_states.insert(), ended)
-        insert = backend.insert(states)
-        upsert = insert.on_conflict_do_update(
-            index_elements=["run", "kind", "key"],
-            set_={"since": insert.excluded.since, "value": insert.excluded.value},
-        )
-        insert_rows(self._db, upsert, [(run, kind, key, position, values[key]) for key in changed])
+        run, kind, ended, begun = self._run, self._kind, [], []
+        for key, value in sorted(values.items()):
+            if was := old.get(key):
+                if was.value == value:
+                    continue
+                ended.append((run, kind, key, position, *was))
+            begun.append((run, kind, key, position, value))
+        insert_rows(self._db, _INSERT_PAST, ended)
+        insert_rows(self._db, _upsert(backend.insert), begun)
 
-    def _select(self, *columns: Any) -> Select[*tuple[Any, ...]]:
-        return select(*columns).where(states.c.run == self._run, states.c.kind == self._kind)
+    def _select(self, *columns: Any) -> Query:
+        return _select(self._run, self._kind, *columns)
 
-    def _values(self, at: int | None) -> Select[*tuple[Any, ...]]:
-        return self._select(states.c.key, self._value(at))
 
-    def _value(self, at: int | None) -> ColumnElement[Any]:
-        if at is None:
-            return states.c.value
-        past = past_states.c
-        earlier = (
-            select(case((past.since <= at, past.value)))
-            .where(past.run == self._run, past.kind == self._kind, past.key == states.c.key)
-            .where(past.until > at)
-            .order_by(past.until)
-            .limit(1)
-            .scalar_subquery()
-        )
-        return case((states.c.since <= at, states.c.value), else_=earlier)
+def _select(run: str, kind: StateKind, *columns: Any) -> Query:
+    return select(*columns).where(states.c.run == run, states.c.kind == kind)
+
+
+@lru_cache
+def _present(run: str, kind: StateKind) -> Query:
+    return _select(run, kind, states.c.key, states.c.since, states.c.value)
+
+
+@lru_cache
+def _first_key(run: str, kind: StateKind) -> Query:
+    return _select(run, kind, states.c.key).limit(1)
+
+
+@lru_cache
+def _values(run: str, kind: StateKind, at: int | None) -> Query:
+    return _select(run, kind, states.c.key, _value(run, kind, at))
+
+
+def _value(run: str, kind: StateKind, at: int | None) -> ColumnElement[Any]:
+    if at is None:
+        return states.c.value
+    past = past_states.c
+    earlier = (
+        select(case((past.since <= at, past.value)))
+        .where(past.run == run, past.kind == kind, past.key == states.c.key)
+        .where(past.until > at)
+        .order_by(past.until)
+        .limit(1)
+        .scalar_subquery()
+    )
+    return case((states.c.since <= at, states.c.value), else_=earlier)
+
+
+@lru_cache
+def _upsert(make: Callable[[Table], Any]) -> Insert:
+    insert = make(states)
+    new = {"since": insert.excluded.since, "value": insert.excluded.value}
+    upsert: Insert = insert.on_conflict_do_update(index_elements=["run", "kind", "key"], set_=new)
+    return upsert

@@ -10,7 +10,7 @@ from sqlalchemy import select
 from openeval.core.codec import restore
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.payloads import PAYLOADS, Event
-from openeval.core.packed import Mapped, Packed, pack
+from openeval.core.packed import Mapped, Packed
 from openeval.store.db.schema import events
 from openeval.store.ledger.reader import Reader, as_event
 from openeval.store.queries._lookup import Point, position_of
@@ -48,7 +48,7 @@ def log(
             newest = select(events.c.position).where(*where).order_by(events.c.position.desc())
             left_out = reader.db.scalar(newest.offset(limit).limit(1))
             where.append(events.c.position > (left_out or 0))
-        stored = Packed[Any](pack(_with_reasons(reader, rows)) for rows in reader.pages(*where))
+        stored = Packed[Any](_with_reasons(reader, rows) for rows in reader.pages(*where))
     entries = Mapped(_entry, stored)
     return entries if stored.parts > 1 else list(entries)
 

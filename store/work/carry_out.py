@@ -120,5 +120,5 @@ def carry_out(
             feed.was_interrupted = True
             feed.leave_rest(tracker)
     stopped_at = ceiling.usd if wallet.was_reached and not ceiling.is_chosen else None
-    listed = schedule.listed(tracker.amended, tracker.added)
+    listed = schedule.listed(tracker.amended, tracker.added.done())
     return WorkDone(*listed, tracker.progress.spent, stopped_at)

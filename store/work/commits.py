@@ -30,6 +30,8 @@ from openeval.store.ledger.writer import Operation, Writer
 from openeval.store.work.spending import SpendingNotes
 from openeval.store.work.tracker import Finished, Task
 
+_MOST_RESULTS, _MOST_BYTES = 4000, 16 << 20
+
 
 class Commits:
     """Turns outcomes into events, appends them in groups, and selects them. True if any wait."""
@@ -49,9 +51,15 @@ class Commits:
         self._definition = address_of(plan.catalog.definition.encode())
         self._events: list[Payload] = []
         self._blobs: dict[Address, bytes] = {}
+        self._bytes = 0
         self._finished: list[Finished] = []
         self._used = defaultdict[str, list[str]](list)
         self.spending = SpendingNotes(plan.run.id, wallet, plan.schedule.payers, balance)
+
+    @property
+    def is_full(self) -> bool:
+        """Whether so much waits that it should be committed now."""
+        return len(self._finished) >= _MOST_RESULTS or self._bytes >= _MOST_BYTES
 
     def __bool__(self) -> bool:
         return bool(self._events) or self.spending.is_due
@@ -136,12 +144,15 @@ class Commits:
         if not job.model and b'"workspace":{' in job.recording:
             # It may have read a workspace's secrets, and cut one short in a reason.
             keys += cut_secrets(outcome.encoded, keys)
+        if not outcome.may_hold(keys):
+            return []
         ids = " ".join(outcome.values)
         return [key for key in keys if key not in ids and spellings(key)[0] not in job.recording]
 
     def _add(self, finished: Finished, blobs: dict[Address, bytes]) -> None:
         self._events.append(finished.record)
         self._blobs.update(blobs)
+        self._bytes += sum(map(len, blobs.values()))
         self._finished.append(finished)
 
     def commit(self) -> list[Finished]:
@@ -156,6 +167,7 @@ class Commits:
             if self._plan.purpose == "score" and run and run.definition == self._definition:
                 self._select(writer, run.id)
         finished, self._events, self._blobs, self._finished = self._finished, [], {}, []
+        self._bytes = 0
         return finished
 
     def _use_replies(self, writer: Writer) -> None:

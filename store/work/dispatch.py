@@ -199,7 +199,8 @@ class Dispatcher:
         self._running[lane] += jobs
 
     def _commit_soon(self, lane: Lane) -> None:
-        self._commit_at = min(self._commit_at, monotonic() + _COMMIT_EVERY_S[lane])
+        seconds = 0 if self._commits.is_full else _COMMIT_EVERY_S[lane]
+        self._commit_at = min(self._commit_at, monotonic() + seconds)
         self._wake.set()
 
     async def _judge_chunk(self, chunk: list[tuple[Task, JudgeJob]]) -> None:

@@ -250,7 +250,7 @@ def _declared_beside(of: Eval, judge: str) -> dict[str, str]:
 
 def _case_rubric(of: Eval, judge: JudgeRef) -> CaseRubric:
     if not (of.row and of.criteria_column):
-        return NO_RUBRIC._replace(part=judge.part)
+        return NO_RUBRIC._replace(part=judge.part) if judge.part else NO_RUBRIC
     # An outer folder's grader declares none of this case's criteria, and so is given none.
     is_ours = not judge.part or not set(of.own_criteria).isdisjoint(judge.criteria or ())
     criteria = case_criteria(of.row, of.criteria_column) if is_ours else ()

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from openeval.core.benchmark.layout import require_benchmark
@@ -10,6 +11,7 @@ from openeval.core.benchmark.loading import Benchmark
 from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.models.cost import Cost
+from openeval.core.planning.amendments import Amendments
 from openeval.core.planning.estimates import Estimate
 from openeval.core.planning.plan import Plan
 from openeval.core.planning.scope import Scope
@@ -120,8 +122,9 @@ def look_ahead(
     if max_cost is not None:
         require_consent(plan.schedule, {"max_cost": max_cost})
     _require_batchable(plan, use)
-    amended = {} if max_cost is None else plan.schedule.over(max_cost)
-    work, counts = plan.schedule.listed(amended | (_waiting(plan) if still_open else {}))
+    deferred = () if max_cost is None else plan.schedule.over(max_cost)
+    waiting = _waiting(plan) if still_open else ()
+    work, counts = plan.schedule.listed(Amendments(chain(deferred, waiting)))
     return PlanReport(
         run=run.id if run.position else None,
         counts=counts,
@@ -133,14 +136,12 @@ def look_ahead(
     )
 
 
-def _waiting(plan: Plan) -> dict[int, WorkItem]:
-    """Return the items that an open batch holds, by the number of their step."""
+def _waiting(plan: Plan) -> Iterator[tuple[int, WorkItem]]:
+    """Yield the items that an open batch holds, each with the number of its step."""
     assert plan.batching
-    return {
-        number: replace(step.item, action="waiting")
-        for number, step in enumerate(plan.schedule.steps)
-        if step.item.is_due and step.calls and plan.batching.standing(step) == "waiting"
-    }
+    for number, step in enumerate(plan.schedule.steps):
+        if step.item.is_due and step.calls and plan.batching.standing(step) == "waiting":
+            yield number, replace(step.item, action="waiting")
 
 
 def _require_batchable(plan: Plan, use: BatchUse) -> None:
@@ -196,7 +197,7 @@ def perform(
         _require_batchable(plan, use)
         for notice in plan.notices:
             session.notify(notice)
-        if scope.within and not options.get("wait", True) and _waiting(plan):
+        if scope.within and not options.get("wait", True) and any(_waiting(plan)):
             raise InputError("--within needs judgments that a batch holds. Leave --no-wait out.")
         feed = PreviewSample(session, plan, scope) if scope.within else None
         if feed:

@@ -121,7 +121,7 @@ class PreviewSample:
     def leave_rest(self, tracker: Tracker) -> None:
         """List as deferred the tasks that were never done."""
         for task in self._unfinished():
-            if task.number not in tracker.amended:
+            if not tracker.amended.get(task.number):
                 tracker.leave(task, "deferred", f"not in the sample of --within {self._within:g}")
 
     def changes(self) -> list[SampledChange]:

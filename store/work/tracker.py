@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from openeval.core.events.payloads import EvalRun, JudgeRun, OperationFinished, OperationState
 from openeval.core.events.secrets import mask_keys
 from openeval.core.models.cost import Cost
+from openeval.core.packed import Packer
+from openeval.core.planning.amendments import Amendments
 from openeval.core.planning.plan import Schedule
 from openeval.core.planning.steps import Action, Step, WorkItem
 from openeval.store.work.options import Progress
@@ -52,13 +55,12 @@ class Tracker:
     ) -> None:
         self._report, self._keys = report, keys
         self.progress = Progress(schedule.counts["candidate"] + schedule.judgments)
-        self.amended: dict[int, WorkItem] = {}
-        self.added: list[WorkItem] = []
+        self.amended, self.added = Amendments(), Packer[WorkItem]()
         self._recorded, self._unanswered = Cost(), 0
 
     def finish(self, state: OperationState, reached_usd: float | None) -> OperationFinished:
         """Build the event that ends the operation, with what it has left undone."""
-        left = Counter(item.action for item in (*self.amended.values(), *self.added))
+        left = Counter(item.action for item in chain(self.amended, self.added))
         undone = self._unanswered + left["deferred"] + left["waiting"]
         return OperationFinished(state, undone, left["waiting"], self._unanswered, reached_usd)
 
@@ -81,9 +83,9 @@ class Tracker:
         item = task.step.item
         item = replace(item, action=action, reason=reason, eval_run=eval_run or item.eval_run)
         if task.follows:
-            self.added.append(item)
+            self.added.extend([item])
         else:
-            self.amended[task.number] = item
+            self.amended.set(task.number, item)
 
     def leave_unanswered(self, task: Task, reason: str) -> None:
         """List as `failed` a task whose batch brought no reply, and which a repeat takes up."""
@@ -96,16 +98,19 @@ class Tracker:
         if action := left_as(record):
             self.leave(task, action, mask_keys(error or record.state, self._keys), made)
             if record.state == "blocked":
-                self.amended[task.number] = replace(self.amended[task.number], ended="blocked")
+                self.amended.set(task.number, replace(self._listed(task), ended="blocked"))
             self.progress.failed += action == "failed"
             self.progress.total -= len(task.step.judges) if made else 0
         elif isinstance(record, EvalRun):
             ended = None if record.state == "completed" else record.state
-            self.amended[task.number] = replace(item, eval_run=record.id, ended=ended)
+            self.amended.set(task.number, replace(item, eval_run=record.id, ended=ended))
         elif record.state == "undecided":
             self.progress.total += 1  # The checks come on top of the final judgment.
         elif record.of_stopped_run and None in record.scores.values():
-            self.amended[task.number] = replace(item, ended="undecided")
+            self.amended.set(task.number, replace(item, ended="undecided"))
         elif not record.scores and not record.tags:
-            listed = self.amended.get(task.number, item)
-            self.amended[task.number] = replace(listed, ended=listed.ended or "unscored")
+            listed = self._listed(task)
+            self.amended.set(task.number, replace(listed, ended=listed.ended or "unscored"))
+
+    def _listed(self, task: Task) -> WorkItem:
+        return self.amended.get(task.number) or task.step.item

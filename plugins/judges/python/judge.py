@@ -101,7 +101,7 @@ class PythonJudge(FileJudge):
                 self._active.leave()
             program.enter()
             self._active = program
-        os.chdir(os.path.dirname(program.view.entry))
+        os.chdir(program.folder)
         return program
 
 
@@ -113,7 +113,8 @@ class _Program:
         from openeval.plugins.judges.view import View
 
         self._copy, self._source, self.view, self._watch = copy, source, View(copy, source), watch
-        self._path = [os.path.dirname(self.view.entry), copy.root, *sys.path]
+        self.folder = os.path.dirname(self.view.entry)
+        self._path = [self.folder, copy.root, *sys.path]
         self._modules: dict[str, ModuleType] = {}
         self._module: ModuleType | None = None
         self.databases = KeptDatabases([])

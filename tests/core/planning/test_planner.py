@@ -6,6 +6,7 @@ import pytest
 from openeval.core.errors import InputError
 from openeval.core.events.slots import SlotKey
 from openeval.core.planning import planner
+from openeval.core.planning.amendments import Amendments
 from openeval.core.planning.matching import judge_version
 from support.planning import World
 
@@ -31,7 +32,7 @@ def test_a_plan_counts_and_prices_candidates_with_the_judging_that_follows():
         ("a", 2),
         ("b", 2),
     ]
-    assert list(schedule.over(2.5)) == [2, 3]
+    assert [number for number, _ in schedule.over(2.5)] == [2, 3]
 
 
 @pytest.mark.parametrize(("billing", "calls", "usd"), [("free", 0, 0), ("own", 2, None)])
@@ -48,8 +49,9 @@ def test_a_plan_cannot_be_changed():
     schedule = World().plan()
     with pytest.raises(FrozenInstanceError):
         schedule.steps[0].item.action = "deferred"
-    schedule.steps[0].judges.clear()
-    schedule.listed({0: replace(schedule.steps[0].item, action="failed")})
+    for step in schedule.steps:
+        step.judges.clear()
+    schedule.listed(Amendments([(0, replace(schedule.steps[0].item, action="failed"))]))
     assert list(schedule.steps[0].judges) == ["style"] and schedule.counts["failed"] == 0
 
 
