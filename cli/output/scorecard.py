@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
+from sys import intern
 
-from openeval.cli.terminal import cells, say, table, tell, width, wrapped
+from openeval.cli.terminal import cells, say, say_all, table, table_lines, tell, width, wrapped
 from openeval.core.scoring.scorecard import Scorecard
 
 Grid = Sequence[Sequence[str]]
@@ -27,7 +29,7 @@ def print_scorecard(card: Scorecard, all_rows: bool = False) -> None:
     if card.rows and (all_rows or len(card.rows) <= _MOST_AUTOMATIC_ROWS):
         rows, more = card.readable_rows()
         lines = _slices if card.is_by_key else _breakdown
-        say(*lines(replace(card, rows=rows)), *filter(None, [more]))
+        say_all(chain(lines(replace(card, rows=rows)), filter(None, [more])))
     say("", wrapped(" ".join(card.remarks)), "", card.provenance)
 
 
@@ -41,7 +43,7 @@ def _breakdown(card: Scorecard) -> Iterator[str]:
     names, models = [row.label for row in card.rows], [each.model for each in card.models]
     marked = [
         [
-            f"{score}{'*' if leads else ' '}" if score.has_slots else _ABSENT
+            intern(f"{score}{'*' if leads else ' '}") if score.has_slots else _ABSENT
             for score, leads in zip(row.models, row.leaders, strict=True)
         ]
         for row in card.rows
@@ -78,7 +80,8 @@ def _blocks(rows: Grid) -> list[Grid]:
 
 def _lines(blocks: list[Grid]) -> Iterator[str]:
     for block in blocks:
-        yield from ("", *table(block, right=range(1, len(block[0]))))
+        yield ""
+        yield from table_lines(block, right=range(1, len(block[0])))
 
 
 def gate(card: Scorecard, percent: float) -> int:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Literal, NamedTuple
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
@@ -245,7 +246,10 @@ class Scorecard:
         """Return it with display names in place of its models' ids, for people to read."""
         if not self.names:
             return self
-        rows = [replace(row, models=with_names(row.models, self.names)) for row in self.rows]
+        # Rows share their equal totals, and so do their copies.
+        distinct = {id(each): each for row in self.rows for each in row.models}
+        named = dict(zip(distinct, with_names(list(distinct.values()), self.names), strict=True))
+        rows = [replace(row, models=[named[id(each)] for each in row.models]) for row in self.rows]
         return replace(self, models=with_names(self.models, self.names), rows=rows, names={})
 
     def broken_down(self, evals: list[EvalScores], by: str) -> "Scorecard":
@@ -368,14 +372,26 @@ def breakdown(evals: list[EvalScores], by: str, models: Sequence[str]) -> list[S
     """Score the models in a row for each part of `evals`. `by` is one of `BREAKDOWNS`."""
 
     def row(part: _Part) -> ScoreRow:
-        counts, clip = part.counts, by != "eval"
-        totals = [model_total(m, counts.get(m) or Counter(), clip=clip) for m in models]
+        totals = [model_total(m, part.counts.get(m) or Counter()) for m in models]
         uneven = is_uneven(part.evals, totals)
         return ScoreRow(part.name, totals, part.measure, no_leader_shown=uneven)
 
+    if by == "eval":
+        return list(_each_eval(evals, models))
     if by == "criterion":
         return [*map(row, _criteria(evals)), *_own_criteria(evals, models)]
     return list(map(row, _parts(evals, by)))
+
+
+def _each_eval(evals: list[EvalScores], models: Sequence[str]) -> Iterator[ScoreRow]:
+    """There may be very many, and few of their scores differ."""
+
+    @cache
+    def total(model: str, cell: Cell | None) -> ModelTotal:
+        return model_total(model, Counter([cell] if cell else []), clip=False)
+
+    for each in evals:
+        yield ScoreRow(each.eval, [total(model, each.cells.get(model)) for model in models])
 
 
 def _measure(criterion: CriterionDefinition) -> Measure:
@@ -417,9 +433,7 @@ def _own_criteria(evals: list[EvalScores], models: Sequence[str]) -> Iterator[Sc
 
 
 def _parts(evals: list[EvalScores], by: str) -> Iterator[_Part]:
-    if by == "eval":
-        yield from (_Part(each.eval, cell_counts([each]), ()) for each in evals)
-    elif by == "group":
+    if by == "group":
         groups: dict[str, list[EvalScores]] = {}
         for each in evals:
             groups.setdefault(each.group or NO_GROUP, []).append(each)

@@ -49,7 +49,7 @@ class HtmlReport(Exporter):
             totals=outline.totals(card),
             breakdown=outline.breakdown,
             evals=outline.by_eval(source, _MOST_ROWS),
-            changes=outline.changes(diff, reasons=recordings) if diff else (),
+            changes=outline.changes(diff, _MOST_ROWS, reasons=recordings) if diff else (),
             change_notes=diff.notes if diff else (),
             edits=diff.files if diff else (),
             outcomes=source.outcomes() if recordings else None,

@@ -33,7 +33,7 @@ def _blocks(source: ExportSource) -> Iterator[str]:
     yield from map(_sentence, filter(None, [outline.verdict(source), " ".join(card.remarks)]))
     diff = source.diff()
     tables = [outline.breakdown(card)] if card.rows else []
-    for table in (*tables, *(outline.changes(diff, reasons=True) if diff else ())):
+    for table in (*tables, *(outline.changes(diff, _MOST_ROWS, reasons=True) if diff else ())):
         yield f"### {_text(table.title)}"
         yield from _table(table)
     if diff and diff.notes:

@@ -64,8 +64,8 @@ def cost(source: ExportSource) -> str:
     return f"Cost of the run: candidates {spent['candidates']}, judges {spent['judges']}."
 
 
-def changes(diff: Diff, reasons: bool) -> Iterator[Table]:
-    """A judge's reasons may quote a recording, so they are optional."""
+def changes(diff: Diff, most: int, reasons: bool) -> Iterator[Table]:
+    """Yield what moved, with at `most` so many flips. Reasons may quote a recording."""
     moved = []
     for each in diff.models:
         parts = each.shown_parts
@@ -83,11 +83,12 @@ def changes(diff: Diff, reasons: bool) -> Iterator[Table]:
             *(score_text(flip.before.value), score_text(flip.after.value), CAUSES[flip.cause]),
             *([_shortened(flip.after.reason)] if reasons else []),
         ]
-        for flip in diff.flips
+        for flip in diff.flips[:most]
     ]
     if flips:
         heading = ["Eval", "Model", "Criterion", "Repetition", "Before", "After", "Cause", "Reason"]
-        yield Table("Flipped verdicts", heading[: len(flips[0])], flips, range(3, 6))
+        omitted = len(diff.flips) - len(flips)
+        yield Table("Flipped verdicts", heading[: len(flips[0])], flips, range(3, 6), omitted)
 
 
 def _shortened(text: str) -> str:

@@ -19,6 +19,7 @@ from openeval.core.events.slots import IMPORTED
 from openeval.core.planning.scope import Scope
 from openeval.core.scoring.effective import effective_scores
 from openeval.store.calibration.subjects import read_judgments
+from openeval.store.db.schema import eval_runs
 from openeval.store.labels.book import LabelBook
 from openeval.store.labels.rubric_edits import is_edited
 from openeval.store.queries._views import ViewBuilder
@@ -48,9 +49,10 @@ class Item:
 def labelled_runs(book: LabelBook, scope: Scope) -> list[LabelledRun]:
     """List the selected runs that have labels, as far as the filters let them through."""
     reader, catalog = book.reader, book.catalog
-    slots = reader.slots(book.run.id).values() if book.labels else ()
-    runs = reader.eval_runs(each.eval_run for each in slots if each.active and each.eval_run)
-    found = [LabelledRun(run, labels) for run in runs.values() if (labels := book.labels_of(run))]
+    slots = reader.all_slots(book.run.id) if book.labels else ()
+    selected = (each.eval_run for _, each in slots if each.active and each.eval_run)
+    runs = reader.records(eval_runs.c.id, selected)
+    found = [LabelledRun(run, labels) for run in runs if (labels := book.labels_of(run))]
     if not found:
         raise InputError("No selected run has a label. `openeval sample` draws some to label.")
     evals = [(each.run.slot, catalog.eval(each.run.eval)) for each in found]

@@ -1,16 +1,19 @@
 """Merge another benchmark run, of this store or another, into this one."""
 
 import os
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from openeval.core.benchmark.evals import Catalog
+from openeval.core.chunking import chunked
 from openeval.core.errors import InputError, StoreError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.blob_references import Reference, named_by
 from openeval.core.events.payloads import DefinitionAdopted, RunMerged, ScoreOverridden
 from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.packed import packed
 from openeval.core.planning.matching import Matcher
 from openeval.store.commands._change import Change
 from openeval.store.labels.book import LabelBook
@@ -135,21 +138,13 @@ class _Merge:
         catalog = Catalog(writer.definition(target), writer.blob)
         adopted = writer.adopted(self._target)
         self._matcher = Matcher(catalog, writer.blob, self._session.registry, adopted=adopted)
-        ours, theirs = writer.slots(target), self._source.slots(self._other.id)
-        self._eval_runs = writer.eval_runs(
-            slot.eval_run for slot in theirs.values() if slot.eval_run
-        )
-        self._judge_runs = writer.judge_runs(
-            r for slot in theirs.values() for r in slot.judgments.values()
-        )
-        merged = {
-            key: self._filled(key, ours.get(key), slot)
-            for key, slot in theirs.items()
+        offered = (
+            (key, slot)
+            for key, slot in self._source.all_slots(self._other.id)
             if slot.active and key.model not in self._target.removed_models
-        }
-        writer.select(
-            target, "merged", ((k, s) for k, s in merged.items() if s != ours.get(k)), self._reason
         )
+        changed = packed(each for some in chunked(offered) for each in self._changed(dict(some)))
+        writer.select(target, "merged", changed, self._reason)
         conflicts = self._copy_overrides()
         lapse_overrides(writer, target)
         return conflicts
@@ -174,6 +169,18 @@ class _Merge:
             target.id,
             DefinitionAdopted(address, target.over, writer.put_text(self._reason), "merged"),
         )
+
+    def _changed(self, theirs: dict[SlotKey, Slot]) -> Iterator[tuple[SlotKey, Slot]]:
+        """Yield what becomes of those of our slots that gain from some of theirs."""
+        writer = self._writer
+        ours = writer.slots(self._target.id, theirs)
+        self._eval_runs = writer.eval_runs(s.eval_run for s in theirs.values() if s.eval_run)
+        self._judge_runs = writer.judge_runs(
+            run for slot in theirs.values() for run in slot.judgments.values()
+        )
+        for key, slot in theirs.items():
+            if (filled := self._filled(key, ours.get(key), slot)) != ours.get(key):
+                yield key, filled
 
     def _filled(self, key: SlotKey, ours: Slot | None, theirs: Slot) -> Slot:
         """Only what is current here is selected, so that a number does not mix versions."""

@@ -5,6 +5,7 @@ from typing import Unpack
 
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.payloads import ModelsChanged
+from openeval.core.packed import packed
 from openeval.store.commands._change import Change
 from openeval.store.commands.run import run
 from openeval.store.session import Session
@@ -19,35 +20,37 @@ def add_models(session: Session, *models: str, **options: Unpack[Options]) -> Ru
         raise InputError("Name the models to add.")
     with session.ledger.read() as reader:
         found = session.run_to_change(reader)
-        slots = {k: slot for k, slot in reader.slots(found.id).items() if k.model in models}
         back = set(found.removed_models).intersection(models)
+        slots = reader.all_slots(found.id) if back else ()
+        held = {(key.model, slot.planned) for key, slot in slots if key.model in back}
         imported = back - set(reader.definition(found.id).models)
-        imported -= {key.model for key, slot in slots.items() if slot.planned}
+        imported -= {model for model, is_planned in held if is_planned}
         to_run = [model for model in models if model not in imported]
         # A fault in the files must come before any append.
         load_for(session, reader, found, to_run)
     # Planned slots return with the plan. Nothing else would bring imported ones back.
-    if returning := [key for key, slot in slots.items() if key.model in back and not slot.planned]:
+    if any(not is_planned for _, is_planned in held):
         with session.change() as (writer, found):
             removed = [model for model in found.removed_models if model not in imported]
             reason = options.get("reason")
             writer.append(
                 found.id, ModelsChanged(found.added_models, removed, writer.put_text(reason))
             )
-            current = writer.slots(found.id, returning).items()
-            writer.select(
-                found.id, "models", ((k, replace(s, active=True)) for k, s in current), reason
+            returning = packed(
+                (key, replace(slot, active=True))
+                for key, slot in writer.all_slots(found.id)
+                if key.model in back and not slot.planned
             )
+            writer.select(found.id, "models", returning, reason)
     return run(session, model=to_run, **options)
 
 
 def remove_models(session: Session, *models: str, reason: str | None = None) -> Change:
     """Take models out, whatever the files say, until `add_models`. One must remain."""
     with session.change() as (writer, found):
-        stored = writer.slots(found.id)
-        slots = {key: slot for key, slot in stored.items() if slot.active}
-        present = {key.model for key in slots}
-        known = {key.model for key in stored}.union(found.removed_models)
+        held = {(key.model, slot.active) for key, slot in writer.all_slots(found.id)}
+        present = {model for model, is_active in held if is_active}
+        known = {model for model, _ in held}.union(found.removed_models)
         if model := min(set(models) - known, default=None):
             raise InputError(f"The run has no model '{model}'. {suggestion(model, present)}")
         if not models or present <= set(models):
@@ -58,6 +61,10 @@ def remove_models(session: Session, *models: str, reason: str | None = None) -> 
                 found.id,
                 ModelsChanged(added, found.removed_models + leaving, writer.put_text(reason)),
             )
-            gone = ((k, replace(s, active=False)) for k, s in slots.items() if k.model in leaving)
+            gone = packed(
+                (key, replace(slot, active=False))
+                for key, slot in writer.all_slots(found.id)
+                if slot.active and key.model in leaving
+            )
             writer.select(found.id, "models", gone, reason)
         return Change.made(writer, found.id)

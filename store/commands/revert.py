@@ -5,7 +5,7 @@ from dataclasses import replace
 from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.chunking import chunked
-from openeval.core.codec import Address, loads, restore
+from openeval.core.codec import Address
 from openeval.core.errors import InputError, OpenEvalError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import DefinitionAdopted, ModelsChanged, ScoreOverridden
@@ -16,8 +16,6 @@ from openeval.store.ledger.writer import Writer
 from openeval.store.queries._lookup import Point, position_of
 from openeval.store.session import Session
 from openeval.store.work.planning import load_for
-
-_SLOTS_AT_ONCE = 2000
 
 
 def revert(
@@ -63,14 +61,9 @@ def files_on_disk(session: Session, writer: Writer, run: BenchmarkRun) -> Addres
 def _restore_slots(session: Session, writer: Writer, run: str, at: int, reason: str | None) -> None:
     catalog = Catalog(writer.definition(run), writer.blob)
     matcher = Matcher(catalog, writer.blob, session.registry, session.root)
-    for batch in chunked(writer.timeline(run, "slot").compared(at, None), _SLOTS_AT_ONCE):
-        now, restoring = dict[SlotKey, Slot](), dict[SlotKey, Slot]()
-        for text, was, stored in batch:
-            key = SlotKey.parse(text)
-            slot = now[key] = restore(Slot, loads(stored or b"{}"))
-            restoring[key] = (
-                restore(Slot, loads(was)) if was else Slot(group=slot.group, active=False)
-            )
+    for batch in chunked(writer.changed_slots(run, at)):
+        now = {key: slot for key, _, slot in batch if slot}
+        restoring = {key: was or Slot(group=now[key].group, active=False) for key, was, _ in batch}
         restoring |= _pinned(writer, matcher, restoring)
         writer.select(
             run, "reverted", ((k, s) for k, s in restoring.items() if s != now[k]), reason

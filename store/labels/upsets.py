@@ -31,11 +31,12 @@ class Upsets:
         return any(model in self._uneven_since(at) for at in known)
 
     def _uneven_models(self, since: int) -> set[str]:
-        run = self._book.run.id
-        keys = [*map(SlotKey.parse, self._reader.timeline(run, "slot").changed_after(since))]
-        then, now = (self._reader.slots(run, keys, at) for at in (since, self._book.at))
-        chosen = {key.model for key in now if _has_new_choice(then.get(key, Slot()), now[key])}
-        moved = {key.model for key in now if _selected(then.get(key)) != _selected(now[key])}
+        chosen, moved = set[str](), set[str]()
+        for key, then, now in self._reader.changed_slots(self._book.run.id, since, self._book.at):
+            if now and _has_new_choice(then or Slot(), now):
+                chosen.add(key.model)
+            if now and _selected(then) != _selected(now):
+                moved.add(key.model)
         if not (moved := moved - chosen):
             return chosen
         before, after = (self._by_model(moved, at) for at in (since, self._book.at))

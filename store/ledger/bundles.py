@@ -14,6 +14,7 @@ from openeval.core.events.blob_references import named_by
 from openeval.core.events.payloads import Payload, SnapshotSigned, TextRedacted
 from openeval.store.db.bulk import copy_table, insert_rows
 from openeval.store.db.schema import blobs, events, meta
+from openeval.store.ledger.blob_streams import each_blob
 from openeval.store.ledger.chain import checked_rows, require_sound_log
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.losses import require_no_loss
@@ -76,13 +77,14 @@ def copy_log(source: Reader, target: Writer, at: int | None = None) -> None:
         found = closure.walk(
             (each, event.position) for event in batch for each in named_by(event.payload)
         )
-        for part in chunked(found, 20):
+        for part in chunked(found):
             if absent := [each for each in part if not each.present]:
                 raise StoreError(
                     f"The blob {absent[0].address} is missing. `openeval verify` says more."
                 )
-            target.put_all(source.blobs.many(each.address for each in part))
-            target.flush()
+            for _, blob in each_blob(source, (each.address for each in part)):
+                target.put(blob)
+    target.flush()
 
 
 def replayed(

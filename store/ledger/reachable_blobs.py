@@ -1,13 +1,12 @@
 """Walks from events to every blob that they depend on."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from openeval.core.chunking import chunked
 from openeval.core.codec import Address
-from openeval.core.errors import StoreError
 from openeval.core.events.blob_references import LEAF, Reference, named_in
+from openeval.store.ledger.blob_streams import try_each_blob
 from openeval.store.ledger.reader import Reader
 
 _REMEMBERED, _KEPT_BYTES = 30_000, 4 << 20
@@ -41,7 +40,7 @@ class ReachableBlobs:
     """Finds the blobs that events depend on. One that it has met lately is not found again."""
 
     def __init__(self, reader: Reader) -> None:
-        self._blobs = reader.blobs
+        self._reader = reader
         self._seen = defaultdict[str, _Seen](_Seen)
         self._kept: dict[Address, bytes] = {}
         self._kept_bytes = 0
@@ -52,32 +51,30 @@ class ReachableBlobs:
         while level:
             inner: list[tuple[Reference, int]] = []
             leaves = {address: at for (kind, address), at in level.items() if kind == LEAF}
-            present = self._blobs.stored(leaves)
+            present = self._reader.blobs.stored(leaves)
             yield from (
                 ReachedBlob(address, at, address in present) for address, at in leaves.items()
             )
-            for batch in chunked((each for each in level if each[0] != LEAF), 50):
-                blobs = self.read({address for _, address in batch})
-                for kind, address in batch:
-                    yield ReachedBlob(address, level[kind, address], address in blobs)
-                    if address in blobs:
-                        inner += (
-                            (each, level[kind, address]) for each in named_in(kind, blobs[address])
-                        )
+            kinds = defaultdict[Address, list[str]](list)
+            for kind, address in (each for each in level if each[0] != LEAF):
+                kinds[address].append(kind)
+            for address, blob in self.read(kinds):
+                for kind in kinds[address]:
+                    yield ReachedBlob(address, at := level[kind, address], blob is not None)
+                    inner += ((each, at) for each in (named_in(kind, blob) if blob else ()))
             level = self._unseen(inner)
 
-    def read(self, addresses: set[Address]) -> dict[Address, bytes]:
-        """Return those of some blobs that are whole. None that was just read is read again."""
-        found = {address: self._kept[address] for address in addresses if address in self._kept}
-        if len(found) < len(addresses):
-            new = self._read(addresses - found.keys())
-            if (size := sum(map(len, new.values()))) + self._kept_bytes > _KEPT_BYTES:
-                self._kept, self._kept_bytes = {}, 0
-            if size <= _KEPT_BYTES:
-                self._kept |= new
-                self._kept_bytes += size
-            found |= new
-        return found
+    def read(self, addresses: Collection[Address]) -> Iterator[tuple[Address, bytes | None]]:
+        """Stream blobs as `try_each_blob` does. None that was just read is read again."""
+        kept = {address: self._kept[address] for address in addresses if address in self._kept}
+        yield from kept.items()
+        for address, blob in try_each_blob(self._reader, (a for a in addresses if a not in kept)):
+            if blob and len(blob) <= _KEPT_BYTES:
+                if self._kept_bytes + len(blob) > _KEPT_BYTES:
+                    self._kept, self._kept_bytes = {}, 0
+                self._kept[address] = blob
+                self._kept_bytes += len(blob)
+            yield address, blob
 
     def _unseen(self, references: Iterable[tuple[Reference, int]]) -> dict[Reference, int]:
         unseen = {}
@@ -85,10 +82,3 @@ class ReachableBlobs:
             if self._seen[reference[0]].add(hash(reference[1])):
                 unseen[reference] = position
         return unseen
-
-    def _read(self, addresses: set[Address]) -> dict[Address, bytes]:
-        try:
-            return self._blobs.find(addresses)
-        except StoreError:
-            singly = (self._read({each}) for each in addresses) if len(addresses) > 1 else ()
-            return {address: blob for found in singly for address, blob in found.items()}

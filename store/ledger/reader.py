@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from openeval.core.benchmark.definition import Definition
-from openeval.core.codec import Address, Json, decode_text, loads
+from openeval.core.codec import Address, Json, decode_text, loads, restore
 from openeval.core.events.payloads import GENESIS, Event, ScoreOverridden, read_payload
 from openeval.core.events.secret_values import value_masker
+from openeval.core.events.slots import Slot, SlotKey
 from openeval.store.db.schema import events, meta
 from openeval.store.ledger.blobs import Blobs
 from openeval.store.projections.reader import ProjectionReader
@@ -110,6 +111,14 @@ class Reader(ProjectionReader):
             last = found[max(fitting - 1, 0)][0]
             yield self.db.execute(rows.where(position.between(found[0][0], last))).all()
             query = sizes.where(position > last)
+
+    def changed_slots(
+        self, run: str, before: int, after: int | None = None
+    ) -> Iterator[tuple[SlotKey, Slot | None, Slot | None]]:
+        """Stream both states of each slot that changed after `before`, as `compared` does."""
+        for key, was, now in self.timeline(run, "slot").compared(before, after):
+            old, new = (restore(Slot, loads(each)) if each else None for each in (was, now))
+            yield SlotKey.parse(key), old, new
 
     def event(self, position: int) -> Event:
         """Return the event at a position."""

@@ -12,6 +12,7 @@ from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.blob_references import Reference, named_by
 from openeval.core.events.payloads import EvalRun, JudgeRun, TextRedacted
 from openeval.store.db.schema import eval_runs
+from openeval.store.ledger.blob_streams import each_blob
 from openeval.store.ledger.chain import checked_rows
 from openeval.store.ledger.reachable_blobs import ReachableBlobs
 from openeval.store.ledger.reader import Reader, as_event
@@ -56,9 +57,7 @@ class Transfer:
             if absent := [each.address for each in batch if not each.present]:
                 raise StoreError(f"The other store lacks the blob {absent[0]}. Verify it.")
             wanted = {each.address for each in batch}
-            for address, blob in self._source.blobs.many(
-                wanted - writer.blobs.stored(wanted)
-            ).items():
+            for address, blob in each_blob(self._source, wanted - writer.blobs.stored(wanted)):
                 if writer.put(blob) != address:
                     masked[address] = address_of(blob)
             writer.flush()

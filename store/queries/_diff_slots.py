@@ -10,10 +10,10 @@ from openeval.core.chunking import chunked
 from openeval.core.codec import loads, restore
 from openeval.core.events.payloads import JudgeRun
 from openeval.core.events.slots import RECORDING, Slot, SlotKey
-from openeval.core.scoring.aggregate import by_eval
 from openeval.core.scoring.slot_changes import Choices, DiffState, changed_judges
 from openeval.store.queries._diff_details import BY_HAND, DiffPoint, Span
 from openeval.store.queries._lookup import by_slot
+from openeval.store.queries.scores import tallies_among
 
 _BATCH, _FOLLOWED_AT_ONCE = 1000, 250
 _Stored: TypeAlias = tuple[str, bytes | None, bytes | None]
@@ -86,8 +86,7 @@ def _state(
     judge_runs = {run: known[run] for run in selected if run in known}
     judge_runs |= reader.judge_runs(run for run in selected if run not in known)
     eval_runs = reader.eval_runs(filter(None, (slots[k].eval_run for k in replaced if k in slots)))
-    stored = by_eval(place.tallies.span(place.at, f"{min(evals)}\t", f"{max(evals)}\t"))
-    tallies = {name: by_model for name, by_model in stored if name in evals}
+    tallies = dict(tallies_among(reader, place.run, place.at, evals))
     return DiffState(place.definition, slots, eval_runs, judge_runs, place.overrides, tallies)
 
 

@@ -1,10 +1,9 @@
 """Checks judge runs against their stored reasons, and each citation against its recording."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
-from openeval.core.chunking import chunked
 from openeval.core.codec import Address
 from openeval.core.errors import OpenEvalError, StoreError
 from openeval.core.events.payloads import JudgeRun
@@ -12,29 +11,26 @@ from openeval.core.judging.judgment import JudgeDetail, Judgment
 from openeval.core.recording.citations import Citation, misplaced
 from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.model import Recording
+from openeval.store.ledger.reachable_blobs import ReachableBlobs
 from openeval.store.ledger.reader import Reader
 
 _Cited: TypeAlias = tuple[int, JudgeRun, str, Citation]
 """A judge run after its position, and one citation after its criterion."""
-_RECORDINGS_AT_ONCE = 50
 
 
 class JudgmentChecks:
     """Finds the faults of judge runs. A blob that cannot be read is left to the check of blobs."""
 
-    def __init__(
-        self, reader: Reader, read: Callable[[set[Address]], dict[Address, bytes]]
-    ) -> None:
-        """`read` returns those of some blobs that are whole."""
-        self._reader, self._read = reader, read
+    def __init__(self, reader: Reader, blobs: ReachableBlobs) -> None:
+        self._reader, self._read = reader, blobs.read
         self._tag_value = lru_cache(1024)(reader.text)
         self.citations = 0
         """How many it has checked."""
 
     def faults(self, runs: Sequence[tuple[int, JudgeRun]]) -> Iterator[tuple[int, str]]:
-        """Yield a position and a message for each fault of some runs, which follow their own."""
+        """Yield a position and a message for each fault of some runs, each after its position."""
         stored = self._read({run.detail for _, run in runs if run.detail})
-        details = {address: JudgeDetail.decode(blob).judgment for address, blob in stored.items()}
+        details = {address: JudgeDetail.decode(blob).judgment for address, blob in stored if blob}
         cited: dict[Address, list[_Cited]] = {}
         for position, run in runs:
             if (judgment := details.get(run.detail or "")) is None:
@@ -49,8 +45,8 @@ class JudgmentChecks:
                         cited.setdefault(each.recording, []).append(
                             (position, run, criterion, each)
                         )
-        for some in chunked(cited, _RECORDINGS_AT_ONCE):
-            for address, recording in self._read(set(some)).items():
+        for address, recording in self._read(cited):
+            if recording:
                 evidence_in = Evidence(Recording.decode(recording), address, self._reader.blob)
                 yield from self._misplaced(cited[address], evidence_in)
 

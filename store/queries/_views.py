@@ -1,6 +1,6 @@
 """Joins records, selections and blobs into what people read."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from functools import cache, cached_property, lru_cache
 from operator import itemgetter
@@ -25,7 +25,7 @@ from openeval.store.db.bulk import rows_with
 from openeval.store.db.schema import eval_runs, events, judge_runs
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._early_stops import Savings
-from openeval.store.queries.scores import override_values, tallies_of
+from openeval.store.queries.scores import override_values, tallies_among
 from openeval.store.queries.tags import RunTags
 
 _RECORDING_BUFFER = 16 << 20
@@ -67,11 +67,12 @@ class ViewBuilder:
         self._override_states = reader.timeline(run.id, "override")
 
     def rules(self, evals: Collection[str]) -> Mapping[str, CountingRule]:
-        """Return the counting rules of at least these evals. For several, all are read at once."""
-        if missing := [each for each in evals if each not in self._rules]:
-            one = missing[0] if len(missing) == 1 else None
-            for name, tallies in tallies_of(self._reader, self._run.id, self._at, one):
-                self._rules[name] = self._rule_for(name, frozenset(tallies.values()))
+        """Return the counting rules of at least these evals, which had best be neighbours."""
+        if any(each not in self._rules for each in evals):
+            stored = tallies_among(self._reader, self._run.id, self._at, set(evals))
+            self._rules = {
+                name: self._rule_for(name, frozenset(tallies.values())) for name, tallies in stored
+            }
         return self._rules
 
     def summaries(self, ids: Sequence[str]) -> list[EvalRunSummary]:
@@ -85,7 +86,7 @@ class ViewBuilder:
         raise InputError(f"{eval_run} had not been recorded at position {self._at}.")
 
     def views(
-        self, ids: Sequence[str], whole: bool = False, traced: bool = True
+        self, ids: Iterable[str], whole: bool = False, traced: bool = True
     ) -> Iterator[EvalRunView]:
         """Stream some eval runs in full. `whole` adds judges' logs, transcripts and sources.
 

@@ -2,10 +2,10 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
@@ -21,6 +21,7 @@ from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.extensions.members import member
 from openeval.core.judging.judgment import Judgment
 from openeval.core.models.cost import Cost
+from openeval.core.packed import packed
 from openeval.core.reporting.exporter import Exporter, ExportSource
 from openeval.core.reporting.outcomes import Outcome, outcome
 from openeval.core.reporting.score_table import ScoreTable
@@ -294,19 +295,15 @@ class StoredSource:
         return self._evals
 
     def outcomes(self, traced: bool = True) -> Iterator[Outcome]:
-        """Stream the slots, reading the runs of a hundred evals at a time."""
-        slots: dict[str, list[tuple[SlotKey, str | None]]] = {}
-        facts = self._slice.facts
-        for place in sorted(self._slice.match.places, key=facts.keys.__getitem__):
-            key = facts.keys[place]
-            slots.setdefault(key.eval, []).append((key, facts.eval_runs[place]))
-        rules = self._views.rules(slots)
-        for evals in chunked(self._evals, 100):
-            runs = [run for each in evals for _, run in slots[each.eval] if run]
-            views = self._views.views(runs, traced=traced)
-            for each in evals:
-                for key, run in slots[each.eval]:
-                    yield outcome(key, each, next(views) if run else None, rules[each.eval])
+        """Stream the slots, reading their runs a batch at a time."""
+        facts, evals = self._slice.facts, {each.eval: each for each in self._evals}
+        places = sorted(self._slice.match.places, key=facts.keys.__getitem__)
+        slots = ((facts.keys[place], facts.eval_runs[place]) for place in places)
+        for some in chunked((each for each in slots if each[0].eval in evals), 200):
+            rules = self._views.rules({key.eval for key, _ in some})
+            views = self._views.views([run for _, run in some if run], traced=traced)
+            for key, run in some:
+                yield outcome(key, evals[key.eval], next(views) if run else None, rules[key.eval])
 
     def score_table(self) -> ScoreTable:
         """Return the outcomes as rows, with their cases and tags."""
@@ -326,14 +323,16 @@ class StoredSource:
 
     def eval_runs(self, whole: bool = False) -> Iterator[EvalRunView]:
         """Stream the eval runs, with only the criteria of the chosen categories."""
+        ids: Iterable[str]
         if self.where:
             ids = matching_runs(self._reader, self.run, self.position, self.where).eval_runs
         else:
-            ids = [name for _, _, name in recorded(self._reader, self.run, self.position)]
+            ids = packed(name for _, _, name in recorded(self._reader, self.run, self.position))
         views = self._views.views(ids, whole)
         if not self.categories:
             return views
-        kept = {each.eval: {criterion.id for criterion in each.criteria} for each in self._evals}
+        ids_of = cache(lambda criteria: {each.id for each in criteria})
+        kept = {each.eval: ids_of(each.criteria) for each in self._evals}
         return (_only(view, kept[view.eval]) for view in views if view.eval in kept)
 
     def spend(self) -> Mapping[str, Cost]:

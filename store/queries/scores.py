@@ -1,6 +1,6 @@
 """The scorecard, now or at any point. It reads tallies, and no recording."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 
 from openeval.core.benchmark.criteria import category_key
@@ -121,6 +121,12 @@ def eval_scores(
 def tallies_of(reader: Reader, run: str, at: int | None, eval_id: str | None = None) -> EvalTallies:
     """Stream the encoded tallies of every eval, or of one."""
     return by_eval(reader.timeline(run, "cell").items(at, f"{eval_id}\t" if eval_id else ""))
+
+
+def tallies_among(reader: Reader, run: str, at: int | None, evals: Set[str]) -> EvalTallies:
+    """Stream the encoded tallies of some evals. It reads all from the first of them to the last."""
+    stored = reader.timeline(run, "cell").span(at, f"{min(evals)}\t", f"{max(evals)}\t")
+    return (each for each in by_eval(stored) if each[0] in evals)
 
 
 def active_slots(reader: Reader, run: str, at: int, *key: str) -> dict[SlotKey, Slot]:

@@ -97,7 +97,7 @@ class _Checks:
         self._reader, self._head = reader, head
         self._report = VerifyReport(*reader.head()[:2])
         self._reachable = ReachableBlobs(reader)
-        self._judgments = JudgmentChecks(reader, self._reachable.read)
+        self._judgments = JudgmentChecks(reader, self._reachable)
         self._damaged: set[Address] = set()
         self.bad_blobs: dict[Address, Problem] = {}
         self.accepted: set[Address] = set()

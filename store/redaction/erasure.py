@@ -1,7 +1,8 @@
 """Masks a text in every blob, and mends the citations that quote it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from posixpath import dirname
 
 from sqlalchemy import select
@@ -14,10 +15,12 @@ from openeval.core.errors import InputError, StoreError
 from openeval.core.events.blob_references import Reference, named_by, named_in
 from openeval.core.events.payloads import DefinitionAdopted, EvalRun, JudgeRun
 from openeval.core.judging.judgment import JudgeDetail
+from openeval.core.packed import packed
 from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.model import Recording
 from openeval.core.recording.redaction import Mask
 from openeval.store.db.schema import blobs, events
+from openeval.store.ledger.blob_streams import each_blob
 from openeval.store.ledger.reachable_blobs import ReachableBlobs
 from openeval.store.ledger.replay import log_in_batches
 from openeval.store.ledger.writer import Writer
@@ -41,13 +44,14 @@ class Erasure:
     def run(self) -> tuple[dict[Address, Address], list[str]]:
         """Mask the text, and return each blob's new address and the eval runs that lost text."""
         writer = self._writer
-        for row in writer.db.execute(select(events), execution_options={"yield_per": 2000}):
+        for row in chain.from_iterable(writer.pages()):
             if self._mask.blob(row.payload) != row.payload or self._mask.text in row.actor:
                 raise InputError(
                     f"The text is part of an id or name in event {row.position}, and events cannot "
                     "change. Nothing was redacted."
                 )
-        addresses = [address.hex() for address in writer.db.scalars(select(blobs.c.address))]
+        stored = writer.db.scalars(select(blobs.c.address), execution_options={"yield_per": 2000})
+        addresses = packed(address.hex() for address in stored)
         self._mask_originals()
         holding = []
         for address, data in writer.blobs.scan():
@@ -59,9 +63,8 @@ class Erasure:
                 self.numbers.note_left(address, new := self._without_text(address, data))
                 if new != data:
                     holding.append(address)
-        for batch in chunked(holding, 20):
-            for address, data in writer.blobs.many(batch).items():
-                self._replace(address, data, self._without_text(address, data))
+        for address, data in each_blob(writer, holding):
+            self._replace(address, data, self._without_text(address, data))
         if not self._replaced:
             return {}, []
         self._erase_packed_cases()
@@ -191,11 +194,11 @@ class Erasure:
             self._superseded.add(self._replaced.get(address_of(old), ""))
             self._replace(address, old, mended.encode())
 
-    def _delete(self, before: list[Address]) -> None:
+    def _delete(self, before: Iterable[Address]) -> None:
         writer = self._writer
         writer.flush()
         # A first masking that was then requoted may still hold a piece of the text.
-        unused = self._superseded - {"", *self._replaced.values(), *before}
+        unused = self._superseded.difference([""], self._replaced.values(), before)
         doomed = [bytes.fromhex(address) for address in {*self._replaced, *unused}]
         for batch in chunked(doomed):
             dependent = writer.db.scalars(

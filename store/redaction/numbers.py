@@ -3,7 +3,7 @@
 A number of our records' own form, such as a count of tokens, must stay a number.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal, get_args
@@ -34,15 +34,24 @@ class Numbers:
         self._kinds: dict[Address, _Kind] = {}
         self.left = Counter[str]()
         """How many records still hold the text as a number, by where."""
-        named: dict[_Kind, set[Address]] = {kind: set() for kind in get_args(_Kind)}
-        for batch in log_in_batches(reader) if mask.is_numeric else ():
+        if mask.is_numeric:
+            self._read_kinds(reader)
+
+    def _read_kinds(self, reader: Reader) -> None:
+        """Learn from the log what each blob is that holds the text."""
+        text = self._mask.text.encode()
+        holding = {address for address, data in reader.blobs.scan() if data and text in data}
+        found: dict[_Kind, set[Address]] = {kind: set() for kind in get_args(_Kind)}
+        for batch in log_in_batches(reader):
+            named = defaultdict[_Kind, set[Address]](set)
             for payload in (event.payload for event in batch):
                 for kind, address in _blobs_of(reader, payload):
                     named[kind].add(address)
                 if isinstance(payload, JudgeRun) and self._holds(payload.metrics):
                     self.left["imported metrics, which are in the log itself"] += 1
-        for kind, addresses in named.items():
-            self._kinds |= dict.fromkeys(reader.blobs.current(addresses), kind)
+            for kind, addresses in named.items():
+                found[kind] |= reader.blobs.current(addresses) & holding
+        self._kinds = {address: kind for kind, own in found.items() for address in own}
 
     def masked(self, address: Address, data: bytes) -> bytes:
         """Mask the numbers in what `Mask.blob` made of a blob."""
