@@ -50,7 +50,7 @@ class HtmlReport(Exporter):
             breakdown=outline.breakdown,
             evals=outline.by_eval(source, _MOST_ROWS),
             changes=outline.changes(diff, _MOST_ROWS, reasons=recordings) if diff else (),
-            change_notes=diff.notes if diff else (),
+            change_notes=diff.remarks if diff else (),
             edits=diff.files if diff else (),
             outcomes=source.outcomes() if recordings else None,
             most_rows=_MOST_ROWS,

@@ -36,8 +36,8 @@ def _blocks(source: ExportSource) -> Iterator[str]:
     for table in (*tables, *(outline.changes(diff, _MOST_ROWS, reasons=True) if diff else ())):
         yield f"### {_text(table.title)}"
         yield from _table(table)
-    if diff and diff.notes:
-        yield _sentence(" ".join(diff.notes))
+    if diff and diff.remarks:
+        yield _sentence(" ".join(diff.remarks))
     if diff and diff.files:
         shown = (f"{each.path} changed." if each.is_data else each.diff for each in diff.files)
         edits = escape_controls("\n".join(shown))

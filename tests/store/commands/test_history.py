@@ -120,6 +120,8 @@ def test_a_diff_explains_a_cause_that_has_two_figures(ran):
     ran.results.run()
     printed = " ".join(ran.cli("diff", "first").stdout.split())
     assert "edited -50.0 / 0.0" in printed and "a new judge never saw the old recording" in printed
+    for format in ("markdown", "html"):
+        assert "Two figures are" in ran.cli("export", "--format", format, "--since", "first").stdout
 
 
 def test_a_preview_selects_nothing_and_is_reused(ran, server):
