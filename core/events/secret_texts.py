@@ -12,6 +12,8 @@ _AFTER_NAME = re.compile(
     rb"(?:(?:bearer|basic|token|session)[ =])?([\w+/~!@#$%^&*.-]{12,}=*)(?![\w(\[])"
 )
 """Searched for in lower case, which is several times quicker than to ignore case."""
+_NAME_WORDS = [*map(re.compile, (b"key", b"token", b"secret", b"passw", b"auth", b"cookie"))]
+"""What `_AFTER_NAME` begins with. Six searches for a word take less than half of one for any."""
 _NAME_END = re.compile(rb"[\w-]*$")
 _ATTRIBUTE = re.compile(r"[A-Za-z_]+\d*(\.[A-Za-z_]\w*)+")
 _SHORTEST_PIECE = 10
@@ -20,16 +22,25 @@ _BARE = re.compile(rf"(?<![\w.+/-]){ISSUED.pattern}".encode())
 
 def named_keys(data: bytes) -> Iterator[tuple[str, str]]:
     """Yield each value that has a key's name and looks issued or random, with that name."""
-    for found in _AFTER_NAME.finditer(data.lower()):
+    for found in _named_values(data.lower()):
+        if not looks_issued(value := data[found.start(3) : found.end(3)].decode().rstrip(".")):
+            continue
         start, end = found.start(), found.end(1)
         before = _NAME_END.search(data[max(start - 40, 0) : start])
         name = ((before[0] if before else b"") + data[start:end]).decode()
-        value = data[found.start(3) : found.end(3)].decode().rstrip(".")
         is_code = not found[2] and _ATTRIBUTE.fullmatch(value)
         # A plain `key` is what a table's rows have.
         is_plain = (is_code or name.lower() == "key") and not ISSUED.fullmatch(value)
         if not is_plain and _is_key(name, value):
             yield value, name
+
+
+def _named_values(text: bytes) -> Iterator[re.Match[bytes]]:
+    end = 0
+    for start in sorted([found.start() for word in _NAME_WORDS for found in word.finditer(text)]):
+        if start >= end and (found := _AFTER_NAME.match(text, start)):
+            end = found.end()
+            yield found
 
 
 def written_keys(data: bytes) -> dict[str, str]:

@@ -105,7 +105,7 @@ def content_text(recorder: Recorder, content: Json) -> str:
     Tool calls and results among the parts are the caller's to record. A part of an unknown shape
     leaves a gap.
     """
-    return _text(recorder, list(parts_of(content)))
+    return content if isinstance(content, str) else _text(recorder, list(parts_of(content)))
 
 
 def result_text(recorder: Recorder, content: Json) -> str:

@@ -72,7 +72,7 @@ class InspectImporter(Importer):
         with path.open("rb") as file:
             is_zip = file.read(2) == b"PK"
         header: dict[str, Json] = {}
-        reader, seen = None, set()
+        reader, seen = None, set[int]()  # Hashes of slots, since there may be very many.
         for sample in _from_zip(path, header) if is_zip else _from_json(path, header):
             reader = reader or _reader(path, header, options)
             run = sample.value
@@ -82,14 +82,14 @@ class InspectImporter(Importer):
                 yield run
                 run = attempt(_SAMPLE, sample.place, sample.line, _slot_of_broken, reader, sample)
             if isinstance(run, ImportedRun):
-                seen.add((run.eval, run.repetition))
+                seen.add(hash((run.eval, run.repetition)))
                 yield run
         reader = reader or _reader(path, header, options)
         with expecting("an Inspect log", path):
             planned, totals = _planned(header["eval"]), list(_totals(header, reader))
             unnamed = _planned_without_ids(header) - len(seen)
         for slot in starmap(reader.slot, planned):
-            if (slot.eval, slot.repetition) not in seen:
+            if hash((slot.eval, slot.repetition)) not in seen:
                 yield slot
         if unnamed > 0:
             yield InputError(
@@ -139,7 +139,7 @@ def _unpack(archive: Archive, name: str, parts: list[str], place: str) -> _Sampl
     if parts == [name]:
         raw = archive.read(name)
         return _Sample(parse_json(raw, place), raw, place)
-    if sum(archive.names[part].file_size for part in parts) > MAX_RECORD_BYTES:
+    if sum(map(archive.size_of, parts)) > MAX_RECORD_BYTES:
         raise InputError(f"This sample is larger than {MAX_RECORD_BYTES >> 20} MiB.")
     raws = {part.removeprefix(f"{name}/"): archive.read(part) for part in parts}
     values = {part: parse_json(raw, f"{place}/{part}") for part, raw in raws.items()}

@@ -35,10 +35,9 @@ def ending(row: Json, recording: Recording, reasons: list[str]) -> tuple[EvalRun
 def finish_reasons(row: Fields, messages: Json, reply: Json) -> list[str]:
     """Return the finish reasons of a row's reply, of its last message, and its own."""
     places = [Fields(reply), Fields(Fields(messages).at("-1")), row]
-    places += [Fields(place.first(METADATA)) for place in places]
-    found = (
-        place.at(path) for place in places if isinstance(place.value, dict) for path in _REASONS
-    )
+    places += [Fields(metadata) for place in places if (metadata := place.first(METADATA))]
+    objects = (place for place in places if isinstance(place.value, dict))
+    found = (place.at(path) for place in objects for path in place.possible(_REASONS))
     return [each.lower() for each in found if isinstance(each, str)]
 
 

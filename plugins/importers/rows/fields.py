@@ -9,14 +9,18 @@ from openeval import InputError, Json
 MISSING = object()
 _BETWEEN_WORDS = re.compile(r"[ _-]")
 _INDEX = re.compile(r"-?\d{1,9}", re.ASCII)
+_FEW_KEYS = 50
 
 
 def field(row: Json, name: str) -> Json:
     """Return the value of a key in any letter case or of a dotted path, or else `MISSING`."""
     if not isinstance(row, dict):
         return MISSING
-    for key in (name, *(key for key in row if key.lower() == name.lower())):
-        if key in row:
+    if name in row:
+        return row[name]
+    lower = name.lower()
+    for key in row:
+        if key.lower() == lower:
             return row[key]
     first, dot, rest = name.partition(".")
     return field(field(row, first), rest) if dot else MISSING
@@ -43,12 +47,19 @@ def _steps(path: str) -> tuple[str, str, str, str]:
     return folded(path), folded(first), first, rest
 
 
+@lru_cache(maxsize=4096)
+def _possible(paths: tuple[str, ...], keys: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the paths that an object with some folded keys may have. Rows repeat theirs."""
+    return tuple(path for path in paths if not {*_steps(path)[:2]}.isdisjoint(keys))
+
+
 class Fields:
     """The fields of a row, by dotted paths such as `choices.0.text`, in any spelling."""
 
     def __init__(self, value: Json) -> None:
         self.value = value
         self._keys = {folded(key): key for key in value if key} if isinstance(value, dict) else {}
+        self._names = tuple(self._keys)
 
     def key_of(self, path: str) -> str | None:
         """Return the row's own key that a path starts with, if it has one."""
@@ -73,11 +84,17 @@ class Fields:
 
     def has(self, *paths: str) -> bool:
         """Tell whether any of some paths is there, even with no value."""
-        return any(self.at(path) is not MISSING for path in paths)
+        return any(self.at(path) is not MISSING for path in self.possible(paths))
 
     def first(self, paths: Iterable[str]) -> Json:
         """Return the first value at some paths that is not null or empty text, or else None."""
-        for path in paths:
+        for path in self.possible(paths):
             if (value := self.at(path)) is not MISSING and value is not None and value != "":
                 return value
         return None
+
+    def possible(self, paths: Iterable[str]) -> Iterable[str]:
+        """Return some paths, less those that it plainly lacks."""
+        if len(self._keys) > _FEW_KEYS or isinstance(self.value, list):
+            return paths
+        return _possible(tuple(paths), self._names) if self._keys else ()

@@ -1,7 +1,7 @@
 """Names the evals of a file's rows, so that neither their order nor another row matters."""
 
 import re
-from collections import defaultdict
+from sys import intern
 from typing import NamedTuple
 
 from openeval import ImportOptions, Json, as_text
@@ -37,7 +37,7 @@ def question_of(group: Json, id: str, asked: list[str]) -> Question:
 
 
 class EvalNames:
-    """The names of one file's evals. `add` every row before asking for a `name`."""
+    """The names of one file's evals. `add` every row and `finish`, before asking for a `name`."""
 
     def __init__(self, layout: Layout, options: ImportOptions, file: RowFile) -> None:
         self._layout, self._task = layout, options.task
@@ -46,10 +46,12 @@ class EvalNames:
         has_trials = file.has(options.trial_field or "trial")
         is_agentic = self._is_eval_id and not layout.prompt
         self._is_id_final = bool(options.task_field) or has_trials or is_agentic
-        self._asked = defaultdict[tuple[str, str], dict[str, str]](dict)
-        """A group and an id → what each model was asked under them."""
-        self._askers: dict[str, str] = {}
-        self._reused: set[tuple[str, str]] = set()
+        # These hold hashes, since a file may have very many rows.
+        self._asked: dict[int, int] = {}
+        """A group, an id and a model → the first prompt under them."""
+        self._id_models: dict[int, str] = {}
+        self._prompt_models: dict[int, str] = {}
+        self._reused: set[int] = set()
         self._groups: set[str] = set()
         self._models_share_ids = self._models_share_prompts = False
 
@@ -58,17 +60,21 @@ class EvalNames:
         self._groups.add(question.group)
         if not question.id or not question.digest:
             return
-        asked = self._asked[question[:2]]
-        if asked.setdefault(model, question.digest) != question.digest:
-            self._reused.add(question[:2])
+        id, prompt, model = hash(question[:2]), hash(question.digest), intern(model)
+        if self._asked.setdefault(hash((id, model)), prompt) != prompt:
+            self._reused.add(id)
         if model:  # A failed row may name none.
-            self._models_share_ids |= len(asked.keys() - {""}) > 1
-            self._models_share_prompts |= self._askers.setdefault(question.digest, model) != model
+            self._models_share_ids |= self._id_models.setdefault(id, model) != model
+            self._models_share_prompts |= self._prompt_models.setdefault(prompt, model) != model
+
+    def finish(self) -> None:
+        """Free what only `add` needs."""
+        self._asked, self._id_models, self._prompt_models = {}, {}, {}
 
     def name(self, question: Question) -> tuple[str, str]:
         """Return the group and the id of a row's eval."""
         group, id, words, digest = question
-        is_reused = question[:2] in self._reused
+        is_reused = hash(question[:2]) in self._reused
         if self._task:
             group = f"{self._task}/{group}" if group and len(self._groups) > 1 else self._task
         if id and digest and not self._is_id_final:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from openeval import (
@@ -64,6 +65,7 @@ _REPLY_MODELS = (
 )
 _SHORT_ERROR = 10
 _MOST_PLANNED = 1_000_000
+_QUESTIONS_KEPT = 10_000
 _BODY_KEYS = ("choices", "candidates", "output", "usage", "usageMetadata")
 
 
@@ -142,7 +144,8 @@ class RowReader:
             question, model = self._question(row), self._own_model(row)
             self._names.add(question, model)
             self._scores.survey(row)
-            self._questions[count] = question
+            if count <= _QUESTIONS_KEPT:
+                self._questions[count] = question
             if self._layout.variant:
                 variant = " ".join(as_text(row.first([p]) or "") for p in self._layout.variant)
                 key = hash((question, model, as_text(row.first(self._response))))
@@ -159,6 +162,7 @@ class RowReader:
         for count, line in enumerate(self._file.rows(), 1):
             if isinstance(line, Line):
                 attempt("a row", path, line.number, note, line, count)  # `read` reports it.
+        self._names.finish()
         if missing:
             raise InputError(f"No row has the field '{min(missing)}'. {self._file.keys()}", path)
         companion = companion_of(path, self._layout)
@@ -275,10 +279,16 @@ class RowReader:
             row = Fields(line.value)  # `read` has reported it, and the row may still name its slot.
         return self._slot(row, self._questions.get(count) or self._question(row), line.raw)
 
+    @cached_property
+    def has_plan(self) -> bool:
+        """Whether the file says which slots it was to fill."""
+        return not self._options.task_field and bool(self._header.first(self._layout.planned))
+
     def planned(self) -> Iterator[ImportedRun]:
         """Yield, unresolved, each slot that the file says it was to fill."""
-        if self._options.task_field or not (evals := self._header.first(self._layout.planned)):
+        if not self.has_plan:
             return
+        evals = self._header.first(self._layout.planned)
         trials = self._header.first(self._layout.planned_trials) or 1
         if len(evals) * trials > _MOST_PLANNED:
             raise InputError(f"It plans more than {_MOST_PLANNED:,} runs.", self._file.path)

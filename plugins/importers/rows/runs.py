@@ -57,7 +57,7 @@ def _with_planned(runs: Iterator[Imported], reader: RowReader) -> Iterator[Impor
     """Add the slots that a file planned and does not have."""
     filled = set[tuple[str, int | None]]()
     for run in runs:
-        if isinstance(run, ImportedRun):
+        if isinstance(run, ImportedRun) and reader.has_plan:
             filled.add((run.eval, run.repetition))
             model = run.model
         yield run
