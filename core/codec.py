@@ -17,6 +17,8 @@ Address: TypeAlias = str
 ReadBlob: TypeAlias = Callable[[Address], bytes]
 Record = TypeVar("Record")
 
+_ORJSON_BUFFER = 4096
+"""What orjson returns takes this much memory however short it is, so `dumps` copies it."""
 _ACTIVE_CHARACTERS = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
@@ -29,7 +31,7 @@ def dumps(value: Json) -> bytes:
     try:
         data = orjson.dumps(value)
         if b"null" not in data or orjson.loads(data) == value:
-            return data
+            return data if len(data) > _ORJSON_BUFFER else memoryview(data).tobytes()
     except orjson.JSONEncodeError:
         pass
     return b" " + json.dumps(value, separators=(",", ":")).encode()

@@ -42,6 +42,7 @@ _items = Table(
     Column("item", LargeBinary),
     Index("items_by_key", "key", "spool"),
 )
+_INSERT = _items.insert()
 # There may be more spools than a statement can have parameters.
 _SPOOLS: Any = bindparam("spools", type_=Integer, expanding=True, literal_execute=True)
 # Adding 0 keeps SQLite from going through a whole spool for a few keys.
@@ -125,7 +126,7 @@ class Scratch:
             for item in spool.held
         ]
         numbered = [(number, *row) for number, row in enumerate(rows, self._written)]
-        insert_rows(self._db, _items.insert(), numbered)
+        insert_rows(self._db, _INSERT, numbered)
         for spool in self._holding.values():
             spool.written += len(spool.held)
             spool.held, spool.held_keys = [], Counter()

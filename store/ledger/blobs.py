@@ -1,11 +1,12 @@
 """Free text and files, compressed and addressed by content."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, lru_cache
 from itertools import chain
+from typing import Any
 
 import zstandard
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Insert, Table, select
 
 from openeval.core.codec import Address, address_of
 from openeval.core.errors import StoreError
@@ -15,7 +16,7 @@ from openeval.store.db.schema import blobs
 from openeval.store.projections.states import STORE_WIDE, Timeline
 
 MAX_BLOB_BYTES = 900 << 20
-_ROWS = select(blobs)
+_ROWS, _ADDRESSES = select(blobs), select(blobs.c.address)
 _LEVEL = 3
 _SIMILAR_SIZES = range(256, 256 << 10)
 _SHARING_A_BASE = 100
@@ -105,9 +106,7 @@ class Blobs:
     def stored(self, addresses: Iterable[Address]) -> set[Address]:
         """Return the addresses that need no writing: present, or redacted for good."""
         wanted = set(addresses)
-        rows = rows_with(
-            self._db, select(blobs.c.address), blobs.c.address, map(bytes.fromhex, wanted)
-        )
+        rows = rows_with(self._db, _ADDRESSES, blobs.c.address, map(bytes.fromhex, wanted))
         present = {address.hex() for (address,) in rows}
         return (
             present | self._redactions.get(wanted - present).keys() if wanted - present else present
@@ -140,7 +139,13 @@ class Blobs:
                 rows.append((name, "zstd", bytes.fromhex(base) if base else None, packed))
             else:
                 rows.append((name, "raw", None, data))
-        insert_rows(self._db, backend.insert(blobs).on_conflict_do_nothing(), rows)
+        insert_rows(self._db, _insert_new(backend.insert), rows)
+
+
+@cache
+def _insert_new(make: Callable[[Table], Any]) -> Insert:
+    insert: Insert = make(blobs).on_conflict_do_nothing()
+    return insert
 
 
 def _with_bases(

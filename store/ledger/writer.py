@@ -19,7 +19,8 @@ from openeval.store.ledger.reader import Head, Reader
 from openeval.store.projections.entry import ProjectedEvent
 from openeval.store.projections.projector import Projector
 
-_BLOB_BUFFER = 8 << 20
+_BLOB_BUFFER, _BYTES_A_BLOB = 8 << 20, 1000
+"""Until it is written, a blob also takes memory for its address and its row."""
 _SLOTS_AN_EVENT = 1000
 _INSERT_EVENTS = events.insert()
 
@@ -61,7 +62,7 @@ class Writer(Reader):
         elif self._waiting_bytes > _BLOB_BUFFER:
             self.flush()
         self._waiting[address] = data
-        self._waiting_bytes += len(data)
+        self._waiting_bytes += len(data) + _BYTES_A_BLOB
         return address
 
     def put_all(self, blobs: Mapping[Address, bytes]) -> None:
