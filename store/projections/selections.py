@@ -10,22 +10,41 @@ from openeval.core.scoring.selection import SelectionCounts
 from openeval.core.scoring.tags import shared_tags
 from openeval.core.scoring.tally import Values
 from openeval.store.db.backend import Backend
-from openeval.store.projections.entry import ProjectedEvent
 from openeval.store.projections.reader import ProjectionReader
+from openeval.store.projections.states import State, Timeline
 from openeval.store.projections.tags import TagsByRun, given_tags
 
 SlotChange: TypeAlias = tuple[str, Slot, int]
 """A slot's model, the slot, and whether it is counted in (1) or out (-1)."""
 
 
+class ModelCounts:
+    """The counts of the models that one event changes. Each is read once, and set once."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline, self._old = timeline, dict[str, State]()
+        self._counts: dict[str, SelectionCounts] = {}
+
+    def of(self, models: set[str]) -> Mapping[str, SelectionCounts]:
+        """Return the counts of at least these models, to be changed in place."""
+        self._old |= self._timeline.now(unread := models - self._counts.keys())
+        for model in unread:
+            old = self._old.get(model)
+            self._counts[model] = SelectionCounts.decode(old.value) if old else SelectionCounts()
+        return self._counts
+
+    def save(self, backend: Backend, position: int) -> None:
+        """Set each model's state."""
+        encoded = {model: each.encode() for model, each in self._counts.items()}
+        self._timeline.set(backend, position, encoded, self._old)
+
+
 class SelectionProjector:
     """Projects changes of slots onto each model's `SelectionCounts`."""
 
-    def __init__(
-        self, reader: ProjectionReader, backend: Backend, write_indexes: Callable[[], None]
-    ) -> None:
+    def __init__(self, reader: ProjectionReader, write_indexes: Callable[[], None]) -> None:
         """`write_indexes` makes the eval runs and judge runs seen so far readable."""
-        self._reader, self._backend, self._write_indexes = reader, backend, write_indexes
+        self._reader, self._write_indexes = reader, write_indexes
         self._runs: dict[str, tuple[EvalRunState, list[str]]] = {}
         self._metrics: dict[str, Mapping[str, float]] = {}
 
@@ -46,21 +65,15 @@ class SelectionProjector:
         self._runs.clear()
         self._metrics.clear()
 
-    def change(
+    def count(
         self,
-        event: ProjectedEvent,
+        into: ModelCounts,
         changes: Sequence[SlotChange],
         values: Mapping[str, Values],
         tags: TagsByRun,
     ) -> None:
         """Count slots out and in. `values` and `tags` are those of their judge runs, by id."""
-        timeline = self._reader.timeline(event.run, "model")
-        models = {model for model, _, _ in changes}
-        old = timeline.now(models)
-        counts = {
-            model: SelectionCounts.decode(old[model].value) if model in old else SelectionCounts()
-            for model in models
-        }
+        counts = into.of({model for model, _, _ in changes})
         # What a slot keeps cancels out, so a rejudge reads no eval run.
         runs: dict[tuple[str, str], int] = {}
         imports: dict[tuple[str, str], int] = {}
@@ -88,8 +101,6 @@ class SelectionProjector:
         for (model, run), net in imports.items():
             if net and run in self._metrics:
                 counts[model].add_metrics(self._metrics[run], net)
-        encoded = {model: each.encode() for model, each in counts.items()}
-        timeline.set(self._backend, event.position, encoded, old)
 
     def _read(self, eval_runs: Sequence[str], judge_runs: Sequence[str]) -> None:
         if eval_runs or judge_runs:

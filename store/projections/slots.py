@@ -1,9 +1,10 @@
 """Slots, overrides, and the tally that they give each eval and model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
-from openeval.core.codec import Address, dumps, loads, restore
+from openeval.core.codec import Address, Json, dumps, loads, restore
 from openeval.core.errors import StoreError
 from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden, SelectionChanged
 from openeval.core.events.scores import Score
@@ -12,10 +13,10 @@ from openeval.core.scoring.tally import Tally, Values
 from openeval.store.db.backend import Backend
 from openeval.store.projections.entry import ProjectedEvent
 from openeval.store.projections.reader import ProjectionReader
-from openeval.store.projections.selections import SelectionProjector
+from openeval.store.projections.selections import ModelCounts, SelectionProjector
 from openeval.store.projections.tags import project_tags
 
-_REMEMBERED = 100_000
+_REMEMBERED, _CELLS_AT_ONCE = 20_000, 1000
 
 _Term: TypeAlias = tuple[str, Slot, Values, int]
 """A slot's key, the slot, its overrides, and whether it is counted in (1) or out (-1)."""
@@ -31,15 +32,18 @@ class SlotProjector:
         self._reader, self._backend, self._write_indexes = reader, backend, write_indexes
         self._values: dict[str, Values] = {}
         self._tags: dict[str, Mapping[str, Address | None]] = {}
-        self._selections = SelectionProjector(reader, backend, write_indexes)
+        self._selections = SelectionProjector(reader, write_indexes)
 
     def remember(self, run: EvalRun | JudgeRun) -> None:
         """Keep what is counted of a run, since it is usually selected just after it is recorded."""
-        if max(len(self._values), self._selections.kept) > _REMEMBERED:
-            self.forget()
+        self._make_room()
         if isinstance(run, JudgeRun):
             self._keep(run)
         self._selections.remember(run)
+
+    def _make_room(self) -> None:
+        if len(self._values) > _REMEMBERED or self._selections.kept > _REMEMBERED:
+            self.forget()
 
     def _keep(self, run: JudgeRun) -> None:
         self._values[run.id] = run.scores
@@ -54,10 +58,14 @@ class SlotProjector:
 
     def change(self, event: ProjectedEvent, change: SelectionChanged) -> None:
         """Set the slots that an event lists, and count each out and in again."""
+        counts = ModelCounts(self._reader.timeline(event.run, "model"))
+        for part in _parts(change):
+            self._make_room()
+            self._set(event, part, counts)
+        counts.save(self._backend, event.position)
+
+    def _set(self, event: ProjectedEvent, outcomes: dict[str, Json], counts: ModelCounts) -> None:
         timeline = self._reader.timeline(event.run, "slot")
-        outcomes = {
-            f"{e}\t{model}\t{repetition}": slot for e, model, repetition, slot in change.slots
-        }
         old = timeline.now(outcomes)
         timeline.set(self._backend, event.position, {k: dumps(s) for k, s in outcomes.items()}, old)
         slots = [(key, restore(Slot, loads(was.value)), -1) for key, was in old.items()]
@@ -68,7 +76,7 @@ class SlotProjector:
             overrides = {run: _values(scores) for run, scores in found.items()}
         self._tally(event, [(k, slot, overrides.get(slot.eval_run, {}), n) for k, slot, n in slots])
         changes = [(key.split("\t")[1], slot, sign) for key, slot, sign in slots]
-        self._selections.change(event, changes, self._values, self._tags)
+        self._selections.count(counts, changes, self._values, self._tags)
         if self._tags:  # It has those of the old slots too, so without any no state can change.
             tags = self._reader.timeline(event.run, "tags")
             now = {key: slot for key, slot, sign in slots if sign > 0}
@@ -109,6 +117,16 @@ class SlotProjector:
             tallies[cell].add(slot, values, overrides, sign)
         encoded = {cell: tally.encode() for cell, tally in tallies.items()}
         timeline.set(self._backend, event.position, encoded, old)
+
+
+def _parts(change: SelectionChanged) -> Iterator[dict[str, Json]]:
+    """Yield an event's slots by key, a few at a time. A cell is set once, so it is in one part."""
+    parts, part_of = defaultdict[int, dict[str, Json]](dict), dict[str, int]()
+    for eval_id, model, repetition, slot in change.slots:
+        cell = f"{eval_id}\t{model}"
+        part = part_of.setdefault(cell, len(part_of) // _CELLS_AT_ONCE)
+        parts[part][f"{cell}\t{repetition}"] = slot
+    return iter(parts.values())
 
 
 def _values(overrides: Mapping[str, tuple[Score, int]]) -> Values:

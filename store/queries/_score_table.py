@@ -1,6 +1,6 @@
 """Joins the slots of a slice with their cases and tags, as the rows of a table."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from openeval.core.chunking import chunked
@@ -32,7 +32,9 @@ def score_table(
     counted = Counter(
         model for each in evals for model, cell in each.cells.items() if cell.standing != "left_out"
     )
-    slots, masked = Counter(key[:2] for key in places), facts.reader.masked
+    slots, masked = defaultdict[str, Counter[str]](Counter), facts.reader.masked
+    for key in places:
+        slots[key.model][key.eval] += 1
     as_of = facts.run.id, *facts.reader.head(facts.at)[:2]
     named = [" and ".join(map(str, conditions))] if conditions else []
 
@@ -44,7 +46,8 @@ def score_table(
             for key, each in zip(keys, some, strict=True):
                 more = case_cells(cases.get(places[key], {}), paths, tagged.get(key, {}), tags)
                 cell, more = cells[key.eval][key.model], masked(more)
-                for row in score_rows(each, cell, slots[key[:2]], counted[key.model], as_of):
+                sizes = slots[key.model][key.eval], counted[key.model]
+                for row in score_rows(each, cell, *sizes, as_of):
                     yield *row[:_REASON], masked(row[_REASON]), *row[_REASON + 1 :], *named, *more
 
     own = [*(f"data.{path}" for path in paths), *(f"tag.{name}" for name in tags)]

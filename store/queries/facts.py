@@ -6,7 +6,8 @@ from datetime import date
 from decimal import Decimal
 from functools import cache, cached_property
 from itertools import chain
-from typing import NamedTuple, cast
+from sys import intern
+from typing import NamedTuple, TypeAlias, cast
 
 from sqlalchemy import select
 
@@ -19,6 +20,7 @@ from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, read_payload
 from openeval.core.events.scores import Score
 from openeval.core.events.slots import IMPORTED, Slot, SlotKey
+from openeval.core.packed import packed
 from openeval.core.scoring.aggregate import Cell, EvalScores
 from openeval.core.scoring.effective import CountingRule, effective_scores, rule_of
 from openeval.core.scoring.tally import Values
@@ -35,6 +37,8 @@ _ABSENT = object()
 _NOT_YET = Unknown.VALUE
 _UNSELECTED = dumps(compact(Slot(active=False)))
 _SAMPLE, _MOST_OFFERED = 300, 100
+_Listed: TypeAlias = tuple[SlotKey, str | None, bytes]
+"""A slot's key, an eval run, and the stored slot."""
 
 
 class UnknownKey(InputError):
@@ -75,21 +79,30 @@ class RunFacts:
         self._catalog = catalog or Catalog(self.definition, reader.blob)
         self.keys: list[SlotKey] = []
         self.eval_runs: list[str | None] = []
-        self._slots: list[bytes] = []
         self._columns: dict[Key, list[Names]] = {}
-        for key, stored in reader.timeline(run.id, "slot").items(at):
-            if (slot := loads(stored)).get("active", True):
-                self.keys.append(SlotKey.parse(key))
-                self.eval_runs.append(slot.get("eval_run"))
-                self._slots.append(stored)
-        if with_unselected:
-            self._list_every_run()
+        self._slots = packed(self._list(self._every_run() if with_unselected else self._counting()))
 
-    def _list_every_run(self) -> None:
-        selecting = dict(zip(self.eval_runs, self._slots, strict=True))
-        found = list(recorded(self.reader, self.run, self.at))
-        self.keys, self.eval_runs = [key for key, _, _ in found], [name for _, _, name in found]
-        self._slots = [selecting.get(name, _UNSELECTED) for name in self.eval_runs]
+    def _list(self, found: Iterable[_Listed]) -> Iterator[bytes]:
+        """Fill `keys` and `eval_runs`, and pass on the stored slots."""
+        last = ""
+        for (name, model, repetition), eval_run, stored in found:
+            last = last if name == last else name  # An eval's slots share one string.
+            self.keys.append(SlotKey(last, intern(model), repetition))
+            self.eval_runs.append(eval_run)
+            yield stored
+
+    def _counting(self) -> Iterator[_Listed]:
+        for key, stored in self.reader.timeline(self.run.id, "slot").items(self.at):
+            if (slot := loads(stored)).get("active", True):
+                yield SlotKey.parse(key), slot.get("eval_run"), stored
+
+    def _every_run(self) -> Iterator[_Listed]:
+        timeline = self.reader.timeline(self.run.id, "slot")
+        for some in chunked(recorded(self.reader, self.run, self.at)):
+            stored = timeline.get({key.text for key, _, _ in some}, self.at).values()
+            slots = ((loads(each), each) for each in stored)
+            selecting = {s.get("eval_run"): each for s, each in slots if s.get("active", True)}
+            yield from ((key, name, selecting.get(name, _UNSELECTED)) for key, _, name in some)
 
     def slot(self, place: int) -> Slot:
         """Return the slot at a place. That of a run which is not selected is empty and inactive."""
@@ -251,8 +264,10 @@ class RunFacts:
         found: list[Json] = [None] * len(self.keys)
         undecided = []
         of_cell = cache(lambda cell: _sole_score(cell, key.name))
-        for place, (name, model, _) in enumerate(self.keys):
-            if self._slots[place] is not _UNSELECTED and (scores := self.evals.get(name)):
+        for place, ((name, model, _), stored) in enumerate(
+            zip(self.keys, self._slots, strict=True)
+        ):
+            if stored != _UNSELECTED and (scores := self.evals.get(name)):
                 found[place] = of_cell(scores.cells[model])
                 if found[place] is _ABSENT:
                     undecided.append(place)
