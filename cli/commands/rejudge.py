@@ -31,8 +31,7 @@ def command(call: Invocation, eval_runs: tuple[str, ...], **given: Any) -> int:
     further 10, and stops on its width alone. An unresolved score widens the interval. It asks for
     consent to the most that it can cost, and takes neither --sample nor --batch.
     """
-    from openeval.store.commands.run import rejudge
-    from openeval.store.work.preview import PreviewInterrupted
+    from openeval.store.commands.run import PreviewInterrupted, rejudge
 
     try:
         return call.work(rejudge, *eval_runs, **given)

@@ -15,6 +15,13 @@ from openeval.store.work.options import Filters, Options, scope_of
 from openeval.store.work.resuming import find_unfinished
 
 
+class PreviewInterrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a preview's sample. Its `report` has the changes as far as they are known."""
+
+    def __init__(self, report: RunReport) -> None:
+        self.report = report
+
+
 def plan(
     session: Session,
     *,
@@ -72,7 +79,7 @@ def rejudge(
         scope = replace(scope, purpose="preview" if preview else "score")
         report, planned = perform(session, target, "rejudge", scope, options, preview=preview)
         if preview:
-            from openeval.store.work.preview import PreviewInterrupted, previewed
+            from openeval.store.work.preview import previewed
 
             whole = replace(report, since=planned.intent.since or report.since)
             report = replace(previewed(session, whole, planned), since=report.since)

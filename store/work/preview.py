@@ -15,13 +15,6 @@ from openeval.store.work.operation import RunReport, sample_scores
 from openeval.store.work.rehearsal import select_last_scores, select_previewed
 
 
-class PreviewInterrupted(KeyboardInterrupt):
-    """Ctrl-C stopped a preview's sample. Its `report` has the changes as far as they are known."""
-
-    def __init__(self, report: RunReport) -> None:
-        self.report = report
-
-
 def previewed(session: Session, report: RunReport, plan: Plan) -> RunReport:
     """Give a preview's report the scores and the diff that selecting its judgments would."""
     run = plan.run
