@@ -16,7 +16,7 @@ from openeval.store.db.backend import CHECK_IT, FREE_SPACE, IsHeld
 from openeval.store.db.checkpoints import Checkpoints
 
 APPLICATION_ID = 0x4F454C47
-_CACHE = "PRAGMA cache_size=-16000"
+_CACHE = "PRAGMA cache_size=-32000"
 _WAIT_S = 3600
 _OWNERS_ALONE = 0o600
 _RESTORE = (

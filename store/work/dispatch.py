@@ -29,7 +29,9 @@ from openeval.store.work.tracker import Task, Tracker
 Outcome = TypeVar("Outcome")
 Lane = Literal["paid", "free", "batched"]
 
-_COMMIT_EVERY_S = {"paid": 0.05, "free": 0.25}
+# A commit rewrites a page of each index for nearly every result, so free ones wait for many.
+_RESULTS_WAIT_S = {"paid": 0.05, "free": 1.0}
+_NOTES_WAIT_S = 0.25
 _CANCELLED = "A plugin cancelled its job. Finished results are kept; the same command resumes."
 _CHUNK, _BYTES_IN_FLIGHT = 128, 64 << 20
 
@@ -57,7 +59,7 @@ class Dispatcher:
         self._wallet, self._budget = wallet, Budget(wallet, schedule.usual_usd)
         self._pacing, self._rounds, self._feed = Pacing(concurrency), rounds, feed
         self._tabs: set[Tab] = set()
-        wallet.on_change = lambda: self._commit_soon("free")
+        wallet.on_change = lambda: self._commit_within(_NOTES_WAIT_S)
         self._unread = (Task(*each) for each in enumerate(schedule.steps) if each[1].item.is_due)
         self._free = deque[Task]()
         self._paid = defaultdict[CallKind, deque[Task]](deque)
@@ -176,7 +178,7 @@ class Dispatcher:
         for task in await rounds.replay():
             self._paid[task.step.calls[0]].append(task)
         self._running["batched"] -= 1
-        self._commit_soon("free")
+        self._commit_within(_NOTES_WAIT_S)
 
     async def _next_round(self) -> bool:
         """With nothing else to do, send and await batches, which frees budget. Is there more?"""
@@ -198,8 +200,8 @@ class Dispatcher:
         started.add_done_callback(done)
         self._running[lane] += jobs
 
-    def _commit_soon(self, lane: Lane) -> None:
-        seconds = 0 if self._commits.is_full else _COMMIT_EVERY_S[lane]
+    def _commit_within(self, seconds: float) -> None:
+        seconds = 0 if self._commits.is_full else seconds
         self._commit_at = min(self._commit_at, monotonic() + seconds)
         self._wake.set()
 
@@ -228,13 +230,13 @@ class Dispatcher:
         self._running[lane] -= 1
         if not outcome.stop or outcome.cost_usd != 0:
             self._commits.judged(task, job, outcome)
-            self._commit_soon(lane)
+            self._commit_within(_RESULTS_WAIT_S[lane])
         if outcome.stop:
             self._halt(outcome.error)
 
     async def _record(self, task: Task, room: Reservation) -> None:
         job, eval_run = self._jobs.candidate(task.step), self._commits.start(task)
-        self._commit_soon("free")
+        self._commit_within(_NOTES_WAIT_S)
         tab = self._open_tab(room)
         outcome = _checked(await self._pool.record(job), CandidateOutcome)
         self._running["paid"] -= 1
@@ -243,7 +245,7 @@ class Dispatcher:
         self._budget.settle(room, 0 if outcome.is_offline else cost, outcome.error is None)
         # A worker on another machine has masked only the secrets that it knows.
         self._commits.recorded(task, eval_run, job, outcome.masked(self._jobs.candidate_keys))
-        self._commit_soon("paid")
+        self._commit_within(_RESULTS_WAIT_S["paid"])
         if outcome.stop:
             self._halt(outcome.error)
 

@@ -32,7 +32,7 @@ from openeval.core.running.sandbox_choice import private_paths
 from openeval.store.session import Session
 from openeval.store.work.tracker import Task
 
-_AHEAD, _CHUNK_BYTES = 128, 8 << 20
+_AHEAD, _AHEAD_BYTES = 512, 8 << 20
 
 
 class Jobs:
@@ -128,17 +128,20 @@ class Jobs:
         ]
 
     def judge(self, queue: deque[Task]) -> tuple[Task, JudgeJob]:
-        """Take a queue's first task. The recordings of the next ones are read along with its."""
+        """Take a queue's first task, with its job."""
+        return self.chunk(queue, 1)[0]
+
+    def chunk(self, queue: deque[Task], most: int) -> list[tuple[Task, JudgeJob]]:
+        """Take a queue's first tasks, with their jobs. Later ones' recordings are read as well."""
         if queue[0].key not in self._ahead:
             self._ahead |= {task.key: job for task, job in self._judge_jobs(islice(queue, _AHEAD))}
-        return queue[0], self._ahead.pop(queue.popleft().key)
-
-    def chunk(self, queue: deque[Task], size: int) -> list[tuple[Task, JudgeJob]]:
-        """Take up to `size` tasks from a queue; fewer, if their recordings are large."""
-        return [(queue.popleft(), job) for _, job in self._judge_jobs(islice(queue, size))]
+        taken: list[tuple[Task, JudgeJob]] = []
+        while queue and len(taken) < most and (job := self._ahead.pop(queue[0].key, None)):
+            taken.append((queue.popleft(), job))
+        return taken
 
     def _judge_jobs(self, offered: Iterable[Task]) -> list[tuple[Task, JudgeJob]]:
-        tasks, room = list[Task](), _CHUNK_BYTES
+        tasks, room = list[Task](), _AHEAD_BYTES
         for task in offered:
             if (room := room - task.step.size) < 0 and tasks:
                 break
