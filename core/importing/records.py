@@ -197,6 +197,7 @@ def encode_checked(run: ImportedRun, recording: Recording) -> bytes:
     calls = recording.tools()
     check_size([*(each.text for each in recording.messages()), *(each.content for each in calls)])
     level: list[Json] = [recording.data, recording.origin, *(s.value for s in run.scores.values())]
+    level += (score.edit.value for score in run.scores.values() if score.edit)
     level += (value for call in calls for value in (call.input, call.content, call.error))
     for _ in range(MAX_DEPTH):
         nested = (each for each in level if isinstance(each, dict | list))

@@ -20,11 +20,14 @@ from sqlalchemy import (
     Table,
     bindparam,
     create_engine,
+    event,
     func,
     select,
 )
+from sqlalchemy.engine import ExceptionContext
 
 from openeval.core.chunking import chunked
+from openeval.core.errors import StoreError
 from openeval.store.db.bulk import insert_rows
 
 Item = TypeVar("Item")
@@ -136,6 +139,7 @@ class Scratch:
     def _db(self) -> Connection:
         # For an empty name, SQLite makes a private file that goes when it is closed.
         engine = create_engine("sqlite://", creator=lambda: sqlite3.connect(""), poolclass=NullPool)
+        event.listen(engine, "handle_error", _explain)
         db = self._cleanup.enter_context(engine.connect())
         db.exec_driver_sql("PRAGMA journal_mode=OFF")
         _items.create(db)
@@ -149,6 +153,14 @@ class Scratch:
     def __exit__(self, *error: object) -> None:
         self._holding.clear()
         self._cleanup.close()
+
+
+def _explain(context: ExceptionContext) -> None:
+    """The ledger would take this error for one of the store's own file."""
+    if isinstance(error := context.original_exception, sqlite3.Error):
+        raise StoreError(
+            f"A temporary file failed: {error}. Free some space, or set TMPDIR to another folder."
+        ) from None
 
 
 class Spool(Generic[Item]):

@@ -38,7 +38,7 @@ class Draft:
     group: str
     kind: ClaimKind
     numbered: bool
-    scores: dict[str, ImportedScore]
+    scores: dict[str, ImportedScore] = field(default_factory=dict)
     """The source's own, until they have become its `judgment`."""
     run: EvalRun | None = None
     tainted: bool = False
@@ -74,8 +74,9 @@ class Drafter:
         if recording is not None and imported.session is not None:
             recording = replace(recording, origin=recording.origin | {SESSION: imported.session})
             kind = "session"
-        draft = Draft(key, clean_id(imported.group), kind, numbered, imported.scores)
+        draft = Draft(key, clean_id(imported.group), kind, numbered)
         if recording is not None:
+            draft.scores = imported.scores
             draft.run = self._store(draft, imported, recording)
             draft.withheld = draft.run is None
         return draft

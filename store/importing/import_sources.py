@@ -189,7 +189,7 @@ def log_path(path: Path, root: Path) -> str:
 
 def place_of(log: Log, root: Path) -> str:
     """Return where a log is now, as an absolute path."""
-    return os.path.abspath(root / log.path)
+    return os.path.abspath(os.path.join(root, log.path))
 
 
 def portable(message: str, root: Path) -> str:

@@ -129,7 +129,7 @@ class _Intake:
             reading.notes.append(draft.why_withheld)
             reading.withheld.add(cell)
             return
-        self._kinds.add(draft.scores)
+        self._kinds.add(imported.scores)
         self._is_tainted |= draft.tainted
         reading.counts["recordings" if draft.run else "unfinished"] += 1
         is_unverified = imported.state == "completed" and bool(imported.error)

@@ -20,6 +20,7 @@ ClaimState = Literal["present", "lost", "kept"]
 """Whether the log still has the run. A `lost` one leaves its slot unresolved."""
 
 _PARTS_AT_ONCE = 20
+_CLAIMS_A_PART, _CLAIMS_A_PIECE = 2000, 100
 
 
 class Claim(NamedTuple):
@@ -124,10 +125,16 @@ def claims_of(reader: Reader, log: Log) -> Iterator[Claim]:
 def with_claims(writer: Writer, log: Log, claims: Iterable[Claim]) -> Log:
     """Store claims, and return a log with them in place of its own. Flush before reading them."""
     parts, lost = [], 0
-    for part in chunked(claims):
+    for part in _parts(claims):
         parts.append(writer.put_json([[*claim.key, *claim[1:]] for claim in part]))
         lost += sum(claim.state == "lost" for claim in part)
     return replace(log, parts=parts, lost=lost)
+
+
+def _parts(claims: Iterable[Claim]) -> Iterator[list[Claim]]:
+    """The last part is in pieces, so that a log which grows stores only its last piece anew."""
+    for part in chunked(claims, _CLAIMS_A_PART):
+        yield from [part] if len(part) == _CLAIMS_A_PART else chunked(part, _CLAIMS_A_PIECE)
 
 
 def by_log(claims: Iterable[tuple[str, Claim]]) -> dict[str, list[Claim]]:

@@ -1,10 +1,11 @@
 """Finds the sources at a path, and the importer that reads each."""
 
 import glob
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from hashlib import file_digest
 from io import BufferedReader
 from pathlib import Path
@@ -91,22 +92,21 @@ def find_sources(
     search = _Search(registry, importers, options, bool(format))
     found = [each for path in paths for each in search.walk(path, named=True)]
     # A file that a larger source includes, such as a continuation, is no source of its own.
-    owners: dict[Path, ImportSource] = {}
+    owners: dict[str, ImportSource] = {}
+    real: Callable[[Path], str] = cache(os.path.realpath)
     for source in sorted(
         (s for s in found if isinstance(s, ImportSource)), key=lambda s: -len(s.files)
     ):
-        if source.files[0].resolve() not in owners:
-            owners |= {
-                file.resolve(): source for file in source.files if file.resolve() not in owners
-            }
+        if real(source.files[0]) not in owners:
+            owners |= {real(file): source for file in source.files if real(file) not in owners}
     for each in found:
         if isinstance(each, ImportSource):
-            if owners[each.files[0].resolve()] is each:
+            if owners[real(each.files[0])] is each:
                 yield each
-        elif each.path.resolve() not in owners:
+        elif real(each.path) not in owners:
             yield each
     if skipped is not None:
-        skipped += (f"{p}: {why}" for p, why in search.skipped if p.resolve() not in owners)
+        skipped += (f"{p}: {why}" for p, why in search.skipped if real(p) not in owners)
 
 
 class _Search:

@@ -35,7 +35,10 @@ def select_unscaled(
             for batch in chunked(claims_of(writer, log)):
                 changed = list(_changes(writer, run, batch, log.unscaled, unscaled[id]))
                 writer.select(run, "imported", changed)
-    return {id: replace(log, unscaled=unscaled[id]) for id, log in logs.items()}
+    return {
+        id: log if log.unscaled == unscaled[id] else replace(log, unscaled=unscaled[id])
+        for id, log in logs.items()
+    }
 
 
 def _changes(
