@@ -142,7 +142,7 @@ class Cells:
             of, slot = catalog.eval(key.eval), judged[key]
             run = self.runs.get(slot.eval_run or "")
             done = [each for each in made.get(slot.eval_run or "", ()) if each.selectable]
-            for judge in of.judges.keys() - slot.judgments.keys() - {IMPORTED}:
+            for judge in of.judges.keys() - slot.judgments.keys() - {IMPORTED, *slot.pins}:
                 if run and (copy := carried_judgment(matcher, self._history, run, of, judge)):
                     if not writer.judge_runs([copy.id]):
                         writer.append(self._run.id, copy)

@@ -72,7 +72,9 @@ class Selector:
             return slot and replace(slot.recorded(None), active=False)
         group, active = after[0].claim.group, key.model not in self._run.removed_models
         if slot is None or slot.eval_run != run:
-            slot = Slot(run)
+            # A plan finds out whether a person's choice of a judgment holds for the new run too.
+            chosen = slot.pins.keys() - {RECORDING, IMPORTED} if slot else ()
+            slot = Slot(run, pins={name: slot.pins[name] for name in sorted(chosen) if slot})
         slot = replace(slot, group=group, active=active)
         return slot if IMPORTED in slot.pins else slot.judged(IMPORTED, judgment)
 

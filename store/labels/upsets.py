@@ -6,6 +6,7 @@ A draw is a random sample of today's recordings only if nothing has set drawn ev
 from collections import Counter
 from collections.abc import Mapping
 from functools import cache
+from itertools import pairwise
 
 from openeval.core.calibration.draws import Draw
 from openeval.core.codec import loads
@@ -33,7 +34,8 @@ class Upsets:
     def _uneven_models(self, since: int) -> set[str]:
         chosen, moved = set[str](), set[str]()
         for key, then, now in self._reader.changed_slots(self._book.run.id, since, self._book.at):
-            if now and _has_new_choice(then or Slot(), now):
+            may_be_chosen = now and _has_new_choice(then or Slot(), now)
+            if may_be_chosen and self._had_new_choice(key, then or Slot(), since):
                 chosen.add(key.model)
             if now and _selected(then) != _selected(now):
                 moved.add(key.model)
@@ -98,10 +100,16 @@ class Upsets:
         return {each.id for each in later[-len(new_ones) :]} == {*new_ones.values()}
 
     def _had_new_choice(self, key: SlotKey, then: Slot, since: int) -> bool:
-        """A chosen judgment follows its recording to a new eval run, though its pin does not."""
+        """Tell whether a person has chosen since. An earlier choice only follows its recording."""
         states, at = self._reader.timeline(self._book.run.id, "slot"), self._book.at
-        later = (s for s in states.history(key.text) if since < s.since <= (at or s.since))
-        return any(_has_new_choice(then, Slot(**loads(each.value))) for each in later)
+        later = [s for s in states.history(key.text) if since < s.since <= (at or s.since)]
+        slots = [then, *(Slot(**loads(each.value)) for each in reversed(later))]
+        for before, slot in pairwise(slots):
+            if before.pins.keys() - before.judgments.keys() - {RECORDING}:
+                then = slot  # The choice was waiting to be carried to a new eval run.
+            elif _has_new_choice(then, slot):
+                return True
+        return False
 
 
 def _selected(slot: Slot | None) -> tuple[str | None] | None:
@@ -110,5 +118,5 @@ def _selected(slot: Slot | None) -> tuple[str | None] | None:
 
 def _has_new_choice(then: Slot, now: Slot) -> bool:
     """Tell whether a person has put another judgment in place."""
-    judges = now.pins.keys() - {RECORDING}
+    judges = now.pins.keys() & now.judgments.keys()
     return any(then.judgments.get(name) != now.judgments.get(name) for name in judges)

@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from support.labelling import complete
 from support.model_server import says, submits
 
 RUBRIC = "## Criterion: right — Right\n\nPass if it is {{target}}.\n"
+CODE = 'def judge(ctx):\n    return {"scores": {"right": True}}\n'
 MESSAGES = [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Yes."}]
 
 
@@ -60,6 +63,36 @@ def test_a_selected_judgment_follows_a_column(bench, server):
     bench.results.select(first, reason="It was right.")
     for data in ({"topic": "b"}, {}):
         assert rejudged(bench, **data) == [0] * 11 + [1]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "edit"),
+    [("judge.md", RUBRIC, ("Pass if", "STRICT: pass if")), ("judge.py", CODE, ("True", "False"))],
+)
+def test_an_outdated_choice_follows_a_column_until_an_edit(bench, server, name, text, edit):
+    bench.settings(server, top='recordings = [{ path = "l.jsonl", model = "m/a" }]')
+    rejudged(bench.write({name: text}))
+    first = bench.results.show(bench.results.list(selected=True)[0].id).judgments[0].id
+    bench.edit(name, *edit)
+    rejudged(bench)
+    bench.results.select(first, reason="It was right.")
+    server.take()
+    for data in ({"topic": "a"}, {"topic": "b"}, {}, {"topic": "a"}):
+        assert rejudged(bench, **data) == [0] * 11 + [1]
+        assert bench.results.scores().models[0].stale == 1 and not bench.results.plan().work
+    assert server.take() == (0, 0) and bench.results.verify().ok
+    assert rejudged(bench, messages=[MESSAGES[0], MESSAGES[1] | {"content": "No."}]) == [0] * 12
+
+
+def test_a_choice_from_before_a_draw_does_not_upset_it(bench, server):
+    listed(bench, server)
+    first = bench.results.show(bench.results.list(selected=True)[0].id).judgments[0].id
+    force_zeros(bench, server)
+    bench.results.select(first, reason="It was right.")
+    complete(bench.results, 10, lambda item: int(item.eval) % 2)
+    for data in ({"topic": "a"}, {}):
+        rejudged(bench, **data)
+        assert bench.results.scores(corrected=True).models[0].corrected
 
 
 def test_superseded_verdicts_do_not_come_back_with_another_name(bench, server):
