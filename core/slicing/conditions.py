@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
 from typing import Any, Literal
 
 from openeval.core.errors import InputError, suggestion
@@ -22,6 +21,8 @@ from openeval.core.slicing.values import Names, name_of, number_in
 Answer = Literal["yes", "no", "unresolved", "incomparable"]
 """`unresolved` may yet become any of the others. `incomparable` has no value of the right kind."""
 
+VERSION_OR_NUMBER = "Write the bound like v3.9 to compare versions, or like +3.9 for numbers."
+
 _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -40,9 +41,12 @@ def answers(
     names = {name for each in found for name in each}
     if condition.operator in _ORDERS:
         meeting, comparable = _ordered(condition, names - {MISSING, UNRESOLVED})
-        choice = _looks_like_versions(condition, names) and as_version(condition, names)
-        if choice and has_texts():
-            raise InputError(f"{condition} is ambiguous: {choice}")
+        is_suspect = _looks_like_versions(condition, names) and differs_as_version(condition, names)
+        if is_suspect and has_texts():
+            raise InputError(
+                f"'{condition.value}' is ambiguous: {condition.key} may hold versions or numbers, "
+                f"and other runs would match. {VERSION_OR_NUMBER}"
+            )
     else:
         meeting, comparable = _equal(condition, names), names
         # A case without the column differs from any value. A run without a score has not failed.
@@ -97,24 +101,17 @@ def _equal(condition: Condition, names: Collection[str]) -> set[str]:
     return set() if number is None else {each for each in names if number_in(each) == number}
 
 
-def as_version(condition: Condition, names: Collection[str]) -> str | None:
-    """Say how to choose, if a bound that is taken as a number would keep others as a version."""
+def differs_as_version(condition: Condition, names: Collection[str]) -> bool:
+    """Tell whether a bound that is taken as a number would keep other names as a version."""
     value, names = _name(condition.value), set(names) - {MISSING, UNRESOLVED}
     if condition.operator not in _ORDERS or condition.key.family not in ("data", "tag"):
-        return None
+        return False
     if version_in(value) is None or _compares_versions(value, names):
-        return None
+        return False
     if are_shares(names) and not _is_called_version(condition):
-        return None
+        return False
     as_numbers, as_versions = (_meeting(condition, names, by)[0] for by in (number_in, version_in))
-    differing = (each for each in as_numbers ^ as_versions if version_in(each) is not None)
-    if (example := min(differing, default=None)) is None:
-        return None
-    version, number = (replace(condition, value=each) for each in (f"v{value}", f"+{value}"))
-    return (
-        f"'{example}' meets it only as a {'number' if example in as_numbers else 'version'}. "
-        f"Write '{version}' to compare versions, or '{number}' to compare numbers."
-    )
+    return any(version_in(each) is not None for each in as_numbers ^ as_versions)
 
 
 def _looks_like_versions(condition: Condition, names: Collection[str]) -> bool:

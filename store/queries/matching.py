@@ -9,7 +9,13 @@ from functools import partial
 from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.scoring.scorecard import MISSING, filter_notes
-from openeval.core.slicing.conditions import absent_value, answers, as_version, other_spellings
+from openeval.core.slicing.conditions import (
+    VERSION_OR_NUMBER,
+    absent_value,
+    answers,
+    differs_as_version,
+    other_spellings,
+)
 from openeval.core.slicing.filters import Condition, Where, parse_filter
 from openeval.core.slicing.values import name_of, number_in
 from openeval.store.ledger.reader import Reader
@@ -91,8 +97,8 @@ def match(
         doubts += _ambiguity(facts, condition, names)
         has_texts = partial(facts.has_texts, condition.key)
         answer = answers(condition, distinct, has_texts)
-        if (choice := as_version(condition, names)) and has_texts():
-            notes.append(f"{condition} compared numbers: {choice}")
+        if differs_as_version(condition, names) and has_texts():
+            notes.append(f"{condition.key} was compared as numbers. {VERSION_OR_NUMBER}")
         possible = {each for each in distinct if answer[each] != "no"}
         places = [place for place in places if column[place] in possible]
         answered.append((condition, column, answer))

@@ -99,7 +99,7 @@ def test_a_text_is_no_bound_for_numbers():
     ],
 )
 def test_what_may_be_a_version_or_a_number_is_refused(text, values):
-    with pytest.raises(InputError, match=r"ambiguous.*[=<>]v\d.*[=<>]\+\d"):
+    with pytest.raises(InputError, match="may hold versions or numbers"):
         answered(text, values)
 
 

@@ -168,10 +168,10 @@ def test_a_case_that_is_not_run_yet_stays_in_its_slice(bench, server):
 def test_only_a_text_may_be_a_version(bench):
     rows = [{"a": "3.9", "b": "3.9", "n": 3.9}, {"a": "3.10", "b": "3.11", "n": 3.11}]
     results = judged(bench, [(row["a"], "a/b", "right", row) for row in rows])
-    with pytest.raises(InputError, match="meets it only as a version"):
+    with pytest.raises(InputError, match="is ambiguous"):
         results.scores(where="data.a>=3.9")
     assert len(results.list(where="data.a>=v3.9")) == 2
-    assert "compared numbers" in " ".join(results.scores(where="data.b>=3.9").notes)
+    assert "compared as numbers" in " ".join(results.scores(where="data.b>=3.9").notes)
     assert "compared" not in " ".join(results.scores(where="data.n>=3.90").notes)
 
 
