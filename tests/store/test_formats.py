@@ -7,14 +7,18 @@ from pathlib import Path
 
 import pytest
 
+import openeval
 from openeval import StoreError
 from openeval.core.codec import strict_json
 from openeval.core.events import payloads as events
+from support import older_store
 from support.bench import Bench
 from support.needs import program
 
 FORMATS = Path(__file__).with_name("formats")
 STORES = ["format-1", "format-1-later", "format-1-spending", "format-1-labelled"]
+SECOND = json.loads((FORMATS / "format-1-second.json").read_text())
+"""By benchmark run, what the store that `freeze_store.py` made must show."""
 
 
 def within(expected, found):
@@ -38,14 +42,6 @@ def frozen(tmp_path):
         yield bench
 
 
-def test_every_kind_of_event_is_in_a_frozen_store(tmp_path):
-    kinds = set()
-    for name in STORES:
-        with thaw(tmp_path, name) as bench:
-            kinds |= {event.type for event in bench.results.log()}
-    assert kinds == set(events.PAYLOADS)
-
-
 @pytest.mark.parametrize("name", STORES)
 def test_format_1_opens_whole(tmp_path, name):
     with thaw(tmp_path, name) as bench:
@@ -57,6 +53,37 @@ def test_a_frozen_signature_still_holds(tmp_path):
     with thaw(tmp_path, "format-1-labelled") as bench:
         report = bench.results.verify(signers=FORMATS / "format-1-labelled.signers")
     assert report.ok and len(report.signatures) == 1
+
+
+@pytest.mark.parametrize("run", SECOND)
+def test_the_second_store_opens_whole_and_costs_no_call(tmp_path, run):
+    with (
+        thaw(tmp_path, "format-1-second") as bench,
+        openeval.open(bench.root, store=bench.store, run=run) as results,
+    ):
+        check_whole(results, SECOND[run])
+        results.checkout()
+        if run == older_store.RUN:  # OpenEval keeps no file of settings.
+            bench.write({"benchmark.toml": older_store.SETTINGS})
+        plan = results.plan()
+    assert (plan.estimate.calls, [item for item in plan.work if item.is_due]) == (0, [])
+
+
+def test_the_second_store_holds_all_that_the_first_lacks(tmp_path, frozen):
+    program("ssh-keygen")
+    with thaw(tmp_path, "format-1-second") as bench:
+        log = [each for run in SECOND for each in log_of(bench, run)]
+        assert bench.results.verify(signers=FORMATS / "format-1-second.signers").ok
+        assert any(each.corrected for each in bench.results.scores(corrected=True).models)
+        assert len(bench.results.list(where=["data.topic=sums", "tag.length=long"])) == 1
+    assert {each.type for each in (*log, *frozen.results.log())} == set(events.PAYLOADS)
+    used = {name for each in log for name, value in vars(each.payload).items() if value}
+    assert used >= {"extract", "tags", "batched", "stopped_early", "checks", "schema"}
+
+
+def log_of(bench, run):
+    with openeval.open(bench.root, store=bench.store, run=run) as results:
+        return list(results.log())
 
 
 def check_whole(results, expected):
