@@ -133,10 +133,6 @@ def _plain(cell: str) -> str:
     return cell if cell.isprintable() else escape_controls(cell).replace("\n", " ")
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def moment(microseconds: int) -> str:
     return datetime.fromtimestamp(microseconds / 1e6).isoformat(timespec="seconds")
 

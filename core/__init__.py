@@ -1,4 +1,3 @@
 """Rules and contracts. Nothing here touches SQL, the network or another process."""
 
 VERSION = "0.1.0"
-RESULTS_SCHEMA = 5

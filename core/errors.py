@@ -1,6 +1,6 @@
 """The errors that users are meant to read. Each message says what to do next."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from types import TracebackType
 
@@ -73,6 +73,18 @@ class StopRun(OpenEvalError):
 
 class BudgetSpent(OpenEvalError):
     """The operation's ceiling allows no further request."""
+
+
+def causes(error: BaseException) -> Iterator[BaseException]:
+    """Yield an error, then each one that led to it or is grouped in it, once."""
+    waiting, seen = [error], set[int]()
+    while waiting:
+        if id(each := waiting.pop()) not in seen:
+            seen.add(id(each))
+            yield each
+            if (cause := each.__cause__ or each.__context__) is not None:
+                waiting.append(cause)
+            waiting += each.exceptions if isinstance(each, BaseExceptionGroup) else ()
 
 
 def users_traceback(error: BaseException) -> TracebackType | None:

@@ -207,3 +207,8 @@ def as_text(value: Json) -> str:
 def natural(name: str) -> tuple[str, str]:
     """Return a key that sorts names by the numbers in them: `task/2` before `task/10`."""
     return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """Write a number with its noun, as in `1 run` and `1,200 runs`."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from openeval.core.benchmark.dotenv_file import dotenv_applied
-from openeval.core.errors import InputError, StopRun, suggestion
+from openeval.core.errors import InputError, StopRun, causes, suggestion
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.ids import clean_id, new_id
 from openeval.core.events.payloads import BenchmarkRunCreated, HomeChanged
@@ -253,13 +253,10 @@ def require_collected(reader: Reader, left: BenchmarkRun) -> None:
 
 def _mask_error(error: BaseException, keys: Sequence[str]) -> None:
     """Mask an error's message, and those of the errors that a traceback would show with it."""
-    chain = [error]
-    for each in chain:
+    for each in causes(error):
         each.args = tuple(mask_keys(arg, keys) if type(arg) is str else arg for arg in each.args)
         if isinstance(each, InputError):
             each.message = mask_keys(each.message, keys)
-        if (cause := each.__cause__ or each.__context__) and cause not in chain:
-            chain.append(cause)
 
 
 def _unmerged(run: BenchmarkRun) -> BenchmarkRun:

@@ -7,7 +7,7 @@ from openeval.cli.invocation import Invocation, subcommand
 @click.option("--fix", is_flag=True, help="Rename '## Metric:' headings to '## Criterion:'.")
 def command(call: Invocation, fix: bool) -> None:
     """Validate a benchmark's files."""
-    from openeval.cli.terminal import count
+    from openeval.core.text import count
     from openeval.store.tools.check import check
 
     report = check(call.session, fix=fix)

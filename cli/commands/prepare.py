@@ -8,7 +8,7 @@ from openeval.cli.invocation import Invocation, subcommand
 @click.option("--only-eval", multiple=True, metavar="ID", help="An eval, a group or a glob.")
 def command(call: Invocation, output: str, only_eval: tuple[str, ...]) -> None:
     """Write out the workspaces that candidates start in."""
-    from openeval.cli.terminal import count
+    from openeval.core.text import count
     from openeval.store.tools.prepare import prepare
 
     prepared = prepare(call.session, output, only_eval=only_eval)

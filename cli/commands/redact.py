@@ -25,8 +25,8 @@ def command(call: Invocation, text_file: str, reason: str | None) -> None:
     On PostgreSQL it also erases the planner's statistics. It fails while a transaction, a
     replication slot or a standby holds the old rows.
     """
-    from openeval.cli.terminal import count, say, say_json
-    from openeval.core.text import read_text
+    from openeval.cli.terminal import say, say_json
+    from openeval.core.text import count, read_text
     from openeval.store.commands.redact import redact
 
     done = redact(call.session, read_text(Path(text_file)).strip(), reason=reason)

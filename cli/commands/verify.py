@@ -16,7 +16,8 @@ def command(call: Invocation, head: str | None, signers: str | None) -> int:
     or gives figures that the ledger does not. It is also 1 if no signature covers what `scores`
     shows now.
     """
-    from openeval.cli.terminal import count, say, say_json
+    from openeval.cli.terminal import say, say_json
+    from openeval.core.text import count
     from openeval.store.queries.verify import verify
 
     report = verify(call.session, head=head, signers=signers)

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from openeval.cli.terminal import count, credit, say, say_json, shortened, table, tell, wrapped
+from openeval.cli.terminal import credit, say, say_json, shortened, table, tell, wrapped
 from openeval.core.benchmark.own_criteria import fewer_rows
 from openeval.core.calibration.agreement import Agreement, Verdict
 from openeval.core.calibration.people import PeoplesAgreement
+from openeval.core.text import count
 from openeval.store.commands.calibrate import Calibration
 
 _MOST_SHOWN = 5

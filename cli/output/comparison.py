@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from openeval.cli.terminal import count, table, wrapped
+from openeval.cli.terminal import table, wrapped
 from openeval.core.scoring.statistics.intervals import Interval, TTest
 from openeval.core.scoring.statistics.paired import Span
 from openeval.core.scoring.statistics.totals import percent
+from openeval.core.text import count
 from openeval.store.queries.compare import ComparisonReport
 
 _MOST_LISTED = 10

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from openeval.cli.terminal import (
-    count,
     credit,
     first,
     indented,
@@ -15,6 +14,7 @@ from openeval.cli.terminal import (
     wrapped,
 )
 from openeval.core.scoring.diff import CAUSES, Diff, FlipSide, Side
+from openeval.core.text import count
 from openeval.store.commands._change import Change
 
 MOST_FLIPS, _MOST_ACTIONS, _MOST_FILE_LINES = 20, 10, 60

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from openeval.cli.terminal import count, credit, moment, table_lines
+from openeval.cli.terminal import credit, moment, table_lines
 from openeval.core.codec import compact
 from openeval.core.events import payloads as events
 from openeval.core.models.cost import dollars
+from openeval.core.text import count
 from openeval.store.queries.log import LogEntry
 
 

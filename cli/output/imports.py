@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from openeval.cli.terminal import count, first, table, wrapped
+from openeval.cli.terminal import first, table, wrapped
+from openeval.core.text import count
 from openeval.store.importing.reports import ImportReport, SourceReport
 
 _MOST_LISTED = 10

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from openeval.cli.terminal import count, table, wrapped
+from openeval.cli.terminal import table, wrapped
+from openeval.core.text import count
 from openeval.store.commands._labeller import Labelled
 from openeval.store.commands.sample import Sample
 

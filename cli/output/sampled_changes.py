@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from openeval.cli.terminal import count, table, wrapped
+from openeval.cli.terminal import table, wrapped
 from openeval.core.scoring.statistics.sampled_change import SampledChange
+from openeval.core.text import count
 
 
 def change_lines(changes: Sequence[SampledChange], names: Mapping[str, str]) -> Iterator[str]:

@@ -4,9 +4,10 @@ import sys
 from collections.abc import Iterable, Iterator
 from time import monotonic
 
-from openeval.cli.terminal import count, say, tell
+from openeval.cli.terminal import say, tell
 from openeval.core.codec import strict_json
 from openeval.core.events.secrets import mask_keys, provider_keys
+from openeval.core.text import count
 from openeval.store.queries.search import SearchMatch, SearchResult
 
 _PAUSE_S = 0.05

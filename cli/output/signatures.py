@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from openeval.cli.terminal import count, table
+from openeval.cli.terminal import table
 from openeval.core.scoring.aggregate import Bounds, ModelScore
 from openeval.core.scoring.statistics.totals import corrected_text
-from openeval.core.text import one_line
+from openeval.core.text import count, one_line
 from openeval.store.commands.snapshot import SignedSnapshot
 from openeval.store.queries._signatures import Signature
 from openeval.store.signing.statement import SignedScore

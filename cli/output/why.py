@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from heapq import nlargest
 
 from openeval.cli.output.eval_run import cited
-from openeval.cli.terminal import count, credit, indented, moment, wrapped
+from openeval.cli.terminal import credit, indented, moment, wrapped
 from openeval.core.events.payloads import SelectionCause
 from openeval.core.reporting.early_stops import check_line
 from openeval.core.scoring.selection import STATE_MEANINGS
 from openeval.core.scoring.tags import tag_text
+from openeval.core.text import count
 from openeval.store.queries.why import CriterionTrace, EvalTrace, Explanation, ScoreTrace, TagTrace
 
 _MOST_CRITERIA = 25

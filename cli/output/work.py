@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from openeval.cli.output.imports import import_lines, problem_lines
 from openeval.cli.output.scorecard import gate, print_scorecard
-from openeval.cli.terminal import count, say, say_json, table, tell, wrapped
+from openeval.cli.terminal import say, say_json, table, tell, wrapped
 from openeval.core.models.cost import dollars
 from openeval.core.planning.steps import Action, WorkItem
+from openeval.core.text import count
 from openeval.store.work.operation import PlanReport, RunReport
 
 _MOST_ITEMS = 40

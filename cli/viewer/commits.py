@@ -23,11 +23,6 @@ class Commit(NamedTuple):
     subject: str
 
 
-def is_gits_own(path: str) -> bool:
-    """Tell whether a path lies in a `.git` folder."""
-    return "/.git/" in f"/{path}"
-
-
 def commits(workspace: Workspace) -> Iterator[Commit]:
     """Yield what each repository logged between the two snapshots, oldest first."""
     for path, change in workspace.changes().items():

@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from openeval.core.codec import compact
 from openeval.core.events.secrets import mask_keys
-from openeval.core.recording.citations import Citation
-from openeval.core.recording.evidence import CURRENT_RENDERING, Evidence
+from openeval.core.recording.citations import Citation, cited_text
+from openeval.core.recording.evidence import Evidence
 from openeval.core.searching.passages import PASSAGE_CHARACTERS, Found
 from openeval.core.searching.query import Query
 
@@ -28,7 +27,7 @@ class Passage:
 
 def passage(evidence: Evidence, citation: Citation, secrets: Iterable[str]) -> Passage:
     """`evidence` is the recording, or the checkpoint, that the citation names."""
-    text = evidence.text(compact(citation), citation.rendering or CURRENT_RENDERING)
+    text = cited_text(citation, evidence)
     # Once a secret is cut or marked, the masking of the whole page no longer knows it.
     return _around(mask_keys(text, secrets), *(citation.span or (0, 0)))
 

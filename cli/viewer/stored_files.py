@@ -12,8 +12,7 @@ from openeval.core.errors import InputError
 
 def stored_file(visit: Visit, path: str, address: Address | None) -> Response:
     """Answer with plain text, whatever the name says, or with a download if it is binary."""
-    if visit.url.private:
-        raise InputError("The privacy switch hides recorded text.")
+    visit.refuse_if_private()
     if address is None:
         raise InputError("The store does not hold this file.")
     data, name = visit.reader.blob(address), quote(basename(path), errors="replace")

@@ -6,14 +6,14 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
 from openeval.cli import cuts
-from openeval.cli.terminal import count, credit
+from openeval.cli.terminal import credit
 from openeval.cli.viewer import formats
 from openeval.cli.viewer.long_lines import changes_within
 from openeval.cli.viewer.paging import Page
 from openeval.core.benchmark.criteria import category_key
 from openeval.core.models.cost import dollars
 from openeval.core.recording.reading import readable, tool_fields
-from openeval.core.text import escape_controls
+from openeval.core.text import count, escape_controls
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),

@@ -177,6 +177,11 @@ class Visit:
             for model, each in selections_of(self.reader, self.run.id, self.at).items()
         }
 
+    def refuse_if_private(self) -> None:
+        """Raise `InputError` for a page that is all recorded text, under the privacy switch."""
+        if self.url.private:
+            raise InputError("The privacy switch hides recorded text.")
+
     def recording(self, address: str | None) -> Recording:
         return self.cache.recording(self.reader, address)
 

@@ -27,7 +27,7 @@ from openeval.core.events.secret_marks import (
 from openeval.core.events.secret_texts import written_keys
 from openeval.core.text import read_bytes
 
-_CODE = (".py", ".ts", ".mts", ".js", ".mjs", ".cjs")
+CODE_SUFFIXES = (".py", ".ts", ".mts", ".js", ".mjs", ".cjs")
 _LARGEST_SEARCHED = 1 << 20
 """A larger file is data."""
 
@@ -150,7 +150,7 @@ class BenchmarkBuffer(BlobBuffer):
             self.judges_own |= dict.fromkeys(secrets)
         if is_credentials or secrets or (is_ignored and not is_needed):
             return self.withhold(path, data)
-        self.learn_keys(data, for_agent, path.suffix.lower() in _CODE)
+        self.learn_keys(data, for_agent, path.suffix.lower() in CODE_SUFFIXES)
         return self.put(data)
 
     def original(self, address: Address) -> bytes:

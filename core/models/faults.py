@@ -32,8 +32,13 @@ def prompt_fault(ref: str, status: int | None, said: str) -> ModelError | None:
     if status in (400, 403, 422, 451) and is_filter:
         return Blocked(f"The provider of {ref} blocked the request: {said}")
     if status == 413 or (status in (400, 422, 500) and _OVERFLOW.search(said)):
-        return ContextOverflow(f"The request is too long for {ref}: {said}")
+        return too_long(ref, said)
     return None
+
+
+def too_long(ref: str, said: str) -> ContextOverflow:
+    """Return the error for a request that a model has no room for."""
+    return ContextOverflow(f"The request is too long for {ref}: {said}")
 
 
 def require_whole_prompt(ref: str, texts: Iterable[str], usage: Usage) -> None:

@@ -110,9 +110,7 @@ class Wallet:
             if quote.usd is None:
                 raise StopRun(needs_price("--max-cost", quote.model))
             if quote.model in self._without_usage:
-                raise BudgetSpent(
-                    f"{quote.model} reported no usage, so --max-cost cannot count it."
-                )
+                raise BudgetSpent(f"{uncountable(quote.model)}.")
         held = fsum(self._dearest.get(each.model, self.likely_usd(each)) for each in awaited)
         room = round(ceiling.usd - self.spent - held, 9) if ceiling else inf
         if (room <= 0 or room < round(last_usd, 9)) and self.likely_usd(quote):
@@ -196,3 +194,8 @@ class Tab(Account):
 def own_account() -> Account:
     """Return the calling task's account. Outside an operation, that has no ceiling."""
     return current_account.get(None) or Tab(Wallet())
+
+
+def uncountable(model: str) -> str:
+    """Say why a model's requests stop under a ceiling that the user chose."""
+    return f"{model} reported no usage, so --max-cost cannot count it"

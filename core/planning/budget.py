@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import fsum
 
-from openeval.core.models.wallet import Ceiling, Wallet
+from openeval.core.models.wallet import Ceiling, Wallet, uncountable
 from openeval.core.planning.steps import CallKind
 
 
@@ -73,7 +73,7 @@ class Budget:
         ceiling = self._wallet.ceiling
         for kind, dearest in self._dearest.items():
             if dearest is None and ceiling and ceiling.is_chosen:
-                return f"{kind.model} reported no usage, so --max-cost cannot count it"
+                return uncountable(kind.model)
         return f"over {ceiling}"
 
     def _must_wait(self, calls: Sequence[CallKind]) -> bool:

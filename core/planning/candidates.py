@@ -9,6 +9,7 @@ from openeval.core.planning.draft import HELD, Draft
 from openeval.core.planning.history import last_selected
 from openeval.core.planning.steps import Step, WorkItem
 from openeval.core.planning.stopped_runs import early_stop_of, shortfall, without_outdated
+from openeval.core.text import count
 
 
 def plan_candidates(draft: Draft) -> set[SlotKey]:
@@ -98,7 +99,7 @@ def _step(draft: Draft, key: SlotKey, of: Eval, reason: str) -> Step:
         reason += f"; no early stop, which takes {checking} checks, since max_checks = {most}"
         early_stop = None
     elif early_stop:
-        reason += f"; early stop, with up to {most} check{'s' * (most != 1)}"
+        reason += f"; early stop, with up to {count(most, 'check')}"
     return Step(
         WorkItem(*key, "candidate", reason, eval_run=old),
         judges,

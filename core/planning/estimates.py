@@ -11,6 +11,7 @@ from openeval.core.models.cost import dollars, likely_tokens, likely_usage
 from openeval.core.models.web_search import unpriced_searches, with_likely_searches
 from openeval.core.planning.steps import CallKind
 from openeval.core.recording.metrics import Usage
+from openeval.core.text import count
 
 ASK_ABOVE_USD = 5
 ASK_ABOVE_CALLS = 200
@@ -58,7 +59,7 @@ class Estimate:
         if self.is_lower_bound and self.usd is not None:
             said = replace(self, is_lower_bound=False)
             return f"{said} or far more, since the earlier runs that show a cost were cut off"
-        calls = f"{self.calls:,} model call{'s' * (self.calls != 1)}"
+        calls = count(self.calls, "model call")
         if self.live_usd and self.usd == self.batch_usd:
             both = dollars(self.usd or 0), dollars(self.live_usd)
             return f"{calls}, about {both[0]} with batches ({both[1]} without)"

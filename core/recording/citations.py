@@ -129,9 +129,14 @@ def _stored(
     return restore(Citation, target | located)
 
 
+def cited_text(citation: Citation, evidence: Evidence) -> str:
+    """Return the whole text that a stored citation points into, in its own rendering."""
+    return evidence.text(compact(citation), citation.rendering or CURRENT_RENDERING)
+
+
 def misplaced(citation: Citation, evidence: Evidence) -> str | None:
     """Say why a stored citation does not hold, or return None if it does."""
-    text = evidence.text(compact(citation), citation.rendering or CURRENT_RENDERING)
+    text = cited_text(citation, evidence)
     if citation.span and text[slice(*citation.span)] != (citation.quote or ""):
         return "The quote is not at its place in the recording."
     return None

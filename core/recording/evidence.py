@@ -12,7 +12,7 @@ from openeval.core.codec import Json, ReadBlob
 from openeval.core.errors import InputError
 from openeval.core.recording.legacy_rendering import js_json
 from openeval.core.recording.model import Item, Message, NativeEvent, Recording, ToolCall
-from openeval.core.recording.workspace import FileEntry, Workspace
+from openeval.core.recording.workspace import FileEntry, Workspace, is_gits_own
 from openeval.core.text import as_text, parse_json
 
 CURRENT_RENDERING = "1"
@@ -67,7 +67,7 @@ class Evidence:
         yield from ({"kind": "metric", "id": path} for path in self.known_metrics)
         for path, how in self.workspace.changes().items() if self.recording.workspace else ():
             for revision in ("final", "initial") if how != "unchanged" else ():
-                if path in self.workspace.entries(revision) and ".git/" not in path:
+                if path in self.workspace.entries(revision) and not is_gits_own(path):
                     yield {"kind": "artifact", "path": path, "revision": revision}
 
     @cached_property

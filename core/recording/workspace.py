@@ -53,6 +53,11 @@ def entry_path(path: FilePath) -> str:
     return "." if normal == WORKSPACE else normal.removeprefix(f"{WORKSPACE}/")
 
 
+def is_gits_own(path: str) -> bool:
+    """Tell whether a path lies in a `.git` folder, or in a bare repository such as `origin.git`."""
+    return ".git/" in path
+
+
 def file_text(data: bytes) -> str:
     """Decode a candidate's file. Bad UTF-8 is replaced, so that it breaks no judge."""
     return data.decode("utf-8-sig", "replace")

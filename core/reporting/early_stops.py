@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from openeval.core.judging.checks import Check
 from openeval.core.models.cost import Cost, dollars
+from openeval.core.text import count
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Saving:
         said = f"Stopped early after {_extent(run)}{most}. The run cost {_cost(run)}"
         said += f" of at most {dollars(self.max_cost_usd)}" if self.max_cost_usd else ""
         if self.checks:
-            said += f", and its {self.checks} check{'s' * (self.checks != 1)} {self.checks_cost}"
+            said += f", and its {count(self.checks, 'check')} {self.checks_cost}"
         if finished is None:
             return f"{said}. No run like it has finished, so the saving is not known."
         several = self.finished_runs > 1

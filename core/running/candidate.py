@@ -323,7 +323,7 @@ def preparing_programs(environment: Environment) -> list[str]:
 
 def check_price(job: CandidateJob, config: ModelConfig, host: Host) -> None:
     """Raise `InputError` if the job has a cost limit and the model no known price."""
-    if "max_cost_usd" in job.limits and host.cost(config, Usage(1, 1)) is None:
+    if "max_cost_usd" in job.limits and not host.has_price(config):
         raise InputError(needs_price("max_cost_usd", config.ref))
 
 
@@ -345,7 +345,7 @@ def check_candidate(job: CandidateJob, host: Host) -> None:
             check_variants(job.model, job.settings["models"], job.settings["providers"], host)
     if job.checks and job.checks.limits.max_cost_usd is not None:
         for model in filter(None, (each.model for each in job.checks.judges.values())):
-            if host.cost(model, Usage(1, 1)) is None:
+            if not host.has_price(model):
                 raise InputError(needs_price("max_cost_usd of early_stop", model.ref))
     agent = _agent(job, host)
     member(agent, Candidate, "check")(job, host)

@@ -4,13 +4,13 @@ import inspect
 import json
 import re
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Number
 from typing import Any
 
 from openeval.core.codec import Json
-from openeval.core.errors import InputError, users_traceback
+from openeval.core.errors import InputError, causes, users_traceback
 from openeval.core.recording.chat_messages import content_text, record_messages
 from openeval.core.recording.message_shapes import is_message, is_reply
 from openeval.core.recording.recorder import Recorder
@@ -80,17 +80,7 @@ def failure_of(error: BaseException) -> Failure:
     trace = users_traceback(error)
     lines = traceback.format_exception(type(error), error, trace, limit=-8, chain=False)
     message = f"The function raised {lines[-1].strip():.1000}\n{''.join(lines[:-1])}".strip()
-    return Failure(message, not any(map(_is_foreign, _chain(error))))
-
-
-def _chain(error: BaseException) -> Iterator[BaseException]:
-    waiting, seen = [error], set[int]()
-    while waiting:
-        if id(each := waiting.pop()) not in seen:
-            seen.add(id(each))
-            yield each
-            waiting += filter(None, [each.__cause__ or each.__context__])
-            waiting += each.exceptions if isinstance(each, BaseExceptionGroup) else ()
+    return Failure(message, not any(map(_is_foreign, causes(error))))
 
 
 def _is_foreign(error: BaseException) -> bool:

@@ -61,6 +61,10 @@ class Host:
         """Return what some usage costs in USD, or None if the price is unknown."""
         return cost_of(config, self.provider(config), usage)
 
+    def has_price(self, config: ModelConfig) -> bool:
+        """Tell whether the cost of a model's tokens is known."""
+        return self.cost(config, Usage(1, 1)) is not None
+
     def connect(self, config: ModelConfig) -> Connection:
         """Return a model's connection, which all jobs share."""
         key = (config.ref, dumps(config.settings), config.is_verbatim)

@@ -192,8 +192,13 @@ class Log:
 
 async def has_program(box: Box, name: str) -> bool:
     """Return whether a box's shell finds a program."""
+    return await succeeds(box, "command -v", name)
+
+
+async def succeeds(box: Box, command: str, argument: str) -> bool:
+    """Return whether a command of a box's shell, given one argument, exits with 0."""
     ignored = Log(0).write
-    return await box.run(["sh", "-c", 'command -v "$0"', name], ignored, ignored) == 0
+    return await box.run(["sh", "-c", f'{command} "$0"', argument], ignored, ignored) == 0
 
 
 def require_room(box: Box, said: str = "") -> None:

@@ -14,6 +14,7 @@ from openeval.core.scoring.statistics.totals import signed_points
 from openeval.core.scoring.tag_counts import TagChange
 from openeval.core.scoring.tags import tag_text
 from openeval.core.scoring.weighting import penalty_mark
+from openeval.core.text import count
 
 Cause = Literal[
     "weights",
@@ -179,7 +180,7 @@ class Diff:
         """The heading of the tags' counts, which says what they cover."""
         if (runs := self.tags_among) is None:
             return "Runs by tag"
-        return f"Runs by tag, in the same {runs:,} run{'s' * (runs != 1)} on both sides"
+        return f"Runs by tag, in the same {count(runs, 'run')} on both sides"
 
     @property
     def remarks(self) -> list[str]:

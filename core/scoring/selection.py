@@ -8,6 +8,7 @@ from fractions import Fraction
 
 from openeval.core.codec import dumps, loads
 from openeval.core.events.payloads import EvalRunState
+from openeval.core.text import count
 
 _MOST_NAMED = 8
 
@@ -123,11 +124,11 @@ def selection_notes(summaries: Mapping[str, SelectionSummary]) -> Iterator[str]:
     yield from state_notes({model: each.states for model, each in summaries.items()})
     for model, each in summaries.items():
         if len(each.served_by) > 1:
-            names = _listed(f"{name} in {_runs(n)}" for name, n in each.served_by.items())
+            names = _listed(f"{name} in {count(n, 'run')}" for name, n in each.served_by.items())
             yield f"The score of {model} spans replies from several models: {names}."
     unscored = sum((Counter(each.without_scores) for each in summaries.values()), Counter[str]())
-    for judge, count in sorted(unscored.items()):
-        yield f"The judge {judge} gave no scores for {_runs(count)}, and adds nothing there."
+    for judge, n in sorted(unscored.items()):
+        yield f"The judge {judge} gave no scores for {count(n, 'run')}, and adds nothing there."
     yield from clash_faults(summaries)
     for metric in sorted({name for each in summaries.values() for name in each.metrics}):
         means = _listed(
@@ -144,15 +145,15 @@ def selection_notes(summaries: Mapping[str, SelectionSummary]) -> Iterator[str]:
 def clash_faults(summaries: Mapping[str, SelectionSummary]) -> Iterator[str]:
     """Yield a fault for each criterion or tag that several judges gave, since one hides another."""
     shared = sum((Counter(each.shared_criteria) for each in summaries.values()), Counter[str]())
-    for criterion, count in sorted(shared.items()):
+    for criterion, n in sorted(shared.items()):
         yield (
-            f"Several judges scored {criterion} for {_runs(count)}, and only one can count. "
+            f"Several judges scored {criterion} for {count(n, 'run')}, and only one can count. "
             "No gate passes until each score has an id of its own."
         )
     shared = sum((Counter(each.shared_tags) for each in summaries.values()), Counter[str]())
-    for tag, count in sorted(shared.items()):
+    for tag, n in sorted(shared.items()):
         yield (
-            f"Several judges gave the tag {tag} for {_runs(count)}, so it is unresolved there. "
+            f"Several judges gave the tag {tag} for {count(n, 'run')}, so it is unresolved there. "
             "No gate passes until each tag has an id of its own."
         )
 
@@ -162,11 +163,7 @@ def state_notes(by_model: Mapping[str, Mapping[EvalRunState, int]]) -> Iterator[
     for state, meaning in STATE_MEANINGS.items():
         if counts := {model: n for model, each in by_model.items() if (n := each.get(state))}:
             whose = _listed(f"{model} {n:,}" for model, n in counts.items())
-            yield f"{_runs(sum(counts.values()))} {state} ({meaning}): {whose}."
-
-
-def _runs(count: int) -> str:
-    return f"{count:,} run{'' if count == 1 else 's'}"
+            yield f"{count(sum(counts.values()), 'run')} {state} ({meaning}): {whose}."
 
 
 def _listed(parts: Iterable[str]) -> str:

@@ -118,11 +118,7 @@ class JsonStream:
         unread = len(self._text) - self._at
         if unread > MAX_RECORD_BYTES:
             raise self._error(f"one record is larger than {MAX_RECORD_BYTES >> 20} MiB", self._at)
-        try:
-            more = self._file.read(max(_CHUNK, min(unread, MAX_RECORD_BYTES + 1 - unread)))
-        except UnicodeDecodeError:
-            raise InputError("The file is not UTF-8. Save it as UTF-8.", self._path) from None
-        if more:
+        if more := self._file.read(max(_CHUNK, min(unread, MAX_RECORD_BYTES + 1 - unread))):
             self._text, self._at = self._text[self._at :] + more, 0
         return bool(more)
 

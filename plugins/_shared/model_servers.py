@@ -2,11 +2,11 @@
 
 import os
 import ssl
-from collections.abc import Iterator
 from functools import cache
 
 from openeval import InputError, ModelConfig, StopRun
 from openeval.unstable import Api
+from openeval.unstable import causes as causes
 
 _OWN_APIS: dict[str, Api] = {
     "anthropic": "anthropic",
@@ -76,6 +76,11 @@ def refused_key(config: ModelConfig, said: str) -> StopRun:
     return StopRun(f"{config.ref} refused the key. {fix}. It said: {said}")
 
 
+def out_of_credit(ref: str, said: str) -> StopRun:
+    """Return the error for an account that cannot pay."""
+    return StopRun(f"The account for {ref} is out of credit. It said: {said}")
+
+
 def check_certificate_file() -> None:
     """Raise `InputError` if SSL_CERT_FILE is unusable. The clients' own error would not name it."""
     if path := os.environ.get("SSL_CERT_FILE"):
@@ -100,10 +105,3 @@ def untrusted_server(config: ModelConfig, error: BaseException) -> StopRun | Non
                 "SSL_CERT_FILE to a file that includes it."
             )
     return None
-
-
-def causes(error: BaseException | None) -> Iterator[BaseException]:
-    """Yield an error, and each one that led to it."""
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__

@@ -47,7 +47,7 @@ def record_session(
 ) -> SessionOutcome:
     """Add the export's messages, calls, usage and gaps. Give a `session_id` only to a subagent's.
 
-    The caller says what became of `Outcome.children`: it adds their exports, or a gap.
+    The caller says what became of `SessionOutcome.children`: it adds their exports, or a gap.
     """
     reader = _Reader(recorder, session_id)
     for message in export["messages"]:

@@ -5,9 +5,15 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from openeval.unstable import content_digest, is_secret, read_bytes, read_dotenv, without_secrets
+from openeval.unstable import (
+    CODE_SUFFIXES,
+    content_digest,
+    is_secret,
+    read_bytes,
+    read_dotenv,
+    without_secrets,
+)
 
-_CODE = (".py", ".ts", ".mts", ".js", ".mjs", ".cjs")
 _LOOKUP = re.compile(
     rb"""\b(?:getenv\(|(?:environ|(?:process|Bun|Deno)\.env)(?:\[|\.get\())\s*["'](\w+)["']"""
     rb"|\b(?:process|Bun)\.env\.(\w+)"
@@ -20,7 +26,7 @@ _MACHINES_OWN = re.compile(
 
 def named_variables(entry: Path, needs: Iterable[Path], root: Path) -> dict[str, str]:
     """Return a digest of each named variable that is set, here or in `.env`, and is no secret."""
-    code = (read_bytes(path) for path in (entry, *needs) if path.suffix.lower() in _CODE)
+    code = (read_bytes(path) for path in (entry, *needs) if path.suffix.lower() in CODE_SUFFIXES)
     names = {(a or b).decode() for text in code for a, b in _LOOKUP.findall(text)}
     places = [*map(read_dotenv, {entry.parent, root}), os.environ] if names else []
     digests = {}

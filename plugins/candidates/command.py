@@ -14,13 +14,13 @@ from openeval import (
     InputError,
     Json,
     Usage,
-    suggestion,
 )
 from openeval.plugins._shared.programs import find_program
 from openeval.plugins.candidates.command_faults import check_setup
 from openeval.plugins.candidates.command_sources import BENCHMARK, sources_of
 from openeval.plugins.candidates.gateway.routes import held_keys, router, server_behind
 from openeval.plugins.candidates.gateway.server import NO_KEY, meter_variables
+from openeval.plugins.candidates.own_tables import own_table
 from openeval.plugins.candidates.traffic import MODEL_SESSION, Traffic
 from openeval.plugins.candidates.workplace import (
     SandboxedAgent,
@@ -34,7 +34,6 @@ from openeval.unstable import (
     Argv,
     Host,
     Log,
-    ModelRef,
     Table,
     Variable,
     address_of,
@@ -106,7 +105,7 @@ class Command(SandboxedAgent):
         return [name for name in names if is_secret(name, os.environ.get(name))]
 
     def inputs(self, model: str, settings: Mapping[str, Json], root: Path) -> AgentInputs:
-        command = _table(model, settings)
+        command = own_table("command", model, settings)
         options = {name: command[name] for name in ("argv", "provider") if name in command}
         options |= {"stdin": "messages"} if command.get("stdin") == "messages" else {}
         passed = {name: os.environ[name] for name in command.get("env", ()) if name in os.environ}
@@ -144,7 +143,7 @@ class Command(SandboxedAgent):
         if is_hosts and not find_program(program) and program not in _source_paths(job):
             raise InputError(f"{job.setup.model} needs the program '{program}', which is missing.")
         given = {*os.environ, *held_keys(job), *meter_variables("")}
-        for name in _table(job.setup.model, job.settings).get("env", ()):
+        for name in own_table("command", job.setup.model, job.settings).get("env", ()):
             if name not in given:
                 raise InputError(
                     f"{job.setup.model} needs the variable {name}. Set it, if only to nothing, or "
@@ -213,17 +212,6 @@ def _check_stdin(job: CandidateJob) -> None:
         )
 
 
-def _table(model: str, settings: Mapping[str, Json]) -> Json:
-    provider, name, variant = ModelRef.parse(model)
-    if provider != "command" or variant:
-        raise InputError(f"'{model}' is no command. Write command/<name>, with no #variant.")
-    if name not in settings["commands"]:
-        raise InputError(
-            f"'{model}' needs a table [commands.{name}]. {suggestion(name, settings['commands'])}"
-        )
-    return settings["commands"][name]
-
-
 def _is_script(root: str, word: str) -> bool:
     """Whether a word is a relative path that would have worked from the benchmark's folder."""
     is_path = not os.path.isabs(word) and (word.endswith((".py", ".js", ".sh")) or "/" in word)
@@ -248,7 +236,7 @@ async def _offer_meter(task: CandidateTask, place: Workplace, traffic: Traffic) 
     def observe(api: str, request: Json, documents: list[Json]) -> None:
         place.spend(traffic.record(api, request, documents))
 
-    names = _table(job.setup.model, job.settings).get("env", ())
+    names = own_table("command", job.setup.model, job.settings).get("env", ())
     env = {"PYTHONUNBUFFERED": "1"} | {n: os.environ[n] for n in names if n in os.environ}
     env |= dict.fromkeys(held_keys(job), NO_KEY)
     gateway.route, gateway.observe = router(task), observe

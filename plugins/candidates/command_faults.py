@@ -8,7 +8,7 @@ from pathlib import Path
 from openeval import Box
 from openeval.plugins._shared.programs import find_program
 from openeval.plugins.candidates.command_files import unlisted_files
-from openeval.unstable import NOT_FOUND, Log, SandboxError, has_program, offload
+from openeval.unstable import NOT_FOUND, SandboxError, has_program, offload, succeeds
 
 _NOT_EXECUTABLE, _KILLED = 126, 137
 _NO_PROGRAM = re.compile(
@@ -72,9 +72,8 @@ async def check_setup(
 
 async def _first_absent(box: Box, files: Sequence[Path]) -> Path | None:
     """Return the first of the host's files that a box lacks. Opening one may have made it empty."""
-    ignored = Log(0).write
     for file in files[:_MOST_NAMES]:
-        if await box.run(["sh", "-c", 'test -s "$0"', str(file)], ignored, ignored):
+        if not await succeeds(box, "test -s", str(file)):
             return file
     return None
 
@@ -83,8 +82,7 @@ async def _lacks_hosts_file(box: Box, said: str) -> bool:
     """Tell whether a file that a command missed is on the host, and not in the box."""
     lines = filter(_NO_FILE.search, said.splitlines())
     paths = ("".join(groups) for line in lines for groups in _PATH.findall(line))
-    ignored = Log(0).write
     for path in filter(os.path.exists, paths):
-        if await box.run(["sh", "-c", 'test -e "$0"', path], ignored, ignored):
+        if not await succeeds(box, "test -e", path):
             return True
     return False

@@ -4,10 +4,24 @@ from typing import Any
 
 from pydantic_ai import exceptions
 
-from openeval import ContextOverflow, ModelConfig, ModelError, StopRun, Usage
-from openeval.plugins._shared.model_servers import api_of, causes, refused_key, untrusted_server
+from openeval import ModelConfig, ModelError, StopRun, Usage
+from openeval.plugins._shared.model_servers import (
+    api_of,
+    out_of_credit,
+    refused_key,
+    untrusted_server,
+)
 from openeval.plugins.models.usage import usage_behind
-from openeval.unstable import Blocked, Outage, is_passing, mask_keys, prompt_fault, provider_keys
+from openeval.unstable import (
+    Blocked,
+    Outage,
+    causes,
+    is_passing,
+    mask_keys,
+    prompt_fault,
+    provider_keys,
+    too_long,
+)
 
 _NEVER_SENT = ("ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError")
 
@@ -28,13 +42,13 @@ def explain(error: Exception, config: ModelConfig, variable: str | None) -> Mode
     if isinstance(error, exceptions.ModelAuthenticationError) or status == 401:
         return refused_key(config, said)
     if isinstance(error, exceptions.ModelQuotaExceededError) or status == 402:
-        return StopRun(f"The account for {ref} is out of credit. It said: {said}")
+        return out_of_credit(ref, said)
     if isinstance(error, exceptions.ModelNotFoundError) or status == 404:
         is_own = config.base_url and api_of(config) != "chat"
         fix = ' For a server that has only Chat Completions, set api = "chat".' if is_own else ""
         return StopRun(f"{ref} was not found. Check its name and base_url.{fix} It said: {said}")
     if fault or isinstance(error, exceptions.ModelContextWindowExceededError):
-        return ContextOverflow(f"The request is too long for {ref}: {said}")
+        return too_long(ref, said)
     if isinstance(error, exceptions.UserError) or (status and not is_passing(status)):
         fix = f' Set api = "responses" under [providers.{config.provider}].'
         return ModelError(f"{ref} rejected the request: {said}{fix * ('/v1/responses' in said)}")

@@ -6,9 +6,9 @@ from typing import Any
 from pydantic_ai.messages import ModelResponse
 
 from openeval import Json, Usage
-from openeval.plugins._shared.model_servers import causes
 from openeval.plugins._shared.reply_usage import read_usage
 from openeval.plugins.models.settings import sdk_of
+from openeval.unstable import causes
 
 _RAW = "openeval_raw"
 _PRICED = {"model", "usage", "service_tier", "output", "tool_usage", "message"}

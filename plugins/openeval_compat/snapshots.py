@@ -12,7 +12,7 @@ from openeval import InputError, Json
 from openeval.plugins._shared.json_stream import JsonStream
 from openeval.plugins.openeval_compat.hashing import js_canonical
 from openeval.plugins.openeval_compat.source import SourceStore
-from openeval.unstable import IntegrityChecks
+from openeval.unstable import IntegrityChecks, open_text
 
 FOLDER = "maintenance/snapshots"
 _RECORDS = ("evaluations", "judgments")
@@ -36,7 +36,7 @@ def read_snapshots(source: SourceStore, checks: IntegrityChecks) -> Iterator[tup
 
 def _read(path: Path) -> tuple[Json, str | None]:
     snapshot, actual = {}, None
-    with path.open(encoding="utf-8-sig", newline="") as file:
+    with open_text(path) as file:
         stream = JsonStream(file, path)
         for key in _keys(stream):
             if key == "payload":

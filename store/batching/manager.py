@@ -25,6 +25,7 @@ from openeval.core.models.batch_api import BatchApi, BatchGone, BatchRequest
 from openeval.core.models.cost import dollars
 from openeval.core.models.types import ModelConfig
 from openeval.core.models.wallet import JUDGES
+from openeval.core.text import count
 from openeval.store.batching.access import Access, stored_config
 from openeval.store.batching.balance import Balance
 from openeval.store.batching.doubt import locate, request_name
@@ -120,7 +121,7 @@ class BatchManager:
             return name, refusal
         else:
             self._log(BatchSubmitted(name, handle))
-            self._tell(name, f"is sent, with {len(requests):,} request{'s' * (len(requests) > 1)}.")
+            self._tell(name, f"is sent, with {count(len(requests), 'request')}.")
         return name, None
 
     def check_ceiling(self, spender: str, billed_usd: float, ceiling_usd: float) -> None:
@@ -146,10 +147,10 @@ class BatchManager:
             try:
                 await self._look(batch)
             except Outage as outage:
-                count = self._outages[batch.id] = self._outages.get(batch.id, 0) + 1
-                if count >= _MOST_OUTAGES:
+                outages = self._outages[batch.id] = self._outages.get(batch.id, 0) + 1
+                if outages >= _MOST_OUTAGES:
                     raise
-                if count == 1:
+                if outages == 1:
                     self._tell(batch.id, f"cannot be reached just now: {outage}")
             else:
                 self._outages.pop(batch.id, None)

@@ -16,7 +16,6 @@ from openeval.core.models.cost import Cost
 from openeval.core.models.types import ModelConfig
 from openeval.core.models.wallet import Wallet
 from openeval.core.planning.scope import Scope
-from openeval.core.recording.metrics import Usage
 from openeval.core.running.functions import bind, takes_data
 from openeval.core.running.host import Host
 from openeval.store.evaluating.calls import awaited, width
@@ -95,7 +94,7 @@ def evaluate(
             raise InputError(f"The model '{model}' is the folder's, or was removed. Name another.")
         host = Host(benchmark.registry if benchmark else session.registry, session.ledger.blob)
         config = _judge_model(judge_model, benchmark) if panel_judges else None
-        is_unpriced = config and max_cost is not None and host.cost(config, Usage(1, 1)) is None
+        is_unpriced = config and max_cost is not None and not host.has_price(config)
         ceiling = ceiling_of(max_cost, [config.ref] if config and is_unpriced else [])
         wallet, operation = (
             Wallet(ceiling, session.require_lock, session.notify),

@@ -13,7 +13,7 @@ from openeval.core.events.payloads import EvalRun
 from openeval.core.events.slots import EVALUATED
 from openeval.core.recording.evidence import item_text
 from openeval.core.recording.model import Message, NativeEvent, Recording, ToolCall
-from openeval.core.recording.workspace import Workspace
+from openeval.core.recording.workspace import Workspace, is_gits_own
 from openeval.core.text import as_text
 from openeval.store.labels.case_values import named_values
 from openeval.store.ledger.reader import Reader
@@ -79,7 +79,7 @@ def _part(item: Message | ToolCall) -> Part:
 
 def _files(workspace: Workspace, revisions: Collection[str]) -> Iterator[Part]:
     changes = workspace.changes().items()
-    changed = [(path, how) for path, how in changes if how != "unchanged" and ".git/" not in path]
+    changed = [(path, how) for path, how in changes if how != "unchanged" and not is_gits_own(path)]
     for path, how in changed[:_MOST_FILES]:
         title = f"file {path}" if how == "unknown" else f"{how} file {path}"
         yield Part(title, _changes(workspace, revisions, path), is_code=True)

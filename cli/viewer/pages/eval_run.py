@@ -13,6 +13,7 @@ from openeval.cli.viewer.visit import Visit
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.events.scores import Score
 from openeval.core.events.slots import SlotKey
+from openeval.core.recording.citations import Citation
 from openeval.core.reporting.views import EvalRunView, JudgeRunView, OverrideView
 from openeval.store.queries._lookup import own_record
 from openeval.store.queries._views import ViewBuilder
@@ -91,3 +92,12 @@ def _panels(visit: Visit, run: EvalRunView) -> Iterator[ScorePanel]:
             given = override or (newest[name].scores[name] if name in newest else None)
             value = given.value if given else None
             yield ScorePanel(criterion, False, value, newest.get(name), override)
+
+
+def citation_named(name: str, judgment: JudgeRunView) -> Citation | None:
+    """Find a citation by its judgment's id, its criterion or `tag.NAME`, and its index."""
+    for criterion, score in judgment.given().items():
+        for index, citation in enumerate(score.evidence):
+            if name == f"{judgment.id}/{criterion}/{index}":
+                return citation
+    return None

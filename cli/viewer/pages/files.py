@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from openeval.cli.viewer.commits import commits, is_gits_own
+from openeval.cli.viewer.commits import commits
 from openeval.cli.viewer.file_diffs import file_diff
 from openeval.cli.viewer.pages.eval_run import load, render_tab
 from openeval.cli.viewer.paging import Page
 from openeval.cli.viewer.stored_files import stored_file
 from openeval.cli.viewer.visit import Visit
 from openeval.core.recording.evidence import Evidence
-from openeval.core.recording.workspace import FileChange, FileEntry
+from openeval.core.recording.workspace import FileChange, FileEntry, is_gits_own
 
 
 class Listed(NamedTuple):

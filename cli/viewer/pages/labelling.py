@@ -19,8 +19,7 @@ from openeval.store.session import Session
 
 def labelling(visit: Visit) -> Response:
     """Show the recording that the address names, else the first that this actor has not done."""
-    if visit.url.private:
-        raise InputError("The privacy switch hides recorded text.")
+    visit.refuse_if_private()
     if visit.past:
         raise InputError("Labels are given in the present. Go back to now.")
     book, actor = LabelBook(visit.reader, visit.run), visit.session.actor

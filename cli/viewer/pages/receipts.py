@@ -1,16 +1,14 @@
 """The verifications of an eval run, the one that a citation names, and their artifacts."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from starlette.responses import Response
 
-from openeval.cli.viewer.pages.eval_run import load, render_tab
+from openeval.cli.viewer.pages.eval_run import citation_named, load, render_tab
 from openeval.cli.viewer.pages.judgments import side_of
 from openeval.cli.viewer.stored_files import stored_file
 from openeval.cli.viewer.visit import Visit
 from openeval.core.recording.citations import Citation
-from openeval.core.reporting.views import JudgeRunView
 from openeval.store.queries.judgment_details import Artifact, ReceiptView, receipts
 
 
@@ -32,7 +30,7 @@ def of_run(visit: Visit) -> Response:
     cited = (
         _located(visit, receipt, citation)
         for judgment, found in verified
-        for citation in _citations(judgment, wanted)
+        if (citation := citation_named(wanted, judgment)) and citation.kind == "verification"
         for receipt in found
         if receipt.id == citation.id
     )
@@ -49,13 +47,6 @@ def artifact(visit: Visit) -> Response:
     }
     asked = kept.get((url.number("receipt", 0), url.number("file", 0)), Artifact("", None, None))
     return stored_file(visit, asked.path, asked.address)
-
-
-def _citations(judgment: JudgeRunView, wanted: str) -> Iterator[Citation]:
-    for criterion, score in judgment.given().items():
-        for index, citation in enumerate(score.evidence):
-            if wanted == f"{judgment.id}/{criterion}/{index}" and citation.kind == "verification":
-                yield citation
 
 
 def _located(visit: Visit, receipt: ReceiptView, citation: Citation) -> Cited:

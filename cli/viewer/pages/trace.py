@@ -2,15 +2,14 @@
 
 from starlette.responses import PlainTextResponse, Response
 
-from openeval.cli.viewer.pages.eval_run import load, render_tab
+from openeval.cli.viewer.pages.eval_run import citation_named, load, render_tab
 from openeval.cli.viewer.pages.search import in_trace
 from openeval.cli.viewer.paging import Page
 from openeval.cli.viewer.passages import passage
 from openeval.cli.viewer.visit import Visit
-from openeval.core.codec import compact
 from openeval.core.errors import InputError
-from openeval.core.recording.citations import Citation
-from openeval.core.recording.evidence import CURRENT_RENDERING, item_text
+from openeval.core.recording.citations import Citation, cited_text
+from openeval.core.recording.evidence import item_text
 from openeval.core.recording.model import Message, ToolCall
 from openeval.core.recording.reading import shown_items
 from openeval.core.reporting.views import EvalRunView
@@ -51,12 +50,11 @@ def trace(visit: Visit) -> Response:
 
 def whole_text(visit: Visit) -> Response:
     """One item of the trace, or the target of one citation, uncut."""
-    if visit.url.private:
-        raise InputError("The privacy switch hides recorded text.")
+    visit.refuse_if_private()
     run = load(visit, visit.url.get("id"))
     if citation := _citation(visit, run):
         evidence = visit.evidence(citation.recording or run.recording)
-        text = evidence.text(compact(citation), citation.rendering or CURRENT_RENDERING)
+        text = cited_text(citation, evidence)
     else:
         items, _ = shown_items(visit.recording(run.recording))
         if (index := visit.url.number("item", 0)) >= len(items):
@@ -71,12 +69,6 @@ def _index_of(citation: Citation, items: list[Message | ToolCall]) -> int | None
 
 
 def _citation(visit: Visit, run: EvalRunView) -> Citation | None:
-    """`cite` names a judgment, a criterion or `tag.NAME`, and the index of one of its citations."""
-    wanted = visit.url.get("cite")
-    for judgment in run.judgments if wanted else ():
-        for criterion, score in judgment.given().items():
-            for index, citation in enumerate(score.evidence):
-                in_recording = citation.kind not in ("recording", "verification")
-                if in_recording and wanted == f"{judgment.id}/{criterion}/{index}":
-                    return citation
-    return None
+    """Return the citation that `cite` names, if it points into the recording."""
+    named = filter(None, (citation_named(visit.url.get("cite"), each) for each in run.judgments))
+    return next((each for each in named if each.kind not in ("recording", "verification")), None)

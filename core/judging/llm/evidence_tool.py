@@ -11,6 +11,7 @@ from openeval.core.models.tool_loop import ToolError
 from openeval.core.models.types import ToolSpec
 from openeval.core.recording.evidence import SHOWN_METRICS, Evidence, item_text
 from openeval.core.recording.model import Item, Message, NativeEvent, Recording, ToolCall
+from openeval.core.recording.workspace import is_gits_own
 
 PAGE, LONGEST_PAGE = 8_000, 24_000
 ROWS, MOST_ROWS = 20, 100
@@ -163,7 +164,7 @@ class EvidenceTool:
         rows = [
             f"{how}: {path}"
             for path, how in self._evidence.workspace.changes().items()
-            if path.startswith(prefix) and (".git/" not in path or ".git" in prefix)
+            if path.startswith(prefix) and (not is_gits_own(path) or ".git" in prefix)
         ]
         return sorted(rows, key=lambda row: row.startswith("unchanged"))
 

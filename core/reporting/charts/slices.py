@@ -9,6 +9,7 @@ from openeval.core.reporting.charts.labels import fit_apart, text_width
 from openeval.core.reporting.charts.totals import BAR, bars_legend, score_bar
 from openeval.core.scoring.scorecard import UNRESOLVED, Scorecard
 from openeval.core.scoring.statistics.totals import ModelTotal, runs_of
+from openeval.core.text import count
 
 _FIGURES = 112
 _NARROW = 560
@@ -34,7 +35,7 @@ def slices_chart(
     fitted = fit_apart(labels, width, 13) if stacked else fit_apart(labels, left - 13, 13, 2)
     most = max(runs_of(each) for _, each in bars)
     for index, (name, score) in enumerate(bars):
-        y, runs = height * (index + 0.5) + (9 if stacked else 0), _runs(runs_of(score))
+        y, runs = height * (index + 0.5) + (9 if stacked else 0), count(runs_of(score), "run")
         tip = f"{described(score, name[:200])}, over {runs}"
         with canvas.tip(tip, link(name, score.model) if link else None):
             canvas.rect(0, height * index, width, height, fill="transparent")
@@ -61,7 +62,7 @@ def _score(
     if score.evals:
         score_bar(canvas, score, left, y, length / 100)
     canvas.text(right, y - 7, str(score) if score.has_slots else "-", 14, "ink", "end", True)
-    canvas.text(right, y + 9, _runs(runs_of(score)), 11, "muted", "end")
+    canvas.text(right, y + 9, count(runs_of(score), "run"), 11, "muted", "end")
 
 
 def _count(canvas: Canvas, name: str, left: float, y: float, length: float) -> None:
@@ -69,7 +70,3 @@ def _count(canvas: Canvas, name: str, left: float, y: float, length: float) -> N
         canvas.hatch(left, y - BAR / 2 + 0.5, length, BAR - 1, "accent")
     else:
         canvas.rect(left, y - BAR / 2, length, BAR, fill="bar")
-
-
-def _runs(count: int) -> str:
-    return f"{count:,} run{'' if count == 1 else 's'}"

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from openeval import InputError, Json, OpenEvalError
+from openeval.plugins._shared.processes import ending_of
 from openeval.unstable import strict_json
 
 _MAIN = str(Path(__file__).with_name("host") / "main.mjs")
@@ -120,5 +121,4 @@ class Runtime:
                 return json.loads(message)
         code = self._process.wait()
         self.close()
-        ending = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
-        raise ScriptError(f"Its process {ending}. What it printed may say why.")
+        raise ScriptError(f"Its process {ending_of(code)}. What it printed may say why.")

@@ -20,17 +20,16 @@ from openeval import (
     OpenEvalError,
     Recorder,
     Usage,
-    suggestion,
 )
 from openeval.plugins._shared.variables import named_variables
 from openeval.plugins.candidates.command_sources import sources_of
 from openeval.plugins.candidates.function.processes import Process, Processes, search_path
 from openeval.plugins.candidates.gateway.routes import held_keys, router, server_behind
 from openeval.plugins.candidates.gateway.server import NO_KEY, Gateway
+from openeval.plugins.candidates.own_tables import own_table
 from openeval.plugins.candidates.traffic import MODEL_SESSION, Traffic
 from openeval.unstable import (
     LiveFiles,
-    ModelRef,
     Table,
     as_prompt,
     column_digests,
@@ -90,7 +89,7 @@ class Function(Candidate):
         return {"functions": FunctionTable}
 
     def inputs(self, model: str, settings: Mapping[str, Json], root: Path) -> AgentInputs:
-        table = _table(model, settings)
+        table = own_table("function", model, settings)
         module = table["target"].partition(":")[0]
         modules = list(user_modules([module], search_path(root)).values())
         if not modules and not find_spec(module.partition(".")[0]):
@@ -135,20 +134,11 @@ class Function(Candidate):
             raise gateway.setback or kind(last["error"])
 
 
-def _table(model: str, settings: Mapping[str, Json]) -> Json:
-    provider, name, variant = ModelRef.parse(model)
-    if provider != "function" or variant:
-        raise InputError(f"'{model}' is no function. Write function/<name>, with no #variant.")
-    if name not in (tables := settings["functions"]):
-        raise InputError(f"'{model}' needs a table [functions.{name}]. {suggestion(name, tables)}")
-    return tables[name]
-
-
 def _processes(task: CandidateTask) -> Processes:
     """Return the processes of this job's function, which last as long as the operation."""
     job, host = task.job, task.host
     if (key := (Processes, job.setup.model)) not in host.shared:
-        is_metered = _table(job.setup.model, job.settings).get("metered", True)
+        is_metered = own_table("function", job.setup.model, job.settings).get("metered", True)
         # A client refuses to start without a key, even where the server needs none.
         env = dict.fromkeys(held_keys(job) if is_metered else (), NO_KEY) | dict(os.environ)
         host.shared[key] = Processes(env, is_metered)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from openeval import CandidateJob, Json, OpenEvalError, StopRun
+from openeval.plugins._shared.processes import ending_of
 from openeval.plugins.candidates.gateway.server import Gateway, gateway_url, meter_variables
 from openeval.unstable import ReadBlob
 
@@ -67,8 +68,7 @@ class Process:
             return json.loads(await child.stdout.readexactly(size))
         except asyncio.IncompleteReadError:
             code = await child.wait()
-            ending = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
-            raise OpenEvalError(f"The function's process {ending}.") from None
+            raise OpenEvalError(f"The function's process {ending_of(code)}.") from None
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if self.gateway:

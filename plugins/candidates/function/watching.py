@@ -5,13 +5,12 @@ import re
 import sys
 import time
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import wraps
 from typing import Any
-from urllib.parse import unquote
 
 from openeval import Json
+from openeval.plugins._shared.audit import database_path, wrap_os
 from openeval.unstable import WHOLE_ROW, Reads, WatchedData, is_user_file
 
 _STARTS_A_PROGRAM = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.fork")
@@ -53,7 +52,7 @@ class Watcher:
                     for path in filter(os.path.isfile, (os.path.join(h, name) for h in homes)):
                         self._may_read(os.path.abspath(path))
         sys.addaudithook(self._hear)
-        self._watch_for_missing_files()
+        wrap_os("stat", self._stat)
 
     def take_probes(self) -> list[tuple[str, str]]:
         """Return what the last call read. The first things that were ever read may be cached."""
@@ -80,8 +79,7 @@ class Watcher:
             else:
                 self._note("file", path)
         elif event == "sqlite3.connect" and details[0] not in ("", ":memory:"):
-            uri = re.fullmatch(r"file:([^?]*).*", os.fsdecode(details[0]))
-            self._may_read(os.path.abspath(unquote(uri[1]) if uri else os.fsdecode(details[0])))
+            self._may_read(os.path.abspath(database_path(details[0])))
         elif event in ("os.listdir", "os.scandir") and not _is_called_by(*_IMPORTERS):
             self._note("list", _path(details[0] or "."))
         elif event in ("os.rename", "os.mkdir") and (path := _path(details[event == "os.rename"])):
@@ -93,22 +91,13 @@ class Watcher:
         elif event in _STARTS_A_PROGRAM and not _is_called_by("platform"):
             self.has_strayed = True
 
-    def _watch_for_missing_files(self) -> None:
-        """Asking whether a file exists raises no audit event."""
-        plain = os.stat
-
-        @wraps(plain)
-        def stat(path: Any, **options: Any) -> os.stat_result:
-            try:
-                return plain(path, **options)
-            except FileNotFoundError:
-                if (missing := _path(path)).startswith(self._root) and "dir_fd" not in options:
-                    self._note("file", missing)
-                raise
-
-        os.stat = stat
-        for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
-            able.update([stat] if plain in able else [])
+    def _stat(self, plain: Callable[..., Any], path: Any, **options: Any) -> Any:
+        try:
+            return plain(path, **options)
+        except FileNotFoundError:
+            if (missing := _path(path)).startswith(self._root) and "dir_fd" not in options:
+                self._note("file", missing)
+            raise
 
     def _may_read(self, path: str) -> None:
         self._opened_for_both.add(path)

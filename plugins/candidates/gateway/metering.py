@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import httpx2
 
-from openeval import CandidateTask, ContextOverflow, Json, ModelError, Reply, StopRun, Usage
-from openeval.plugins._shared.model_servers import refused_key, untrusted_server
+from openeval import CandidateTask, ContextOverflow, Json, ModelError, Reply, Usage
+from openeval.plugins._shared.model_servers import out_of_credit, refused_key, untrusted_server
 from openeval.plugins.candidates.gateway import wire
 from openeval.plugins.candidates.gateway.http import Exchange, Refusal, head, response
 from openeval.plugins.candidates.gateway.routes import Route
@@ -129,7 +129,7 @@ class Metering:
         if status == 401:
             raise refused_key(route.model, said)
         if status == 402 or "insufficient_quota" in said:
-            raise StopRun(f"The account for {ref} is out of credit. It said: {said}")
+            raise out_of_credit(ref, said)
         fault = prompt_fault(ref, status, said)
         if not fault and status >= 400 and is_passing(status):
             asked_s = 0.0

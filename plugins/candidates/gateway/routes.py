@@ -14,7 +14,6 @@ from openeval import (
     Json,
     ModelConfig,
     StopRun,
-    Usage,
 )
 from openeval.plugins._shared.model_servers import check_certificate_file, read_key
 from openeval.plugins.candidates.gateway.wire import MESSAGES, RESPONSES
@@ -144,7 +143,7 @@ def _provider_of(name: str, api: str, job: CandidateJob, host: Host) -> str:
     if not servers or maker in providers or f"{maker.upper()}_BASE_URL" in os.environ:
         return maker
     has_key = f"{maker.upper()}_API_KEY" in os.environ
-    if has_key and host.cost(ModelConfig(f"{maker}/{name}", maker, name), Usage(1, 1)) is not None:
+    if has_key and host.has_price(ModelConfig(f"{maker}/{name}", maker, name)):
         return maker
     if len(servers) > 1:
         raise InputError(

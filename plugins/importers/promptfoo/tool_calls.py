@@ -1,7 +1,7 @@
 """The calls that an agent made on its way to an answer, which promptfoo keeps as metadata."""
 
 from openeval import Json, Recorder, ToolCall, as_text
-from openeval.unstable import record_call
+from openeval.unstable import first_of, record_call
 
 
 def record_tool_calls(recorder: Recorder, row: Json, reply: Json) -> None:
@@ -11,7 +11,7 @@ def record_tool_calls(recorder: Recorder, row: Json, reply: Json) -> None:
     for call in listed if isinstance(listed, list) else [listed]:
         given = call if isinstance(call, dict) else {}
         function = given["function"] if isinstance(given.get("function"), dict) else given
-        if not (name := _first(function, "name", "toolName", "tool")):
+        if not (name := first_of(function, "name", "toolName", "tool")):
             recorder.gap("A tool call is in an unknown shape, so only the source holds it.")
         elif given.get("id") not in in_reply:
             _record(recorder, as_text(name), function, given)
@@ -33,17 +33,13 @@ def _call_ids(reply: Json) -> list[Json]:
 
 
 def _record(recorder: Recorder, name: str, function: Json, call: Json) -> None:
-    arguments = _first(function, "input", "arguments", "args", "parameters")
+    arguments = first_of(function, "input", "arguments", "args", "parameters")
     record_call(recorder, name, arguments, call.get("id"))
     recorded = recorder.items[-1]
     assert isinstance(recorded, ToolCall)
     recorded.session_id = call.get("parentToolUseId")
-    recorded.content = _first(call, "output", "result")
+    recorded.content = first_of(call, "output", "result")
     if call.get("is_error") or call.get("error"):
         recorded.status, recorded.error = "failed", call.get("error") or recorded.content or ""
     elif recorded.content is not None:
         recorded.status = "succeeded"
-
-
-def _first(record: Json, *keys: str) -> Json:
-    return next((record[key] for key in keys if record.get(key) is not None), None)

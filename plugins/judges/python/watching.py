@@ -4,9 +4,10 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from functools import cache, wraps
+from functools import cache
 from typing import TYPE_CHECKING, Any, Protocol
 
+from openeval.plugins._shared.audit import database_path, wrap_os
 from openeval.plugins.judges.commands import words_of
 from openeval.plugins.judges.view import Use
 
@@ -55,11 +56,7 @@ def _install() -> None:
     _workers_own.update(threading.enumerate())
     sys.addaudithook(_audited)
     for name in ("stat", "lstat", "access"):
-        plain = getattr(os, name)
-        setattr(os, name, watched := _looking_first(plain))
-        for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
-            if plain in able:
-                able.add(watched)
+        wrap_os(name, _looking_first)
     sys.meta_path.insert(0, _Imports("import"))
     sys.meta_path.append(_Imports("import failed"))
     if sys.platform != "win32":
@@ -84,14 +81,10 @@ def _born() -> None:
         _state.line.become_child()
 
 
-def _looking_first(plain: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(plain)
-    def watched(path: Any, *arguments: Any, **options: Any) -> Any:
-        if _listener:
-            _tell("look", path)
-        return plain(path, *arguments, **options)
-
-    return watched
+def _looking_first(plain: Callable[..., Any], path: Any, *arguments: Any, **options: Any) -> Any:
+    if _listener:
+        _tell("look", path)
+    return plain(path, *arguments, **options)
 
 
 def _audited(event: str, arguments: tuple[Any, ...]) -> None:
@@ -106,7 +99,7 @@ def _audited(event: str, arguments: tuple[Any, ...]) -> None:
     elif event == "open" and (flags := arguments[2]) & (os.O_WRONLY | os.O_RDWR):
         _tell("create" if flags & (os.O_TRUNC | os.O_EXCL) else "change", arguments[0])
     elif event == "sqlite3.connect":
-        _tell(use, os.fsdecode(arguments[0]).removeprefix("file:").partition("?")[0])
+        _tell(use, database_path(arguments[0]))
     # The import system lists every folder on its path, and `_Imports` knows what it is after.
     elif use != "list" or "importlib" not in sys._getframe(1).f_globals.get("__name__", ""):
         _tell(use, "." if arguments[0] is None else arguments[0])

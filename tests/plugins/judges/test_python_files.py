@@ -111,6 +111,16 @@ def test_a_database_elsewhere_counts_unless_the_judge_writes_to_it(bench, tmp_pa
         assert (score(bench), bench.results.plan().work) == (expected, [])
 
 
+def test_a_database_counts_under_its_uri_too(bench, tmp_path):
+    gold = tmp_path / "the answers.db"
+    asks = f"sqlite3.connect({gold.as_uri()!r}, uri=True).execute('SELECT * FROM t').fetchall()"
+    bench.write({"judge.py": judge(asks, "import sqlite3")}).record("t")
+    for sql, expected in [("CREATE TABLE t(x)", 0), ("INSERT INTO t VALUES (1)", 100)]:
+        with closing(sqlite3.connect(gold, isolation_level=None)) as db:
+            db.execute(sql)
+        assert score(bench) == expected
+
+
 def test_what_its_program_writes_elsewhere_is_no_input(bench, tmp_path):
     report = str(tmp_path / "report.txt")
     asks = f"not os.system(f'echo {{name}} > {report}') and open({report!r}).read()"
