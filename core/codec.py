@@ -74,14 +74,14 @@ def compact(record: object) -> dict[str, Json]:
 
 def restore(record: type[Record], stored: dict[str, Json]) -> Record:
     """Rebuild a frozen record that we stored, at a fifth of the cost of `record(**stored)`."""
-    restored = object.__new__(record)
     kind: type = record
-    values = restored.__dict__
-    values |= _defaults(kind)
-    values |= stored
-    for name, make in _factories(kind):
+    defaults, factories = _blank(kind)
+    values = defaults | stored
+    for name, make in factories:
         if name not in stored:
             values[name] = make()
+    restored = object.__new__(record)
+    object.__setattr__(restored, "__dict__", values)
     return restored
 
 
@@ -94,8 +94,10 @@ def _defaults(record: type) -> dict[str, object]:
 
 
 @cache
-def _factories(record: type) -> list[tuple[str, Callable[[], object]]]:
-    return [(f.name, f.default_factory) for f in fields(record) if f.default_factory is not MISSING]
+def _blank(record: type) -> tuple[dict[str, object], list[tuple[str, Callable[[], object]]]]:
+    """Return a record's defaults, and the makers of those that no two records may share."""
+    made = [(f.name, f.default_factory) for f in fields(record) if f.default_factory is not MISSING]
+    return _defaults(record), made
 
 
 def encode_text(text: str) -> bytes:

@@ -17,6 +17,10 @@ Reference: TypeAlias = tuple[str, Address]
 """A kind of blob, and an address."""
 
 LEAF = "leaf"
+UNCITED = "uncited"
+"""The kind of a judge run's detail where the recordings that it cites are not to be followed."""
+_SOLE_KEYS = {"recording": b'"workspace"', UNCITED: b'"attachments"'}
+"""The kinds that name blobs under only one key. Most lack it, and then need no decoding."""
 _FIELDS = {
     **{
         name: name
@@ -53,6 +57,8 @@ def named_by(payload: Payload) -> Iterator[Reference]:
 
 def named_in(kind: str, blob: bytes) -> Iterator[Reference]:
     """Yield the blobs that a blob names. Its `kind` must not be `LEAF`."""
+    if _SOLE_KEYS.get(kind, b"") not in blob:
+        return
     value = loads(blob)
     if kind == "definition":
         yield from ((LEAF, file) for file in value.get("files", {}).values())
@@ -63,9 +69,10 @@ def named_in(kind: str, blob: bytes) -> Iterator[Reference]:
             for part in ("prompt", "system", "cases", "environment"):
                 if part in folder:
                     yield part if part == "environment" else LEAF, folder[part]
-    elif kind == "detail":
+    elif kind in ("detail", UNCITED):
         yield from ((LEAF, each) for each in value.get("attachments", ()))
-        for score in (*value.get("scores", {}).values(), *value.get("tags", {}).values()):
+        scores = (*value.get("scores", {}).values(), *value.get("tags", {}).values())
+        for score in scores if kind == "detail" else ():
             yield from (
                 ("recording", c["recording"]) for c in score["evidence"] if "recording" in c
             )

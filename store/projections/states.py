@@ -73,10 +73,6 @@ class Timeline:
         """Tell whether any key is set."""
         return self._db.scalar(_first_key(self._run, self._kind)) is not None
 
-    def changed_after(self, position: int) -> list[str]:
-        """List the keys that have changed since a position."""
-        return list(self._db.scalars(self._select(states.c.key).where(states.c.since > position)))
-
     def compared(
         self, before: int, after: int | None
     ) -> Iterator[tuple[str, bytes | None, bytes | None]]:
@@ -95,11 +91,9 @@ class Timeline:
     def changes(self, keys: Sequence[str], after: int, last: int) -> dict[str, list[State]]:
         """Return the states that some keys took after one position up to another, oldest first."""
         found: dict[str, list[State]] = {}
-        for table in (past_states.c, states.c):
-            query = select(table.key, table.since, table.value).order_by(table.key, table.since)
-            query = query.where(table.run == self._run, table.kind == self._kind)
-            query = query.where(table.since > after, table.since <= last)
-            for key, since, value in rows_with(self._db, query, table.key, keys):
+        for table in (past_states, states):
+            query = _begun(table, self._run, self._kind, after, last)
+            for key, since, value in rows_with(self._db, query, table.c.key, keys):
                 found.setdefault(key, []).append(State(since, value))
         return found
 
@@ -145,6 +139,13 @@ def _first_key(run: str, kind: StateKind) -> Query:
 @lru_cache
 def _values(run: str, kind: StateKind, at: int | None) -> Query:
     return _select(run, kind, states.c.key, _value(run, kind, at))
+
+
+@lru_cache
+def _begun(table: Table, run: str, kind: StateKind, after: int, last: int) -> Query:
+    of = table.c
+    query = select(of.key, of.since, of.value).where(of.run == run, of.kind == kind)
+    return query.where(of.since > after, of.since <= last).order_by(of.key, of.since)
 
 
 def _value(run: str, kind: StateKind, at: int | None) -> ColumnElement[Any]:

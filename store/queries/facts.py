@@ -264,9 +264,8 @@ class RunFacts:
         found: list[Json] = [None] * len(self.keys)
         undecided = []
         of_cell = cache(lambda cell: _sole_score(cell, key.name))
-        for place, ((name, model, _), stored) in enumerate(
-            zip(self.keys, self._slots, strict=True)
-        ):
+        for place, stored in enumerate(self._slots):
+            name, model, _ = self.keys[place]
             if stored != _UNSELECTED and (scores := self.evals.get(name)):
                 found[place] = of_cell(scores.cells[model])
                 if found[place] is _ABSENT:

@@ -1,7 +1,7 @@
 """Checks the chain, the blobs, the citations, and the projections against a replay."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
@@ -12,9 +12,10 @@ from sqlalchemy import Table, select
 from openeval.core.chunking import chunked
 from openeval.core.codec import Address
 from openeval.core.errors import InputError, StoreError
-from openeval.core.events.blob_references import named_by
+from openeval.core.events.blob_references import UNCITED, Reference, named_by
 from openeval.core.events.payloads import Event, JudgeRun, Payload, StoreRepaired, TextRedacted
 from openeval.store.db.schema import PROJECTIONS
+from openeval.store.db.scratch import Scratch
 from openeval.store.ledger.bundles import COPYING, replayed, scratch_ledger
 from openeval.store.ledger.losses import BrokenChain, require_no_loss, require_whole_length
 from openeval.store.ledger.reachable_blobs import ReachableBlobs
@@ -88,16 +89,17 @@ def verify(
 
 def check_store(reader: Reader, head: str | None = None) -> tuple[VerifyReport, list[Address]]:
     """Return every problem of a store, and the lost blobs that no repair has logged."""
-    checks = _Checks(reader, head)
-    return checks.run(), sorted(checks.bad_blobs.keys() - checks.accepted)
+    with Scratch() as scratch:
+        checks = _Checks(reader, head, scratch)
+        return checks.run(), sorted(checks.bad_blobs.keys() - checks.accepted)
 
 
 class _Checks:
-    def __init__(self, reader: Reader, head: str | None) -> None:
+    def __init__(self, reader: Reader, head: str | None, scratch: Scratch) -> None:
         self._reader, self._head = reader, head
         self._report = VerifyReport(*reader.head()[:2])
         self._reachable = ReachableBlobs(reader)
-        self._judgments = JudgmentChecks(reader, self._reachable)
+        self._judgments = JudgmentChecks(reader, self._reachable, scratch)
         self._damaged: set[Address] = set()
         self.bad_blobs: dict[Address, Problem] = {}
         self.accepted: set[Address] = set()
@@ -120,7 +122,7 @@ class _Checks:
             except BrokenChain as broken:
                 self._fault(broken.position, "chain", broken.problem)
             copy.db.rollback()
-        report.citations = self._judgments.citations
+        self._check_citations()
         for address in sorted(self._damaged):
             self.bad_blobs[address] = Problem(None, "blob", f"The blob {address} is damaged.")
         report.problems += (each for at, each in self.bad_blobs.items() if at not in self.accepted)
@@ -134,15 +136,28 @@ class _Checks:
             if content is None:
                 self._damaged.add(address)
 
-    def _check_events(self, events: Sequence[tuple[Any, Payload]]) -> None:
-        self._report.events += len(events)
-        references = ((each, row[0]) for row, payload in events for each in named_by(payload))
+    def _check_reached(self, references: Iterable[tuple[Reference, int]]) -> None:
         for address, position, present in self._reachable.walk(references):
             if address in self._damaged or not present:
                 state = "damaged" if address in self._damaged else "missing"
                 problem = Problem(position, "blob", f"The blob {address} is {state}.")
                 self.bad_blobs.setdefault(address, problem)
                 self._damaged.discard(address)
+
+    def _check_citations(self) -> None:
+        for cited in self._judgments.cited():
+            self._check_reached((("recording", at), own[0][1]) for at, own in cited.items())
+            for position, message in self._judgments.citation_faults(cited):
+                self._fault(position, "citation", message)
+        self._report.citations = self._judgments.citations
+
+    def _check_events(self, events: Sequence[tuple[Any, Payload]]) -> None:
+        self._report.events += len(events)
+        self._check_reached(
+            ((UNCITED if kind == "detail" else kind, address), row[0])
+            for row, payload in events
+            for kind, address in named_by(payload)
+        )
         judged = []
         for row, payload in events:
             if self._head and row.hash.hex().startswith(self._head):
