@@ -1,10 +1,10 @@
 """From finished trials to each criterion's agreement with its labels."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import fsum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.benchmark.definition import Definition
@@ -14,6 +14,7 @@ from openeval.core.calibration.kappa import Confusion, Kappa, cohen_kappa
 from openeval.core.calibration.trials import Question, Trial
 from openeval.core.events.scores import NOT_APPLICABLE, Score, number_of
 from openeval.core.judging.judgment import CriterionScore, Judgment
+from openeval.core.packed import Packer
 
 _Passes = bool | Literal["n/a"] | None
 
@@ -129,8 +130,8 @@ def agreement(
     )
 
 
-_UNAVAILABLE = CriterionScore(None, "There is no recording, so no judge is asked.")
-_NOT_SCORED = CriterionScore(None, "The judgment has no such score.")
+_UNAVAILABLE = (None, "There is no recording, so no judge is asked.")
+_NOT_SCORED = (None, "The judgment has no such score.")
 
 
 @dataclass(frozen=True)
@@ -144,21 +145,38 @@ class TrialResult:
     """Why a judgment is missing."""
 
 
+class _Graded(NamedTuple):
+    """What is compared of one `TrialResult`. It leaves out the eval, which may be large."""
+
+    eval: str
+    subject: str
+    place: str
+    declared: Sequence[CriterionDefinition] | None
+    own: Sequence[CriterionDefinition]
+    """The judge's share of the case's criteria."""
+    labels: Mapping[str, CriterionScore]
+    scores: Sequence[Mapping[str, tuple[Score, str]]] | None
+    """Each judgment's values and reasons. None where there is no recording."""
+    problem: str | None
+
+
 def compare(
     outcomes: Iterable[TrialResult], question: Question, definition: Definition
 ) -> list[Agreement]:
     """Give a row for each criterion of each judge. A shared judge pools its evals."""
-    by_judge: dict[str, list[TrialResult]] = {}
+    by_judge = defaultdict[str, Packer[_Graded]](Packer)
+    scored = defaultdict[str, dict[str, None]](dict)
     for outcome in outcomes:
         title = judge_title(definition, outcome.trial.eval, outcome.trial.judge)
-        by_judge.setdefault(title, []).append(outcome)
+        by_judge[title].extend([_graded(outcome)])
+        scored[title] |= dict.fromkeys(_shared_scores(outcome))
     rows = []
     for judge, own in by_judge.items():
         verdicts: dict[tuple[str, bool], list[Verdict]] = {}
-        scored = dict.fromkeys(name for each in own for name in _shared_scores(each))
+        undeclared = list(map(CriterionDefinition.undeclared, scored[judge]))
         for each in own:
-            for criterion in _criteria(each, scored):
-                name = row_name(each.trial.eval.id, criterion)
+            for criterion in (*(each.declared or undeclared), *each.own):
+                name = row_name(each.eval, criterion)
                 found = verdicts.setdefault((name, criterion.weight < 0), [])
                 if label := each.labels.get(question.counterpart(criterion.id)):
                     found.append(_verdict(each, criterion.id, label))
@@ -175,12 +193,22 @@ def _shared_scores(outcome: TrialResult) -> Iterator[str]:
     return (name for judgment in outcome.judgments for name in judgment.scores if name not in own)
 
 
-def _criteria(outcome: TrialResult, scored: Iterable[str]) -> list[CriterionDefinition]:
-    """What a trial's judge declares, or else has `scored` anywhere, and its share of the case's."""
-    ref = outcome.trial.ref
-    named = ref.criteria or map(CriterionDefinition.undeclared, scored)
-    graded = {name for judgment in outcome.judgments for name in judgment.scores}
-    return [*named, *(each for each in ref.offered if each.id in graded)]
+def _graded(outcome: TrialResult) -> _Graded:
+    subject, ref = outcome.trial.subject, outcome.trial.ref
+    scores = [
+        {name: (score.value, score.reason) for name, score in judgment.scores.items()}
+        for judgment in outcome.judgments
+    ]
+    return _Graded(
+        outcome.trial.eval.id,
+        subject.name,
+        subject.place,
+        ref.criteria,
+        [each for each in ref.offered if any(each.id in given for given in scores)],
+        outcome.labels,
+        scores if subject.run.has_evidence else None,
+        outcome.problem,
+    )
 
 
 def judge_title(definition: Definition, of: Eval, judge: str) -> str:
@@ -191,16 +219,15 @@ def judge_title(definition: Definition, of: Eval, judge: str) -> str:
     return f"{home}/{whole_judge(kind)}" if home else kind
 
 
-def _verdict(outcome: TrialResult, criterion: str, label: CriterionScore) -> Verdict:
-    subject = outcome.trial.subject
-    scores = [judgment.scores.get(criterion, _NOT_SCORED) for judgment in outcome.judgments]
-    if not subject.run.has_evidence:
+def _verdict(graded: _Graded, criterion: str, label: CriterionScore) -> Verdict:
+    scores = [each.get(criterion, _NOT_SCORED) for each in graded.scores or ()]
+    if graded.scores is None:
         scores = [_UNAVAILABLE]
     return Verdict(
-        subject.name,
-        subject.place,
+        graded.subject,
+        graded.place,
         label.value,
         label.reason,
-        [score.value for score in scores],
-        [score.reason for score in scores] or [outcome.problem or ""],
+        [value for value, _ in scores],
+        [reason for _, reason in scores] or [graded.problem or ""],
     )

@@ -1,6 +1,7 @@
 """The recordings that a calibration judges, each with its labels."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark
@@ -13,16 +14,20 @@ from openeval.core.calibration.trials import (
     declared,
 )
 from openeval.core.chunking import chunked
-from openeval.core.codec import decode_text
+from openeval.core.codec import decode_text, loads, restore
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.ids import derived_id
 from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden
 from openeval.core.events.slots import IMPORTED, Slot
 from openeval.core.judging.judgment import CriterionScore, JudgeDetail, Judgment
+from openeval.core.packed import Mapped, packed
 from openeval.core.planning.scope import Scope
 from openeval.store.ledger.reader import Reader
+from openeval.store.queries._lookup import by_slot
 
+_Labelled: TypeAlias = tuple[EvalRun, Mapping[str, CriterionScore], Collection[str]]
+"""An eval run, its labels, and its selected judge runs."""
 _NOTHING = {
     CONTROLS: "No eval has a controls.jsonl or controls.csv. Write one, or compare with "
     "--against overrides, imported, a judge or a model.",
@@ -39,17 +44,19 @@ def subjects_for(
     scope: Scope,
     question: Question,
     buffer: BlobBuffer,
-) -> list[Subject]:
+) -> Sequence[Subject]:
     """List the recordings that a question is about. Those of controls go into `buffer`."""
+    found: Sequence[Subject]
     if question.against == CONTROLS:
         found = list(control_subjects(benchmark, catalog, question, buffer))
     else:
-        found = list(recorded_subjects(reader, run, catalog, question.against))
+        found = recorded_subjects(reader, run, catalog, question.against)
     if not found:
         raise InputError(_NOTHING.get(question.against, "This run has no recordings to judge."))
     scope.check(lambda: ((each.run.slot, each.eval) for each in found))
     scope = scope.draw((each.run.slot, each.eval) for each in found)
-    return [each for each in found if not scope.excludes(each.run.slot, each.eval.judges.values())]
+    judged = ((each.run.slot, each.eval.judges.values()) for each in found)
+    return Mapped(found.__getitem__, [at for at, e in enumerate(judged) if not scope.excludes(*e)])
 
 
 def control_subjects(
@@ -98,24 +105,38 @@ def _check_labels(control: Control, benchmark: Benchmark, question: Question) ->
 
 def recorded_subjects(
     reader: Reader, run: str, catalog: Catalog, against: str
-) -> Iterator[Subject]:
-    """Yield the overridden eval runs, or else the selected ones."""
-    slots = {slot.eval_run: slot for slot in reader.slots(run).values() if slot.eval_run}
-    wanted: Collection[str] = [name for name, slot in slots.items() if slot.active]
-    labels: Mapping[str, Mapping[str, CriterionScore]] = {}
-    if against == OVERRIDES:
-        wanted = labels = _overrides(reader, run)
-    elif against == IMPORTED:
-        imported = reader.judge_runs(
-            filter(None, (slots[n].judgments.get(IMPORTED) for n in wanted))
-        )
-        judgments = read_judgments(reader, imported.values())
-        wanted = labels = {each.eval_run: judgments[name].scores for name, each in imported.items()}
-    for each in sorted(reader.eval_runs(wanted).values(), key=lambda each: each.slot):
-        if each.has_evidence:
-            selected = slots.get(each.id, Slot()).judgments.values()
-            own = resolved(labels.get(each.id, {}))
-            yield Subject(each.id, str(each.slot), catalog.eval(each.eval), each, own, selected)
+) -> Sequence[Subject]:
+    """List the overridden eval runs, or else the selected ones, by slot."""
+
+    def subject(stored: _Labelled) -> Subject:
+        each, labels, selected = stored
+        own = resolved(labels)
+        return Subject(each.id, str(each.slot), catalog.eval(each.eval), each, own, selected)
+
+    found = _overridden(reader, run) if against == OVERRIDES else _selected(reader, run, against)
+    return Mapped(subject, packed(each for each in found if each[0].has_evidence))
+
+
+def _overridden(reader: Reader, run: str) -> Iterator[_Labelled]:
+    labels = _overrides(reader, run)
+    runs = sorted(reader.eval_runs(labels).values(), key=lambda each: each.slot)
+    slots = {s.eval_run: s for s in reader.slots(run, {each.slot for each in runs}).values()}
+    for each in runs:
+        yield each, labels[each.id], list(slots.get(each.id, Slot()).judgments.values())
+
+
+def _selected(reader: Reader, run: str, against: str) -> Iterator[_Labelled]:
+    stored = (restore(Slot, loads(s)) for _, s in by_slot(reader.timeline(run, "slot").items()))
+    for some in chunked(stored, 500):
+        slots = {slot.eval_run: slot for slot in some if slot.eval_run and slot.active}
+        labels: dict[str, Mapping[str, CriterionScore]] = {name: {} for name in slots}
+        if against == IMPORTED:
+            named = (slot.judgments.get(IMPORTED) for slot in slots.values())
+            imported = reader.judge_runs(filter(None, named))
+            judgments = read_judgments(reader, imported.values())
+            labels = {each.eval_run: judgments[name].scores for name, each in imported.items()}
+        for each in sorted(reader.eval_runs(labels).values(), key=lambda each: each.slot):
+            yield each, labels[each.id], list(slots.get(each.id, Slot()).judgments.values())
 
 
 def _overrides(reader: Reader, run: str) -> dict[str, dict[str, CriterionScore]]:

@@ -1,7 +1,8 @@
 """The trials that answer a calibration's question, or why there are none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from openeval.core.benchmark.definition import JudgeSpec
 from openeval.core.benchmark.evals import Eval
@@ -22,8 +23,11 @@ from openeval.core.models.types import ModelConfig
 
 def trials_for(
     subjects: Sequence[Subject], benchmark: Benchmark, question: Question
-) -> list[Trial]:
-    """List the trials. The specs of judges that are given another model join its blobs."""
+) -> Callable[[Subject], Iterator[Trial]]:
+    """Return what gives a subject's trials. Raise `InputError` if none has any.
+
+    The specs of judges that are given another model join the benchmark's blobs.
+    """
     against, notices = question.against, " ".join(benchmark.notices)
     judges = {name for each in subjects for name in each.eval.judges}
     is_model = against not in (*LABELS, *judges) and "/" in against
@@ -39,8 +43,10 @@ def trials_for(
         address = benchmark.withheld.put_json(compact(spec.asking(model)))
         return of._replace(judges={judge: replace(ref, spec=address, model=model.ref)})
 
-    other = by_other_model if is_model else None
-    if trials := [trial for each in subjects for trial in trials_of(each, question, other)]:
+    trials = partial(
+        trials_of, question=question, by_other_model=by_other_model if is_model else None
+    )
+    if sum(1 for each in subjects for _ in trials(each)):  # All are made, for their specs.
         return trials
     if any(ref.model == against for each in subjects for ref in each.eval.judges.values()):
         raise InputError(f"{against} is the judge model. --repeats compares it with itself.")

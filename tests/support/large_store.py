@@ -4,6 +4,7 @@ import random
 
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.benchmark.definition import Definition, Folder, JudgeRef, JudgeSpec
+from openeval.core.codec import compact
 from openeval.core.events.payloads import (
     BenchmarkRunCreated,
     DefinitionAdopted,
@@ -67,7 +68,7 @@ def fill(session, evals, models, repetitions, judges=2):
 def _define(writer, criteria):
     specs, refs, count = {}, [], 0
     for judge, ids in criteria.items():
-        specs[judge] = writer.put_json(vars(JudgeSpec(judge, criteria=ids)))
+        specs[judge] = writer.put_json(compact(JudgeSpec(judge, criteria=ids)))
         labels = [
             CriterionDefinition(each, each.replace("_", " "), (CATEGORIES[(count + n) % 6],))
             for n, each in enumerate(ids)
