@@ -6,7 +6,7 @@ from openeval.cli.viewer.visit import Visit
 from openeval.core.benchmark.criteria import category_key
 from openeval.core.events.slots import SlotKey
 from openeval.core.scoring.aggregate import EvalScores
-from openeval.core.scoring.scorecard import NO_GROUP
+from openeval.core.scoring.rows import NO_GROUP
 from openeval.store.live.eval_search import search_evals
 from openeval.store.live.navigation import neighbours
 from openeval.store.live.score_cache import ScoresAt

@@ -9,7 +9,7 @@ from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.codec import Json
 from openeval.core.models.cost import dollars
 from openeval.core.scoring.aggregate import Cell, ModelScore, eval_score
-from openeval.core.scoring.scorecard import ScoreRow
+from openeval.core.scoring.rows import ScoreRow
 from openeval.core.scoring.statistics.totals import ModelTotal
 from openeval.core.text import as_text
 from openeval.store.live.efforts import Effort

@@ -7,7 +7,8 @@ from openeval.cli.viewer.paging import Page
 from openeval.cli.viewer.visit import Visit
 from openeval.core.benchmark.criteria import category_key
 from openeval.core.errors import InputError
-from openeval.core.scoring.scorecard import breakdown, ranked
+from openeval.core.scoring.rows import breakdown
+from openeval.core.scoring.scorecard import ranked
 from openeval.store.live.navigation import attempts, effort_of
 from openeval.store.live.score_cache import ScoresAt
 from openeval.store.queries._views import ViewBuilder

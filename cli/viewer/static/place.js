@@ -55,6 +55,17 @@ function showChosen(strip) {
   );
 }
 
+/** The browser looks for the address's anchor only once, before a slow part of the page has come. */
+function showLateAnchor() {
+  const anchor = isAnchorLate && document.getElementById(location.hash.slice(1));
+  if (!anchor) return;
+  isAnchorLate = false;
+  anchor.scrollIntoView();
+}
+
+let isAnchorLate = location.hash && !document.getElementById(location.hash.slice(1));
+document.addEventListener("htmx:finally:swap", showLateAnchor);
+
 for (const name of ["scroll", "resize"]) window.addEventListener(name, pinHeadings, { passive: true });
 document.addEventListener("htmx:finally:swap", pinHeadings);
 document.addEventListener("redrawn", completeAddress);
