@@ -45,7 +45,7 @@ def command(
     chosen = {key: value for key, value in given.items() if value}
     for each in option:
         key, equals, value = each.partition("=")
-        if not equals or key in ("session", "format", "output"):
+        if not equals or key in ("session", "format", "output", "by", "where"):
             problem = f"'{each}' is not a format's KEY=VALUE."
             raise click.BadParameter(problem, param_hint="--option")
         chosen[key] = value

@@ -8,8 +8,8 @@ from openeval.core.codec import Json
 from openeval.core.errors import InputError
 from openeval.core.reporting.score_table import COLUMNS
 from openeval.core.slicing.filters import Where, parse_filter
+from openeval.store.queries._export_source import StoredSource
 from openeval.store.queries._lookup import Point, results_position
-from openeval.store.queries.export import StoredSource
 from openeval.store.session import Session, as_list
 
 _CALLER = 3

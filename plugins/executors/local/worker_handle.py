@@ -13,6 +13,7 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from openeval import InputError, OpenEvalError, PluginError
+from openeval.plugins._shared.processes import ending_of
 from openeval.plugins.executors.local.frames import HEADER_BYTES, LOG_NAME, frame, read_log, unframe
 from openeval.unstable import Host, JudgeJob, JudgeOutcome, Judging, Meter
 
@@ -122,8 +123,7 @@ class WorkerHandle(asyncio.SubprocessProtocol):
                 self._kill()
             await self._gone.wait()
             process.close()
-            code = process.get_returncode() or 0
-            ending = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
+            ending = ending_of(process.get_returncode() or 0)
         finally:
             self._end(ending, log)
 

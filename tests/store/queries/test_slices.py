@@ -11,7 +11,6 @@ from dataclasses import replace
 import pytest
 
 from openeval import InputError
-from openeval.plugins.exporters.jsonl import JsonLines
 from openeval.store.importing import cells
 from support.bench import Bench
 
@@ -273,12 +272,3 @@ def test_the_command_line_slices_imported_data(bench):
     assert listed.count("eval_") == 1
     table = bench.cli("export", "--format", "csv", "--where", "data.level>=10").stdout
     assert [row["data.level"] for row in csv.DictReader(io.StringIO(table))] == ["10", "10"]
-
-
-def test_an_exporter_keeps_an_option_of_its_own_that_is_named_by(quiz, monkeypatch):
-    def write(self, source, path):
-        path.write_text(source.options["by"])
-
-    monkeypatch.setattr(JsonLines, "options", ("by",))
-    monkeypatch.setattr(JsonLines, "export", write)
-    assert exported(quiz, "jsonl", by="team") == "team"
