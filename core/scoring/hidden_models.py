@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from openeval.core.scoring.scorecard import Scorecard, ScoreRow
+from openeval.core.scoring.rows import ScoreRow
+from openeval.core.scoring.scorecard import Scorecard
 from openeval.core.scoring.statistics.paired import Comparison
 
 

@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple, TypeAlias, cast, get_args
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.payloads import EvalRunState
 from openeval.core.events.scores import NOT_APPLICABLE
-from openeval.core.scoring.scorecard import BREAKDOWNS, MISSING, UNRESOLVED
+from openeval.core.scoring.rows import BREAKDOWNS
+from openeval.core.scoring.scorecard import MISSING, UNRESOLVED
 from openeval.core.slicing.values import number_in
 
 Where: TypeAlias = str | Sequence[str]

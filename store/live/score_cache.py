@@ -20,7 +20,8 @@ from openeval.core.scoring.aggregate import (
     scorer_of,
     total_of,
 )
-from openeval.core.scoring.scorecard import NO_GROUP, Category, Scorecard, categories_of
+from openeval.core.scoring.rows import NO_GROUP, Category, categories_of
+from openeval.core.scoring.scorecard import Scorecard
 from openeval.core.scoring.statistics.paired import Comparison, contest
 from openeval.core.text import natural
 from openeval.store.db.schema import events

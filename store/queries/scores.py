@@ -17,14 +17,8 @@ from openeval.core.scoring.aggregate import (
     in_categories,
     scorer_of,
 )
-from openeval.core.scoring.scorecard import (
-    Scorecard,
-    categories_of,
-    caveats,
-    is_uneven,
-    ranked,
-    with_names,
-)
+from openeval.core.scoring.rows import categories_of, is_uneven
+from openeval.core.scoring.scorecard import Scorecard, caveats, ranked, with_names
 from openeval.core.scoring.selection import SelectionCounts, SelectionSummary
 from openeval.core.scoring.tally import Values
 from openeval.store.ledger.losses import BrokenChain, require_whole_length

@@ -17,7 +17,8 @@ from openeval.core.scoring.aggregate import (
     scorer_of,
 )
 from openeval.core.scoring.hidden_models import among_all
-from openeval.core.scoring.scorecard import MISSING, UNRESOLVED, Scorecard, ScoreRow, is_uneven
+from openeval.core.scoring.rows import ScoreRow, is_uneven
+from openeval.core.scoring.scorecard import MISSING, UNRESOLVED, Scorecard
 from openeval.core.scoring.selection import SelectionCounts, SelectionSummary
 from openeval.core.scoring.statistics.totals import ModelTotal, SliceTotal, model_total
 from openeval.core.scoring.tally import Tally

@@ -3,7 +3,8 @@
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.benchmark.definition import Definition, Folder, JudgeRef
 from openeval.core.scoring.aggregate import Cell, Component, EvalScores
-from openeval.core.scoring.scorecard import Scorecard, breakdown, ranked
+from openeval.core.scoring.rows import breakdown
+from openeval.core.scoring.scorecard import Scorecard, ranked
 
 
 def defined(settings=None, **judges):

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from openeval.core.reporting.charts.canvas import Canvas
 from openeval.core.reporting.charts.labels import fit, fit_apart, text_width
 from openeval.core.scoring.aggregate import ModelScore
-from openeval.core.scoring.scorecard import Scorecard, ScoreRow
+from openeval.core.scoring.rows import ScoreRow
+from openeval.core.scoring.scorecard import Scorecard
 
 NO_RESULTS = "No results yet."
 NO_CATEGORIES = "No criterion has a category yet."

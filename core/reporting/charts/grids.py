@@ -16,7 +16,8 @@ from openeval.core.reporting.charts.frames import (
     notice,
 )
 from openeval.core.reporting.charts.labels import fit, fit_apart, text_width
-from openeval.core.scoring.scorecard import Scorecard, ScoreRow
+from openeval.core.scoring.rows import ScoreRow
+from openeval.core.scoring.scorecard import Scorecard
 from openeval.core.scoring.statistics.totals import ModelTotal
 
 _MOST_ROWS = 40

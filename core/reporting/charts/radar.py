@@ -16,7 +16,8 @@ from openeval.core.reporting.charts.frames import (
 )
 from openeval.core.reporting.charts.grids import heatmap_chart
 from openeval.core.reporting.charts.labels import fit_apart
-from openeval.core.scoring.scorecard import Scorecard, ScoreRow
+from openeval.core.scoring.rows import ScoreRow
+from openeval.core.scoring.scorecard import Scorecard
 
 FEWEST_SPOKES = 3
 _MOST_SHARING = 4

@@ -19,7 +19,8 @@ from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.metrics import measure
 from openeval.core.recording.model import Recording
 from openeval.core.scoring.aggregate import Bounds, in_categories, leaders, scorer_of, total
-from openeval.core.scoring.scorecard import ScoreRow, breakdown, categories_of, ranked
+from openeval.core.scoring.rows import ScoreRow, breakdown, categories_of
+from openeval.core.scoring.scorecard import ranked
 from openeval.core.scoring.tally import Tally
 from openeval.plugins._shared.opencode_events import opencode_activity
 from support.needs import shared

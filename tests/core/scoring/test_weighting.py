@@ -13,7 +13,8 @@ from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.benchmark.definition import Definition, Folder, JudgeRef
 from openeval.core.events.slots import Slot
 from openeval.core.scoring.aggregate import scorer_of, total
-from openeval.core.scoring.scorecard import Scorecard, breakdown, caveats, ranked
+from openeval.core.scoring.rows import breakdown
+from openeval.core.scoring.scorecard import Scorecard, caveats, ranked
 from openeval.core.scoring.statistics.paired import compare_models
 from openeval.core.scoring.statistics.totals import model_total
 from openeval.core.scoring.tally import Tally
