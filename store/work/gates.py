@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import starmap, zip_longest
+from operator import ne
 from pathlib import Path
 
 from openeval.core.benchmark.definition import Definition
@@ -10,6 +12,7 @@ from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import InputFaultsNoted, ScoreOverridden, SelectionChanged
 from openeval.core.planning.plan import Plan
 from openeval.core.planning.scope import Scope
+from openeval.core.scoring.aggregate import scored
 from openeval.core.scoring.diff import Diff
 from openeval.core.scoring.scorecard import Scorecard
 from openeval.core.slicing.filters import Where, parse_filter
@@ -22,7 +25,7 @@ from openeval.store.ledger.losses import BrokenChain
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries.facts import RunFacts, UnknownKey
 from openeval.store.queries.matching import match
-from openeval.store.queries.scores import eval_scores, known_faults
+from openeval.store.queries.scores import known_faults, tallies_of
 from openeval.store.session import Session
 from openeval.store.work.planning import load_for, make_plan
 
@@ -114,7 +117,8 @@ def _adoption_change(reader: Reader, plan: Plan) -> str | None:
     if changed:
         return f"the files call for other results, or for none ({min(changed)})"
     stored, wanted = reader.definition(plan.run.id), plan.catalog.definition
-    if stored != wanted and _scoring(reader, plan, stored) != _scoring(reader, plan, wanted):
+    sides = zip_longest(_scoring(reader, plan, stored), _scoring(reader, plan, wanted))
+    if stored != wanted and any(starmap(ne, sides)):
         return "the judges, criteria or settings that count have changed"
     return None
 
@@ -138,14 +142,12 @@ def _filter_change(reader: Reader, plan: Plan, where: Where) -> str | None:
     return f"the cases have changed in what the filter selects ({facts.keys[min(moved)].eval})"
 
 
-def _scoring(reader: Reader, plan: Plan, definition: Definition) -> list[object]:
+def _scoring(reader: Reader, plan: Plan, definition: Definition) -> Iterator[object]:
     """What the stored results come to under a definition, less the names of its criteria."""
-    return [
-        (
+    for each in scored(definition, tallies_of(reader, plan.run.id, None)):
+        yield (
             each.eval,
             {model: (cell.lower, cell.upper) for model, cell in each.cells.items()},
             {c.id: (set(c.categories), c.weight, c.optional) for c in each.criteria},
             definition.judges(definition.lineage(each.eval)).keys(),
         )
-        for each in eval_scores(reader, plan.run.id, definition)
-    ]

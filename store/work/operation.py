@@ -17,6 +17,7 @@ from openeval.core.planning.plan import Plan
 from openeval.core.planning.scope import Scope
 from openeval.core.planning.steps import Action, WorkItem
 from openeval.core.reporting.early_stops import Saving
+from openeval.core.scoring.aggregate import scorer_of
 from openeval.core.scoring.diff import Diff
 from openeval.core.scoring.scorecard import Scorecard, ranked
 from openeval.core.scoring.statistics.sampled_change import SampledChange
@@ -26,7 +27,7 @@ from openeval.store.importing.reports import ImportReport
 from openeval.store.ledger.reader import Reader
 from openeval.store.migrating.stranded import require_migrated
 from openeval.store.projections.provider_batches import Batch, batches_of, waiting_notice
-from openeval.store.queries.scores import eval_scores, scorecard
+from openeval.store.queries.scores import scorecard, tallies_among
 from openeval.store.session import Session
 from openeval.store.work.batch_setup import BatchUse, collected_first
 from openeval.store.work.carry_out import carry_out
@@ -231,8 +232,8 @@ def sample_scores(reader: Reader, plan: Plan) -> SampleScores | None:
     """Total the evals that a plan drew, if it drew any."""
     if not plan.sample:
         return None
-    scored = eval_scores(reader, plan.run.id, reader.definition(plan.run.id))
-    drawn = [each for each in scored if each.eval in plan.sample]
+    tallies = tallies_among(reader, plan.run.id, None, set(plan.sample))
+    drawn = scorer_of(reader.definition(plan.run.id))(tallies)
     return SampleScores(sorted(plan.sample), ranked(drawn))
 
 

@@ -1,18 +1,16 @@
 """What a preview's judgments would do, found by selecting them in a write that is rolled back."""
 
-from collections import defaultdict
 from dataclasses import replace
 
-from openeval.core.events.payloads import JudgeRun
 from openeval.core.events.slots import SlotKey
 from openeval.core.planning.plan import Plan
-from openeval.store.db.schema import events
+from openeval.store.db.schema import judge_runs
 from openeval.store.ledger.writer import Writer
 from openeval.store.queries.diff import diff_between
 from openeval.store.queries.scores import scorecard
 from openeval.store.session import Session
 from openeval.store.work.operation import RunReport, sample_scores
-from openeval.store.work.rehearsal import select_last_scores, select_previewed
+from openeval.store.work.rehearsal import select_last_scores, select_previewed, unjudged_items
 
 
 def previewed(session: Session, report: RunReport, plan: Plan) -> RunReport:
@@ -35,15 +33,13 @@ def previewed(session: Session, report: RunReport, plan: Plan) -> RunReport:
 
 def _reached(rehearsal: Writer, plan: Plan, since: int) -> set[SlotKey] | None:
     """Return the slots in which the preview has left no judge unasked, or None if that is all."""
-    run = plan.run.id
-    made = rehearsal.events(events.c.position > since, events.c.run == run)
-    runs = (each.payload for each in made if isinstance(each.payload, JudgeRun))
-    asked = {(each.eval_run, each.judge) for each in runs if each.state != "interrupted"}
-    due = defaultdict[SlotKey, set[str]](set)
-    for item in (step.item for step in plan.schedule.steps):
-        if item.judge and (item.eval_run, item.judge) not in asked:
-            due[item.slot].add(item.judge)
-    slots = rehearsal.slots(run, due)
-    if not (left := {key for key, slot in slots.items() if due[key] - slot.judgments.keys()}):
+    run, left = plan.run.id, set[str]()
+    is_new = judge_runs.c.position > since, judge_runs.c.run == run
+    for lacking in unjudged_items(rehearsal, plan):
+        ids = {item.eval_run or "" for item in lacking}
+        made = rehearsal.records(judge_runs.c.eval_run, ids, *is_new)
+        asked = {(each.eval_run, each.judge) for each in made if each.state != "interrupted"}
+        left |= {item.slot.text for item in lacking if (item.eval_run, item.judge) not in asked}
+    if not left:
         return None
-    return {key for key, slot in rehearsal.all_slots(run) if slot.active and key not in left}
+    return {key for key, slot in rehearsal.all_slots(run) if slot.active and key.text not in left}

@@ -1,28 +1,31 @@
 """Releases a preview's judgments in a random order, until each model's change is known."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import filterfalse
 from math import ceil, fsum
+from sys import intern
 
+from openeval.core.chunking import chunked
 from openeval.core.errors import InputError
-from openeval.core.events.payloads import JudgeRun, SelectionChanged
+from openeval.core.events.payloads import JudgeRun
+from openeval.core.events.slots import SlotKey
 from openeval.core.models.cost import dollars
+from openeval.core.packed import packed
 from openeval.core.planning.estimates import Estimate
 from openeval.core.planning.plan import Plan
 from openeval.core.planning.scope import Scope
-from openeval.core.scoring.aggregate import Cell, EvalScores, scorer_of
+from openeval.core.scoring.aggregate import Cell, scored
 from openeval.core.scoring.statistics.sampled_change import ChangeSample, Pair, SampledChange
-from openeval.core.scoring.tally import Tally
-from openeval.store.db.schema import events
+from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Writer
-from openeval.store.queries.scores import eval_scores, override_values, tallies_of
+from openeval.store.queries.scores import tallies_of
 from openeval.store.session import Session
+from openeval.store.work.preview_cells import PART, PreviewCells
 from openeval.store.work.rehearsal import select_last_scores, select_previewed
 from openeval.store.work.tracker import Finished, Task, Tracker
-
-_Key = tuple[str, str]
-"""An eval and a model."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,36 +52,35 @@ class PreviewSample:
         assert scope.within
         _require_scores(plan)
         self._within, self.released, self.was_interrupted = scope.within, 0, False
-        self._tasks = defaultdict[_Key, dict[int, Task]](dict)
-        """Those that have no result yet, by number."""
-        for number, step in enumerate(plan.schedule.steps):
-            if step.item.is_due:
-                self._tasks[step.item.eval, step.item.model][number] = Task(number, step)
+        self._steps = packed(plan.schedule.steps, PART)
+        self._open = defaultdict[str, dict[str, list[int]]](dict)
+        """By model and eval, the numbers of the steps that have no result yet."""
+        for number, item in enumerate(step.item for step in self._steps):
+            if item.is_due:
+                self._open[item.model].setdefault(intern(item.eval), []).append(number)
         with session.ledger.rehearse(session.operation()) as writer:
             run = plan.run.id
             select_last_scores(writer, plan)
-            old = _cells(eval_scores(writer, run, writer.definition(run)))
+            self._old = _cells(writer, run)
             select_previewed(session, writer, plan, plan.intent.since or plan.position)
-            self._new = _NewCells(writer, run, self._unfinished())
-            due = self._tasks.keys() | _previewed(writer, run)
-        new = self._new.cells
-        self._pairs: dict[_Key, Pair] = {key: (old.get(key), new.get(key)) for key in old | new}
-        self._orders: dict[str, list[_Key]] = {}
+            self._new, self._judged = _cells(writer, run), PreviewCells(writer, plan)
+            for key in _previewed(writer, run):
+                self._open[key.model].setdefault(intern(key.eval), [])
+        self._orders: dict[str, list[str]] = {}
         self._samples: dict[str, ChangeSample] = {}
         unscored = []
-        for model in sorted({model for _, model in new}.intersection(m for _, m in old)):
-            if not scope.models or model in scope.models:
-                keys = {key for key in self._pairs if key[1] == model}
-                lacking = sum(key in old and old[key].is_unresolved for key in keys & due)
-                if 2 * lacking > len(keys & due):
-                    unscored.append(model)
-                    continue
-                self._orders[model] = sorted(keys & due, key=lambda key: scope.lot(key[0]))
-                counts = (
-                    Counter(map(self._pairs.__getitem__, k)) for k in (keys - due, keys & due)
-                )
-                known, unknown = counts
-                self._samples[model] = ChangeSample(known, unknown, scope.within)
+        for model in sorted(self._old.keys() & self._new.keys()):
+            if scope.models and model not in scope.models:
+                continue
+            old, new, is_due = self._old[model], self._new[model], self._open[model].__contains__
+            evals = [*old, *filterfalse(old.__contains__, new)]
+            due = list(filter(is_due, evals))
+            if 2 * sum(each in old and old[each].is_unresolved for each in due) > len(due):
+                unscored.append(model)
+                continue
+            self._orders[model], pair = sorted(due, key=scope.lot), partial(self._pair, model)
+            known = Counter(map(pair, filterfalse(is_due, evals)))
+            self._samples[model] = ChangeSample(known, Counter(map(pair, due)), scope.within)
         if unscored:
             notice = (
                 f"--within cannot tell how far {', '.join(unscored)} would move: most evals to "
@@ -100,11 +102,15 @@ class PreviewSample:
 
     def take(self) -> list[Task]:
         """Return the tasks that are newly known to be needed, with the models in step."""
-        ranked: list[tuple[int, _Key]] = []
+        ranked: list[tuple[int, str, str]] = []
         for model, goal in self._goals.items():
-            ranked += enumerate(self._orders[model][self._taken[model] : goal], self._taken[model])
+            places = range(self._taken[model], min(goal, len(order := self._orders[model])))
+            ranked += ((place, order[place], model) for place in places)
             self._taken[model] = goal
-        tasks = [task for _, key in sorted(ranked) for task in self._tasks[key].values()]
+        numbers = (
+            number for _, name, model in sorted(ranked) for number in self._open[model][name]
+        )
+        tasks = [Task(number, self._steps[number]) for number in numbers]
         self.released += len(tasks)
         return tasks
 
@@ -113,9 +119,9 @@ class PreviewSample:
         for task, record, error in results:
             if isinstance(record, JudgeRun) and record.state != "interrupted":
                 item = task.step.item
-                del self._tasks[item.eval, item.model][task.number]
+                self._open[item.model][item.eval].remove(task.number)
                 if record.selectable and not error:
-                    self._new.select(task, record)
+                    self._judged.select(task, record)
         self._advance()
 
     def leave_rest(self, tracker: Tracker) -> None:
@@ -127,7 +133,7 @@ class PreviewSample:
     def changes(self) -> list[SampledChange]:
         """Report each model's change. Where every eval has been judged, it is exact."""
         for model, order in self._orders.items():
-            if not any(self._tasks[key] for key in order):
+            if not any(map(self._open[model].get, order)):
                 self._extend(model, len(order))
         return [sample.result(model) for model, sample in self._samples.items()]
 
@@ -139,18 +145,27 @@ class PreviewSample:
     def _extend(self, model: str, size: int) -> bool:
         """Grow a model's sample through the evals that are wholly judged. Did it reach `size`?"""
         sample, order = self._samples[model], self._orders[model]
-        while sample.judged < size and not self._tasks[key := order[sample.judged]]:
-            sample.add(self._pairs[key], self._new.cells.get(key))
+        while sample.judged < size and not self._open[model][name := order[sample.judged]]:
+            pair = self._pair(model, name)
+            sample.add(pair, self._judged.changed.get((name, model), pair[1]))
         return sample.judged >= size
 
-    def _unfinished(self) -> list[Task]:
-        return [task for tasks in self._tasks.values() for task in tasks.values()]
+    def _pair(self, model: str, eval_id: str) -> Pair:
+        return self._old[model].get(eval_id), self._new[model].get(eval_id)
+
+    def _unfinished(self) -> Iterator[Task]:
+        for number, step in enumerate(self._steps):
+            if number in self._open[step.item.model].get(step.item.eval, ()):
+                yield Task(number, step)
 
     def _share(self, whole: Estimate, sizes: dict[str, int]) -> Estimate:
-        keys = (key for model, size in sizes.items() for key in self._orders[model][:size])
-        paid = [t.step for key in keys for t in self._tasks[key].values() if t.step.calls]
-        share = len(paid) / max(sum(bool(task.step.calls) for task in self._unfinished()), 1)
-        usd = fsum(step.item.estimate_usd or 0 for step in paid)
+        sampled = {model: set(self._orders[model][:size]) for model, size in sizes.items()}
+        paid, all_paid = [], 0
+        for item in (task.step.item for task in self._unfinished() if task.step.calls):
+            all_paid += 1
+            if item.eval in sampled.get(item.model, ()):
+                paid.append(item.estimate_usd or 0)
+        share, usd = len(paid) / max(all_paid, 1), fsum(paid)
         return replace(
             whole,
             usd=None if whole.usd is None and paid else usd,
@@ -160,29 +175,6 @@ class PreviewSample:
             live_usd=None,
             batch_usd=None,
         )
-
-
-class _NewCells:
-    """The cells under the new definition, kept up as if each judgment were selected."""
-
-    def __init__(self, rehearsal: Writer, run: str, tasks: Sequence[Task]) -> None:
-        self._score = scorer_of(rehearsal.definition(run))
-        self._tallies = {name: dict(each) for name, each in tallies_of(rehearsal, run, None)}
-        self.cells = _cells(self._score(self._tallies.items()))
-        self._slots = rehearsal.slots(run, {task.step.item.slot for task in tasks})
-        selected = {each for slot in self._slots.values() for each in slot.judgments.values()}
-        self._values = {name: each.scores for name, each in rehearsal.judge_runs(selected).items()}
-        self._overrides = override_values(rehearsal.overrides(run))
-
-    def select(self, task: Task, made: JudgeRun) -> None:
-        key = task.step.item.slot
-        before, tallies = self._slots[key], self._tallies[key.eval]
-        self._slots[key], self._values[made.id] = before.judged(made.judge, made.id), made.scores
-        tally = Tally.decode(tallies[key.model])
-        for slot, sign in ((before, -1), (self._slots[key], 1)):
-            tally.add(slot, self._values, self._overrides.get(made.eval_run, {}), sign)
-        tallies[key.model] = tally.encode()
-        self.cells.update(_cells(self._score([(key.eval, tallies)])))
 
 
 def _require_scores(plan: Plan) -> None:
@@ -197,17 +189,23 @@ def _require_scores(plan: Plan) -> None:
         )
 
 
-def _cells(evals: Iterable[EvalScores]) -> dict[_Key, Cell]:
-    return {(each.eval, model): cell for each in evals for model, cell in each.cells.items()}
+def _cells(reader: Reader, run: str) -> dict[str, dict[str, Cell]]:
+    """Return a run's cells by model and eval."""
+    cells = defaultdict[str, dict[str, Cell]](dict)
+    for each in scored(reader.definition(run), tallies_of(reader, run, None)):
+        for model, cell in each.cells.items():
+            cells[model][intern(each.eval)] = cell
+    return cells
 
 
-def _previewed(rehearsal: Writer, run: str) -> set[_Key]:
-    """Return where a rehearsal has selected the judgment of an earlier preview."""
-    made = rehearsal.events(events.c.position > rehearsal.start)
-    changes = [each.payload for each in made if isinstance(each.payload, SelectionChanged)]
-    after = dict(outcome for change in changes for outcome in change.outcomes())
-    before = rehearsal.slots(run, after, rehearsal.start)
-    kept = {each for slot in before.values() for each in slot.judgments.values()}
-    new = {j: key for key, slot in after.items() for j in slot.judgments.values() if j not in kept}
-    previews = (each for each in rehearsal.judge_runs(new).values() if each.purpose == "preview")
-    return {(new[each.id].eval, new[each.id].model) for each in previews}
+def _previewed(rehearsal: Writer, run: str) -> Iterator[SlotKey]:
+    """Yield the slots in which a rehearsal has selected the judgment of an earlier preview."""
+    for changes in chunked(rehearsal.changed_slots(run, rehearsal.start)):
+        new = {
+            judgment: key
+            for key, before, after in changes
+            for judgment in (after.judgments.values() if after else ())
+            if not before or judgment not in before.judgments.values()
+        }
+        made = rehearsal.judge_runs(new).values()
+        yield from (new[each.id] for each in made if each.purpose == "preview")
