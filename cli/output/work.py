@@ -1,5 +1,6 @@
 """Planned and finished work."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from openeval.core.planning.steps import Action, WorkItem
 from openeval.core.text import count
 from openeval.store.work.operation import PlanReport, RunReport
 
+_UNDONE = ("failed", "deferred")
 _MOST_ITEMS = 40
 _MOST_CAUSES = 12
 _MOST_SAVINGS = 5
@@ -114,29 +116,34 @@ def finish_run(report: RunReport, as_json: bool, fail_under: float | None) -> in
     return 1 if report.has_problems else _WAITING if report.open_batches else 0
 
 
+def _unusual_lines(work: Iterable[WorkItem]) -> Iterator[str]:
+    """Count the items by why they failed, were deferred or ended oddly, and name the first."""
+    counts, firsts = Counter[tuple[str, str]](), dict[tuple[str, str], WorkItem]()
+    for item in work:
+        groups: list[tuple[str, str]] = [("ended", item.ended)] if item.ended else []
+        if item.action in _UNDONE:
+            groups.append((item.action, item.reason))
+        for group in groups:
+            counts[group] += 1
+            firsts.setdefault(group, item)
+    for action in _UNDONE:
+        causes = [group for group in counts if group[0] == action]
+        for group in causes[:_MOST_CAUSES]:
+            first, others = firsts[group], counts[group] - 1
+            more = f" and {others:,} more" if others else ""
+            yield f"{action.capitalize()}: {first.reason}"
+            yield f"  {first.eval_run or ''} ({first.slot}){more}"
+        if len(causes) > _MOST_CAUSES:
+            yield f"… and {len(causes) - _MOST_CAUSES:,} other causes; --json lists them all."
+    for ending in sorted(ending for kind, ending in counts if kind == "ended"):
+        what = _ENDINGS.get(ending, f"ended as {ending}, and judged on what they did")
+        command, first = "retry" if ending == "blocked" else "show", firsts["ended", ending]
+        yield f"{counts['ended', ending]:,} {what}: openeval {command} {first.eval_run}"
+
+
 def tell_work(report: RunReport) -> None:
     lines = [*import_lines(report.imported), *problem_lines(report.imported)]
-    unusual = [item for item in report.work if item.ended or item.action in ("failed", "deferred")]
-    for action in ("failed", "deferred"):
-        causes: dict[str, list[WorkItem]] = {}
-        for item in unusual:
-            if item.action == action:
-                causes.setdefault(item.reason, []).append(item)
-        for reason, (first, *others) in list(causes.items())[:_MOST_CAUSES]:
-            more = f" and {len(others):,} more" if others else ""
-            lines += [
-                f"{action.capitalize()}: {reason}",
-                f"  {first.eval_run or ''} ({first.slot}){more}",
-            ]
-        if len(causes) > _MOST_CAUSES:
-            lines.append(
-                f"… and {len(causes) - _MOST_CAUSES:,} other causes; --json lists them all."
-            )
-    for ending in sorted({item.ended for item in unusual if item.ended}):
-        first, *others = (item for item in unusual if item.ended == ending)
-        what = _ENDINGS.get(ending, f"ended as {ending}, and judged on what they did")
-        command = "retry" if ending == "blocked" else "show"
-        lines.append(f"{len(others) + 1:,} {what}: openeval {command} {first.eval_run}")
+    lines += _unusual_lines(report.work)
     lines += (wrapped(f"{each.eval_run}: {each}") for each in report.savings[:_MOST_SAVINGS])
     if (more_savings := len(report.savings) - _MOST_SAVINGS) > 0:
         lines.append(f"… and {more_savings:,} more; --json lists them all.")

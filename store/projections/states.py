@@ -18,19 +18,19 @@ _INSERT_PAST = past_states.insert()
 
 
 StateKind = Literal[
-    "run",
-    "slot",
-    "tags",
-    "cell",
-    "model",
-    "override",
-    "snapshot",
-    "redaction",
-    "redacted",
-    "spending",
-    "batch",
-    "draw",
-    "label",
+    "run",  # By benchmark run: its definition, added and removed models, and merges.
+    "slot",  # By eval, model and repetition: the selected eval run and judgments.
+    "tags",  # By slot: each judge's tags. A value is a blob, so that `redact` reaches it.
+    "cell",  # By eval and model: the `Tally` of its slots.
+    "model",  # By model: the `SelectionCounts` of its slots.
+    "override",  # By eval run: the values in force.
+    "snapshot",  # By name: a position.
+    "redaction",  # By a blob's old address: its new one.
+    "redacted",  # By eval run: a mark.
+    "spending",  # By operation: what it has spent beside its results' costs.
+    "batch",  # By batch: its state, the provider's id, its cost and its unused replies.
+    "draw",  # By draw: the position of its event.
+    "label",  # By eval run, criterion and actor: that person's last word.
 ]
 
 

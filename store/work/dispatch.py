@@ -96,6 +96,7 @@ class Dispatcher:
             # Before any waiting, so that a second Ctrl-C cannot lose what has finished.
             self._commit()
             await asyncio.gather(*self._active, return_exceptions=True)
+            self._wallet.on_change = lambda: None  # In a cycle, all of this would stay in memory.
         if stop := self._stop or self._lost_lock:
             raise stop
 
