@@ -3,12 +3,13 @@
 A draw is a random sample of today's recordings only if nothing has set drawn evals apart.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import cache
-from itertools import pairwise
+from itertools import filterfalse, groupby, islice, pairwise
 
 from openeval.core.calibration.draws import Draw
+from openeval.core.chunking import chunked
 from openeval.core.codec import loads
 from openeval.core.events.payloads import EvalRun
 from openeval.core.events.slots import RECORDING, Slot, SlotKey
@@ -32,24 +33,46 @@ class Upsets:
         return any(model in self._uneven_since(at) for at in known)
 
     def _uneven_models(self, since: int) -> set[str]:
-        chosen, moved = set[str](), set[str]()
+        chosen, moved, changed = set[str](), set[str](), set[str]()
         for key, then, now in self._reader.changed_slots(self._book.run.id, since, self._book.at):
             may_be_chosen = now and _has_new_choice(then or Slot(), now)
             if may_be_chosen and self._had_new_choice(key, then or Slot(), since):
                 chosen.add(key.model)
             if now and _selected(then) != _selected(now):
                 moved.add(key.model)
+                changed.add(key.eval)
         if not (moved := moved - chosen):
             return chosen
-        before, after = (self._by_model(moved, at) for at in (since, self._book.at))
         later = self._book.recorded_since(since)
         made = [each for each in later if each.has_evidence and not each.copy_of]
+        evals = self._with_stand_ins(changed.union(each.eval for each in made))
+        before, after = (self._by_model(moved, evals, at) for at in (since, self._book.at))
         return chosen | {m for m in moved if not self._is_even(before[m], after[m], made, since)}
 
-    def _by_model(self, models: set[str], at: int | None) -> dict[str, dict[SlotKey, Slot]]:
+    def _with_stand_ins(self, changed: set[str]) -> set[str]:
+        """Add to some evals those that copies tie together, and one of each kind of the rest.
+
+        All that `_is_even` learns from an untouched eval is its size, and whether it is recorded.
+        """
+        found, rest = set(changed), defaultdict[tuple[str, int, bool], list[str]](list)
+        slots = self._reader.all_slots(self._book.run.id, self._book.at)
+        cells = groupby((each for each in slots if each[1].active), lambda each: each[0][:2])
+        for some in chunked((cell, [slot.eval_run for _, slot in own]) for cell, own in cells):
+            runs = self._reader.eval_runs(name for _, names in some for name in names if name)
+            for (eval_id, model), names in some:
+                held = [runs[name] for name in names if name]
+                for copy in (each for each in held if each.copy_of):
+                    found.update(each.eval for each in self._book.with_originals(copy))
+                rest[model, len(names), any(each.has_evidence for each in held)].append(eval_id)
+        untouched = (filterfalse(found.__contains__, alike) for alike in rest.values())
+        return found | {name for alike in untouched for name in islice(alike, 1)}
+
+    def _by_model(
+        self, models: set[str], evals: set[str], at: int | None
+    ) -> dict[str, dict[SlotKey, Slot]]:
         found: dict[str, dict[SlotKey, Slot]] = {model: {} for model in models}
         for key, slot in self._reader.all_slots(self._book.run.id, at):
-            if slot.active and key.model in models:
+            if slot.active and key.model in models and key.eval in evals:
                 found[key.model][key] = slot
         return found
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import unified_diff
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from openeval.core.benchmark.definition import Definition, source_files
 from openeval.core.chunking import chunked
@@ -17,7 +17,7 @@ from openeval.core.scoring.diff import Action, ActionKind, FileChange, Flip, Fli
 from openeval.core.scoring.slot_changes import DiffState
 from openeval.core.scoring.tag_counts import TagChange, tag_changes
 from openeval.store.db import schema as tables
-from openeval.store.ledger.reader import Reader
+from openeval.store.ledger.reader import Reader, as_event
 from openeval.store.queries.scores import override_values
 from openeval.store.queries.tags import RunTags
 
@@ -65,7 +65,8 @@ def read_span(reader: Reader, run: str, first: int, last: int) -> Span:
     """Follow one run's log to a later position, and return who did what."""
     span, actions, log = Span(first, last), dict[str, Action](), tables.events.c
     between = (log.position > first, log.position <= last, log.run == run)
-    for event in reader.events(*between, log.type.in_(_ACTION_TYPES)):
+    rows = chain.from_iterable(reader.pages(*between, log.type.in_(_ACTION_TYPES)))
+    for event in map(as_event, rows):
         payload = event.payload
         kind: ActionKind = "overrode" if isinstance(payload, events.ScoreOverridden) else "models"
         if (action := actions.get(event.operation)) is None:

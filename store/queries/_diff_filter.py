@@ -39,6 +39,7 @@ def diff_filter(points: Sequence[DiffPoint], conditions: Sequence[Condition]) ->
                 sides[name] = facts, match(facts, conditions)
             except UnknownKey as error:
                 unknown = error
+            facts.forget_scores()
     if unknown and not sides:
         raise unknown
     slots = {facts.keys[p] for facts, found in sides.values() for p in found.places}

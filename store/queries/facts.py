@@ -36,7 +36,7 @@ from openeval.store.queries.tags import RunTags
 _ABSENT = object()
 _NOT_YET = Unknown.VALUE
 _UNSELECTED = dumps(compact(Slot(active=False)))
-_SAMPLE, _MOST_OFFERED = 300, 100
+_SAMPLE, _MOST_OFFERED, _SOURCES_AT_ONCE = 300, 100, 10_000
 _Listed: TypeAlias = tuple[SlotKey, str | None, bytes]
 """A slot's key, an eval run, and the stored slot."""
 
@@ -131,6 +131,11 @@ class RunFacts:
         found = eval_scores(self.reader, self.run.id, self.definition, self.at)
         return {each.eval: each for each in found}
 
+    def forget_scores(self) -> None:
+        """Free `evals` and `rule`, for a caller that goes on to need only the columns."""
+        for name in ("evals", "rule"):
+            vars(self).pop(name, None)
+
     @cached_property
     def rule(self) -> Callable[[str], CountingRule]:
         """Gives an eval's rule. It follows from all the eval's slots, so no filter changes it."""
@@ -189,7 +194,8 @@ class RunFacts:
                 yield place, {}
             else:
                 others.append(place)
-        yield from case_data(self.reader, self._sources(others, for_data=True), path)
+        for some in chunked(self._sources(others, for_data=True), _SOURCES_AT_ONCE):
+            yield from case_data(self.reader, some, path)
 
     def _data(self, key: Key) -> list[Json]:
         found: list[Json] = [_NOT_YET] * len(self.keys)
@@ -288,8 +294,9 @@ class RunFacts:
 
     def _metrics(self, key: Key) -> list[Json]:
         found: list[Json] = [_NOT_YET] * len(self.keys)
-        for place, known in metrics(self.reader, self._sources(range(len(found))), key.name):
-            found[place] = known.get(key.name, _ABSENT)
+        for some in chunked(self._sources(range(len(found))), _SOURCES_AT_ONCE):
+            for place, known in metrics(self.reader, some, key.name):
+                found[place] = known.get(key.name, _ABSENT)
         if all(value is _ABSENT or value is _NOT_YET for value in found):
             for place, known in self.imported_metrics(range(len(found))):
                 found[place] = known.get(key.name.removeprefix(f"{IMPORTED}."), _ABSENT)
