@@ -65,7 +65,7 @@ from .core.scoring.aggregate import Bounds, ModelScore
 from .core.scoring.diff import CAUSES
 from .core.scoring.statistics.totals import signed_points
 from .core.scoring.weighting import penalty_mark
-from .core.text import HEAD_BYTES, decode_file, head_of, one_line, open_text, open_utf8, read_bytes, read_utf8
+from .core.text import HEAD_BYTES, decode_file, first_few, head_of, one_line, open_text, open_utf8, read_bytes, read_utf8
 
 __all__ = [
     "ANY_SECRET", "CAUSES", "CHARTS", "CODE_SUFFIXES", "HEAD_BYTES", "INPUTS", "LEGACY_RENDERING",
@@ -85,7 +85,8 @@ __all__ = [
     "bind", "causes", "check_price", "clean_id", "column_digests", "compact", "content_digest",
     "content_text", "current_account", "declared_criteria", "decode_file", "decode_snapshot",
     "decode_text", "decode_tree", "derived_id", "digest_of", "dumps", "encode_snapshot",
-    "encode_text", "failure_of", "files_under", "fill", "find_chain", "finish_gaps", "first_of",
+    "encode_text", "failure_of", "files_under", "fill", "find_chain", "finish_gaps", "first_few",
+    "first_of",
     "has_program", "head_of", "inert_cell", "is_env_file", "is_message", "is_passing", "is_reply",
     "is_secret", "is_user_file", "isolation_of", "js_json", "kept_path", "loads", "mask_keys",
     "may_hold_credentials", "measure", "member", "microseconds", "new_messages", "offload",

@@ -206,6 +206,10 @@ class Definition:
                     judges[outer] = judge
         return judges
 
+    def all_judges(self) -> Iterator[JudgeRef]:
+        """Yield the judges of every folder."""
+        return (judge for folder in self.folders.values() for judge in folder.judges)
+
     def criteria(self, lineage: tuple[str, ...]) -> Iterator[CriterionDefinition]:
         """Yield the criteria that a lineage's judges declare."""
         for judge in self.judges(lineage).values():
@@ -214,8 +218,7 @@ class Definition:
     def declared_tags(self) -> dict[str, TagDefinition]:
         """Return the tags that any judge declares, each with the values that any folder allows."""
         found: dict[str, TagDefinition] = {}
-        judges = (judge for folder in self.folders.values() for judge in folder.judges)
-        for tag in (tag for judge in judges for tag in judge.tags):
+        for tag in (tag for judge in self.all_judges() for tag in judge.tags):
             first = found.setdefault(tag.id, tag)
             values = first.values and tag.values and (*first.values, *tag.values)
             found[tag.id] = replace(first, values=tuple(dict.fromkeys(values)))
@@ -326,7 +329,7 @@ class Environment:
 
 def source_files(definition: Definition, read_blob: ReadBlob) -> dict[str, Address]:
     """Return the benchmark's own files, with all that its judges read, by path."""
-    specs = {judge.spec for folder in definition.folders.values() for judge in folder.judges}
+    specs = {judge.spec for judge in definition.all_judges()}
     files: dict[str, Address] = {}
     shared = set[Address]()
     for spec in (loads(read_blob(address)) for address in sorted(specs)):

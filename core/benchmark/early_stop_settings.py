@@ -13,6 +13,7 @@ from openeval.core.codec import ReadBlob, loads
 from openeval.core.errors import InputError, suggestion
 from openeval.core.extensions.members import member
 from openeval.core.extensions.registry import Registry
+from openeval.core.text import first_few
 
 _MOST_NAMED = 5
 
@@ -59,8 +60,7 @@ def read_early_stops(
             limits = table.model_dump(exclude={"only_models"}, exclude_none=True)
             found.by_folder[name] = EarlyStop(**limits, models=models)
     for said, names in idle.items():
-        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-        found.notices.append(f"{said}: {', '.join(names[:_MOST_NAMED])}{more}.")
+        found.notices.append(f"{said}: {first_few(names, _MOST_NAMED)}.")
     return found
 
 

@@ -70,11 +70,8 @@ class FolderJudges:
         """Have a folder's rubric, or else a judge with no file, grade its cases' own criteria."""
         if (kind := self._grader(own)) is None:
             return folder
-        judges, paths, model = (
-            list(folder.judges),
-            self._files_in(found),
-            self._settings.judge.model,
-        )
+        judges, paths = list(folder.judges), self._files_in(found)
+        model = self._settings.judge.model
         if kind not in paths:
             if model is None:
                 message = (

@@ -234,7 +234,7 @@ class Fingerprints:
 
 
 def _specs(definition: Definition) -> Iterable[Address]:
-    return (judge.spec for folder in definition.folders.values() for judge in folder.judges)
+    return (judge.spec for judge in definition.all_judges())
 
 
 def _setups(definition: Definition) -> Iterable[Address]:

@@ -30,7 +30,7 @@ class IgnoredSearch:
             files = [at for name, at in definition.files.items() if _is_settings(name)]
             texts = (_COMMENT.sub("", decode_text(self._read(at))) for at in files)
             may_ask = not files or any(map(_MAY_ASK.search, texts))
-            for judge in (each for folder in definition.folders.values() for each in folder.judges):
+            for judge in definition.all_judges():
                 asked[judge.spec] = may_ask or asked.get(judge.spec, False)
         return asked
 

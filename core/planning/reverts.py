@@ -114,7 +114,7 @@ def _addresses(definition: Definition) -> frozenset[Address]:
     return frozenset(
         [
             *definition.models.values(),
-            *(judge.spec for folder in folders for judge in folder.judges),
+            *(judge.spec for judge in definition.all_judges()),
             *(
                 part
                 for f in folders

@@ -13,6 +13,7 @@ from openeval.core.benchmark.own_criteria import (
     row_name,
 )
 from openeval.core.scoring.effective import CountingRule, RuleFor, rule_of
+from openeval.core.text import first_few
 
 _MOST_NAMED = 6
 
@@ -61,10 +62,9 @@ def weights_notice(old: Definition, new: Definition, is_free: bool) -> str | Non
     """Say which weights adopting `new` changes, if any. It `is_free` if it outdates no result."""
     if not (changes := weight_changes(old, new)):
         return None
-    named = ", ".join(map(str, changes[:_MOST_NAMED]))
-    more = f" and {len(changes) - _MOST_NAMED:,} more" if changes[_MOST_NAMED:] else ""
+    named = first_few(list(map(str, changes)), _MOST_NAMED)
     cost = ", with no judging" if is_free else ". If a prompt or a judge reads them, it runs again"
-    return f"Weights have changed: {named}{more}. That rescores what is stored{cost}."
+    return f"Weights have changed: {named}. That rescores what is stored{cost}."
 
 
 def borrowing(rule_for: RuleFor, lender: Definition, with_optional: bool) -> RuleFor:

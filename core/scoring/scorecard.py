@@ -23,7 +23,7 @@ from openeval.core.scoring.statistics.totals import (
     percent,
     runs_of,
 )
-from openeval.core.text import escape_controls, one_line
+from openeval.core.text import escape_controls, first_few, one_line
 
 MISSING = "(missing)"
 """The name of no value: an absent column, null, NaN, an empty text or an empty list."""
@@ -251,8 +251,7 @@ def _clipped_rows(rows: Sequence[ScoreRow]) -> list[str]:
         for each in row.models
         if each.unclipped
     ]
-    more = f", and {len(found) - _MOST_CLIPPED:,} more" if found[_MOST_CLIPPED:] else ""
-    listed = ", ".join(found[:_MOST_CLIPPED]) + more
+    listed = first_few(found, _MOST_CLIPPED)
     return [f"Penalties take a row or its lower bound below 0, shown as 0: {listed}."] * bool(found)
 
 

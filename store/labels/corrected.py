@@ -13,6 +13,7 @@ from openeval.core.scoring.scorecard import Scorecard
 from openeval.core.scoring.statistics.corrected import Corrected
 from openeval.core.scoring.statistics.intervals import FEWEST_EVALS
 from openeval.core.scoring.tally import Tally
+from openeval.core.text import count
 from openeval.store.labels.book import LabelBook, Repetition
 from openeval.store.labels.rubric_edits import is_edited
 from openeval.store.labels.upsets import Upsets
@@ -187,7 +188,7 @@ def _missing(sample: _Sample, new_seed: int) -> str:
             f"The draw left no chance to the evals that were added since ({sample.outside:,}). "
             f"{again} draws from all, and keeps the labels."
         )
-    lacking = "1 label" if sample.lacking == 1 else f"{sample.lacking:,} labels"
+    lacking = count(sample.lacking, "label")
     return f"The draw lacks {lacking}. Go on in the viewer, or with {again}."
 
 

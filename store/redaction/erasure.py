@@ -217,5 +217,5 @@ def _ids(definition: bytes) -> list[object]:
     criteria = [criterion.id for name in found.folders for criterion in found.criteria((name,))]
     cases = (each for folder in found.folders.values() for each in folder.case_criteria.items())
     own = [(case, criterion.id) for case, listed in cases for criterion in listed]
-    tags = [tag.id for each in found.folders.values() for j in each.judges for tag in j.tags]
+    tags = [tag.id for judge in found.all_judges() for tag in judge.tags]
     return [*found.folders, *found.models, *criteria, *own, *tags]

@@ -58,7 +58,7 @@ def check(session: Session, *, fix: bool = False) -> CheckReport:
             if not setup.get("options"):
                 plain_models.append(ref)
     providers = plain(settings)["providers"]
-    judges = [judge for folder in definition.folders.values() for judge in folder.judges]
+    judges = list(definition.all_judges())
     graders = [settings.judge.model or None, *(judge.model for judge in judges)]
     searching = {judge.model for judge in judges if judge.websearch}
     for ref in dict.fromkeys(filter(None, [*models, *graders])):

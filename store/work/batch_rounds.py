@@ -53,8 +53,7 @@ class BatchRounds:
         self._session, self._plan, self._batching = session, plan, plan.batching
         self._manager, self._index, self._jobs, self._waits = manager, index, jobs, waits
         self._wallet, self._commits, self._tracker = wallet, commits, tracker
-        folders = plan.catalog.definition.folders.values()
-        rubrics = {judge.spec for folder in folders for judge in folder.judges if judge.model}
+        rubrics = {judge.spec for judge in plan.catalog.definition.all_judges() if judge.model}
         is_mixed = len(plan.schedule.usual_usd) > 1 or len(rubrics) > 1
         self._budget, self._outbox = BatchBudget(wallet, is_mixed), Outbox(manager)
         self._judgments, self._recordings = deque[Task](), deque[Task]()

@@ -72,8 +72,7 @@ class BatchUse:
 
         read, definition = files_first(benchmark, reader.blob), catalog.definition
         setups = {model: read(setup) for model, setup in definition.models.items()}
-        judges = (judge for folder in definition.folders.values() for judge in folder.judges)
-        specs = {judge.spec: read(judge.spec) for judge in judges if judge.model}
+        specs = {judge.spec: read(judge.spec) for judge in definition.all_judges() if judge.model}
         return Batching(self.is_on, _obstacles(benchmark, setups, specs), standing, look_alike)
 
 

@@ -32,6 +32,7 @@ from openeval.unstable import (
     Shape,
     dumps,
     encode_text,
+    first_few,
     head_of,
     is_message,
     is_reply,
@@ -129,9 +130,8 @@ class RowFile:
         """Say which keys the first rows have."""
         keys = [*dict.fromkeys(key for row in self.sample for key in _dotted_keys(row.value))]
         keys.sort(key=lambda key: "." in key)
-        more = f" and {len(keys) - _MOST_KEYS:,} more" if keys[_MOST_KEYS:] else ""
-        shown = ", ".join(key[:60] for key in keys[:_MOST_KEYS])
-        return f"Its {'columns' if self.is_table else 'keys'} are {shown}{more}." if keys else ""
+        shown = first_few([key[:60] for key in keys], _MOST_KEYS)
+        return f"Its {'columns' if self.is_table else 'keys'} are {shown}." if keys else ""
 
 
 def has_twin(path: Path, options: ImportOptions) -> bool:

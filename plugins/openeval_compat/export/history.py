@@ -10,6 +10,7 @@ from openeval.unstable import (
     SlotKey,
     SnapshotNamed,
     SourceMigrated,
+    first_few,
 )
 
 _MOST_NAMED = 10
@@ -61,5 +62,4 @@ def source_id(run: EvalRun | JudgeRun) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
-    more = f", and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+    return first_few(names, _MOST_NAMED)
