@@ -88,7 +88,7 @@ class JudgeFile:
     is_code: bool = True
     """Code reads the `inputs` files. Anything else is a template of the case's data."""
     needs: Sequence[Path] = ()
-    """Other files that it is known to read, such as local imports."""
+    """Other files, or whole folders, that it is known to read, such as local imports."""
     title: str | None = None
     imports: Sequence[str] = ()
     """The Python modules that it imports from elsewhere. The user's own join its fingerprint."""

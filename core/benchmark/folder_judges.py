@@ -35,7 +35,7 @@ class FolderJudges:
 
     def shared(self, files: SettingsFiles) -> Folder:
         """Return the benchmark's own folder, whose judges grade every eval."""
-        patterns, specs = self._settings.judge.inputs or (), self._specs
+        patterns, specs = tuple(self._settings.judge.inputs or ()), self._specs
         self._require_criteria(self.shared_files, _SHARED_INSTRUCTIONS)
         judges = [specs.from_file(*each, patterns) for each in self.shared_files.items()]
         judges += specs.from_plugins(self._settings.judges, files)
@@ -54,7 +54,7 @@ class FolderJudges:
             if patterns is None:
                 beside = found.inputs(tree_names(found.path, own), tables if own.cases else ())
                 unlisted = specs.less_documents(kind, path, beside, tables)
-            judges.append(specs.from_file(kind, path, patterns or (), unlisted))
+            judges.append(specs.from_file(kind, path, tuple(patterns or ()), unlisted))
         judges += specs.from_plugins(own.judges, files)
         titles = (specs.read(kind, path).title for kind, path in paths.items())
         return Folder(own.name or next(filter(None, titles), found.id), self._switched_on(judges))

@@ -47,6 +47,7 @@ class JudgeSpecs:
         self._modules = cache(lambda names: stored_modules(names, buffer))
         self._frozen = cache(buffer.put_file)
         self._shared, self._model = cache(self._shared_inputs), cache(self._model_named)
+        self._unshared = cache(self._unshared_files)
         self._releases, self._imported = Releases(), cache(self._imported_releases)
 
     def _read(self, kind: str, path: Path) -> JudgeFile:
@@ -67,12 +68,13 @@ class JudgeSpecs:
         def read(name: str) -> bytes:
             return self._buffer.blobs[stored[name]] if name in stored else read_bytes(Path(name))
 
-        own = [each.as_posix() for each in [path, *declared.needs, *inputs, *cases]]
+        needs = (file for each in declared.needs for file in self._unshared(each, ()))
+        own = [each.as_posix() for each in [path, *needs, *inputs, *cases]]
         unread = unread_documents(kind, [*own, *stored], read)
         return [each for each in inputs if each.as_posix() not in unread]
 
     def from_file(
-        self, kind: str, path: Path, patterns: Sequence[str] = (), unlisted: Iterable[Path] = ()
+        self, kind: str, path: Path, patterns: tuple[str, ...] = (), unlisted: Iterable[Path] = ()
     ) -> JudgeRef:
         """Freeze a judge's file. One that is code also gets its inputs.
 
@@ -83,10 +85,10 @@ class JudgeSpecs:
         if not declared.is_code:
             patterns = unlisted = ()
         beside = _matches(patterns, path.parent) if path.parent != self._root else ()
-        named = {*declared.needs, *beside}
+        named = {*beside, *(f for each in declared.needs for f in self._unshared(each, patterns))}
         entry, keeps_all = name_of(path.with_name(kind)), self._buffer.git.ignores(path)
-        shared_paths, shared = self._shared(tuple(patterns))
-        needs = sorted({*named, *unlisted} - shared_paths)
+        shared_paths, shared = self._shared(patterns)
+        needs = sorted({*named, *unlisted} - shared_paths - {path})
         files = {name_of(p): self._frozen(p, keeps_all or p in named) for p in needs}
         files[entry] = self._buffer.put_code(encode_text(read_text(path)))
         verification = self._settings.judge.verification if declared.is_code else None
@@ -114,6 +116,10 @@ class JudgeSpecs:
         paths = set(_matches(patterns, self._root))
         files = {self._buffer.name_of(path): self._frozen(path, True) for path in sorted(paths)}
         return paths, self._buffer.put_json(files) if files else None
+
+    def _unshared_files(self, need: Path, patterns: tuple[str, ...]) -> set[Path]:
+        """Return the files that a need stands for, less the shared inputs."""
+        return set(files_under(need) if need.is_dir() else [need]) - self._shared(patterns)[0]
 
     def fileless(self, kind: str) -> JudgeRef:
         """Freeze a rubric's judge that has no file, and so declares nothing."""

@@ -20,13 +20,14 @@ def is_litter(name: str) -> bool:
     return name in _NEVER or name.startswith((".", "~$", "#")) or name.endswith(("~", ".swp"))
 
 
-def files_under(path: Path) -> Iterator[Path]:
-    """Yield a file itself, or the files below a folder, in name order."""
+def files_under(path: Path, endings: tuple[str, ...] = ("",)) -> Iterator[Path]:
+    """Yield a file itself, or the files below a folder that have one of `endings`, by name."""
     if path.is_file():
         yield path
     for folder, folders, names in os.walk(path):
         folders[:] = sorted(name for name in folders if not is_litter(name))
-        yield from (Path(folder, name) for name in sorted(names) if not is_litter(name))
+        names = sorted(name for name in names if name.lower().endswith(endings))
+        yield from (Path(folder, name) for name in names if not is_litter(name))
 
 
 def walk_tree(

@@ -26,7 +26,8 @@ _MACHINES_OWN = re.compile(
 
 def named_variables(entry: Path, needs: Iterable[Path], root: Path) -> dict[str, str]:
     """Return a digest of each named variable that is set, here or in `.env`, and is no secret."""
-    code = (read_bytes(path) for path in (entry, *needs) if path.suffix.lower() in CODE_SUFFIXES)
+    paths = (path for path in (entry, *needs) if path.suffix.lower() in CODE_SUFFIXES)
+    code = map(read_bytes, filter(Path.is_file, paths))
     names = {(a or b).decode() for text in code for a, b in _LOOKUP.findall(text)}
     places = [*map(read_dotenv, {entry.parent, root}), os.environ] if names else []
     digests = {}

@@ -19,6 +19,7 @@ from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.extensions.members import member
 from openeval.core.extensions.registry import Registry
 from openeval.core.models.types import ModelConfig
+from openeval.core.recording.file_trees import files_under
 from openeval.store.ledger.writer import Writer
 
 _BATCH = 200
@@ -99,7 +100,8 @@ class LedgerDestination:
         if kind in found.known:
             with suppress(InputError):  # `check` reports a judge that does not parse.
                 judge = self._registry.get("judges", kind)
-                needs = judge.read(found.known[kind], self._root).needs
+                named = judge.read(found.known[kind], self._root).needs
+                needs = [file for each in named for file in files_under(each)]
         inside = (
             path for path in (*paths, *needs) if path.resolve().is_relative_to(self._root.resolve())
         )

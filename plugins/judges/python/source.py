@@ -7,7 +7,14 @@ from pathlib import Path
 from openeval import InputError, JudgeFile, read_text
 from openeval.plugins._shared.variables import named_variables
 from openeval.plugins.judges.frozen_copy import could_be_file
-from openeval.unstable import ModelRef, ReturnedTags, declared_criteria, files_under, returned_tags
+from openeval.unstable import (
+    CODE_SUFFIXES,
+    ModelRef,
+    ReturnedTags,
+    declared_criteria,
+    files_under,
+    returned_tags,
+)
 
 _PATH_CALLS = ("Path", "join", "joinpath", "listdir", "insert", "append")
 
@@ -91,7 +98,7 @@ def _needs(entry: Path, module: ast.Module, root: Path) -> tuple[list[Path], lis
             {*_named_files(module, homes), *_imports(module, path, homes, others)} - found
         ):
             found.add(file)
-            if file.suffix == ".py":
+            if file.suffix == ".py" and file.is_file():
                 try:
                     waiting.append((file, parse(read_text(file), file)))
                 except InputError:
@@ -134,4 +141,5 @@ def _named_files(module: ast.Module, homes: list[Path]) -> Iterator[Path]:
         elif isinstance(node, ast.Constant) and could_be_file(node.value):
             for place in (home / str(node.value) for home in homes):
                 if place.is_file() or (node in as_path and place.is_dir()):
-                    yield from files_under(place)
+                    # Many judges may name one large folder, which the caller lists only once.
+                    yield from (place, *files_under(place, CODE_SUFFIXES))
