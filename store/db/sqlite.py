@@ -186,6 +186,8 @@ class Sqlite:
         if self._checkpoints:  # One of our own, in the background, would look like a reader.
             self._checkpoints.finish()
         with self._engine.connect() as db:
+            # Its copy would get as many large pages as the cache holds of the default size.
+            db.exec_driver_sql("PRAGMA cache_size=500")
             db.exec_driver_sql("VACUUM")
             if db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
                 raise StoreError(

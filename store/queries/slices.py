@@ -3,14 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import groupby
 from typing import TypeAlias
 
 from openeval.core.codec import restore
 from openeval.core.scoring.aggregate import (
     Cell,
-    CellCounts,
     EvalScores,
     cell_counts,
     in_categories,
@@ -164,11 +163,15 @@ class Slice:
         names = in_order(groups)
         if key.family == "tag":  # The commonest way to fail comes first.
             names = sorted(names, key=lambda n: (n in (MISSING, UNRESOLVED), -len(groups[n])))
-        parts, rows = self._parts(groups), []
+        # Where the values are very many, each has few runs, and few of their totals differ.
+        parts, rows, total = self._parts(groups), [], lru_cache(4096)(_total)
         for name in names:
             cells = cell_counts(evals := parts.pop(name))
             runs = Counter(keys[place].model for place in groups[name])
-            totals = [_total(each.model, cells, runs) for each in card.models]
+            totals = [
+                total(each.model, runs[each.model], *cells.get(each.model, Counter()).items())
+                for each in card.models
+            ]
             uneven = is_uneven(evals, totals)
             rows.append(ScoreRow(name, totals, runs=len(groups[name]), no_leader_shown=uneven))
         notes = [day_note()] if key.family == "day" else []
@@ -215,6 +218,5 @@ class Slice:
                 cells[model] = in_categories(alone, self.categories)[0].cells[model]
 
 
-def _total(model: str, cells: CellCounts, runs: Mapping[str, int]) -> ModelTotal:
-    total = model_total(model, cells.get(model) or Counter())
-    return restore(SliceTotal, vars(total) | {"runs": runs.get(model, 0)})
+def _total(model: str, runs: int, *cells: tuple[Cell, int]) -> ModelTotal:
+    return restore(SliceTotal, vars(model_total(model, Counter(dict(cells)))) | {"runs": runs})
