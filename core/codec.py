@@ -18,7 +18,7 @@ ReadBlob: TypeAlias = Callable[[Address], bytes]
 Record = TypeVar("Record")
 
 _ORJSON_BUFFER = 4096
-"""What orjson returns takes this much memory however short it is, so `dumps` copies it."""
+"""What orjson returns takes this much memory however short it is, so it is copied."""
 _ACTIVE_CHARACTERS = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 
@@ -31,10 +31,19 @@ def dumps(value: Json) -> bytes:
     try:
         data = orjson.dumps(value)
         if b"null" not in data or orjson.loads(data) == value:
-            return data if len(data) > _ORJSON_BUFFER else memoryview(data).tobytes()
+            return _trimmed(data)
     except orjson.JSONEncodeError:
         pass
     return b" " + json.dumps(value, separators=(",", ":")).encode()
+
+
+def sorted_dumps(value: Json) -> bytes:
+    """Encode plain names and numbers with the keys sorted, so that equals have equal bytes."""
+    return _trimmed(orjson.dumps(value, option=orjson.OPT_SORT_KEYS))
+
+
+def _trimmed(data: bytes) -> bytes:
+    return data if len(data) > _ORJSON_BUFFER else memoryview(data).tobytes()
 
 
 def loads(data: bytes) -> Json:

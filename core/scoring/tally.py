@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import orjson
 
+from openeval.core.codec import sorted_dumps
 from openeval.core.events.scores import NOT_APPLICABLE, Score
 from openeval.core.events.slots import IMPORTED, Slot
 
@@ -86,7 +87,7 @@ class Tally:
     def encode(self) -> bytes:
         """Return the stored form. The same tally always has the same bytes."""
         parts = [self.group, self.slots, self.stale, self.judged, self.own, self.imported]
-        return orjson.dumps([*parts, self.retries], option=orjson.OPT_SORT_KEYS)
+        return sorted_dumps([*parts, self.retries])
 
     @classmethod
     def decode(cls, data: bytes) -> "Tally":

@@ -2,15 +2,28 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Dialect, Insert, Select, Table, bindparam, select
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Dialect,
+    Insert,
+    Select,
+    bindparam,
+    case,
+    func,
+    select,
+)
 
 from openeval.core.chunking import chunked
 
 Query = Select[*tuple[Any, ...]]
 
 _FEW_KEYS, _KEYS_A_QUERY = 32, 256
+_LONG = 64 << 10
 
 
 def insert_rows(db: Connection, statement: Insert, rows: Sequence[tuple[Any, ...]]) -> None:
@@ -27,11 +40,29 @@ def insert_rows(db: Connection, statement: Insert, rows: Sequence[tuple[Any, ...
         db.execute(statement, [dict(zip(names, row, strict=True)) for row in rows])
 
 
-def copy_table(source: Connection, target: Connection, table: Table) -> None:
-    """Copy every row of a table into another database, which has none of them."""
-    stored = source.execute(select(table), execution_options={"yield_per": 20})
-    for rows in stored.partitions():
-        insert_rows(target, table.insert(), list(map(tuple, rows)))
+def copy_table(source: Connection, target: Connection, long: Column[Any]) -> None:
+    """Copy the rows of `row_batches` into another database, which has none of them."""
+    insert = long.table.insert()
+    for rows in row_batches(source, long):
+        insert_rows(target, insert, list(map(tuple, rows)))
+
+
+def row_batches(db: Connection, long: Column[Any]) -> Iterator[Sequence[Any]]:
+    """Stream a column's whole table as it is stored. A row that is long there comes alone."""
+    (key,), at = long.table.primary_key, long.table.columns.keys().index(long.name)
+    for rows in db.execute(short_rows(long), execution_options={"yield_per": 100}).partitions():
+        for is_long, some in groupby(rows, lambda row: row[at] is None):
+            if is_long:
+                own = (key == row._mapping[key] for row in some)
+                yield from (db.execute(select(long.table).where(each)).all() for each in own)
+            else:
+                yield list(some)
+
+
+def short_rows(long: Column[Any]) -> Query:
+    """Select a column's whole table, with None in place of each long value of that column."""
+    short = case((func.length(long) < _LONG, long))
+    return select(*(short if each is long else each for each in long.table.columns))
 
 
 def rows_with(

@@ -2,22 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-from sqlalchemy import case, func, select
-
 from openeval.core.chunking import chunked
 from openeval.core.codec import Address
 from openeval.core.errors import StoreError
-from openeval.store.db.bulk import rows_with
+from openeval.store.db.bulk import rows_with, short_rows
 from openeval.store.db.schema import blobs
 from openeval.store.ledger.reader import Reader
 
-_AT_ONCE, _LARGE = 200, 64 << 10
-_SMALL_ROWS = select(
-    blobs.c.address,
-    blobs.c.codec,
-    blobs.c.base,
-    case((func.length(blobs.c.data) < _LARGE, blobs.c.data)),
-)
+_AT_ONCE = 200
+_SMALL_ROWS = short_rows(blobs.c.data)
 
 
 def each_blob(reader: Reader, addresses: Iterable[Address]) -> Iterator[tuple[Address, bytes]]:

@@ -11,13 +11,15 @@ from sqlalchemy import Connection, Insert, Table, select
 from openeval.core.codec import Address, address_of
 from openeval.core.errors import StoreError
 from openeval.store.db.backend import Backend
-from openeval.store.db.bulk import insert_rows, rows_with
+from openeval.store.db.bulk import insert_rows, row_batches, rows_with
 from openeval.store.db.schema import blobs
 from openeval.store.projections.states import STORE_WIDE, Timeline
 
 MAX_BLOB_BYTES = 900 << 20
 _ROWS, _ADDRESSES = select(blobs), select(blobs.c.address)
 _LEVEL = 3
+_BASES_KEPT = 8 << 20
+"""In bytes. A decompressor holds its base, which may be a whole recording."""
 _SIMILAR_SIZES = range(256, 256 << 10)
 _SHARING_A_BASE = 100
 """A damaged base takes its dependents with it, so it has few."""
@@ -31,10 +33,12 @@ class Blobs:
         self._last: tuple[bytes, bytes | None] = b"", None
         self._redactions = Timeline(db, STORE_WIDE, "redaction")
         self._unpacker = lru_cache(16)(self._new_unpacker)
+        self._base_bytes = 0
 
     def forget(self) -> None:
         """Free the cached decompressors."""
         self._unpacker.cache_clear()
+        self._base_bytes = 0
 
     def get(self, address: Address) -> bytes:
         """Read one blob, as `many` does."""
@@ -63,8 +67,7 @@ class Blobs:
 
     def scan(self) -> Iterator[tuple[Address, bytes | None]]:
         """Yield every blob, or None where it is damaged, in the order of storage."""
-        stored = self._db.execute(_ROWS, execution_options={"yield_per": 20})
-        for row in chain.from_iterable(stored.partitions()):
+        for row in chain.from_iterable(row_batches(self._db, blobs.c.data)):
             try:
                 content = self.unpack(*row)
             except StoreError:
@@ -88,9 +91,12 @@ class Blobs:
         if not base:
             return zstandard.ZstdDecompressor()
         address, content = self._last
-        return zstandard.ZstdDecompressor(
-            _dictionary(content if content and address == base else self.get(base.hex()))
-        )
+        if not content or address != base:
+            content = self.get(base.hex())
+        if self._base_bytes + len(content) > _BASES_KEPT:
+            self.forget()
+        self._base_bytes += len(content)
+        return zstandard.ZstdDecompressor(_dictionary(content))
 
     def redacted(self) -> set[Address]:
         """Return the addresses that blobs had before they were masked."""

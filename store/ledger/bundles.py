@@ -64,7 +64,7 @@ def copy_log(source: Reader, target: Writer, at: int | None = None) -> None:
         require_sound_log(source)
     deque(replayed(source, target, at), maxlen=0)
     if whole:
-        copy_table(source.db, target.db, blobs)
+        copy_table(source.db, target.db, blobs.c.data)
         return
     later = source.events(events.c.position > at, events.c.type == TextRedacted.TYPE, limit=1)
     if redactions := list(later):

@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping
 
-import orjson
-
-from openeval.core.codec import Address
+from openeval.core.codec import Address, sorted_dumps
 from openeval.core.events.slots import Slot
 from openeval.core.scoring.tags import GivenTags
 from openeval.store.db.backend import Backend
@@ -25,7 +23,7 @@ def project_tags(
     """Set the tags of some slots, which are given by key. One that never had any gets no state."""
     old = timeline.now(slots)
     encoded = {
-        key: orjson.dumps(given, option=orjson.OPT_SORT_KEYS)
+        key: sorted_dumps(given)
         for key, slot in slots.items()
         if (given := given_tags(slot, tags) if slot.active else {}) or key in old
     }

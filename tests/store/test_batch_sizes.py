@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 
 import pytest
 
@@ -10,6 +11,7 @@ from openeval.core.codec import strict_json
 from openeval.core.events.payloads import JudgeRun
 from openeval.core.judging.judgment import CriterionScore, JudgeDetail, Judgment
 from openeval.core.recording.citations import Citation
+from support.bench import Bench
 from support.large_store import RUN, fill
 
 TINY = {
@@ -19,7 +21,7 @@ TINY = {
     "store.ledger.reader._PAGE_BYTES": 3000,
     "store.ledger.reachable_blobs._REMEMBERED": 2,
     "store.ledger.reachable_blobs._KEPT_BYTES": 900,
-    "store.ledger.blob_streams._LARGE": 150,
+    "store.db.bulk._LONG": 150,
     "store.db.scratch._HELD": 20,
     "store.queries._diff_slots._BATCH": 5,
     "cli.terminal._BLOCK": 50,
@@ -75,6 +77,17 @@ def test_verify_follows_every_citation(results, monkeypatch, is_tiny):
         (0, f"The blob {lost} is missing."),
     ]
     assert report.citations == 88 * 3 + 1
+
+
+@pytest.mark.usefixtures("each_database")
+def test_long_blobs_among_short_ones_are_copied_and_checked(bench, tmp_path):
+    for size in (10, 200_000, 200_001, 11):
+        bench.record(random.Random(size).randbytes(size).hex())
+    for point in (None, bench.results.scores().position - 1):
+        bench.results.export("bundle", tmp_path / "copy.db", as_of=point)
+        with Bench(tmp_path / "other", tmp_path / "copy.db") as copy:
+            report = copy.results.verify()
+        assert report.ok and report.blobs == bench.results.verify().blobs
 
 
 def test_streamed_json_is_the_json_of_the_whole(results, monkeypatch, capsys):
