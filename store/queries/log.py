@@ -35,6 +35,8 @@ def log(
     """List the events after `since` and up to `as_of`, oldest first. `limit` keeps the newest."""
     if type and type not in PAYLOADS:
         raise InputError(f"There is no event type '{type}'. {suggestion(type, PAYLOADS)}")
+    if limit is not None and limit < 0:
+        raise InputError("The limit cannot be negative. Leave it out for all the events.")
     with session.ledger.read() as reader:
         run = session.find_run(reader)
         first = position_of(reader, run.id if run else "", since or 0, since=True)

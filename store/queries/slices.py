@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache
-from itertools import groupby
+from functools import cached_property, lru_cache
+from itertools import chain, groupby
 from typing import TypeAlias
 
+from openeval.core.chunking import chunked
 from openeval.core.codec import restore
+from openeval.core.events.slots import SlotKey
 from openeval.core.scoring.aggregate import (
     Cell,
     EvalScores,
@@ -164,18 +166,19 @@ class Slice:
         if key.family == "tag":  # The commonest way to fail comes first.
             names = sorted(names, key=lambda n: (n in (MISSING, UNRESOLVED), -len(groups[n])))
         # Where the values are very many, each has few runs, and few of their totals differ.
-        parts, rows, total = self._parts(groups), [], lru_cache(4096)(_total)
-        for name in names:
-            cells = cell_counts(evals := parts.pop(name))
-            runs = Counter(keys[place].model for place in groups[name])
+        parts = (self._parts({n: groups[n] for n in some}) for some in chunked(names, 10_000))
+        rows, total = [], lru_cache(4096)(_total)
+        for name, evals in chain.from_iterable(each.items() for each in parts):
+            cells = cell_counts(evals)
+            runs = Counter(keys[place].model for place in groups.pop(name))
             totals = [
                 total(each.model, runs[each.model], *cells.get(each.model, Counter()).items())
                 for each in card.models
             ]
             uneven = is_uneven(evals, totals)
-            rows.append(ScoreRow(name, totals, runs=len(groups[name]), no_leader_shown=uneven))
+            rows.append(ScoreRow(name, totals, runs=runs.total(), no_leader_shown=uneven))
         notes = [day_note()] if key.family == "day" else []
-        if sum(map(len, groups.values())) > len(self.match.places):
+        if sum(row.runs or 0 for row in rows) > len(self.match.places):
             notes.append(f"A run whose {key} is a list is in the row of each item.")
         if key.is_outcome:
             notes.append(f"A row's score is that of its own runs, which {key} chose by outcome.")
@@ -185,19 +188,16 @@ class Slice:
     def _parts(self, groups: Mapping[str, Sequence[int]]) -> dict[str, list[EvalScores]]:
         """Score each group of slots. Only a cell that a group splits is tallied anew."""
         keys, whole = self.facts.keys, self._whole
-        # The slots of one eval lie side by side, and among them those of one model.
-        evals = [key.eval for key in keys]
-        eval_sizes, cell_sizes = Counter(evals), cache(lambda: Counter(key[:2] for key in keys))
         found: dict[str, list[EvalScores]] = {name: [] for name in groups}
         split = defaultdict[int, list[_Cells]](list)
         for name, places in groups.items():
-            for eval_id, run in groupby(places, evals.__getitem__):
+            for eval_id, run in groupby(places, lambda place: keys[place].eval):
                 part, own = whole[eval_id], list(run)
-                if len(own) < eval_sizes[eval_id]:
+                if _leaves_some(keys, own, 1):
                     cells: _Cells = {}
                     for model, slots in groupby(own, lambda place: keys[place].model):
                         cells[model] = part.cells[model]
-                        if len(cell := list(slots)) < cell_sizes()[eval_id, model]:
+                        if _leaves_some(keys, cell := list(slots), 2):
                             for place in cell:
                                 split[place].append(cells)
                     part = EvalScores(eval_id, part.group, part.criteria, cells)
@@ -216,6 +216,20 @@ class Slice:
             for cells, tally in parts.values():
                 alone = self._score([(eval_id, {model: tally.encode()})])
                 cells[model] = in_categories(alone, self.categories)[0].cells[model]
+
+
+def _leaves_some(keys: Sequence[SlotKey], places: Sequence[int], fields: int) -> bool:
+    """Tell whether other slots share the first so many `fields` of these slots' keys.
+
+    The slots of one eval lie side by side, and among them those of one model.
+    """
+    first, last = min(places), max(places)
+    shared = keys[first][:fields]
+    return (
+        last - first >= len(places)
+        or (first > 0 and keys[first - 1][:fields] == shared)
+        or (last + 1 < len(keys) and keys[last + 1][:fields] == shared)
+    )
 
 
 def _total(model: str, runs: int, *cells: tuple[Cell, int]) -> ModelTotal:
