@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from openeval.core.benchmark.box_limits import BOX_DEFAULTS, BOX_STATES
-from openeval.core.benchmark.case_criteria import case_criteria, questions
+from openeval.core.benchmark.case_criteria import CaseCriterion, case_criteria, questions
 from openeval.core.benchmark.contracts import JudgeFileReader
 from openeval.core.benchmark.definition import JudgeRef, JudgeSpec, Reads
 from openeval.core.benchmark.early_stop import judges_prefixes
@@ -61,6 +61,8 @@ class Matcher:
         self._spec = cache(lambda at: JudgeSpec(**loads(self._read(at))))
         self._reads = lru_cache(1024)(lambda at: Reads(**loads(self._read(at))) if at else Reads())
         self._source = cache(self._read)
+        # Every part of a long list asks about the same two rows.
+        self._criteria = lru_cache(8)(lambda at, column: _criteria(loads(self._read(at)), column))
         self._changed_files = lru_cache(1024)(self._changed_files_of)
 
     def judgment_change(
@@ -115,18 +117,23 @@ class Matcher:
         is_ours = old.distribution and old.code is None and new.code is not None
         return bool(is_ours and not old.model and (old.entry or new.code))
 
+    def _asked(self, row: Address | None, spec: JudgeSpec) -> object:
+        """All that a grader is told of a case's own criteria, or None if they cannot be read."""
+        criteria = self._criteria(row, spec.criteria_column)
+        return criteria and [each.question for each in questions(criteria, spec.part)]
+
     def _same_data(self, run: JudgeRun, of: Eval, spec: JudgeSpec) -> bool:
         """Code may have read any value, but not a new column that it never looked for."""
         if not run.data or of.row is None:
             return False
         if of.data and self._prints.is_same_but_for_secrets(run.data, of.data):
             return True
-        row = loads(self._read(run.data))
         if spec.criteria_column:
-            if _asked(row, spec) != _asked(of.row, spec):
+            if self._asked(run.data, spec) != self._asked(of.data, spec):
                 return False
             if not spec.entry:
                 return True
+        row = loads(self._read(run.data))
         old, new = ({k.lower(): dumps(v) for k, v in each.items()} for each in (row, of.row))
         if (is_same := self._same_essence(spec, row, of.row)) is not None:
             return is_same
@@ -221,11 +228,9 @@ def judge_version(of: Eval, judge: str) -> list[str | None]:
     return [of.judges[judge].spec, of.data] if judge in of.judges else [None, None]
 
 
-def _asked(row: Mapping[str, Json], spec: JudgeSpec) -> object:
-    """All that a grader is told of a case's own criteria, or None if they cannot be read."""
+def _criteria(row: Mapping[str, Json], column: str) -> list[CaseCriterion] | None:
     with suppress(InputError):
-        criteria = case_criteria(row, spec.criteria_column or "")
-        return [each.question for each in questions(criteria, spec.part)]
+        return case_criteria(row, column)
     return None
 
 

@@ -3,15 +3,16 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache, partial
 from itertools import islice
 
-from openeval.core.benchmark.case_criteria import NO_RUBRIC, CaseRubric, case_criteria
+from openeval.core.benchmark.case_criteria import NO_RUBRIC, CaseRubric
 from openeval.core.benchmark.definition import Environment, JudgeRef, JudgeSpec, Setup
 from openeval.core.benchmark.evals import Catalog, Eval
 from openeval.core.benchmark.live_files import with_live_files
 from openeval.core.benchmark.loading import Benchmark, plain
 from openeval.core.benchmark.settings_secrets import machine_secrets
+from openeval.core.calibration.wordings import written_criteria
 from openeval.core.codec import Address, Json, ReadBlob, dumps, loads
 from openeval.core.errors import InputError
 from openeval.core.events.payloads import EvalRun
@@ -65,6 +66,7 @@ class Jobs:
         self._environment = cache(lambda address: Environment(**loads(read(address))))
         self._isolation, self._taken = cache(self._isolation_in), cache(self._others_criteria)
         self._trees = cache(lambda at: tuple(self._environment(at).trees.values()) if at else ())
+        self._criteria = lru_cache(8)(partial(written_criteria, plan.catalog))
         self._ahead: dict[object, JudgeJob] = {}
 
     def requirements(self) -> Requirements:
@@ -184,8 +186,15 @@ class Jobs:
             self._root,
             self._trees(of.folder.environment if of.folder else None),
             row_masks,
-            case_rubric=_case_rubric(of, judge),
+            case_rubric=self._case_rubric(of, judge),
         )
+
+    def _case_rubric(self, of: Eval, judge: JudgeRef) -> CaseRubric:
+        if not (of.row and of.criteria_column):
+            return NO_RUBRIC._replace(part=judge.part) if judge.part else NO_RUBRIC
+        # An outer folder's grader declares none of this case's criteria, and so is given none.
+        is_ours = not judge.part or not set(of.own_criteria).isdisjoint(judge.criteria or ())
+        return CaseRubric(of.criteria_column, self._criteria(of.id) if is_ours else (), judge.part)
 
     def _row(self, of: Eval, recording: bytes) -> tuple[dict[str, Json] | None, str]:
         """A case's secrets are masked as the recording's are, so that a judge can compare them."""
@@ -249,15 +258,6 @@ def check_search(benchmark: Benchmark, host: Host, model: ModelConfig) -> None:
 def _declared_beside(of: Eval, judge: str) -> dict[str, str]:
     others = ((name, other) for name, other in of.judges.items() if name != judge)
     return {each.id: name for name, other in others for each in other.criteria or ()}
-
-
-def _case_rubric(of: Eval, judge: JudgeRef) -> CaseRubric:
-    if not (of.row and of.criteria_column):
-        return NO_RUBRIC._replace(part=judge.part) if judge.part else NO_RUBRIC
-    # An outer folder's grader declares none of this case's criteria, and so is given none.
-    is_ours = not judge.part or not set(of.own_criteria).isdisjoint(judge.criteria or ())
-    criteria = case_criteria(of.row, of.criteria_column) if is_ours else ()
-    return CaseRubric(of.criteria_column, criteria, judge.part)
 
 
 def files_first(benchmark: Benchmark, stored: ReadBlob) -> ReadBlob:
