@@ -1,14 +1,14 @@
 """Reads a cases file, which has one eval a row, and gives each row its id."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
 from openeval.core.benchmark.frame_rows import parquet_rows, rows_of_frame, workbook_rows
 from openeval.core.benchmark.json_rows import json_rows
-from openeval.core.benchmark.rows import CaseRow, Row, Shape, checked
+from openeval.core.benchmark.rows import CaseRow, Row, Shape
 from openeval.core.benchmark.table_rows import text_rows
 from openeval.core.benchmark.templates import CaseData, placeholders, values_read
 from openeval.core.codec import Json, address_of, dumps
@@ -16,7 +16,7 @@ from openeval.core.errors import InputError, suggestion
 from openeval.core.events.ids import clean_id
 from openeval.core.text import read_text
 
-__all__ = ["CaseRow", "identify", "read_rows", "rows_of_frame"]
+__all__ = ["CaseRow", "ids_of", "read_rows", "rows_of_frame"]
 
 ROW_SUFFIXES = tuple(
     f"{kind}{gz}" for gz in ("", ".gz") for kind in ("csv", "jsonl", "tsv", "json")
@@ -72,40 +72,31 @@ def numbered_rows(path: Path, shape: Shape) -> Iterator[Row]:
     return json_rows(read_text(path), path, shape)
 
 
-def identify(
-    rows: Iterable[Mapping[str, Json]], prompt_template: str, id_column: str | None = None
-) -> dict[str, CaseRow]:
-    """Return each row by its id, in the order given.
-
-    The id is in `id_column`, or else in `id`, or else in a `*_id`, `uid` or `key` that is unique.
-    Failing those it is a hash of the values that the template reads. Raises `InputError`, with the
-    row's number, for an id that is missing or repeated.
-    """
-    numbered = [checked(Row(dict(row), n, "row"), None) for n, row in enumerate(rows, 1)]
-    cases = identified(numbered, prompt_template, id_column, None)
-    return {case: row.values for case, row in cases.items()}
-
-
-def identified(
+def ids_of(
     rows: Sequence[Row], template: str, column: str | Literal[False] | None, path: Path | None
-) -> dict[str, Row]:
-    """Return each row by its id, as `identify` does. With False for `column`, ids are hashes."""
+) -> list[str]:
+    """Return each row's id. It keeps no row, so they may be packed.
+
+    The id is in `column`, or else in `id`, or else in a `*_id`, `uid` or `key` that is unique.
+    Failing those, or with False for `column`, it is a hash of the values that the template reads.
+    Raises `InputError`, with the row's place, for an id that is missing or repeated.
+    """
     if column is None:
         column = naming_column(rows) or False
     if column is False:
-        return dict(zip(_hashes(rows, template, path), rows, strict=True))
-    cases: dict[str, Row] = {}
+        return _hashes(rows, template, path)
+    places: dict[str, int] = {}
     hint = "Or, under [cases], set `id` to another column, or to false for ids of our making."
-    for row in rows:
+    for at, row in enumerate(rows):
         if not (case := _id_in(row, column)):
             near = "" if column in CaseData(row.values) else f" {suggestion(column, row.values)}"
             problem = f"This case needs an '{column}': text or a whole number.{near}"
             raise row.error(f"{problem} {hint}", path)
-        if case in cases:
-            problem = f"The id '{case}' is also on {cases[case].place}. Change one."
+        if case in places:
+            problem = f"The id '{case}' is also on {rows[places[case]].place}. Change one."
             raise row.error(f"{problem} {hint}", path)
-        cases[case] = row
-    return cases
+        places[case] = at
+    return list(places)
 
 
 def _id_in(row: Row, column: str) -> str:
@@ -131,19 +122,19 @@ def naming_column(rows: Sequence[Row]) -> str | None:
 
 def _hashes(rows: Sequence[Row], template: str, path: Path | None) -> list[str]:
     """Rows that read alike are numbered in the order of their other values, and not the file's."""
-    alike: dict[str, list[int]] = defaultdict(list)
-    for at, row in enumerate(rows):
+    ids = []
+    for row in rows:
         try:
             read = values_read(template, row.values) or _sorted(row)
         except InputError as error:
             raise row.error(error.message, path) from None
-        alike[address_of(dumps(read))[:_HASH_CHARS]].append(at)
-    ids = [""] * len(rows)
-    for digest, places in alike.items():
-        if len(places) > 1:
-            places.sort(key=lambda at: dumps(_sorted(rows[at])))
-        for number, at in enumerate(places, 1):
-            ids[at] = digest if number == 1 else f"{digest}-{number}"
+        ids.append(address_of(dumps(read))[:_HASH_CHARS])
+    counts, seen = Counter(ids), Counter[str]()
+    alike = ((dumps(_sorted(row)), at) for at, row in enumerate(rows) if counts[ids[at]] > 1)
+    for _, at in sorted(alike):
+        seen[digest := ids[at]] += 1
+        if seen[digest] > 1:
+            ids[at] = f"{digest}-{seen[digest]}"
     return ids
 
 

@@ -13,7 +13,7 @@ from openeval.core.benchmark.case_graders import with_case_criteria
 from openeval.core.benchmark.cases import (
     CASE_FILES,
     FRAME_FILES,
-    identified,
+    ids_of,
     is_binary,
     kind_of,
     naming_column,
@@ -142,7 +142,7 @@ class PromptFiles:
                 _check_template(text, file, rows, path)
         # The cases of imported evals are found by their ids, which nothing can make up.
         column = (naming_column(rows) or "id") if table.id is None and not prompt else table.id
-        cases = identified(rows, asked, column, path)
+        cases = dict(zip(ids_of(rows, asked, column, path), rows, strict=True))
         encoded = dumps({case: row.values for case, row in cases.items()})
         folder = replace(folder, cases=self._buffer.put(encoded))
         if table.criteria:

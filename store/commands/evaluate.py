@@ -1,20 +1,21 @@
 """Score a Python function on some cases, with no files."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from openeval.core.benchmark.criteria import optional_ids
 from openeval.core.benchmark.loading import Benchmark, plain
+from openeval.core.chunking import chunked
 from openeval.core.errors import InputError
-from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.ids import clean_id
-from openeval.core.events.payloads import EvalRun
-from openeval.core.events.slots import EVALUATED, IMPORTED, Slot
+from openeval.core.events.slots import EVALUATED, IMPORTED, Slot, SlotKey
 from openeval.core.importing.records import MAX_NAME
 from openeval.core.models.cost import Cost
 from openeval.core.models.types import ModelConfig
 from openeval.core.models.wallet import Wallet
+from openeval.core.packed import packed
 from openeval.core.planning.scope import Scope
 from openeval.core.running.functions import bind, takes_data
 from openeval.core.running.host import Host
@@ -22,11 +23,11 @@ from openeval.store.evaluating.calls import awaited, width
 from openeval.store.evaluating.cases import Cases, read_cases
 from openeval.store.evaluating.judges import Judges, function_judges
 from openeval.store.evaluating.judgments import Panel
-from openeval.store.evaluating.recordings import Subject, record_cases
+from openeval.store.evaluating.recordings import Recorded, Subject, record_cases
 from openeval.store.evaluating.report import Evaluation, evaluation
 from openeval.store.evaluating.weights import adopt_criteria, given_criteria, refuse_unscored
 from openeval.store.homes.outline import has_benchmark
-from openeval.store.ledger.writer import Writer
+from openeval.store.ledger.reader import Reader
 from openeval.store.session import Session
 from openeval.store.work.operation import locked_run, perform
 from openeval.store.work.options import Options, ceiling_of
@@ -76,7 +77,7 @@ def evaluate(
     evals = read_cases(cases, prompt, system, id, group)
     panel_judges = function_judges(judges, lambda: session.registry)
     given = given_criteria(criteria, panel_judges)
-    if max(len(model), *(len(each.eval) for each in evals)) > MAX_NAME:
+    if max(len(model), max(len(each.eval) for each in evals)) > MAX_NAME:
         raise InputError(f"A model's name and a case's id have at most {MAX_NAME} characters.")
     with locked_run(session, needs_files=False) as run:
         with session.ledger.read() as reader:
@@ -109,19 +110,24 @@ def evaluate(
             at_once = width(concurrency, [function])
             runs = record_cases(session, run, operation, subject, evals, at_once)
             at_once = width(concurrency, [each.function for each in panel_judges])
-            judgments = panel.judge(runs, at_once) if panel_judges else {}
+            if panel_judges:
+                panel.judge((each.id for each in runs), at_once)
         finally:
             if config:
                 awaited(host.close())
         with session.ledger.write(operation) as writer:
             if criteria:
-                refuse_unscored(writer, criteria, judgments.values(), earlier)
+                judgments = filter(None, (panel.judgment_of(each.id) for each in runs))
+                refuse_unscored(writer, criteria, judgments, earlier)
             adopt_criteria(writer, run, group, weighed, reason)
-            _select(writer, run, subject, runs, judgments, reason)
+            # All at once, so that no score mixes two versions of the function.
+            left = _left_out(writer, run.id, subject, runs)
+            changed = chain(_changed(writer, run.id, subject, runs, panel), left)
+            writer.select(run.id, "recorded", changed, reason)
         spent = panel.spent
         if has_judges:
-            left = None if max_cost is None else max(max_cost - wallet.spent, 0)
-            options = Options(max_cost=left, yes=yes, reason=reason)
+            rest = None if max_cost is None else max(max_cost - wallet.spent, 0)
+            options = Options(max_cost=rest, yes=yes, reason=reason)
             scope = Scope(models=[model], candidates=False)
             spent = Cost.total([spent, perform(session, run, "rejudge", scope, options)[0].spent])
         with session.ledger.read() as reader:
@@ -134,28 +140,34 @@ def _judge_model(named: str | None, benchmark: Benchmark | None) -> ModelConfig 
     return ModelConfig.resolve(ref, plain(settings).get("providers", {})) if ref else None
 
 
-def _select(
-    writer: Writer,
-    run: BenchmarkRun,
-    subject: Subject,
-    runs: Sequence[EvalRun],
-    judgments: Mapping[str, str],
-    reason: str | None,
-) -> None:
-    """Select the results all at once, so that no score mixes two versions of the function."""
-    old = {key: slot for key, slot in writer.all_slots(run.id) if key.model == subject.model}
-    slots = {}
-    for each in runs:
-        slot = old.get(each.slot, Slot())
-        slot = slot if slot.eval_run == each.id else Slot(each.id, group=subject.group)
-        slots[each.slot] = replace(slot.judged(IMPORTED, judgments.get(each.id)), active=True)
-    left = {
-        slot.eval_run: key
-        for key, slot in old.items()
-        if key not in slots and slot.active and slot.eval_run and slot.group == subject.group
-    }
-    for each in writer.eval_runs(left).values():
-        if each.source == EVALUATED:
-            slots[left[each.id]] = replace(old[left[each.id]], active=False)
-    changed = ((key, slot) for key, slot in slots.items() if slot != old.get(key))
-    writer.select(run.id, "recorded", changed, reason)
+def _changed(
+    reader: Reader, run: str, subject: Subject, runs: Sequence[Recorded], panel: Panel
+) -> Iterator[tuple[SlotKey, Slot]]:
+    """Yield the slots that must change for these eval runs and their judgments to count."""
+    for some in chunked(runs):
+        old = reader.slots(run, (each.slot for each in some))
+        for id, key, _ in some:
+            slot = old.get(key, Slot())
+            slot = slot if slot.eval_run == id else Slot(id, group=subject.group)
+            slot = replace(slot.judged(IMPORTED, panel.judgment_of(id)), active=True)
+            if slot != old.get(key):
+                yield key, slot
+
+
+def _left_out(
+    reader: Reader, run: str, subject: Subject, runs: Sequence[Recorded]
+) -> Iterator[tuple[SlotKey, Slot]]:
+    """Yield, as inactive, the slots that an earlier `evaluate` filled and this one does not."""
+    evals = {each.slot.eval for each in runs}
+    left = packed(
+        (slot.eval_run, key, slot)
+        for key, slot in reader.all_slots(run)
+        if key.model == subject.model and slot.group == subject.group
+        if slot.active and slot.eval_run
+        if key.eval not in evals or not 1 <= key.repetition <= subject.repetitions
+    )
+    for some in chunked(left):
+        stored = reader.eval_runs(id for id, _, _ in some)
+        for id, key, slot in some:
+            if id in stored and stored[id].source == EVALUATED:
+                yield key, replace(slot, active=False)

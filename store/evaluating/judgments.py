@@ -4,7 +4,7 @@ No later command could run these judges, so all their scores of a recording are 
 imported judgment, which stays selected for as long as its recording does.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
@@ -75,37 +75,39 @@ class Panel:
         self._tabs: set[Tab] = set()
         self._incomplete: list[_Judged] = []
         self._costs: list[Cost] = []
-        self._judgments: dict[str, str] = {}
+        self._partial: dict[str, str] = {}
+        """By eval run, the judge runs that are not whole, and so have ids of their own."""
 
     @property
     def spent(self) -> Cost:
         """What the judge model has cost."""
         return Cost.total([*self._costs, self._wallet.unrecorded])
 
-    def judge(self, runs: Sequence[EvalRun], at_once: int) -> dict[str, str]:
-        """Return a judge run's id for each eval run's. What these judges have done is reused."""
-        with self._session.ledger.read() as reader:
-            for some in chunked(runs):
-                for made in reader.judge_runs(map(self._id, some)).values():
-                    self._judgments[made.eval_run] = made.id
-        due = [run for run in runs if run.id not in self._judgments]
+    def judge(self, runs: Iterable[str], at_once: int) -> None:
+        """Give some eval runs a judge run each. What these judges have done is reused."""
         try:
             self._commit([])
-            with closing(each_result(self._grade, self._recordings(due), at_once)) as results:
+            with closing(each_result(self._grade, self._due(runs), at_once)) as results:
                 commit_in_groups(results, self._take)
         finally:
             self._notes.stop()
             self._commit(self._incomplete, is_last=True)
-        return self._judgments
 
-    def _id(self, run: EvalRun) -> str:
-        return derived_id("judge", run.id, self._version)
+    def judgment_of(self, run: str) -> str | None:
+        """Return the id of the judge run that `judge` gave an eval run, if there are judges."""
+        return (self._partial.get(run) or self._id(run)) if self._judges else None
 
-    def _recordings(self, runs: Sequence[EvalRun]) -> Iterator[tuple[EvalRun, bytes]]:
+    def _id(self, run: str) -> str:
+        return derived_id("judge", run, self._version)
+
+    def _due(self, runs: Iterable[str]) -> Iterator[tuple[EvalRun, bytes]]:
+        """Yield the eval runs that are not judged yet, with their recordings."""
         for some in chunked(runs, _READ_AT_ONCE):
             with self._session.ledger.read() as reader:
-                blobs = reader.blobs.many(run.recording or "" for run in some)
-            yield from ((run, blobs[run.recording or ""]) for run in some)
+                judged = {each.eval_run for each in reader.judge_runs(map(self._id, some)).values()}
+                due = reader.eval_runs(each for each in some if each not in judged)
+                blobs = reader.blobs.many(run.recording or "" for run in due.values())
+            yield from ((due[id], blobs[due[id].recording or ""]) for id in some if id in due)
 
     def _grade(self, work: tuple[EvalRun, bytes]) -> _Judged:
         (run, recording), outcomes = work, {}
@@ -151,7 +153,8 @@ class Panel:
                 writer.put_all({at: data for _, _, blobs in made for at, data in blobs.items()})
                 writer.append(self._run, *(record for _, record, _ in made))
                 self._notes.write(writer)
-        self._judgments |= {record.eval_run: record.id for _, record, _ in made}
+        if is_last:
+            self._partial |= {record.eval_run: record.id for _, record, _ in made}
         self._costs += (Cost(None, usd or 0, usd is None) for usd in costs.values() if usd != 0)
 
     async def _close(self, costs: dict[Tab, float | None]) -> None:
@@ -171,7 +174,7 @@ class Panel:
             outcome = JudgeOutcome("completed", values, None, encoded, 0, 0, usd)
         address, blobs = outcome.store(list(self._operation.secrets()), bool(self._model))
         record = JudgeRun(
-            self._id(judged.run) if judged.is_whole else rising_id("judge"),
+            self._id(judged.run.id) if judged.is_whole else rising_id("judge"),
             judged.run.id,
             IMPORTED,
             scores=outcome.values,

@@ -1,11 +1,11 @@
 """Calls the function on each case, and stores what it did."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from time import monotonic, perf_counter, time_ns
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from openeval.core.benchmark.templates import CaseData
 from openeval.core.chunking import chunked
@@ -14,8 +14,9 @@ from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.ids import derived_id, rising_id
 from openeval.core.events.payloads import EvalRun
-from openeval.core.events.slots import EVALUATED
+from openeval.core.events.slots import EVALUATED, SlotKey
 from openeval.core.importing.records import ImportedRun
+from openeval.core.packed import packed
 from openeval.core.recording.recorder import Recorder
 from openeval.core.running.conversations import last_answer, open_conversation
 from openeval.core.running.functions import (
@@ -36,6 +37,7 @@ from openeval.store.session import Session, ensure_run
 Item = TypeVar("Item")
 
 _COMMIT_EVERY_S = 0.25
+_LOOKED_UP_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,14 @@ class Subject:
     group: str
     version: str | None
     repetitions: int
+
+
+class Recorded(NamedTuple):
+    """An eval run of an `evaluate`."""
+
+    id: str
+    slot: SlotKey
+    has_crashed: bool
 
 
 def commit_in_groups(results: Iterable[Item], commit: Callable[[list[Item]], None]) -> None:
@@ -71,29 +81,43 @@ def record_cases(
     subject: Subject,
     cases: Sequence[Case],
     at_once: int,
-) -> list[EvalRun]:
+) -> Sequence[Recorded]:
     """Return an eval run for each case and repetition. Those of the same `version` are reused."""
-    attempts = [(case, n) for n in range(1, subject.repetitions + 1) for case in cases]
-    ids = {(case.eval, n): _id(run, subject, case, n) for case, n in attempts}
-    runs: dict[tuple[str, int], EvalRun] = {}
-    with session.ledger.read() as reader:
-        for some in chunked(ids.values() if subject.version else ()):
-            runs |= {(each.eval, each.repetition): each for each in reader.eval_runs(some).values()}
+    ids, crashed = list[str](), set[str]()
 
-    def commit(made: list[ImportedRun]) -> None:
+    def attempts() -> Iterator[tuple[Case, int]]:
+        return ((case, n) for n in range(1, subject.repetitions + 1) for case in cases)
+
+    def due() -> Iterator[tuple[int, Case, int]]:
+        """Give each attempt its id, and yield those that are not stored, with their places."""
+        for some in chunked(attempts(), _LOOKED_UP_AT_ONCE):
+            start = len(ids)
+            ids.extend(_id(run, subject, *each) for each in some)
+            with session.ledger.read() as reader:
+                known = set(reader.eval_runs(ids[start:] if subject.version else ()))
+            yield from ((at, *each) for at, each in enumerate(some, start) if ids[at] not in known)
+
+    def attempt(work: tuple[int, Case, int]) -> tuple[int, ImportedRun]:
+        return work[0], _attempt(subject, *work[1:])
+
+    def commit(made: list[tuple[int, ImportedRun]]) -> None:
         if not made:
             return
         with session.ledger.write(operation) as writer:
             ensure_run(writer, run)
             drafter = Drafter(run.id, EVALUATED, Secrets(writer, operation.secrets()))
-            stored = [_stored(drafter, each, ids[each.eval, each.repetition or 1]) for each in made]
-            writer.append(run.id, *with_extracts(writer, stored))
-        runs.update({(each.eval, each.repetition): each for each in stored})
+            stored = {at: _stored(drafter, each, ids[at]) for at, each in made}
+            writer.append(run.id, *with_extracts(writer, list(stored.values())))
+        for at, each in stored.items():
+            ids[at] = each.id
+        crashed.update(each.id for each in stored.values() if each.state == "crashed")
 
-    due = [(case, n) for case, n in attempts if (case.eval, n) not in runs]
-    with closing(each_result(lambda each: _attempt(subject, *each), due, at_once)) as results:
+    with closing(each_result(attempt, due(), at_once)) as results:
         commit_in_groups(results, commit)
-    return [runs[case.eval, n] for case, n in attempts]
+    return packed(
+        Recorded(id, SlotKey(case.eval, subject.model, n), id in crashed)
+        for id, (case, n) in zip(ids, attempts(), strict=True)
+    )
 
 
 def _id(run: BenchmarkRun, subject: Subject, case: Case, repetition: int) -> str:

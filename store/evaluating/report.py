@@ -2,26 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from openeval.core.benchmark.criteria import CriterionDefinition
 from openeval.core.chunking import chunked
 from openeval.core.errors import suggestion
 from openeval.core.events.benchmark_run import BenchmarkRun
-from openeval.core.events.payloads import EvalRun
 from openeval.core.events.scores import Score, number_of, score_text
 from openeval.core.html_tables import html_table
 from openeval.core.models.cost import Cost
 from openeval.core.reporting.views import EvalRunSummary, EvalRunView
+from openeval.core.scoring.aggregate import scored
 from openeval.core.scoring.scorecard import Scorecard
 from openeval.core.scoring.weighting import penalty_mark
 from openeval.core.text import escape_controls
+from openeval.store.evaluating.recordings import Recorded
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._views import ViewBuilder
 from openeval.store.queries.scores import (
-    eval_scores,
     known_faults,
     scorecard_of,
     selections_of,
+    tallies_of,
     with_faults,
 )
 
@@ -87,16 +89,16 @@ class Evaluation(Scorecard):
 def evaluation(
     reader: Reader,
     run: BenchmarkRun,
-    runs: Sequence[EvalRun],
+    runs: Sequence[Recorded],
     spent: Cost,
     given: Sequence[CriterionDefinition],
 ) -> Evaluation:
     """Report on some eval runs of one model, by the scores that count. `given` were declared."""
-    model, names, head = runs[0].model, {each.eval for each in runs}, reader.head()
-    definition = reader.definition(run.id)
+    model, names, head = runs[0].slot.model, {each.slot.eval for each in runs}, reader.head()
+    definition, alone = reader.definition(run.id), cache(lambda cell: {model: cell})
     evals = [
-        replace(each, cells={model: each.cells[model]})
-        for each in eval_scores(reader, run.id, definition)
+        replace(each, cells=alone(each.cells[model]))
+        for each in scored(definition, tallies_of(reader, run.id, None))
         if each.eval in names and model in each.cells
     ]
     card = scorecard_of(run.id, head, definition, evals)
@@ -105,12 +107,12 @@ def evaluation(
         card = card.broken_down(evals, "criterion")
     short = {each.eval: each.criteria for each in evals if each.cells[model].falls_short}
     views, shortfalls = ViewBuilder(reader, run, head.position), dict[str, Shortfall]()
-    for each in runs:
-        if each.eval in short and each.eval not in shortfalls and len(shortfalls) < _EXPLAINED:
-            view = views.view(each.id, whole=True)
-            counted = ((c, view.scores.get(c.id)) for c in short[each.eval] if c.weight)
+    for id, (name, _, _), _ in runs:
+        if name in short and name not in shortfalls and len(shortfalls) < _EXPLAINED:
+            view = views.view(id, whole=True)
+            counted = ((c, view.scores.get(c.id)) for c in short[name] if c.weight)
             if scores := {c.id: v for c, v in counted if v is None or c.falls_short(v)}:
-                shortfalls[each.eval] = _shortfall(view, scores)
+                shortfalls[name] = _shortfall(view, scores)
     unscored = (
         f"`criteria` has '{c.id}', which no judge has scored. {suggestion(c.id, ids)}"
         for c in given
@@ -118,15 +120,15 @@ def evaluation(
     )
     card = with_faults(card, [*known_faults(reader, run.id, None), *unscored])
     card = card.with_selections(selections_of(reader, run.id, None))
-    crashed = [each.id for each in runs if each.state == "crashed"]
-    scored = (summary for some in chunked(crashed) for summary in views.summaries(some))
-    if credited := [summary.eval for summary in scored if _earns(summary)]:
+    crashed = [each.id for each in runs if each.has_crashed]
+    summaries = (summary for some in chunked(crashed) for summary in views.summaries(some))
+    if credited := [summary.eval for summary in summaries if _earns(summary)]:
         fault = (
             f"The function raised an exception in {len(credited):,} of its runs that earned credit "
             f"for their empty answers, as in the case '{credited[0]}'."
         )
         card = replace(card, faults=[*card.faults, fault], notes=[*card.notes, fault])
-    failing = [*shortfalls, *(each.eval for each in runs if each.eval in short)]
+    failing = [*shortfalls, *(each.slot.eval for each in runs if each.slot.eval in short)]
     return Evaluation(
         **vars(card),
         spent=spent,

@@ -13,9 +13,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openeval import InputError
-from openeval.core.benchmark.cases import identify, read_rows, rows_of_frame
+from openeval.core.benchmark.cases import ids_of, read_rows, rows_of_frame
+from openeval.core.benchmark.rows import Row
 
 ROWS = [{"q": "a, b", "t": "None"}, {"q": "c", "t": "007"}]
+
+
+def identify(rows, template, column=None):
+    numbered = [Row(row, number, "row") for number, row in enumerate(rows, 1)]
+    return dict(zip(ids_of(numbered, template, column, None), rows, strict=True))
 
 
 def saved(folder, name, content):
