@@ -77,8 +77,10 @@ class Viewer:
 
 
 @contextmanager
-def viewing(session):
+def viewing(session, prepared=False):
     with ViewerServer(session, 0) as server:
+        if prepared:
+            server.preparing.join()
         serving = threading.Thread(target=server.serve_until_interrupted, daemon=True)
         serving.start()
         try:
