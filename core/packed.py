@@ -4,6 +4,7 @@ import pickle
 import weakref
 from abc import abstractmethod
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from operator import eq
@@ -53,6 +54,38 @@ class Packer(Generic[Item]):
             return self._waiting
         self._packed.add(self._waiting)
         return self._packed
+
+
+class PackedQueue(Generic[Item]):
+    """A queue of which only the two ends are unpacked."""
+
+    def __init__(self, size: int = _PART) -> None:
+        self._size, self._front, self._back = size, deque[Item](), list[Item]()
+        self._middle, self._taken = Packed[Item](), 0
+
+    def __len__(self) -> int:
+        return len(self._front) + len(self._middle) - self._taken + len(self._back)
+
+    def append(self, item: Item) -> None:
+        """Add an item at the end."""
+        self._back.append(item)
+        if len(self._back) >= self._size:
+            self._middle.add(self._back)
+            self._back = []
+
+    def front(self) -> deque[Item]:
+        """Return the first few items. One that is taken from there has left the queue."""
+        if not self._front:
+            self._front += self._middle[self._taken : self._taken + self._size]
+            self._taken += len(self._front)
+        if not self._front:
+            self._front, self._back = deque(self._back), []
+        return self._front
+
+    def drain(self) -> Iterator[Item]:
+        """Take out each item in turn."""
+        while self:
+            yield self.front().popleft()
 
 
 class LazyList(Sequence[Item]):

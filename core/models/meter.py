@@ -116,7 +116,8 @@ class Meter:
         try:
             reply = await _unless_blocked(answer)
         except Suspended as suspended:
-            self._meet(suspended)
+            # Its traceback leads back to the meter, and that cycle would keep the whole job.
+            self._meet(Suspended(*suspended.args))
             raise
         self.activity.is_timed = False
         self.activity.requests.update(["started", "failed" if reply.fault else "succeeded"])

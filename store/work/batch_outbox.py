@@ -12,8 +12,8 @@ from openeval.core.planning.steps import CallKind
 from openeval.store.batching.index import Entry
 from openeval.store.batching.manager import BatchManager
 
-_MOST_BYTES = 24 << 20
-"""Of requests in memory for one batch. Sending takes several copies of them."""
+_MOST_REQUESTS, _MOST_BYTES = 2000, 24 << 20
+"""Of one batch, which is held in memory. Sending takes several copies of it."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Outbox:
         api, key = self._manager.access.api(config), dumps(compact(config))
         group, size = (kind, key, outgoing.request.group), len(encode_text(outgoing.request.body))
         if (draft := self._drafts.get(group)) and (
-            len(draft.requests) >= api.max_requests
+            len(draft.requests) >= min(api.max_requests, _MOST_REQUESTS)
             or draft.size + size > min(api.max_bytes, _MOST_BYTES)
         ):
             await self._send(self._drafts.pop(group))

@@ -1,7 +1,7 @@
 """Runs the jobs whose requests go in batches, a round of replies at a time."""
 
 import asyncio
-from collections import defaultdict, deque
+from collections import defaultdict
 from dataclasses import replace
 from time import monotonic
 
@@ -9,6 +9,7 @@ from openeval.core.errors import ModelError
 from openeval.core.judging.run import JudgeJob, JudgeOutcome
 from openeval.core.models.replay import current_replay
 from openeval.core.models.wallet import Wallet
+from openeval.core.packed import PackedQueue
 from openeval.core.planning.batch_budget import BatchBudget, Refusal
 from openeval.core.planning.plan import Plan
 from openeval.core.running.candidate import CandidateJob, CandidateOutcome, run_candidate
@@ -56,11 +57,14 @@ class BatchRounds:
         rubrics = {judge.spec for judge in plan.catalog.definition.all_judges() if judge.model}
         is_mixed = len(plan.schedule.usual_usd) > 1 or len(rubrics) > 1
         self._budget, self._outbox = BatchBudget(wallet, is_mixed), Outbox(manager)
-        self._judgments, self._recordings = deque[Task](), deque[Task]()
-        self._unsent: list[tuple[Task, str]] = []
+        self._judgments, self._recordings = PackedQueue[Task](), PackedQueue[Task]()
+        self._unsent = PackedQueue[tuple[Task, str]]()
         """Each with the id of a request of its that is in the outbox, or has just left it."""
-        self._waiting = defaultdict[str, list[Task]](list)
-        self._postponed: dict[Refusal, list[Task]] = {"over": [], "unsure": []}
+        self._waiting = defaultdict[str, PackedQueue[Task]](PackedQueue)
+        self._postponed: dict[Refusal, PackedQueue[Task]] = {
+            "over": PackedQueue(),
+            "unsure": PackedQueue(),
+        }
         self._outdated: set[Refusal] = set()
         """The refusals that were given before the last batch settled."""
         self._known = {batch.id: batch.is_open for batch in manager.batches.values()}
@@ -89,9 +93,9 @@ class BatchRounds:
         while self.ready and monotonic() < end:
             job: JudgeJob | CandidateJob
             if self._judgments:
-                task, job = self._jobs.judge(self._judgments)
+                task, job = self._jobs.judge(self._judgments.front())
             else:
-                task = self._recordings.popleft()
+                task = self._recordings.front().popleft()
                 # An early check would have nothing to save, and requests of its own.
                 job = replace(self._jobs.candidate(task.step), checks=None)
             if not await self._replay(task, job):
@@ -104,12 +108,11 @@ class BatchRounds:
         """Send what is noted and wait, when no other work is left. Tell whether there is more."""
         await self._outbox.flush()
         self._update_index()
-        for task, request in self._unsent:
+        for task, request in self._unsent.drain():
             if held := self._index.requests.get(request):
                 self._waiting[held.batch].append(task)
             else:
                 self._queue(task)
-        self._unsent.clear()
         self._wake()
         self._try_again("unsure")
         if self._waits and not self.ready:
@@ -124,25 +127,24 @@ class BatchRounds:
 
     def _leave_rest(self) -> None:
         """List the tasks that wait for a batch, or for room under the ceiling."""
-        for task in (task for tasks in self._waiting.values() for task in tasks):
+        for task in (task for tasks in self._waiting.values() for task in tasks.drain()):
             self._tracker.leave(task, "waiting", _WAITING)
+        self._wallet.was_reached |= bool(self._postponed["over"])
         for refusal, tasks in self._postponed.items():
             why = _UNSURE if refusal == "unsure" else f"over {self._wallet.ceiling}"
-            for task in tasks:
+            for task in tasks.drain():
                 self._tracker.leave(task, "deferred", f"{task.step.item.reason}; {why}")
-        self._wallet.was_reached |= bool(self._postponed["over"])
         if self._has_sent and (ceiling := self._wallet.ceiling):
             self._manager.check_ceiling("This command", self._budget.billed_usd, ceiling.usd)
         self._waiting.clear()
-        self._postponed, self._has_sent = {"over": [], "unsure": []}, False
+        self._has_sent = False
 
     def _try_again(self, refusal: Refusal) -> None:
         """Work that is under way has the first claim on the money, so this waits its turn."""
         if refusal in self._outdated and not self.ready:
             self._outdated.remove(refusal)
-            for task in self._postponed[refusal]:
+            for task in self._postponed[refusal].drain():
                 self._queue(task)
-            self._postponed[refusal].clear()
 
     def _queue(self, task: Task) -> None:
         (self._judgments if task.step.item.judge else self._recordings).append(task)
@@ -255,5 +257,5 @@ class BatchRounds:
 
     def _wake(self) -> None:
         for name in [each for each in self._waiting if not self._manager.batches[each].is_open]:
-            for task in self._waiting.pop(name):
+            for task in self._waiting.pop(name).drain():
                 self._queue(task)

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from openeval.core.codec import strict_json
-from openeval.core.packed import Packed, packed
+from openeval.core.packed import Packed, PackedQueue, packed
 from openeval.core.planning.amendments import Amendments
 from openeval.core.planning.steps import WorkItem
 
@@ -44,3 +44,18 @@ def test_amendments_in_any_order_equal_a_dict():
             assert amendments.get(other := chance.randrange(9000)) == plain.get(other)
     assert [amendments.get(n) for n in range(9001)] == [plain.get(n) for n in range(9001)]
     assert sorted(amendments, key=lambda item: item.repetition) == [plain[n] for n in sorted(plain)]
+
+
+@pytest.mark.parametrize("size", [1, 3, 50])
+def test_a_packed_queue_gives_its_items_back_in_order(size):
+    chance, queue, plain = random.Random(size), PackedQueue(size), []
+    for n in range(600):
+        if plain and chance.random() < (0.2, 0.8)[n // 100 % 2]:
+            assert queue.front().popleft() == plain.pop(0)
+        else:
+            queue.append(n)
+            plain.append(n)
+        assert len(queue) == len(plain)
+    for n in range(120):
+        queue.append(n)
+    assert (list(queue.drain()), len(queue)) == ([*plain, *range(120)], 0)
