@@ -25,6 +25,17 @@ _RESTORE = (
 )
 
 
+@contextmanager
+def small_caches(*connections: Connection) -> Iterator[None]:
+    """Have SQLite keep fewer pages, for work that goes once through two whole stores."""
+    ours = [db for db in connections if db.dialect.name == "sqlite"]
+    for db in ours:
+        db.exec_driver_sql("PRAGMA cache_size=-22000")
+    yield
+    for db in ours:
+        db.exec_driver_sql(_CACHE)
+
+
 class Sqlite:
     """The backend for one SQLite file."""
 

@@ -9,7 +9,7 @@ from openeval.core.events.blob_references import LEAF, Reference, named_in
 from openeval.store.ledger.blob_streams import try_each_blob
 from openeval.store.ledger.reader import Reader
 
-_REMEMBERED, _KEPT_BYTES = 30_000, 4 << 20
+_REMEMBERED, _KEPT_BYTES = 15_000, 4 << 20
 
 
 class ReachedBlob(NamedTuple):
