@@ -5,8 +5,7 @@ import ssl
 from functools import cache
 
 from openeval import InputError, ModelConfig, StopRun
-from openeval.unstable import Api
-from openeval.unstable import causes as causes
+from openeval.unstable import Api, causes
 
 _OWN_APIS: dict[str, Api] = {
     "anthropic": "anthropic",

@@ -20,7 +20,6 @@ from openeval import (
     Turn,
     Usage,
 )
-from openeval.plugins._shared.model_servers import causes
 from openeval.plugins.models.batch_servers import AnthropicBatches, Line, OpenAIBatches
 from openeval.plugins.models.client import Client, require_whole
 from openeval.plugins.models.failures import explain, is_unreachable
@@ -28,7 +27,15 @@ from openeval.plugins.models.forcing import Asking
 from openeval.plugins.models.messages import as_messages, as_reply
 from openeval.plugins.models.settings import sdk_of
 from openeval.plugins.models.usage import usage_behind
-from openeval.unstable import BatchApi, BatchGone, BatchRequest, BatchResult, ListedBatch, Outage
+from openeval.unstable import (
+    BatchApi,
+    BatchGone,
+    BatchRequest,
+    BatchResult,
+    ListedBatch,
+    Outage,
+    causes,
+)
 
 _ENVELOPE_BYTES = 200
 """What a provider's format adds to each request's body, at most."""
