@@ -151,6 +151,8 @@ class Turn:
     """What the provider needs to replay an assistant turn, such as signed reasoning."""
     summary: str | None = None
     """Stands for `text` in a transcript, where the text is already in the store."""
+    asks_verdict: bool = False
+    """Whether it asks a judge for a verdict in words, which is best not left to sampling."""
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,6 @@ from openeval import (
 from openeval.plugins.models.batch_servers import AnthropicBatches, Line, OpenAIBatches
 from openeval.plugins.models.client import Client, require_whole
 from openeval.plugins.models.failures import explain, is_unreachable
-from openeval.plugins.models.forcing import Asking
 from openeval.plugins.models.messages import as_messages, as_reply
 from openeval.plugins.models.settings import sdk_of
 from openeval.plugins.models.usage import usage_behind
@@ -61,7 +60,7 @@ class BatchClient(Client, BatchApi):
     async def encode(
         self, turns: Sequence[Turn], tools: Sequence[ToolSpec], must_call: bool
     ) -> BatchRequest:
-        asking = self._forcing.asking if must_call else Asking("unforced")
+        asking = self._forcing.asking(turns, must_call)
         settings = self._settings | self._caching.settings(turns, tools, must_call)
         request = library.BatchRequest(
             custom_id="request",
@@ -130,7 +129,7 @@ class BatchClient(Client, BatchApi):
     def read(
         self, reply: Reply, turns: Sequence[Turn], tools: Sequence[ToolSpec], must_call: bool
     ) -> Reply:
-        asking = self._forcing.asking
+        asking = self._forcing.asking(turns, must_call)
         return self._checked(reply, turns, tools, must_call, asking, asking)
 
     def _result(self, line: Line) -> BatchResult:

@@ -66,8 +66,8 @@ class Client(Connection):
     ) -> Reply:
         may_search, tools = WEB_SEARCH in tools, [tool for tool in tools if tool != WEB_SEARCH]
         # A model that is forced to call one of our tools cannot search first.
-        is_forced = must_call and not may_search
-        first = self._forcing.asking if is_forced else Asking("unforced", may_search=may_search)
+        searching = Asking("unforced", may_search=True)
+        first = searching if may_search else self._forcing.asking(turns, must_call)
         if self._stopped:
             raise StopRun(str(self._stopped))
         try:
@@ -105,6 +105,8 @@ class Client(Connection):
                 raise ModelError(f"The server of {self._config.ref} sent an empty answer.")
         except ModelError as fault:
             return replace(reply, fault=fault)
+        if must_call or first.is_greedy:
+            self._forcing.note_sampling(reply, last)
         if must_call:
             reply = self._forcing.read(reply, tools, first, last)
         return replace(reply, max_tokens=self._settings.get("max_tokens"))
@@ -125,7 +127,7 @@ class Client(Connection):
                     model_request_parameters=asking.parameters(tools, self._model),
                 )
             except Exception as error:
-                if not (must_call and (following := asking.after(error))):
+                if not (following := asking.after(error, must_call)):
                     raise
                 asking = following
             else:

@@ -82,14 +82,14 @@ class Asking:
         shape = OutputObjectDefinition(_schema(tools), tools[0].name, tools[0].description, strict)
         return ModelRequestParameters(output_mode="native", output_object=shape)
 
-    def after(self, error: Exception) -> "Asking | None":
+    def after(self, error: Exception, must_call: bool) -> "Asking | None":
         """Return what to try next, if `error` is the server's refusal of this way."""
         status, said = getattr(error, "status_code", None), str(getattr(error, "body", ""))
         if self.may_search or status not in _REFUSALS or prompt_fault("", status, said):
             return None
         if self.is_greedy and "temperature" in said.lower():
             return replace(self, is_greedy=False)
-        if self.has_tools and _ABOUT_TOOLS.search(said):
+        if must_call and self.has_tools and _ABOUT_TOOLS.search(said):
             return replace(self, way="unforced" if self.way == "forced" else "schema")
         if self.way == "schema" and _ABOUT_SCHEMAS.search(said):
             return replace(self, way="text")
@@ -111,12 +111,18 @@ class Forcing:
         self._asking = Asking("forced" if config.tool_calls else "schema", is_greedy)
         self._calls = self._misses = 0
 
-    @property
-    def asking(self) -> Asking:
-        """How to send the next request that must be answered with a call."""
+    def asking(self, turns: Sequence[Turn], must_call: bool) -> Asking:
+        """Return how to send the next request."""
+        if not must_call:
+            return Asking("unforced", self._asking.is_greedy and any(t.asks_verdict for t in turns))
         if self._asking.has_tools and self._misses * _CALLS_FOR_EACH_MISS > self._calls:
             return replace(self._asking, way="schema")
         return self._asking
+
+    def note_sampling(self, reply: Reply, last: Asking) -> None:
+        """Give up a temperature of 0 once a judge's server has refused it, or its model reasons."""
+        if not last.is_greedy or reply.reasoning or reply.usage.reasoning:
+            self._asking = replace(self._asking, is_greedy=False)
 
     def read(self, reply: Reply, tools: Sequence[ToolSpec], first: Asking, last: Asking) -> Reply:
         """Learn from a reply, and give it the calls that its text consists of.
@@ -125,8 +131,6 @@ class Forcing:
         """
         if last.way != first.way:
             self._asking = replace(self._asking, way=last.way)
-        if not last.is_greedy or reply.reasoning or reply.usage.reasoning:
-            self._asking = replace(self._asking, is_greedy=False)
         if reply.finish in ("length", "content_filter"):
             return reply
         if last.has_tools and not last.may_search:

@@ -44,7 +44,7 @@ class PlainQuestion:
 
     async def ask(self, model: Model) -> Judgment | None:
         """Return the model's judgment, or None if a correction did not make it valid."""
-        turns = [Turn("user", self._text())]
+        turns = [Turn("user", self._text(), asks_verdict=True)]
         for _ in range(_ATTEMPTS):
             reply = await model.request(turns)
             try:

@@ -6,7 +6,7 @@ import pytest
 
 from openeval import InputError
 from openeval.core.benchmark.rubric import parse_rubric
-from support.model_server import calls, says
+from support.model_server import calls, fails, says
 
 HEADING = "## Criterion: fine — Fine\n"
 
@@ -80,6 +80,33 @@ def test_a_plain_question_without_a_valid_reply_is_asked_in_the_usual_way(bench,
     server.judge = lambda request: submission if request.tools else says(reply)
     assert bench.results.rejudge().models[0].percentage == 0
     assert server.take() == (0, 3)
+
+
+CHOSEN = json.dumps({"choice": "A", "reason": "It is right."})
+
+
+@pytest.mark.parametrize(
+    ("provider", "answer", "sent"),
+    [
+        ("", lambda r: says(CHOSEN), [0, 0]),
+        ("", lambda r: says(CHOSEN if len(r["messages"]) > 1 else "Hm."), [0, 0, 0, 0]),
+        ("settings = { temperature = 0.5 }", lambda r: says(CHOSEN), [0.5, 0.5]),
+        ("", lambda r: says(CHOSEN, reasoning_content="Hm."), [0, None]),
+        (
+            "",
+            lambda r: fails(400, "temperature") if "temperature" in r else says(CHOSEN),
+            [0, None, None],
+        ),
+    ],
+)
+def test_a_plain_question_is_greedy_where_that_is_safe(bench, server, provider, answer, sent):
+    bench.settings(server, "concurrency = 1", provider=provider)
+    bench.write({"judge.md": f"{HEADING}Choices: A = 1, B = 0\n"})
+    bench.record("One.", eval="one")
+    bench.record("Two.", eval="two")
+    server.judge = answer
+    assert bench.results.rejudge().models[0].percentage == 100
+    assert [request.get("temperature") for request in server.requests] == sent
 
 
 def test_other_choices_are_another_judge():
