@@ -182,7 +182,7 @@ class ContainerTable(Table):
     model or an allowed host.
     """
     engine: str | None = None
-    """The container engine that is tried first, `docker` or `podman`."""
+    """The container engine that the sandbox `auto` tries first, `docker` or `podman`."""
     cpus: Amount | None = None
     """The cores that it may use. Bubblewrap keeps to whole cores, and rootless Docker needs cgroup
     delegation for this.

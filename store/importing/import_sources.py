@@ -94,9 +94,11 @@ class Import:
                 notes=[*reading.facts.notes, *reading.notes],
                 **reading.counts,  # type: ignore[arg-type]
             )
-            stored = writer.put(
-                strict_json({"source": done, "problems": reading.problems}).encode()
-            )
+            kept = {
+                "source": replace(done, path=log_path(source.path, self._root)),
+                "problems": [portable(each, self._root) for each in reading.problems],
+            }
+            stored = writer.put(self._secrets.mask(strict_json(kept).encode()))
             imported.append(SourceImported(source.id, done.format, stored, reading.header, why))
             report.added += done.added
             report.sources.append(done)

@@ -11,7 +11,14 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from openeval.core.benchmark.definition import Definition
 from openeval.core.codec import Address, Json, decode_text, loads, restore
-from openeval.core.events.payloads import GENESIS, Event, ScoreOverridden, read_payload
+from openeval.core.errors import StoreError
+from openeval.core.events.payloads import (
+    GENESIS,
+    Event,
+    ScoreOverridden,
+    StoreRepaired,
+    read_payload,
+)
 from openeval.core.events.secret_values import value_masker
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.store.db.schema import events, meta
@@ -23,6 +30,7 @@ if TYPE_CHECKING:
 
 Value = TypeVar("Value")
 
+_LOST = "[This text is lost.]"
 _PAGE_ROWS, _PAGE_BYTES = 2000, 1 << 20
 
 
@@ -54,8 +62,14 @@ class Reader(ProjectionReader):
         return self.blobs.get(address)
 
     def text(self, address: Address | None) -> str | None:
-        """Return a blob as text, or None for no address."""
-        return address and decode_text(self.blob(address))
+        """Return a blob as text, or None for no address. A loss that `repair` logged says so."""
+        try:
+            return address and decode_text(self.blob(address))
+        except StoreError:
+            repairs = (each.payload for each in self.events(events.c.type == StoreRepaired.TYPE))
+            if any(isinstance(r, StoreRepaired) and address in r.lost_blobs for r in repairs):
+                return _LOST
+            raise
 
     def json(self, address: Address) -> Json:
         """Return a blob as JSON."""

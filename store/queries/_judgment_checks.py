@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import TypeAlias
 
 from openeval.core.chunking import chunked
-from openeval.core.codec import Address, Json, compact, restore
+from openeval.core.codec import Address, Json, compact, decode_text, restore
 from openeval.core.errors import OpenEvalError, StoreError
 from openeval.core.events.payloads import JudgeRun
 from openeval.core.judging.judgment import JudgeDetail, Judgment
@@ -28,7 +28,7 @@ class JudgmentChecks:
         self._scratch = scratch
         self._cited: Spool[_Cited] = scratch.spool(itemgetter(0))
         self._reader, self._read = reader, blobs.read
-        self._tag_value = lru_cache(1024)(reader.text)
+        self._tag_value = lru_cache(1024)(lambda at: at and decode_text(reader.blob(at)))
         self.citations = 0
         """How many it has checked."""
 

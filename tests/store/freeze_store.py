@@ -116,7 +116,6 @@ def decide(bench, key):
     bench.write({"log.jsonl": (bench.root / "log.jsonl").read_text().replace("swordfish", "sure")})
     assert results.run().ok
     results.redact("swordfish")
-    results.redact(str(bench.root.parent), reason="An import's report names its file in full.")
     complete(results, 2, lambda item: int(item.eval[-1] in "a1"), seed=1)
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", key], check=True)
     results.snapshot("signed", sign=key)

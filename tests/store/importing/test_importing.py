@@ -144,3 +144,14 @@ def test_the_manuals_commands_run(tmp_path):
 def test_a_folder_of_hidden_files_names_them(bench):
     with pytest.raises(InputError, match=r"only if you name it: \.latest\.json\."):
         imported(bench, {".latest.json": CHAT})
+
+
+def test_what_is_stored_of_an_import_names_neither_the_folder_nor_a_key(bench, monkeypatch):
+    monkeypatch.setenv("ACME_API_KEY", key := "sk-proj-Zq81kLm20PzX77aBn3Qw")
+    bad = json.dumps({"task_id": "b", "model": "m/a", "trial": key, "messages": [{"role": key}]})
+    bench.write({"log.jsonl": f"{json.dumps(CHAT)}\n{bad}\n"})
+    assert bench.results.import_(bench.root / "log.jsonl").problems
+    with bench.results.ledger.read() as reader:
+        stored = b"".join(content for _, content in reader.blobs.scan())
+    assert b"log.jsonl" in stored
+    assert str(bench.root).encode() not in stored and key.encode() not in stored

@@ -70,7 +70,10 @@ def test_a_lost_blob_can_be_logged_but_not_merged_away(overridden, tmp_path):
         overridden.execute("DELETE FROM blobs WHERE data = CAST('Cheated' AS BLOB)")
         with pytest.raises(StoreError, match="fails `verify`"):
             other.results.merge_runs(overridden.store)
+    with pytest.raises(StoreError, match="is missing"):
+        overridden.results.log()
     assert "is missing" in overridden.results.repair(reason="Disk").lost[0]
+    assert "[This text is lost.]" in [each.reason for each in overridden.results.log()]
     assert overridden.results.verify().ok
 
 
