@@ -17,4 +17,4 @@ def command(call: Invocation, id: str, full: bool, as_of: str | None) -> None:
 
     run = show(call.session, id, as_of=as_of)
     with call.session.ledger.read() as reader:
-        call.show(run, lambda run: eval_run_lines(reader, run, full))
+        call.stream(run, lambda run: eval_run_lines(reader, run, full))
