@@ -1,11 +1,11 @@
 """The Python API: one method a command, typed values, nothing printed."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import wraps
 from inspect import isfunction, isgeneratorfunction
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from openeval.store.commands.batches import batches
 from openeval.store.commands.calibrate import calibrate
@@ -45,6 +45,19 @@ from openeval.store.tools.check import check
 from openeval.store.tools.image import image
 from openeval.store.tools.prepare import prepare
 
+Given = ParamSpec("Given")
+Item = TypeVar("Item")
+
+
+def _as_list(query: Callable[Given, Sequence[Item]]) -> Callable[Given, list[Item]]:
+    """Have a query return a plain list. The terminal takes a long one packed, and read-only."""
+
+    @wraps(query)
+    def listing(*names: Given.args, **options: Given.kwargs) -> list[Item]:
+        return list(query(*names, **options))
+
+    return listing
+
 
 class Results(Session):
     """A benchmark folder and its store, from `openeval.open`. Use it in a `with` block.
@@ -71,10 +84,10 @@ class Results(Session):
     scores = scores
     faults = faults
     runs = runs
-    list = list_eval_runs
+    list = _as_list(list_eval_runs)
     show = show
     search = search
-    log = log
+    log = _as_list(log)
     plugins = plugins
     export = export
     frame = frame

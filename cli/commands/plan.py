@@ -21,4 +21,5 @@ def command(call: Invocation, **given: Any) -> None:
     from openeval.cli.terminal import say_json
     from openeval.store.commands.run import plan
 
-    (say_json if call.as_json else print_plan)(plan(call.session, **given))
+    found = plan(call.session, **given)
+    say_json(found) if call.as_json else print_plan(found, given["max_cost"])

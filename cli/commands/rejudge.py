@@ -28,8 +28,9 @@ def command(call: Invocation, eval_runs: tuple[str, ...], **given: Any) -> int:
     """Judge recorded runs by the current judges.
 
     --within judges evals in the order of --seed. It checks the interval at 50 evals and after each
-    further 10, and stops on its width alone. An unresolved score widens the interval. It asks for
-    consent to the most that it can cost, and takes neither --sample nor --batch.
+    further 10, and stops on its width alone. Unresolved scores widen it further, and a larger
+    sample is not drawn for them. It asks for consent to the most that it can cost, and takes
+    neither --sample nor --batch.
     """
     from openeval.store.commands.run import PreviewInterrupted, rejudge
 

@@ -38,6 +38,7 @@ def diff_lines(diff: Diff, full: bool = False) -> Iterator[str]:
 
 
 def detail_lines(diff: Diff, full: bool = False) -> Iterator[str]:
+    whole = "--json" if diff.after.label == "preview" else "`openeval diff --full`"
     if diff.weights:
         changes = [f"  {each}" for each in diff.weights]
         yield from ("", "Weights", *(changes if full else first(changes, MOST_FLIPS)))
@@ -45,7 +46,7 @@ def detail_lines(diff: Diff, full: bool = False) -> Iterator[str]:
         rows = list(table(diff.tags_table()[: None if full else _MOST_TAGS + 1], right=(3, 4, 5)))
         yield from ("", diff.tags_title, *rows)
         if not full and (more := len(diff.tags) - _MOST_TAGS) > 0:
-            yield f"… and {more:,} more; `openeval diff --full` lists them"
+            yield f"… and {more:,} more; {whole} lists them"
     if diff.flips:
         yield from ("", count(len(diff.flips), "flipped verdict"))
     for flip in diff.flips if full else diff.flips[:MOST_FLIPS]:
@@ -55,15 +56,15 @@ def detail_lines(diff: Diff, full: bool = False) -> Iterator[str]:
         yield f"    {values}, {CAUSES[flip.cause]}, {flip.after.eval_run}"
         yield from (*_reason("was", flip.before, full), *_reason("now", flip.after, full))
     if not full and len(diff.flips) > MOST_FLIPS:
-        yield f"  … and {len(diff.flips) - MOST_FLIPS:,} more; `openeval diff --full` lists them"
+        yield f"  … and {len(diff.flips) - MOST_FLIPS:,} more; {whole} lists them"
     lines = [line for file in diff.files for line in ("", *file.diff.split("\n"))]
     yield from lines if full else lines[:_MOST_FILE_LINES]
     if not full and len(lines) > _MOST_FILE_LINES:
-        yield f"… and {len(lines) - _MOST_FILE_LINES:,} more lines in `openeval diff --full`"
+        yield f"… and {len(lines) - _MOST_FILE_LINES:,} more lines in {whole}"
     yield ""
     if not full and len(diff.actions) > _MOST_ACTIONS:
         earlier = count(len(diff.actions) - _MOST_ACTIONS, "earlier change")
-        yield f"… {earlier} in `openeval diff --full`"
+        yield f"… {earlier} in {whole}"
     for action in diff.actions if full else diff.actions[-_MOST_ACTIONS:]:
         span = str(action.first) if action.first == action.last else f"{action.first}–{action.last}"
         reason = f": {action.reason}" if action.reason else ""
@@ -73,7 +74,7 @@ def detail_lines(diff: Diff, full: bool = False) -> Iterator[str]:
 
 def _reason(when: str, side: FlipSide, full: bool) -> Iterator[str]:
     if text := side.reason:
-        short = text if full else shortened(text, _LONGEST_REASON, "`openeval diff --full`")
+        short = text if full else shortened(text, _LONGEST_REASON, "{whole}")
         yield indented(f"{when}: {short}")
 
 

@@ -20,6 +20,6 @@ def change_lines(changes: Sequence[SampledChange], names: Mapping[str, str]) -> 
         if each.unresolved:
             notes.append(
                 f"{name} lacks an old or a new score on {count(each.unresolved, 'eval')}. The "
-                "interval allows any score there, so it is wider."
+                "interval allows any score there, on top of the width that was asked for."
             )
     yield from (*table(rows, right=(1, 2, 3)), *map(wrapped, notes))

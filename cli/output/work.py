@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from math import fsum
 
 from openeval.cli.output.imports import import_lines, problem_lines
 from openeval.cli.output.scorecard import gate, print_scorecard
@@ -27,7 +28,7 @@ _ENDINGS = {
 }
 
 
-def print_plan(plan: PlanReport) -> None:
+def print_plan(plan: PlanReport, max_cost: float | None = None) -> None:
     say(
         *(
             f"To import: {s.path} ({count(s.recordings, 'recording')})"
@@ -55,6 +56,9 @@ def print_plan(plan: PlanReport) -> None:
             rows.append([item.action, item.eval, item.model, str(item.repetition), cost, reason])
         say(*table(rows, right=(3, 4)), "")
     say(f"{_counts(plan.counts, 'to record', 'to judge')}.", f"Estimate: {plan.estimate}.")
+    if max_cost is not None and plan.estimate.known_usd > max_cost:
+        due = fsum(item.estimate_usd or 0 for item in plan.work if item.is_due)
+        say(f"That is for all the work. What fits --max-cost is about {dollars(due)}.")
     if plan.estimate.batch_usd not in (None, plan.estimate.usd):
         say(f"With --batch: about {dollars(plan.estimate.batch_usd or 0)}, within a day.")
     if plan.estimate.unpriced:

@@ -160,6 +160,7 @@ class Diff:
     after: Side
     models: list[ModelChange]
     flips: Sequence[Flip] = field(default_factory=list)
+    """It is read-only, and packed if it is long. Take `list(flips)` to sort or shuffle it."""
     files: list[FileChange] = field(default_factory=list)
     actions: list[Action] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)

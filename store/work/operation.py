@@ -53,7 +53,7 @@ class WorkReport:
 
     counts: Mapping[Action, int]
     work: Sequence[WorkItem]
-    """Every item but the results that simply stay selected."""
+    """Every item but the results that simply stay selected. It is read-only, like `Diff.flips`."""
     estimate: Estimate
     imported: ImportReport
     notices: list[str] = field(default_factory=list)

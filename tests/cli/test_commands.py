@@ -53,3 +53,22 @@ def test_bad_input_exits_2_with_one_message(sql):
     done = sql.cli("run", code=2)
     assert done.stderr.startswith("Error: evals/ask/judge.md:3: ") and done.stderr.count("\n") == 1
     assert not sql.store.exists()
+
+
+def test_a_plan_says_what_fits_its_ceiling(sql, server):
+    sql.settings(server, provider="price = { input = 100, output = 100 }")
+    whole = sql.json("plan")["estimate"]["usd"]
+    work = sql.json("plan", "--max-cost", whole * 0.6)["work"]
+    due = sum(item["estimate_usd"] for item in work if item["action"] == "candidate")
+    printed = sql.cli("plan", "--max-cost", whole * 0.6).stdout
+    assert 0 < due < whole and f"What fits --max-cost is about ${due:.2f}." in printed
+    assert "What fits" not in sql.cli("plan", "--max-cost", whole * 2).stdout
+
+
+def test_a_preview_names_where_its_other_flips_are(bench):
+    for number in range(21):
+        bench.record("Done.", eval=f"task/{number}")
+    bench.write({"judge.py": 'def judge(ctx):\n    return {"scores": {"ok": True}}\n'})
+    bench.results.rejudge()
+    bench.edit("judge.py", "True", "False")
+    assert "and 1 more; --json lists them" in bench.cli("rejudge", "--preview").stdout

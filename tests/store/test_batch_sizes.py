@@ -11,6 +11,7 @@ from openeval.core.codec import strict_json
 from openeval.core.events.payloads import JudgeRun
 from openeval.core.judging.judgment import CriterionScore, JudgeDetail, Judgment
 from openeval.core.recording.citations import Citation
+from openeval.store.queries.log import log
 from support.bench import Bench
 from support.large_store import RUN, fill
 
@@ -92,7 +93,7 @@ def test_long_blobs_among_short_ones_are_copied_and_checked(bench, tmp_path):
 
 def test_streamed_json_is_the_json_of_the_whole(results, monkeypatch, capsys):
     shrink(monkeypatch)
-    for found in (results.log(), results.scores(by="eval"), results.diff(0), []):
+    for found in (log(results), results.scores(by="eval"), results.diff(0), []):
         say_json(found)
         assert json.loads(capsys.readouterr().out) == json.loads(strict_json(found))
 
@@ -100,3 +101,9 @@ def test_streamed_json_is_the_json_of_the_whole(results, monkeypatch, capsys):
 def test_a_long_table_is_as_wide_as_its_last_row():
     lines = table([*[["a", "1"]] * 2500, ["日本語", "100"]], right=(1,))
     assert (lines[0], lines[-1]) == ("a         1", "日本語  100")
+
+
+def test_the_api_gives_plain_lists_however_long(bench):
+    fill(bench.results, [f"e{n}" for n in range(700)], ["lab/x"], repetitions=1, judges=2)
+    runs, entries = bench.results.list(), bench.results.log()
+    assert (type(runs), len(runs), type(entries)) == (list, 700, list) and len(entries) > 2100
