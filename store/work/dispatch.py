@@ -111,6 +111,7 @@ class Dispatcher:
     async def _wait(self) -> None:
         seconds = min(max(self._commit_at - monotonic(), 0), 1)
         alarm = asyncio.get_running_loop().call_later(seconds, self._wake.set)
+        await asyncio.sleep(0)  # The jobs take a step even if there is already more to start.
         await self._wake.wait()
         self._wake.clear()
         alarm.cancel()
@@ -144,20 +145,24 @@ class Dispatcher:
         return bool(left)
 
     def _start_paid(self) -> None:
-        """Judges go first. Models take turns, so that a budget runs out evenly among them."""
-        while self._running["paid"] < self._concurrency:
-            for kind in sorted(self._paid, key=lambda kind: kind.role != "judge"):
-                queue = self._paid[kind]
-                step = queue[0].step if queue and self._pacing.has_room(kind) else None
-                if step and (room := self._budget.reserve(step.calls, step.item.estimate_usd)):
-                    self._paid[kind] = self._paid.pop(kind)
-                    if step.item.judge:
-                        self._pacing.start(kind)
-                        self._spawn("paid", 1, self._judge(*self._jobs.judge(queue), room))
-                    else:
-                        self._spawn("paid", 1, self._record(queue.popleft(), room))
-                    break
-            else:
+        """Start one paid job, if there is room. Judges go first.
+
+        Models take turns, so that a budget runs out evenly among them.
+        """
+        if self._running["paid"] >= self._concurrency:
+            return
+        for kind in sorted(self._paid, key=lambda kind: kind.role != "judge"):
+            queue = self._paid[kind]
+            step = queue[0].step if queue and self._pacing.has_room(kind) else None
+            if step and (room := self._budget.reserve(step.calls, step.item.estimate_usd)):
+                self._paid[kind] = self._paid.pop(kind)
+                if step.item.judge:
+                    self._pacing.start(kind)
+                    self._spawn("paid", 1, self._judge(*self._jobs.judge(queue), room))
+                else:
+                    self._spawn("paid", 1, self._record(queue.popleft(), room))
+                # The next starts a turn later. Jobs in step would each wait for all the others.
+                self._wake.set()
                 return
 
     def _start_free(self) -> None:
