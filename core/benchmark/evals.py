@@ -19,7 +19,7 @@ from openeval.core.codec import (
     encode_text,
 )
 
-_EVALS_KEPT = 8192
+_EVALS_KEPT = 2048
 
 
 class Eval(NamedTuple):
@@ -54,15 +54,6 @@ class Catalog:
         self._template = cache(lambda address: decode_text(read_blob(address)))
         self._recent = lru_cache(_EVALS_KEPT)(self._resolve)
         self._prompts = lru_cache(_EVALS_KEPT)(self._measure_prompt)
-        self._derived: dict[Address, str] = {}
-        """The eval that each row and filled prompt so far belongs to."""
-
-    def derived(self, address: Address) -> bytes | None:
-        """Return a row or a filled prompt. These become blobs only once a result needs them."""
-        if address not in self._derived:
-            return None
-        of = self.eval(self._derived[address])
-        return dumps(of.row) if address == of.data else encode_text(self.prompt(of))
 
     def runnable(self) -> Iterator[Eval]:
         """Yield the evals that have a prompt and that the `categories` setting keeps."""
@@ -101,7 +92,6 @@ class Catalog:
                     found = Eval(eval_id, name, lineage, judges, runs, row, data)
                     if folder.criteria_column:
                         found = self._with_own_criteria(found, folder)
-                    self._derived.setdefault(data, eval_id)
                     return found
             elif folder.prompt:
                 return Eval(eval_id, eval_id.rpartition("/")[0], lineage, judges, folder)
@@ -135,9 +125,7 @@ class Catalog:
         """Return the inputs of the candidate's fingerprint, or none if the files do not run it."""
         if of.folder is None or model not in self.definition.models:
             return [None, None, None]
-        address, _ = self._prompts(of.id)
-        self._derived.setdefault(address, of.id)
-        return [self.definition.models[model], of.folder.environment, address]
+        return [self.definition.models[model], of.folder.environment, self._prompts(of.id)[0]]
 
     def prompt_length(self, of: Eval) -> int:
         """Return the length of `prompt`, without filling it again for each slot."""

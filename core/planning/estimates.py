@@ -17,7 +17,7 @@ ASK_ABOVE_USD = 5
 ASK_ABOVE_CALLS = 200
 MARGIN = 0.25
 """How far past its estimate agreed work may go."""
-_KEPT = 16_384
+_KEPT = 4096
 _LONGEST_READ, _RUBRIC_TOKENS = 400_000, 1500
 _ASKING_TOKENS, _VERDICT_TOKENS = 250, 120
 """For each criterion of a case's own: its text and schema, and its reason and quote."""

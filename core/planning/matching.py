@@ -1,7 +1,7 @@
 """The one rule for whether a stored result is current, which is to say that it can be reused."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -15,7 +15,7 @@ from openeval.core.benchmark.early_stop import judges_prefixes
 from openeval.core.benchmark.evals import Catalog, Eval
 from openeval.core.benchmark.live_files import LiveFiles
 from openeval.core.benchmark.run_reads import RunReads, column_digests
-from openeval.core.codec import Address, Json, ReadBlob, address_of, dumps, loads
+from openeval.core.codec import Address, Json, ReadBlob, address_of, dumps, encode_text, loads
 from openeval.core.errors import InputError
 from openeval.core.events.payloads import EvalRun, JudgeRun, Version
 from openeval.core.events.slots import IMPORTED
@@ -56,7 +56,9 @@ class Matcher:
         `adopted` are the run's definitions, oldest first, as `Fingerprints` takes them.
         """
         self.catalog, self._files = catalog, LiveFiles(root) if root else None
-        self._read: ReadBlob = lambda at: catalog.derived(at) or read_blob(at)
+        self._unstored: dict[Address | None, Callable[[], bytes]] = {}
+        """The row or the prompt being compared. It becomes a blob only once a result needs it."""
+        self._read_stored = read_blob
         self._prints, self._registry = fingerprints(self._read, registry, adopted), registry
         self._spec = cache(lambda at: JudgeSpec(**loads(self._read(at))))
         self._reads = lru_cache(1024)(lambda at: Reads(**loads(self._read(at))) if at else Reads())
@@ -64,6 +66,10 @@ class Matcher:
         # Every part of a long list asks about the same two rows.
         self._criteria = lru_cache(8)(lambda at, column: _criteria(loads(self._read(at)), column))
         self._changed_files = lru_cache(1024)(self._changed_files_of)
+
+    def _read(self, address: Address) -> bytes:
+        make = self._unstored.get(address)
+        return make() if make else self._read_stored(address)
 
     def judgment_change(
         self, run: JudgeRun, of: Eval, judge: str, pin: Version | None = None
@@ -73,6 +79,8 @@ class Matcher:
             return None if run.judge == IMPORTED else "the judge"
         if judge not in of.judges:
             return "the judge"
+        if pin or run.data != of.data:
+            self._unstored = {of.data: lambda: dumps(of.row)}
         if pin and self._pin_holds(pin, run, of, judge):
             return None
         spec = of.judges[judge].spec
@@ -172,7 +180,7 @@ class Matcher:
 
         An imported run is always current, and so is one that the files do not say how to make.
         """
-        version = self.catalog.version(of, run.model)
+        version = self._version(of, run.model)
         if not run.setup or not version[0] or of.folder is None:
             return None
         change = self._prints.candidate_change(run.version, version)
@@ -183,6 +191,11 @@ class Matcher:
         if change or run.limits == limits:
             return change
         return _limit_change(run, limits) or self._box_limit_change(run, limits)
+
+    def _version(self, of: Eval, model: str) -> list[Address | None]:
+        version = self.catalog.version(of, model)
+        self._unstored = {version[2]: lambda: encode_text(self.catalog.prompt(of))}
+        return version
 
     def _reads_change(self, address: Address, of: Eval) -> str | None:
         """Name a column or a file that a run read, and that has changed."""
@@ -219,7 +232,7 @@ class Matcher:
 
     def keeps_recording(self, pin: Version | None, of: Eval, model: str) -> bool:
         """Tell whether a person's choice of a recording still stands."""
-        version = self.catalog.version(of, model)
+        version = self._version(of, model)
         return pin is not None and not self._prints.candidate_change(pin, version)
 
 

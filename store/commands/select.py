@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 from openeval.core.benchmark.evals import Catalog
+from openeval.core.codec import encode_text
 from openeval.core.errors import InputError
 from openeval.core.events.payloads import EvalRun, JudgeRun
-from openeval.core.events.slots import IMPORTED, RECORDING, Slot
+from openeval.core.events.slots import IMPORTED, RECORDING, Slot, SlotKey
 from openeval.core.planning.history import last_selected
 from openeval.core.planning.matching import Matcher
 from openeval.store.commands._change import Change
+from openeval.store.ledger.writer import Writer
 from openeval.store.projections.reader import RunHistory
 from openeval.store.queries._lookup import own_record
 from openeval.store.session import Session
@@ -32,12 +34,19 @@ def select(session: Session, id: str, *, reason: str | None = None) -> Change:
             slot = _with_recording(slot, record, matcher, history)
         if judge_run:
             slot = _with_judgment(slot, record, writer.judge_runs([judge_run])[judge_run], matcher)
-        for address in filter(None, (each for version in slot.pins.values() for each in version)):
-            if derived := catalog.derived(address):
-                writer.put(derived)
+        _store_pinned_inputs(writer, catalog, key, slot)
         if slot != old:
             writer.select(run.id, "selected", [(key, slot)], reason)
         return Change.made(writer, run.id)
+
+
+def _store_pinned_inputs(writer: Writer, catalog: Catalog, key: SlotKey, slot: Slot) -> None:
+    """A pin names a row or a filled prompt, which no result may have stored yet."""
+    of, named = catalog.eval(key.eval), {each for pin in slot.pins.values() for each in pin}
+    if of.data and of.data in named:
+        writer.put_json(of.row)
+    if RECORDING in slot.pins and catalog.version(of, key.model)[2] in named - {None}:
+        writer.put(encode_text(catalog.prompt(of)))
 
 
 def _with_recording(slot: Slot, record: EvalRun, matcher: Matcher, history: RunHistory) -> Slot:

@@ -16,24 +16,13 @@ from openeval.store.db.backend import CHECK_IT, FREE_SPACE, IsHeld
 from openeval.store.db.checkpoints import Checkpoints
 
 APPLICATION_ID = 0x4F454C47
-_CACHE = "PRAGMA cache_size=-32000"
+_CACHE = "PRAGMA cache_size=-20000"
 _WAIT_S = 3600
 _OWNERS_ALONE = 0o600
 _RESTORE = (
     "It is damaged, or is no store. Move it aside, with any -wal and -shm files, and put a "
     "backup in its place: a file from `openeval export --format bundle` is a whole store."
 )
-
-
-@contextmanager
-def small_caches(*connections: Connection) -> Iterator[None]:
-    """Have SQLite keep fewer pages, for work that goes once through two whole stores."""
-    ours = [db for db in connections if db.dialect.name == "sqlite"]
-    for db in ours:
-        db.exec_driver_sql("PRAGMA cache_size=-22000")
-    yield
-    for db in ours:
-        db.exec_driver_sql(_CACHE)
 
 
 class Sqlite:

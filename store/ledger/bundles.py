@@ -14,7 +14,6 @@ from openeval.core.events.blob_references import named_by
 from openeval.core.events.payloads import Payload, SnapshotSigned, TextRedacted
 from openeval.store.db.bulk import copy_table, insert_rows
 from openeval.store.db.schema import blobs, events, meta
-from openeval.store.db.sqlite import small_caches
 from openeval.store.ledger.blob_streams import each_blob
 from openeval.store.ledger.chain import checked_rows, require_sound_log
 from openeval.store.ledger.ledger import Ledger
@@ -63,12 +62,11 @@ def copy_log(source: Reader, target: Writer, at: int | None = None) -> None:
         require_no_loss(source.db)
     else:
         require_sound_log(source)
-    with small_caches(source.db, target.db):
-        deque(replayed(source, target, at), maxlen=0)
-        if whole:
-            copy_table(source.db, target.db, blobs.c.data)
-        else:
-            _copy_reachable_blobs(source, target)
+    deque(replayed(source, target, at), maxlen=0)
+    if whole:
+        copy_table(source.db, target.db, blobs.c.data)
+    else:
+        _copy_reachable_blobs(source, target)
 
 
 def _copy_reachable_blobs(source: Reader, target: Writer) -> None:

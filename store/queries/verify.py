@@ -16,7 +16,6 @@ from openeval.core.events.blob_references import UNCITED, Reference, named_by
 from openeval.core.events.payloads import Event, JudgeRun, Payload, StoreRepaired, TextRedacted
 from openeval.store.db.schema import PROJECTIONS
 from openeval.store.db.scratch import Scratch
-from openeval.store.db.sqlite import small_caches
 from openeval.store.ledger.bundles import COPYING, replayed, scratch_ledger
 from openeval.store.ledger.losses import BrokenChain, require_no_loss, require_whole_length
 from openeval.store.ledger.reachable_blobs import ReachableBlobs
@@ -110,12 +109,8 @@ class _Checks:
 
     def run(self) -> VerifyReport:
         report = self._report
-        with (
-            scratch_ledger() as ledger,
-            ledger.write(COPYING) as copy,
-            small_caches(self._reader.db, copy.db),
-        ):
-            self._check_stored_blobs()
+        self._check_stored_blobs()
+        with scratch_ledger() as ledger, ledger.write(COPYING) as copy:
             try:
                 for batch in replayed(self._reader, copy):
                     for some in chunked(batch, _EVENTS_AT_ONCE):
@@ -126,8 +121,8 @@ class _Checks:
                 require_no_loss(self._reader.db)
             except BrokenChain as broken:
                 self._fault(broken.position, "chain", broken.problem)
-            self._check_citations()
             copy.db.rollback()
+        self._check_citations()
         for address in sorted(self._damaged):
             self.bad_blobs[address] = Problem(None, "blob", f"The blob {address} is damaged.")
         report.problems += (each for at, each in self.bad_blobs.items() if at not in self.accepted)
