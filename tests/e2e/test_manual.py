@@ -70,3 +70,10 @@ def test_every_link_between_pages_leads_somewhere():
 
 def test_the_readme_leads_to_every_page():
     assert set(PROJECT.glob("docs/*.md")) <= {page for page, _ in links(PROJECT / "README.md")}
+
+
+def test_the_manual_is_at_most_20_000_words():
+    pages = [PROJECT / "README.md", *PROJECT.glob("docs/*.md"), *PROJECT.glob("docs/**/README.md")]
+    generated = {"api.md", "builtins.md", "commands.md", "settings.md"}
+    words = sum(len(page.read_text().split()) for page in pages if page.name not in generated)
+    assert words <= 20_000
