@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from openeval.core.benchmark.criteria import CriterionDefinition, category_key
 from openeval.core.benchmark.own_criteria import OwnCriterion, OwnRow
 from openeval.core.benchmark.tags import TagDefinition
 from openeval.core.codec import Address, Json, ReadBlob, compact, dumps, loads
-from openeval.core.models.types import ModelConfig
+
+if TYPE_CHECKING:
+    from openeval.core.models.types import ModelConfig
 
 INLINE_CHARS = 100_000
 """The default of `[judge] inline_chars`."""
@@ -55,7 +58,7 @@ class JudgeSpec:
         """Return a stored spec, with its shared inputs among its `files`."""
         return cls(**with_shared_inputs(loads(read_blob(address)), read_blob))
 
-    def asking(self, model: ModelConfig) -> "JudgeSpec":
+    def asking(self, model: "ModelConfig") -> "JudgeSpec":
         """Return this judge with a model, and all about the model that could change a score."""
         spec = replace(self, model=model.ref, model_settings=model.settings)
         return replace(spec, provider_options=model.options, server=model.server)
