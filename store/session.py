@@ -165,14 +165,20 @@ class Session:
             raise InputError(f"There is no benchmark run '{name}'. {suggestion(name, known)}")
         return found[0]
 
+    def run_to_read(self, reader: Reader) -> BenchmarkRun | None:
+        """Return what `find_run` does, and say why there is none, unless the store is empty."""
+        run = self.find_run(reader)
+        if run is None and not self.ledger.exists():
+            self.notify(f"There is no store at {self.ledger.backend.name}.")
+        elif run is None and reader.runs():
+            self.notify(self._only_others())
+        return run
+
     def require_run(self, reader: Reader, name: str | None = None) -> BenchmarkRun:
         """Return what `find_run` does, and refuse a store that has no run."""
         if (run := self.find_run(reader, name)) is None:
             if reader.runs():
-                raise InputError(
-                    f"The store {self.ledger.backend.name} holds no results of this benchmark. "
-                    "Start with `openeval run`, or name one of `openeval runs` with --run."
-                )
+                raise InputError(self._only_others())
             raise InputError(
                 f"The store {self.ledger.backend.name} holds no results yet. Start with "
                 "`openeval run`, `import` or `migrate`."
@@ -209,6 +215,12 @@ class Session:
         runs = [run for run in other.runs() if not run.merged_into]
         match = self._finder().in_shared_store(other, runs) if len(runs) > 1 else None
         return match.run if match else other.newest_run()
+
+    def _only_others(self) -> str:
+        return (
+            f"The store {self.ledger.backend.name} holds no results of this benchmark. "
+            "Start with `openeval run`, or name one of `openeval runs` with --run."
+        )
 
     def _finder(self) -> RunFinder:
         return RunFinder(self.root, lambda: self.registry)

@@ -112,9 +112,11 @@ class RunFinder:
             )
             for run in runs
         }
-        similar = [run for run in runs if not run.definition or resembles(ours, theirs[run.id])]
+        # A run has no files before its first definition, and again once that is reverted.
+        blank = [run for run in runs if theirs[run.id].is_blank]
+        similar = [run for run in runs if run in blank or resembles(ours, theirs[run.id])]
         identical = [run for run in similar if ours.files == theirs[run.id].files]
-        kin = [run for run in similar if run.definition and is_checkout(ours, theirs[run.id])]
+        kin = [run for run in similar if run not in blank and is_checkout(ours, theirs[run.id])]
         same_name = [run for run in kin if ours.name == theirs[run.id].name]
         known = [run for run in unowned if run in identical or run in (same_name or kin)]
         moved = [run for run in similar if run.home[:1] == self._place[:1]]
@@ -130,7 +132,7 @@ class RunFinder:
         if found := same_name or kin:
             match = _newest(found, "checkout")
             return match if match and match.run.home else _newest(found, "home")
-        bare = [run for run in unowned if only_judges or not run.definition]
+        bare = [run for run in unowned if only_judges or run in blank]
         edited = [run for run in unowned if has_same_evals(ours, theirs[run.id])]
         lookalikes = [run for run in identical if ours.logs == theirs[run.id].logs]
         return _newest(known or edited or bare, "home") or _newest(lookalikes, "lookalike")

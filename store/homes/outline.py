@@ -49,6 +49,11 @@ class Outline:
     logs: frozenset[str] = frozenset()
     """A digest of the start of each of its first listed logs."""
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether nothing in it tells one benchmark from another."""
+        return not (self.name or self.models or self.tasks or self.files)
+
 
 def has_benchmark(root: Path) -> bool:
     """Tell whether a folder holds any of a benchmark's files."""

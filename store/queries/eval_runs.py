@@ -35,7 +35,7 @@ def list_eval_runs(
     """
     conditions = parse_filter(where)
     with session.ledger.read() as reader:
-        if (run := session.find_run(reader)) is None:
+        if (run := session.run_to_read(reader)) is None:
             results_position(reader, "", as_of)
             return []
         at = results_position(reader, run.id, as_of)

@@ -35,7 +35,7 @@ def frame(
         raise InputError("For a frame, run `pip install 'openeval-ledger[frames]'`.") from None
     conditions, remarks = parse_filter(where), list[str]()
     with session.ledger.read() as reader:
-        if (run := session.find_run(reader)) is None:
+        if (run := session.run_to_read(reader)) is None:
             results_position(reader, "", as_of)
             return pandas.DataFrame(columns=COLUMNS)
         at = results_position(reader, run.id, as_of)

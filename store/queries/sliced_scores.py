@@ -32,8 +32,7 @@ def scores(
             "Leave out --corrected."
         )
     with session.ledger.read() as reader:
-        if (run := session.find_run(reader)) is None and not session.ledger.exists():
-            session.notify(f"There is no store at {session.ledger.backend.name}.")
+        run = session.run_to_read(reader)
         at = None if as_of is None else results_position(reader, run.id if run else "", as_of)
         if run and (conditions or isinstance(rows, Key)):
             from openeval.store.queries.facts import RunFacts

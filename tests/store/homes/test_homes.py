@@ -86,6 +86,27 @@ def test_a_bundle_serves_a_checkout_whatever_it_has_edited(store, tmp_path, serv
     )
 
 
+def test_a_bundle_whose_first_definition_was_reverted_is_still_the_folders(tmp_path, server):
+    root, bundle = tmp_path / "sql", tmp_path / "early.bundle"
+    with Bench(root) as bench:
+        bench.record("Hi")
+        unjudged = bench.results.scores().position
+        bench.write({"judge.py": JUDGE}).results.rejudge()
+        bench.results.revert(unjudged)
+        bench.results.export("bundle", bundle)
+        first = bench.results.scores().run
+    assert shown(make(root, server, "sql"), bundle) == first is not None
+
+
+@pytest.mark.parametrize("command", ["scores", "list"])
+def test_a_store_of_other_benchmarks_is_not_called_empty(store, tmp_path, server, command):
+    sql, poem = (make(tmp_path / name, server, name) for name in ("sql", "poem"))
+    run(sql, store)
+    with Bench(poem) as bench:
+        said = bench.cli(command, "--store", store).stderr
+    assert "holds no results of this benchmark" in " ".join(said.split())
+
+
 def test_runs_without_a_home_are_told_by_their_definitions(store, tmp_path, server, monkeypatch):
     sql, poem, third = (make(tmp_path / name, server, name) for name in ("sql", "poem", "third"))
     with monkeypatch.context() as released:
