@@ -47,7 +47,7 @@ def reply_messages(api: str, documents: Sequence[Json], gap: Gap) -> list[Json]:
     if api == RESPONSES:
         output = documents[-1].get("response", documents[-1])["output"]
         return [message for item in output for message in _from_item(item, gap)]
-    return [_readable(_chat(documents) if api == CHAT else _blocks(documents), gap)]
+    return [_readable(_chat(documents, gap) if api == CHAT else _blocks(documents), gap)]
 
 
 def _said(role: str, content: Json, **more: Json) -> Json:
@@ -134,10 +134,12 @@ def _from_item(item: Json, gap: Gap) -> list[Json]:
     return _unknown(kind, gap)
 
 
-def _chat(documents: Sequence[Json]) -> Json:
+def _chat(documents: Sequence[Json], gap: Gap) -> Json:
     texts = dict.fromkeys(("content", "refusal", "reasoning_content", "reasoning"), "")
     calls: dict[int, Json] = {}
-    choices = (choice for each in documents for choice in each.get("choices") or ())
+    choices = [choice for each in documents for choice in each.get("choices") or ()]
+    if any(each.get("index") for each in choices):
+        gap("A reply of the model had several choices, and all but the first are left out.")
     for choice in (each for each in choices if not each.get("index")):
         if choice.get("message"):
             return choice["message"] | {"role": "assistant"}

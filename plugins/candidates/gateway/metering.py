@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from functools import cache
 from ssl import SSLContext
@@ -76,7 +76,7 @@ class Metering:
         route = self._route(name, api)
         sent = request | {"model": route.model.name, **route.fields}
         if request.get("stream") and api.endswith("completions") and route.takes_stream_options:
-            sent["stream_options"] = {"include_usage": True}
+            sent["stream_options"] = _stream_options(request) | {"include_usage": True}
         headers = {name: asked.headers[name] for name in _PASSED_ON if name in asked.headers}
         headers |= {"content-type": "application/json", **route.credentials(api)}
         headers |= route.headers
@@ -156,29 +156,28 @@ class Metering:
             writer.write(response(answer.status_code, text.encode()))
             return _parsed(text)
         writer.write(head("HTTP/1.1 200 ", {"content-type": "text/event-stream"}))
-        options = request.get("stream_options")
-        wants_usage = isinstance(options, dict) and options.get("include_usage")
+        wants_usage = _stream_options(request).get("include_usage")
         documents: list[Json] = []
-        rest = b""
+        is_done = False
         try:
             # To the end, even if the agent has hung up: the provider bills for all of it.
-            async for data in answer.aiter_bytes():
-                *lines, rest = (rest + data).split(b"\n")
-                for line in lines:
-                    text = self._masked(line.decode("utf-8", "replace"), route)
-                    found = _parsed(text.removeprefix("data:"))
-                    documents += found
-                    is_ours = found and found[0].get("choices") == [] and not wants_usage
-                    if not is_ours and not writer.is_closing():
-                        writer.write(f"{text}\n".encode())
+            async for line in _lines(answer):
+                text = self._masked(line.decode("utf-8", "replace"), route)
+                data = text.removeprefix("data:")
+                documents += (found := _parsed(data))
+                is_done |= data.strip() == "[DONE]"
+                is_ours = found and found[0].get("choices") == [] and not wants_usage
+                if not is_ours and not writer.is_closing():
+                    writer.write(f"{text}\n".encode())
         except httpx2.HTTPError:
             return []
-        return documents
+        # A proxy may end the connection cleanly in the middle of a reply.
+        return documents if is_done or wire.has_ending(documents) else []
 
     def _read(self, trip: _Trip, documents: list[Json]) -> Reply:
         """Record a reply that the agent has been given, and return it for the meter."""
         task, api, usage = self._task, trip.api, Usage()
-        fault = _fault_in(trip.route.model.ref, documents)
+        fault = _fault_in(trip.route.model.ref, api, documents)
         self.outage, self.setback = fault, fault or self.setback
         with suppress(AttributeError, TypeError):
             usage = wire.usage_of(api, documents)
@@ -200,7 +199,7 @@ class Metering:
         return mask_keys(text, [route.key] if route.key and len(route.key) >= 8 else [])
 
 
-def _fault_in(ref: str, documents: list[Json]) -> ModelError | None:
+def _fault_in(ref: str, api: str, documents: list[Json]) -> ModelError | None:
     """Return what is wrong with a reply whose status was 200."""
     errors, finish = list(filter(wire.is_error, documents)), wire.finish_of(documents)
     said = f"{str(errors)[1:-1]:.1000}"
@@ -211,7 +210,24 @@ def _fault_in(ref: str, documents: list[Json]) -> ModelError | None:
         return Blocked(f"The content filter of the provider of {ref} blocked the request.")
     if errors or not documents or reply_state(finish) == "failed":
         return ModelError(f"The reply of {ref} broke off. {said}")
+    if api.endswith("completions") and not any(each.get("choices") for each in documents):
+        return ModelError(f"The server of {ref} sent a reply with no answer in it.")
     return None
+
+
+def _stream_options(request: Json) -> dict[str, Json]:
+    return options if isinstance(options := request.get("stream_options"), dict) else {}
+
+
+async def _lines(answer: httpx2.Response) -> AsyncIterator[bytes]:
+    """Yield a stream's lines. The client's own reader would also cut one at U+2028."""
+    rest = b""
+    async for data in answer.aiter_bytes():
+        *lines, rest = (rest + data).split(b"\n")
+        for line in lines:
+            yield line
+    if rest:
+        yield rest
 
 
 def _is_stream(answer: httpx2.Response) -> bool:

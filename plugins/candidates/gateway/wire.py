@@ -42,6 +42,12 @@ def finish_of(documents: Sequence[Json]) -> str | None:
     return None
 
 
+def has_ending(documents: Sequence[Json]) -> bool:
+    """Tell whether a stream's events say that it has ended, well or badly."""
+    marks = (is_error(each) or each.get("type") == "message_stop" for each in documents)
+    return any(marks) or finish_of(documents) is not None
+
+
 def model_names(documents: Sequence[Json]) -> set[str]:
     """Return the names that a reply gives its model."""
     names = (body_of(each).get("model") for each in documents)

@@ -135,7 +135,13 @@ def test_a_provider_that_never_answers_is_an_outage(bench, server, model):
 
 
 @pytest.mark.parametrize(
-    "failure", [fails(503), fails(429), fails(404), None, Stream(['{"error": "busy"}'])]
+    "failure",
+    [
+        *(fails(503), fails(429), fails(404), None, Stream(['{"error": "busy"}'])),
+        Stream(['{"choices": [{"delta": {"content": "Half an ans"}}]}']),
+        Stream(['{"choices": []}', "[DONE]"]),
+        (200, {"choices": []}, {}),
+    ],
 )
 def test_an_outage_is_unresolved_even_if_the_agent_hides_it(bench, server, failure):
     write_command(bench, server, f"{ASK}\nask()\nprint('An answer.')", name="agent.py")
@@ -144,6 +150,26 @@ def test_an_outage_is_unresolved_even_if_the_agent_hides_it(bench, server, failu
     assert bench.percentages() == {"command/agent": None}
     server.candidate = lambda request: says("Back.")
     assert bench.results.run().models[0].percentage == 100
+
+
+def test_a_streams_last_line_needs_no_line_break(bench, server):
+    write_command(bench, server, f"{ASK}\nprint(ask())", name="agent.py")
+    choice = {"delta": {"content": "Whole."}, "finish_reason": "stop"}
+    stream = Stream([json.dumps({"choices": [choice], "usage": server.usage})])
+    stream.body = stream.body.rstrip()
+    server.candidate = lambda request: stream
+    run = run_once(bench)
+    assert "Whole." in run.response.text
+    assert (run.state, run.cost_usd) == ("completed", pytest.approx(0.002))
+
+
+def test_a_streams_own_options_are_passed_on(bench, server):
+    options = {"include_obfuscation": False}
+    script = f"{ASK}\nask(messages=[], stream=True, stream_options={options})"
+    write_command(bench, server, script, name="agent.py")
+    server.candidate = plays("Hello.")
+    run_once(bench)
+    assert server.requests[0]["stream_options"] == options | {"include_usage": True}
 
 
 def test_the_meter_backs_off_and_stops_the_run_at_a_refused_key(bench, server):
@@ -209,6 +235,7 @@ print("Done.")
         {"type": "content_block_delta", "index": 0, "delta": {"partial_json": '{"n": '}},
         {"type": "content_block_delta", "index": 0, "delta": {"partial_json": "6}"}},
         {"type": "message_delta", "usage": {"output_tokens": 7}},
+        {"type": "message_stop"},
     ]
     answer = {
         "output": [

@@ -114,3 +114,10 @@ def test_an_unknown_type_leaves_a_gap(traffic, recorder, api, reply):
     traffic.record(api, {"messages": [user("Go.")], "input": "Go."}, [reply])
     (gap,) = recorder.finish().gaps
     assert "'hologram'" in gap and sessions(recorder)["model"][0] == "Go."
+
+
+def test_further_choices_of_a_reply_leave_a_gap(traffic, recorder):
+    choices = [{"index": index, "message": says(words)} for index, words in enumerate("ab")]
+    traffic.record("chat/completions", {"messages": [user("Hi")]}, [{"choices": choices}])
+    assert sessions(recorder) == {"model": ["Hi", "a"]}
+    assert "several choices" in recorder.finish().gaps[0]
