@@ -98,8 +98,10 @@ class Function(Candidate):
                 "benchmark.toml, or install its package, or add its folder to PYTHONPATH."
             )
         listed = table.get("sources") and sources_of(table | {"argv": ["-"]}, settings, root)
+        options = {name: table[name] for name in ("target", "provider") if name in table}
         return AgentInputs(
-            {name: table[name] for name in ("target", "provider") if name in table},
+            # Without the meter, its requests may reach another server.
+            options | ({} if table.get("metered", True) else {"metered": False}),
             [*modules, *(listed or ())],
             server_behind(table.get("provider"), settings["providers"]),
             variables=named_variables(modules[0], modules, root) if modules else {},

@@ -168,6 +168,15 @@ def test_its_model_calls_are_metered_and_recorded(bench, write, server):
     assert len(bench.results.show(bench.results.list()[0].id).messages) == 4
 
 
+def test_taking_the_meter_away_records_it_again(bench, write):
+    write("answer = str.upper")
+    assert outcome(bench) == (100, 2)
+    write("answer = str.upper", "metered = true")
+    assert outcome(bench) == (100, 0)
+    write("answer = str.upper", "metered = false")
+    assert outcome(bench) == (100, 2)
+
+
 def test_a_loop_that_catches_every_error_still_stops_at_the_ceiling(bench, write, server):
     write(
         f"{ASKS}\ndef answer(prompt):\n    while True:\n        try: "
