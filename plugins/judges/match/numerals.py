@@ -158,13 +158,29 @@ def _spelt(text: str) -> Iterator[Numeral]:
         around = text[max(found.start() - 6, 0) : found.end() + 4]
         if found[0].lower() == "one" and _PRONOUN.search(around):
             continue
-        total = part = 0
-        for word in re.split("[ -]", found[0].lower()):
-            if word == "hundred":
-                part *= 100
-            elif word in _SCALES:
-                total, part = total + part * _SCALES[word], 0
-            else:
-                part += 1 if word == "a" else _WORDS.get(word, 0)
-        value = Fraction(-(total + part) if found["minus"] else total + part)
-        yield Numeral(found.span(), None if found["part"] else value)
+        whole = None if found["part"] else _whole_number(re.split("[ -]", found[0].lower()))
+        sign = -1 if found["minus"] else 1
+        yield Numeral(found.span(), None if whole is None else Fraction(sign * whole))
+
+
+def _whole_number(words: list[str]) -> int | None:
+    """Return what words spell, as a number or a year, or None for a row such as "one two"."""
+    total = part = 0
+    before: list[int] = []
+    for word in words:
+        if word in _SCALES and not part:
+            return None
+        if word == "hundred":
+            part *= 100
+        elif word in _SCALES:
+            total, part = total + part * _SCALES[word], 0
+        elif (number := 1 if word == "a" else _WORDS.get(word)) is not None:
+            if part % 100 and not (part % 100 >= 20 and part % 10 == 0 and number < 10):
+                before.append(total + part)
+                total = part = 0
+            part += number
+    if not before:
+        return total + part
+    halves = [*before, total + part]
+    is_year = len(halves) == 2 and 10 <= halves[0] <= 20 and 10 <= halves[1] <= 99
+    return 100 * halves[0] + halves[1] if is_year else None

@@ -18,14 +18,17 @@ from openeval.plugins.judges.match.finding import Finding, Undecided, shown
 from openeval.plugins.judges.match.options import Options
 from openeval.plugins.judges.match.targets import target
 
-_FENCED = re.compile(r"(?ims)^```(?:json)?[ \t\r]*\n(.*?)\n?```[ \t\r]*$")
+# Blocks in other languages are matched too, or the end of one would pass for the start of JSON.
+_FENCED = re.compile(
+    r"(?ms)^[ \t]*(?P<fence>`{3,}+)(?P<language>[^`\n]*)\n(?P<body>.*?)\n?(?P=fence)`*[ \t\r]*$"
+)
 
 
 def match_json_schema(answer: str, case: Mapping[str, Json], options: Options) -> Finding:
     """Find whether the answer, or its last fenced block, is JSON that fits the schema."""
     schema = validator(target(case, options) if options.schema is None else options.schema)
-    blocks = list(_FENCED.finditer(answer))
-    span = blocks[-1].span(1) if blocks else (0, len(answer))
+    blocks = [b for b in _FENCED.finditer(answer) if b["language"].strip().lower() in ("", "json")]
+    span = blocks[-1].span("body") if blocks else (0, len(answer))
     try:
         value = json.loads(answer[slice(*span)], parse_constant=_refuse)
     except (ValueError, RecursionError) as error:

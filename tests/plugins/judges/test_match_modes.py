@@ -116,6 +116,24 @@ def test_a_number_however_it_is_written():
     assert not misses(rows, "number")
 
 
+def test_neighbouring_number_words_are_not_added_up():
+    assert not misses(
+        [
+            ("one two three", 6, 0),
+            ("two-three", 5, 0),
+            ("twenty twenty", 40, 0),
+            ("nineteen eighty-four", 103, 0),
+            ("nineteen eighty-four", 1984, 1),
+            ("twenty twelve", 2012, 1),
+            ("one thousand million", 1000, 0),
+            ("twenty-one", 21, 1),
+            ("minus twelve hundred and five", -1205, 1),
+            ("a million two hundred thousand and forty-two", 1200042, 1),
+        ],
+        "number",
+    )
+
+
 def test_which_number_is_the_answer():
     assert not misses(
         [
@@ -314,6 +332,12 @@ def test_json_schema(server):
             ('{"n": 1}', schema, 1),
             ('Here:\n```json\n{"n": 1}\n```\nDone.', schema, 1),
             ('{"n": 1, "s": "</think>"}', schema, 1),
+            ('```python\nn = 1\n```\nSo:\n```json\n{"n": 1}\n```', schema, 1),
+            ('```json\n{"n": 1}\n```\n```sh\nls\n```\nOr:\n```sh\npwd\n```', schema, 1),
+            ('1. Here:\n   ``` JSON\n   {"n": 1}\n   ```', schema, 1),
+            ('````\r\n{"n": 1}\r\n````\r\nDone.', schema, 1),
+            ('```json\n{"n": 1}```', schema, 1),
+            ('```json\n{"n": 1}\n```\n```json\n{}\n```', schema, 0),
             ("[]", '{"type": "array"}', 1),
             *((answer, schema, 0) for answer in ('{"n": "1"}', '{"n": NaN}', '{"n": 1', "")),
             ("{}", {"type": "thing"}, None),
