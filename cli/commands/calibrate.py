@@ -12,7 +12,10 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     sides = [[side.strip() for side in each.split("=")] for each in given]
     if any(len(each) != 2 or not all(each) for each in sides):
         raise click.BadParameter("write two criterion ids, as in correct=accuracy.")
-    return {each[0]: each[1] for each in sides}
+    pairs = {each[0]: each[1] for each in sides}
+    if ours := next((ours for ours, theirs in sides if pairs[ours] != theirs), None):
+        raise click.BadParameter(f"'{ours}' can have only one partner.")
+    return pairs
 
 
 @subcommand("calibrate")

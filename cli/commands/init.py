@@ -16,6 +16,8 @@ def command(folder: str | None, plugin: bool, benchmark: str, as_json: bool) -> 
     from openeval.cli.starters import plugin_name, write_benchmark, write_plugin
     from openeval.cli.terminal import say, say_json
 
+    if folder and benchmark != "." and Path(folder) != Path(benchmark):
+        raise click.UsageError("Name the folder once: as DIR, or with --benchmark.")
     target = Path(folder or benchmark)
     if plugin:
         written, judge = write_plugin(target), plugin_name(target)

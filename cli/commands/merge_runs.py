@@ -28,6 +28,8 @@ def command(call: Invocation, names: tuple[str, ...], **given: Any) -> int:
     if len(names) > 2:
         raise click.UsageError("Merge one run at a time.")
     if len(names) == 2:
+        if call.session.run_name not in (None, names[0]):
+            raise click.UsageError("Name the run once: as TO, or with --run.")
         call.session.run_name = names[0]
     done = merge_runs(call.session, names[-1], **given)
     if done.events or call.as_json or not done.conflicts:

@@ -19,8 +19,9 @@ def command(call: Invocation, name: str | None, sign: str | None, reason: str | 
     from openeval.cli.terminal import table
     from openeval.store.commands.snapshot import SignedSnapshot, snapshot, snapshots
 
-    if name is None and sign is not None:
-        raise click.UsageError("--sign needs the NAME of a snapshot.")
+    if name is None and (sign is not None or reason is not None):
+        option = "--reason" if sign is None else "--sign"
+        raise click.UsageError(f"{option} needs the NAME of a snapshot.")
     named = None if name is None else snapshot(call.session, name, sign=sign, reason=reason)
     if isinstance(named, SignedSnapshot):
         call.show(named, signed_lines)

@@ -13,7 +13,7 @@ from openeval.cli.terminal import (
     table,
     wrapped,
 )
-from openeval.core.scoring.diff import CAUSES, Diff, FlipSide, Side
+from openeval.core.scoring.diff import CAUSES, Diff, Side
 from openeval.core.text import count
 from openeval.store.commands._change import Change
 
@@ -54,7 +54,10 @@ def detail_lines(diff: Diff, full: bool = False) -> Iterator[str]:
         yield f"  {flip.eval}, {model}, repetition {flip.repetition}: {flip.label}"
         values = f"{credit(flip.before.value)} → {credit(flip.after.value)}"
         yield f"    {values}, {CAUSES[flip.cause]}, {flip.after.eval_run}"
-        yield from (*_reason("was", flip.before, full), *_reason("now", flip.after, full))
+        for when, reason in (("was", flip.before.reason), ("now", flip.after.reason)):
+            if reason:
+                shown = reason if full else shortened(reason, _LONGEST_REASON, whole)
+                yield indented(f"{when}: {shown}")
     if not full and len(diff.flips) > MOST_FLIPS:
         yield f"  … and {len(diff.flips) - MOST_FLIPS:,} more; {whole} lists them"
     lines = [line for file in diff.files for line in ("", *file.diff.split("\n"))]
@@ -70,12 +73,6 @@ def detail_lines(diff: Diff, full: bool = False) -> Iterator[str]:
         reason = f": {action.reason}" if action.reason else ""
         yield f"{span} {moment(action.time)} {action.actor} {', '.join(action.did)}{reason}"
     yield from (_side("From", diff.before), _side("To", diff.after))
-
-
-def _reason(when: str, side: FlipSide, full: bool) -> Iterator[str]:
-    if text := side.reason:
-        short = text if full else shortened(text, _LONGEST_REASON, "{whole}")
-        yield indented(f"{when}: {short}")
 
 
 def _side(word: str, side: Side) -> str:

@@ -3,7 +3,15 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from openeval import EvalRunView, Exporter, ExportSource, Scorecard, as_text, escape_controls
+from openeval import (
+    EvalRunView,
+    Exporter,
+    ExportSource,
+    InputError,
+    Scorecard,
+    as_text,
+    escape_controls,
+)
 from openeval.plugins.exporters import outline
 from openeval.unstable import CHARTS, penalty_mark, score_text
 
@@ -27,7 +35,10 @@ class HtmlReport(Exporter):
     def export(self, source: ExportSource, path: Path) -> None:
         from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-        recordings = str(source.options.get("recordings")).lower() == "true"
+        asked = str(source.options.get("recordings", False)).lower()
+        if asked not in ("true", "false"):
+            raise InputError(f"The option `recordings` is true or false, and not '{asked}'.")
+        recordings = asked == "true"
         card, diff = outline.main_scorecard(source), source.diff()
         widths = dict(_WIDTHS)
         if len(card.models) <= _MOST_MODELS_ON_A_NARROW_PAGE:

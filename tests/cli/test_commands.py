@@ -1,3 +1,5 @@
+import pytest
+
 from support.model_server import fails
 
 
@@ -72,3 +74,27 @@ def test_a_preview_names_where_its_other_flips_are(bench):
     bench.results.rejudge()
     bench.edit("judge.py", "True", "False")
     assert "and 1 more; --json lists them" in bench.cli("rejudge", "--preview").stdout
+
+
+def test_a_diff_names_what_shows_the_rest_of_a_long_reason(bench):
+    bench.record("Done.")
+    score = '{"value": True, "reason": "Because. " * 200}'
+    bench.write({"judge.py": f'def judge(ctx):\n    return {{"scores": {{"ok": {score}}}}}\n'})
+    before = bench.results.rejudge().position
+    bench.edit("judge.py", "True", "False")
+    assert "characters; --json shows" in bench.cli("rejudge", "--preview").stdout
+    bench.results.rejudge()
+    assert "characters; `openeval diff --full` shows" in bench.cli("diff", before).stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("init one --benchmark two", "Name the folder once"),
+        ("merge-runs one two --run three", "Name the run once"),
+        ("calibrate --pair a=b --pair a=c", "one partner"),
+        ("snapshot --reason Why", "needs the NAME"),
+    ],
+)
+def test_an_argument_that_would_be_ignored_is_refused(bench, arguments, said):
+    assert said in bench.cli(*arguments.split(), code=2).stderr

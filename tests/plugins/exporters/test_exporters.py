@@ -8,6 +8,7 @@ import pandas
 import pytest
 from markdown_it import MarkdownIt
 
+import openeval
 from support.bench import Bench
 
 HOSTILE = (
@@ -152,6 +153,8 @@ def test_html_holds_recordings_only_when_asked(hostile):
         plain = exported(hostile, "html", since="before", **unasked)
         assert "Flipped verdicts" in plain
         assert "private" not in plain
+    with pytest.raises(openeval.InputError, match="true or false"):
+        exported(hostile, "html", recordings="yes")
     whole = exported(hostile, "html", since="before", recordings=True)
     assert "private</pre>" in whole
     assert not tags(whole) & {"script", "img", "link", "a", "iframe"}
