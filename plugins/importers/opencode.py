@@ -5,6 +5,7 @@ from pathlib import Path
 
 from openeval import ImportedRun, Importer, ImportOptions, Recorder
 from openeval.plugins._shared.opencode_session import record_session
+from openeval.plugins.importers.fixed_fields import has_fixed_fields
 from openeval.plugins.importers.json_head import head_keys
 from openeval.plugins.importers.records import expecting, read_object, unpacked_name
 from openeval.unstable import Imported
@@ -30,6 +31,7 @@ class OpenCodeImporter(Importer):
     def claims(self, path: Path, head: bytes) -> Sequence[Path]:
         return [path] if any(sign <= head_keys(head) for sign in _SIGNS) else []
 
+    @has_fixed_fields
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
         (export, raw), recorder = read_object(path), Recorder()
         with expecting("an OpenCode export", path):

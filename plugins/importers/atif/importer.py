@@ -14,6 +14,7 @@ from openeval.plugins.importers.atif.files import (
     trajectory_files,
 )
 from openeval.plugins.importers.atif.steps import TrajectoryReader
+from openeval.plugins.importers.fixed_fields import has_fixed_fields
 from openeval.plugins.importers.records import attempt, expecting, joined
 from openeval.unstable import Imported, address_of, dumps
 
@@ -43,6 +44,7 @@ class AtifImporter(Importer):
     def claims(self, path: Path, head: bytes) -> Sequence[Path]:
         return trajectory_files(path) if opens_trajectory(head) else []
 
+    @has_fixed_fields
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
         try:
             with expecting(_WHAT, path):

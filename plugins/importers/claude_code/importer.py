@@ -6,6 +6,7 @@ from pathlib import Path
 
 from openeval import ImportedRun, Importer, ImportOptions, InputError
 from openeval.plugins.importers.claude_code.session import Transcript
+from openeval.plugins.importers.fixed_fields import has_fixed_fields
 from openeval.plugins.importers.json_lines import first_lines, json_lines
 from openeval.plugins.importers.records import attempt, expecting, unpacked_name
 from openeval.unstable import Imported, read_utf8
@@ -41,6 +42,7 @@ class ClaudeCodeImporter(Importer):
                 return [path]
         return []
 
+    @has_fixed_fields
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
         raw, transcript = read_utf8(path), Transcript()
         for line in json_lines(path):

@@ -8,6 +8,7 @@ from openeval import ImportedRun, Importer, ImportOptions, InputError
 from openeval.plugins.importers.codex.rollout import Rollout
 from openeval.plugins.importers.codex.session import SecondSession, Session
 from openeval.plugins.importers.codex.stream import Stream
+from openeval.plugins.importers.fixed_fields import has_fixed_fields
 from openeval.plugins.importers.json_lines import first_lines, json_lines
 from openeval.plugins.importers.records import attempt, expecting, unpacked_name
 from openeval.unstable import Imported, read_utf8
@@ -32,6 +33,7 @@ class CodexImporter(Importer):
     def claims(self, path: Path, head: bytes) -> Sequence[Path]:
         return [path] if _SIGN.search(head) and _reader(path, head) else []
 
+    @has_fixed_fields
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
         raw = read_utf8(path)
         session = (_reader(path, raw) or Rollout)()

@@ -14,6 +14,7 @@ from openeval import (
     SourceFacts,
     SourceTotal,
 )
+from openeval.plugins.importers.fixed_fields import has_fixed_fields
 from openeval.plugins.importers.harbor.names import Cell, Names
 from openeval.plugins.importers.harbor.trial import HarborTrial, find_trials, is_trial, trial_files
 from openeval.plugins.importers.json_head import head_keys
@@ -50,6 +51,7 @@ class HarborImporter(Importer):
         files = [file for folder in find_trials(path) for file in trial_files(folder)]
         return files + _job_files(path) if files else []
 
+    @has_fixed_fields
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
         folder = path if path.is_dir() else path.parent
         alone = is_trial(folder)

@@ -18,6 +18,7 @@ from openeval import (
     parse_json,
 )
 from openeval.plugins._shared.json_stream import members
+from openeval.plugins.importers.fixed_fields import has_fixed_fields
 from openeval.plugins.importers.inspect.chunks import assemble, sample_members
 from openeval.plugins.importers.inspect.sample import SampleReader
 from openeval.plugins.importers.inspect.zip_members import Archive
@@ -68,6 +69,7 @@ class InspectImporter(Importer):
     def is_damaged(self, path: Path, head: bytes) -> bool:
         return path.suffix.lower() == ".eval"
 
+    @has_fixed_fields
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
         with path.open("rb") as file:
             is_zip = file.read(2) == b"PK"

@@ -12,6 +12,7 @@ from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from openeval import ImportedRun, Importer, ImportOptions, InputError, Json, SourceFacts
+from openeval.plugins.importers.fixed_fields import has_fixed_fields
 from openeval.plugins.importers.json_head import head_keys
 from openeval.plugins.importers.json_lines import first_lines
 from openeval.plugins.importers.otel.files import Record, is_attributes, records
@@ -69,6 +70,7 @@ class OtelImporter(Importer):
                     return [path]
         return []
 
+    @has_fixed_fields
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
         # Any part of a file may add to any trace, so spans wait on disk until its end.
         with TemporaryFile() as file:

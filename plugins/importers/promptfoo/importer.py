@@ -15,6 +15,7 @@ from openeval import (
     as_text,
 )
 from openeval.plugins._shared.json_stream import members
+from openeval.plugins.importers.fixed_fields import has_fixed_fields
 from openeval.plugins.importers.json_head import head_keys
 from openeval.plugins.importers.promptfoo.names import Grid, Place, slug
 from openeval.plugins.importers.promptfoo.row import read_row
@@ -53,6 +54,7 @@ class PromptfooImporter(Importer):
     def claims(self, path: Path, head: bytes) -> Sequence[Path]:
         return [path] if any(sign <= head_keys(head) for sign in _SIGNS) else []
 
+    @has_fixed_fields
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
         """Rows are unordered, and a name depends on the other rows, so this takes two passes."""
         header: dict[str, Json] = {}

@@ -182,3 +182,11 @@ def test_a_broken_trajectory_widens_the_range_of_its_eval(bench, broken):
     imported(bench, {"m.json": trajectory(one), broken: trajectory(two, "oops")})
     bench.results.rejudge()
     assert [str(model) for model in bench.results.scores().models] == ["50.0–100.0%"]
+
+
+def test_a_note_names_the_options_that_its_format_has_no_use_for(bench):
+    files = {"one.json": trajectory(step("Done."))}
+    (source,) = imported(bench, files, score_fields="grade", prompt_field="question").sources
+    assert source.notes == [
+        "The atif format has fixed fields, so this ignores --prompt-field and --score-field."
+    ]
