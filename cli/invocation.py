@@ -57,12 +57,13 @@ class Invocation(NamedTuple):
 
     def finish(self, report: "RunReport", fail_under: float | None, is_present: bool = True) -> int:
         """Print an operation's report, and give the exit code. A gate, if given, alone decides."""
-        from openeval.cli.output.work import finish_run
+        from openeval.cli.output.work import exit_code, print_run
 
         if fail_under is None:
-            return finish_run(report, self.as_json, None)
+            print_run(report, self.as_json)
+            return exit_code(report)
         report = self.checked(report, is_present)
-        finish_run(report, self.as_json, None)
+        print_run(report, self.as_json)
         return gate(report, fail_under)
 
     def checked(self, card: Card, is_present: bool) -> Card:
@@ -76,9 +77,13 @@ class Invocation(NamedTuple):
 
 def gate(card: "Scorecard", percent: float) -> int:
     """Say why a checked scorecard fails a gate, and give the exit code."""
-    from openeval.cli.output import scorecard
+    from openeval.cli.terminal import tell
 
-    return tell_faults(card.faults) or scorecard.gate(card, percent)
+    if card.faults or card.passes(percent):
+        return tell_faults(card.faults)
+    short = [f"{m.model} ({m})" for m in card.shown().models if not m.reaches(percent)]
+    tell(f"Not sure to reach {percent:g}%: {', '.join(short) or 'there are no results'}.")
+    return 1
 
 
 def tell_faults(faults: Sequence[str]) -> int:

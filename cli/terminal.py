@@ -9,7 +9,7 @@ from itertools import zip_longest
 from openeval.cli.cuts import pieces
 from openeval.core.events.scores import Score, score_text
 from openeval.core.events.secrets import mask_keys, provider_keys
-from openeval.core.text import escape_controls as escape_controls
+from openeval.core.text import escape_controls
 
 _BLOCK = 1 << 20
 

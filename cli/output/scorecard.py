@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain
 from sys import intern
 
-from openeval.cli.terminal import cells, say, say_all, table, table_lines, tell, width, wrapped
+from openeval.cli.terminal import cells, say, say_all, table, table_lines, width, wrapped
 from openeval.core.scoring.scorecard import Scorecard
 
 Grid = Sequence[Sequence[str]]
@@ -82,11 +82,3 @@ def _lines(blocks: list[Grid]) -> Iterator[str]:
     for block in blocks:
         yield ""
         yield from table_lines(block, right=range(1, len(block[0])))
-
-
-def gate(card: Scorecard, percent: float) -> int:
-    if card.passes(percent):
-        return 0
-    short = [f"{m.model} ({m})" for m in card.shown().models if not m.reaches(percent)]
-    tell(f"Not sure to reach {percent:g}%: {', '.join(short) or 'there are no results'}.")
-    return 1

@@ -6,7 +6,7 @@ from dataclasses import replace
 from math import fsum
 
 from openeval.cli.output.imports import import_lines, problem_lines
-from openeval.cli.output.scorecard import gate, print_scorecard
+from openeval.cli.output.scorecard import print_scorecard
 from openeval.cli.terminal import say, say_json, table, tell, wrapped
 from openeval.core.models.cost import dollars
 from openeval.core.planning.steps import Action, WorkItem
@@ -92,8 +92,8 @@ def _counts(counts: Mapping[Action, int], recorded: str, judged: str) -> str:
     )
 
 
-def finish_run(report: RunReport, as_json: bool, fail_under: float | None) -> int:
-    """Print the report, and return the exit code. Where a gate is given, it alone decides."""
+def print_run(report: RunReport, as_json: bool) -> None:
+    """Print what an operation did on stderr, and its scores or their change on stdout."""
     tell_work(report)
     if as_json:
         say_json(report)
@@ -115,8 +115,10 @@ def finish_run(report: RunReport, as_json: bool, fail_under: float | None) -> in
             f"The sample of {count(len(report.sample.evals), 'eval')} alone, which no gate reads:"
         )
         say("", heading, *table(totals, right=range(1, len(totals[0]))))
-    if fail_under is not None:
-        return gate(report, fail_under)
+
+
+def exit_code(report: RunReport) -> int:
+    """Return the exit code of an operation that has no gate."""
     return 1 if report.has_problems else _WAITING if report.open_batches else 0
 
 
