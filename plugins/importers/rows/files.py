@@ -1,18 +1,16 @@
-"""Finds the rows of a file, and their layout."""
+"""Finds out how a file holds its rows, and which layout they have."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import TypeAlias
 
-from openeval import ImportOptions, InputError, Json, parse_json
-from openeval.plugins._shared.json_stream import JsonStream
+from openeval import ImportOptions, InputError, Json
 from openeval.plugins.importers.json_head import head_keys
-from openeval.plugins.importers.json_lines import Line, json_lines
-from openeval.plugins.importers.records import joined, read_object, unpacked_name
+from openeval.plugins.importers.json_lines import Line
+from openeval.plugins.importers.records import unpacked_name
 from openeval.plugins.importers.rows.conversations import as_messages
 from openeval.plugins.importers.rows.fields import Fields, folded
 from openeval.plugins.importers.rows.layouts import (
@@ -23,33 +21,29 @@ from openeval.plugins.importers.rows.layouts import (
     LAYOUTS,
     OTHER_RESPONSES,
     RIVALS_OF_OUTPUT,
-    ROW_LISTS,
     TABLE,
-    WRAPPERS,
     Layout,
 )
-from openeval.unstable import (
-    Shape,
-    dumps,
-    encode_text,
-    first_few,
-    head_of,
-    is_message,
-    is_reply,
-    open_text,
-    text_rows,
+from openeval.plugins.importers.rows.readers import (
+    OPENS_LISTS,
+    Rows,
+    RowsReader,
+    column_rows,
+    line_rows,
+    message_lists,
+    nested_rows,
+    one_conversation,
+    table_rows,
+    transposed,
+    whole_object,
 )
-
-Rows: TypeAlias = Iterator[Line | InputError]
-_Reader: TypeAlias = Callable[[Path, dict[str, Json]], Rows]
+from openeval.unstable import first_few, head_of, is_message, is_reply
 
 _SAMPLE_ROWS, _SAMPLE_BYTES = 200, 4 << 20
 _LINES_ABOVE_A_HEADER = 20
 _MOST_KEYS = 30
 _SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
-_THREADS = ("conversation_id", "session_id", "thread_id", "chat_id")
 _OPENS_JSON = re.compile(rb'(?m)^(\xef\xbb\xbf)?[ \t]*(\{\s*"|\[\s*[{[])')
-_OPENS_LISTS = re.compile(rb"\s*\[\s*\[")
 
 
 @dataclass(frozen=True)
@@ -57,7 +51,7 @@ class RowFile:
     """A file of rows, with the first of them."""
 
     path: Path
-    reader: _Reader
+    reader: RowsReader
     sample: list[Fields]
     layout: Layout | None
     damage: InputError | None = None
@@ -87,7 +81,7 @@ class RowFile:
     @property
     def is_list(self) -> bool:
         """Whether it is JSONL, or one JSON array."""
-        return self.reader is _lines
+        return self.reader is line_rows
 
     @property
     def is_table(self) -> bool:
@@ -97,7 +91,7 @@ class RowFile:
     @property
     def is_one_run(self) -> bool:
         """Whether the whole file is one row."""
-        return self.reader in (_whole_object, _one_conversation)
+        return self.reader in (whole_object, one_conversation)
 
     @property
     def is_copied(self) -> bool:
@@ -158,13 +152,13 @@ def _opened(
         sample, damage = _sample(reader(path, {}))
         if _is_table(path) and not sample:
             sample = [Fields(dict.fromkeys(_header_cells(head_of(path), named), ""))]
-        elif reader is _lines and sample and _are_messages(sample):
+        elif reader is line_rows and sample and _are_messages(sample):
             reader, sample = (
-                _one_conversation,
+                one_conversation,
                 [Fields({"messages": [row.value for row in sample]})],
             )
-        elif reader is not _nested and len(sample) == 1 and _transposed(sample[0].value):
-            reader = _columns
+        elif reader is not nested_rows and len(sample) == 1 and transposed(sample[0].value):
+            reader = column_rows
             sample, damage = _sample(reader(path, {}))
         layout = next((each for each in LAYOUTS if _fits(each, sample)), None)
         if layout is TABLE and _is_settings(path, reader, sample):
@@ -175,7 +169,7 @@ def _opened(
         if layout and all(map(found.has, named)):
             return found
     fitting = (each for each in tried if each.layout), (each for each in tried if each.sample)
-    return next(chain(*fitting, tried), RowFile(path, _lines, [], None))
+    return next(chain(*fitting, tried), RowFile(path, line_rows, [], None))
 
 
 def _named_layout(
@@ -211,7 +205,7 @@ def _may_be_target(row: Fields) -> bool:
     return any(RIVALS_OF_OUTPUT.fullmatch(folded(key)) for key in texts)
 
 
-def _is_settings(path: Path, reader: _Reader, sample: list[Fields]) -> bool:
+def _is_settings(path: Path, reader: RowsReader, sample: list[Fields]) -> bool:
     """One object with only an `input` or an `output` is more likely some program's settings."""
     is_one = unpacked_name(path).suffix.lower() == ".json" and bool(head_keys(head_of(path)))
     prompts = (name for name in TABLE.prompt if name not in ("input", "inputs"))
@@ -219,7 +213,7 @@ def _is_settings(path: Path, reader: _Reader, sample: list[Fields]) -> bool:
     is_result = (sample[0].has(*prompts) and sample[0].has(*responses)) or is_message(
         sample[0].value
     )
-    return is_one and reader not in (_nested, _columns) and not is_result
+    return is_one and reader not in (nested_rows, column_rows) and not is_result
 
 
 def _is_answered(row: Fields, path: str) -> bool:
@@ -266,22 +260,26 @@ def _is_table(path: Path) -> bool:
     return unpacked_name(path).suffix.lower() in (".csv", ".tsv")
 
 
-def _readers(path: Path, named: list[str]) -> list[_Reader]:
+def _readers(path: Path, named: list[str]) -> list[RowsReader]:
     """Return the ways in which a file may hold rows, likeliest first."""
     head = head_of(path)
     if _is_table(path):
         known = _known(_header_cells(head, named), named)
         # Some other table may be large, and its header says enough.
-        return [lambda path, _: _table(path, known[0].lower()) if known else iter(())]
-    if _OPENS_LISTS.match(head):
-        return [_message_lists]
+        return [lambda path, _: table_rows(path, known[0].lower()) if known else iter(())]
+    if OPENS_LISTS.match(head):
+        return [message_lists]
     if not head_keys(head):
         if re.match(rb"\s*\[[^\n]*\]\s*\n\s*\[", head):
-            return [_message_lists]
+            return [message_lists]
         # The first line may be damaged, but a text that quotes a row is no log.
         find = _OPENS_JSON.search if "json" in path.name.lower() else _OPENS_JSON.match
-        return [_lines] if find(head.lstrip()) else []
-    return [_nested, _whole_object, _lines] if b"\n" in head.strip() else [_nested, _lines]
+        return [line_rows] if find(head.lstrip()) else []
+    return (
+        [nested_rows, whole_object, line_rows]
+        if b"\n" in head.strip()
+        else [nested_rows, line_rows]
+    )
 
 
 def _header_cells(head: bytes, named: list[str]) -> list[str]:
@@ -296,95 +294,3 @@ def _header_cells(head: bytes, named: list[str]) -> list[str]:
 def _known(cells: list[str], named: list[str]) -> list[str]:
     names = {folded(name) for name in (*KNOWN_COLUMNS, *named)}
     return [cell for cell in cells if folded(cell) in names]
-
-
-def _table(path: Path, column: str) -> Rows:
-    delimiters = "\t" if unpacked_name(path).suffix.lower() == ".tsv" else ",;\t|"
-    with open_text(path) as file:
-        lines = (re.sub(r"\r\n?", "\n", line) for line in file)
-        for row, number, _ in text_rows(lines, path, Shape(column, needs_key=True), delimiters):
-            yield Line(number, dumps(row), row)
-
-
-def _lines(path: Path, header: dict[str, Json]) -> Rows:
-    return json_lines(path)
-
-
-def _whole_object(path: Path, header: dict[str, Json]) -> Rows:
-    value, raw = read_object(path)
-    yield Line(1, raw, value)
-
-
-def _one_conversation(path: Path, header: dict[str, Json]) -> Rows:
-    lines: list[Line] = []
-    for line in json_lines(path):
-        if isinstance(line, InputError):
-            raise line
-        if lines and Fields(line.value).first(_THREADS) != Fields(lines[0].value).first(_THREADS):
-            problem = "This message starts another conversation. Give each a row with `messages`."
-            raise InputError(problem, path, line.number)
-        lines.append(line)
-    yield Line(1, joined([line.raw for line in lines]), {"messages": [e.value for e in lines]})
-
-
-def _columns(path: Path, header: dict[str, Json]) -> Rows:
-    for row in _transposed(read_object(path)[0]):
-        yield Line(1, dumps(row), row)
-
-
-def _transposed(table: dict[str, Json]) -> list[dict[str, Json]]:
-    """Return the rows of an object that has a member for each column, as pandas writes it."""
-    columns = [
-        [*each.values()] if isinstance(each, dict) and all(map(str.isdecimal, each)) else each
-        for each in table.values()
-    ]
-    sizes = {
-        len(each) if isinstance(each, list) and not as_messages(each) else 0 for each in columns
-    }
-    if len(sizes) > 1 or not any(sizes) or len(columns) < 2:
-        return []
-    return [dict(zip(table, cells, strict=True)) for cells in zip(*columns, strict=True)]
-
-
-def _message_lists(path: Path, header: dict[str, Json]) -> Rows:
-    """Each line, or each element of one array, is a list of messages."""
-    with open_text(path) as file:
-        if _OPENS_LISTS.match(head_of(path)):
-            stream = JsonStream(file, path)
-            for _ in stream.elements("[", "]"):
-                each = stream.value("")
-                yield Line(each.line, encode_text(each.text), {"messages": each.value})
-            stream.end()
-            return
-        for number, text in enumerate(file, 1):
-            try:
-                if text.strip():
-                    messages = parse_json(text, path, number)
-                    yield Line(number, encode_text(text), {"messages": messages})
-            except InputError as error:
-                yield error
-
-
-def _nested(path: Path, header: dict[str, Json]) -> Rows:
-    """The rows are in lists within one object, whose other members go in `header`."""
-    with open_text(path) as file:
-        stream = JsonStream(file, path)
-        yield from _members(stream, path, header, WRAPPERS)
-        stream.end()
-
-
-def _members(
-    stream: JsonStream, path: Path, header: dict[str, Json], wrappers: tuple[str, ...]
-) -> Rows:
-    for _ in stream.elements("{", "}"):
-        key = stream.key()
-        if key in wrappers and stream.peek() == "{":
-            yield from _members(stream, path, header, ())
-        elif key in ROW_LISTS and stream.peek() == "[":
-            for each in (stream.value(key) for _ in stream.elements("[", "]")):
-                if isinstance(each.value, dict):
-                    yield Line(each.line, encode_text(each.text), each.value)
-                else:
-                    yield InputError(f"Each of '{key}' must be a JSON object.", path, each.line)
-        else:
-            header[key] = stream.value(key).value

@@ -9,13 +9,14 @@ from openeval.plugins.importers.json_lines import json_lines
 from openeval.plugins.importers.records import attempt, unpacked_name
 from openeval.plugins.importers.rows.episodes import Episodes
 from openeval.plugins.importers.rows.fields import Fields
-from openeval.plugins.importers.rows.files import Rows, has_twin, open_rows
+from openeval.plugins.importers.rows.files import has_twin, open_rows
 from openeval.plugins.importers.rows.line import (
     LineReader,
     has_replies_apart,
     is_chat_jsonl,
     is_run,
 )
+from openeval.plugins.importers.rows.readers import Rows
 from openeval.plugins.importers.rows.row import RowReader
 from openeval.unstable import Imported
 
