@@ -70,7 +70,7 @@ def _blocks(texts: Iterable[str]) -> Iterator[list[str]]:
 
 
 def _masked(text: str) -> str:
-    """The store may hold a key from before it was set."""
+    """Mask the providers' keys. The store may hold a key from before it was set."""
     return mask_keys(text, provider_keys())
 
 

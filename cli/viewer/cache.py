@@ -57,7 +57,10 @@ class Cache:
     def diff(
         self, ledger: Ledger, run: str, before: int, after: int, categories: list[str]
     ) -> Diff:
-        """The last one is kept, for turning its pages. This alone may be called out of turn."""
+        """Return the diff between two positions.
+
+        The last one is kept, for turning its pages. This alone may be called out of turn.
+        """
         with self._diffing:
             # If the cache is cleared meanwhile, the result goes into what was thrown away.
             kept, key = self._last_diff, (run, before, after, *categories)

@@ -26,7 +26,10 @@ class Passage:
 
 
 def passage(evidence: Evidence, citation: Citation, secrets: Iterable[str]) -> Passage:
-    """`evidence` is the recording, or the checkpoint, that the citation names."""
+    """Return a citation's quote with the text around it.
+
+    `evidence` is the recording, or the checkpoint, that the citation names.
+    """
     text = cited_text(citation, evidence)
     # Once a secret is cut or marked, the masking of the whole page no longer knows it.
     return _around(mask_keys(text, secrets), *(citation.span or (0, 0)))

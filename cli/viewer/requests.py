@@ -32,7 +32,10 @@ class RequestHandler:
             self._charted = [step.position for step in sampled(visit.steps)]
 
     def answer(self, page: Handler, url: Url, seen: str | None = None) -> Response:
-        """`seen` is the stamp of the page that the browser already shows."""
+        """Answer a request for a page.
+
+        `seen` is the stamp of the page that the browser already shows.
+        """
         try:
             with self._visit(url) as visit:
                 # The address bar is part of a shared screen. A file has none.
@@ -77,6 +80,9 @@ class RequestHandler:
 
 
 def _narrow_to_each_category(visit: Visit) -> None:
-    """The history chart needs them all at once when a category is chosen."""
+    """Fill the cache with each category's scores.
+
+    The history chart needs them all at once when a category is chosen.
+    """
     for category in visit.whole.categories:
         visit.whole.narrowed([category.key], ())

@@ -18,7 +18,10 @@ _HOST = "127.0.0.1"
 
 
 class ViewerServer:
-    """Once it is made, the port is taken and the store is read, so `url` can be announced."""
+    """The viewer's HTTP server.
+
+    Once it is made, the port is taken and the store is read, so `url` can be announced.
+    """
 
     def __init__(self, session: Session, port: int) -> None:
         try:

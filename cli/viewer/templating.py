@@ -64,5 +64,8 @@ def compile_templates() -> None:
 
 
 def render(template: str, status: int = 200, /, **values: object) -> HTMLResponse:
-    """Controls, direction overrides and lone surrogates are spelled out, as in a terminal."""
+    """Fill a template.
+
+    Controls, direction overrides and lone surrogates are spelled out, as in a terminal.
+    """
     return HTMLResponse(escape_controls(_TEMPLATES.get_template(template).render(values)), status)

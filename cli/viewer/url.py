@@ -120,7 +120,10 @@ class Url:
         return self.name(criterion.name, "criterion") if is_own else criterion.name
 
     def judge(self, name: str) -> str:
-        """A judge's name may begin with its eval's folder."""
+        """Return a judge's name, less any folder under the privacy switch.
+
+        A judge's name may begin with its eval's folder.
+        """
         return name.rpartition("/")[2] if self.private else name
 
     @staticmethod
@@ -133,7 +136,10 @@ def _is_offset(name: str) -> bool:
 
 
 def _list_prefix(path: str) -> str | None:
-    """A page under Evals may have a search and pages of its own, so the list's are named apart."""
+    """Return the prefix of the eval list's parameters on a page, or None if it has none.
+
+    A page under Evals may have a search and pages of its own, so the list's are named apart.
+    """
     if path == "/evals":
         return ""
     return "evals." if path.split("/")[1] in _UNDER_EVALS else None

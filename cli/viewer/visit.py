@@ -72,17 +72,17 @@ class Visit:
 
     @cached_property
     def whole(self) -> ScoresAt:
-        """Before any filter."""
+        """The scores before any filter."""
         return self.cache.scores.at(self.reader, self.run.id, self.at)
 
     @cached_property
     def scores(self) -> ScoresAt:
-        """Under every filter."""
+        """The scores under every filter."""
         return self._shown(self.sliced.scores) if self.sliced else self.unsliced
 
     @cached_property
     def unsliced(self) -> ScoresAt:
-        """Under every filter but `where`."""
+        """The scores under every filter but `where`."""
         return self.scores_at(self.at)
 
     @cached_property
@@ -103,7 +103,7 @@ class Visit:
 
     @cached_property
     def of_all_models(self) -> ScoresAt:
-        """Under every filter but those on models."""
+        """The scores under every filter but those on models."""
         if self.sliced:
             return self.sliced.of_all_models
         return self.whole.narrowed(self.categories, ())
@@ -203,7 +203,10 @@ class Visit:
 
     @property
     def stamp(self) -> str:
-        """Changes whenever a page may have. A killed operation changes it without an event."""
+        """A mark of the store's state.
+
+        Changes whenever a page may have. A killed operation changes it without an event.
+        """
         return f"{self.operations.head.hash[:16]}-{self.running:d}"
 
     def render(self, template: str, status: int = 200, /, **values: object) -> Response:

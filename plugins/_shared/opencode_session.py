@@ -68,7 +68,10 @@ class _Reader:
         self.times: list[float] = []
 
     def read(self, message: Json) -> None:
-        """1.x splits a message into `info` and `parts`. In 2.x it is flat, with a `type`."""
+        """Record one message.
+
+        1.x splits a message into `info` and `parts`. In 2.x it is flat, with a `type`.
+        """
         info = message.get("info", message)
         kind, time = info.get("role") or info["type"], info.get("time") or {}
         self.times += filter(None, (time.get("created"), time.get("completed")))
@@ -176,7 +179,10 @@ class _Reader:
             self._fail(f"The reply is empty, and ended with '{finish}'.")
 
     def _account(self, info: Json) -> None:
-        """Tokens are also on the session and on each step. Only a message's are counted."""
+        """Count a reply's request, tokens and time.
+
+        Tokens are also on the session and on each step. Only a message's are counted.
+        """
         activity, error, time = self._recorder.activity, info.get("error"), info.get("time") or {}
         activity.requests.update(["started", "failed" if error else "succeeded"])
         if info.get("tokens") or not error:

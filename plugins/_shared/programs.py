@@ -15,7 +15,7 @@ _MOST_LINKS = 20
 
 
 def find_program(name: str) -> Path | None:
-    """By the user's PATH. A version manager's shim stands for the program that it would start."""
+    """Find a program on the PATH. A version manager's shim stands for what it would start."""
     if os.path.isabs(name):
         return Path(name) if os.path.isfile(name) else None
     return None if "/" in name else _on_path(name, os.environ.get("PATH", os.defpath))
@@ -32,7 +32,10 @@ def _on_path(name: str, path: str) -> Path | None:
 
 
 def _behind_shim(shim: Path) -> Path | None:
-    """pyenv, rbenv, asdf and mise all keep shims in a folder of their name, and answer `which`."""
+    """Find the program that a shim would start.
+
+    pyenv, rbenv, asdf and mise all keep shims in a folder of their name, and answer `which`.
+    """
     home = shim.parent.parent
     manager = shutil.which(home.name.lstrip("."), path=home / "bin") or home.name.lstrip(".")
     with suppress(OSError, subprocess.SubprocessError):

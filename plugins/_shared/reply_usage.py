@@ -102,7 +102,10 @@ def _openai_usage(used: Json, bodies: Sequence[Json]) -> Usage:
 
 
 def _searches(bodies: Sequence[Json]) -> dict[str, int]:
-    """The Responses API counts them outside `usage`. Opening a page is free."""
+    """Count a reply's searches.
+
+    The Responses API counts them outside `usage`. Opening a page is free.
+    """
     last: Json = next((body for body in reversed(bodies) if "output" in body), {})
     calls = [
         (item.get("type"), _at(item, "action", "type")) for item in _listed(last.get("output"))

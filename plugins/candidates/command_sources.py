@@ -26,7 +26,7 @@ _MOST_FILES, _MOST_BYTES = 20_000, 256 << 20
 
 
 def sources_of(command: Json, settings: Mapping[str, Json], root: Path) -> list[Path]:
-    """Its `sources`, the files that its argv names, and the local Python that those import."""
+    """List a command's `sources`, the files in its argv, and the local Python that they import."""
     given, root = root, root.resolve()
     argv = [word.replace(BENCHMARK, str(root)) for word in command["argv"]]
     named = set(_named_files(command, root))
@@ -49,7 +49,10 @@ def sources_of(command: Json, settings: Mapping[str, Json], root: Path) -> list[
 
 
 def _matches(pattern: str, root: Path) -> Iterator[Path]:
-    """Hidden files, such as .env, and installed packages count only where they are spelled out."""
+    """Yield the files that a glob matches.
+
+    Hidden files, such as .env, and installed packages count only where they are spelled out.
+    """
     for name in glob.iglob(pattern, root_dir=root, recursive=True):
         path = Path(os.path.normpath(root / name))
         if name == pattern and path.is_file():
@@ -76,7 +79,10 @@ def _has_shebang(file: Path) -> bool:
 
 
 def _named_files(command: Json, root: Path) -> Iterator[Path]:
-    """Scripts wherever they are, and without `sources` the benchmark's other files too."""
+    """Yield the files that a command's argv names.
+
+    Scripts wherever they are, and without `sources` the benchmark's other files too.
+    """
     for number, word in enumerate(command["argv"]):
         is_own = BENCHMARK in word
         word = word[word.index(BENCHMARK) :].replace(BENCHMARK, str(root)) if is_own else word
@@ -136,7 +142,10 @@ def _imported(file: Path) -> set[str]:
 
 
 def _setuptools_mapping(site: Path) -> dict[str, str]:
-    """For a package that is not under `src/`, setuptools writes a finder and no path."""
+    """Return where setuptools' editable packages are.
+
+    For a package that is not under `src/`, setuptools writes a finder and no path.
+    """
     mapping: dict[str, str] = {}
     for finder in site.glob("__editable___*_finder.py"):
         if found := re.search(r"(?m)^MAPPING\b.*?= (\{.*\})$", finder.read_text("utf-8")):

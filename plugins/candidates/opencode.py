@@ -139,7 +139,10 @@ class _Session:
         self._is_first = version.startswith("1.")
 
     def _observe(self, api: str, request: Json, documents: list[Json]) -> None:
-        """Its own session can be read only once it has ended, so checkpoints are of its traffic."""
+        """Record an exchange, and offer a checkpoint.
+
+        Its own session can be read only once it has ended, so checkpoints are of its traffic.
+        """
         self._traffic.record(api, request, documents)
         if self._task.job.checks is None:
             return
@@ -184,7 +187,7 @@ class _Session:
         return await self._place.run(argv, self.events.write, self.errors.write, self._env, stdin)
 
     async def record(self) -> None:
-        """From OpenCode's own session, which it can export even after it was killed."""
+        """Record the run from OpenCode's session, which it can export even after it was killed."""
         task, recorder = self._task, self._task.recorder
         await self._place.stop()
         self._place.gateway.route = None

@@ -66,7 +66,10 @@ def _public(table: Json) -> dict[str, Json]:
 
 
 def route_for(job: CandidateJob, host: Host) -> Route:
-    """OpenCode can use no other model, whichever it asks for."""
+    """Return the route of the model under test.
+
+    OpenCode can use no other model, whichever it asks for.
+    """
     model = job.model
     assert model is not None
     route = replace(route_to(model, host), fields=_fields(model, _api(job)))
@@ -119,7 +122,10 @@ def _fields(model: ModelConfig, api: Api | None) -> dict[str, Json]:
 
 
 def variant_of(job: CandidateJob) -> str | None:
-    """OpenCode knows how each of its own providers spells a reasoning effort."""
+    """Return the variant to ask OpenCode for, if any.
+
+    OpenCode knows how each of its own providers spells a reasoning effort.
+    """
     assert job.model is not None
     variant, effort = ModelRef.parse(job.model.ref).variant, job.model.settings.get("thinking")
     own = job.setup.options.get("provider", {}).get("models", {}).get(job.model.name, {})

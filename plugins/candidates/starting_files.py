@@ -77,7 +77,10 @@ def starting_files(environment: Environment, root: str, read_blob: ReadBlob) -> 
 
 
 def _with_secrets(entries: list[FileEntry], read_blob: ReadBlob) -> StartingFiles:
-    """A file with secrets is not what its address stands for, so it goes under its own."""
+    """Return starting files with their secrets in place.
+
+    A file with secrets is not what its address stands for, so it goes under its own.
+    """
     blobs, given = {}, []
     for entry in entries:
         if entry.sha256 and (at := address_of(data := read_blob(entry.sha256))) != entry.sha256:
@@ -151,7 +154,10 @@ def _git(folder: Path | str, *arguments: Path | str | bytes) -> str:
 
 
 def _whole(folder: Path, buffer: BlobBuffer) -> list[FileEntry]:
-    """Even node_modules: without all that the commit tracks, the checkout would start dirty."""
+    """Store all of a folder.
+
+    Even node_modules: without all that the commit tracks, the checkout would start dirty.
+    """
 
     def refuse(gap: str) -> None:
         raise InputError(f"The repository cannot be a workspace of at most 1 GiB. {gap}")

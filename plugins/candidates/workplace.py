@@ -120,7 +120,10 @@ class Workplace:
                 raise self._ending_at(OverLimit(limit, most))
 
     def _ending_at(self, passed: OverLimit) -> Exception:
-        """Until the model under test has answered, what the box used was not its doing."""
+        """Return the error that ends a run at a limit of its box.
+
+        Until the model under test has answered, what the box used was not its doing.
+        """
         task = self._task
         if task.job.model and not task.recorder.activity.requests["succeeded"]:
             return SandboxError(f"{passed} The model had not answered yet. {_RAISE}")
@@ -211,7 +214,10 @@ class Workplace:
 
 
 def _shared_starting_files(job: CandidateJob, host: Host) -> StartingFiles:
-    """A repository is fetched or built once for all the runs of an operation."""
+    """Return a job's starting files.
+
+    A repository is fetched or built once for all the runs of an operation.
+    """
     key = ("starting files", dumps([job.environment.trees, job.environment.preparation]))
     with host.shared.setdefault((*key, "lock"), Lock()):
         if key not in host.shared:
@@ -224,7 +230,10 @@ def _shared_starting_files(job: CandidateJob, host: Host) -> StartingFiles:
 async def open_workplace(
     task: CandidateTask, programs: Sequence[str] = (), **files: Mapping[str, bytes]
 ) -> AsyncIterator[Workplace]:
-    """However the block ends, nothing is left running, and the final files are recorded."""
+    """Open a box with the eval's files.
+
+    However the block ends, nothing is left running, and the final files are recorded.
+    """
     job, isolation = task.job, isolation_for(task.job)
     async with AsyncExitStack() as stack:
         with task.untimed():

@@ -59,7 +59,7 @@ def _table(table: outline.Table) -> Iterator[str]:
 
 
 def _text(text: str) -> str:
-    """Text that could be markup becomes code. Escapes would not stop a link or an @mention."""
+    """Write as code any text that could be markup. Escapes would not stop a link or a mention."""
     text = one_line(text)
     if not _MARKUP.search(text):
         return text
@@ -68,7 +68,7 @@ def _text(text: str) -> str:
 
 
 def _sentence(text: str) -> str:
-    """Word by word, so that only the names in it become code. It never starts a list."""
+    """Write a sentence so that only the names in it become code, and it starts no list."""
     words = " ".join(w if re.fullmatch(r"\$[\d,.]+", w) else _text(w) for w in text.split())
     return re.sub(r"^(\d*)([-+.)] )", r"\1\\\2", words)
 

@@ -53,7 +53,7 @@ def _drawn(source: ExportSource) -> str:
 
 
 def _chosen(source: ExportSource, option: str, *known: str) -> str:
-    """The first of `known` is the default."""
+    """Return an option's value. The first of `known` is the default."""
     name = str(source.options.get(option, known[0])).lower()
     if name not in known:
         raise InputError(f"There is no {option} '{name}'. {suggestion(name, known)}")

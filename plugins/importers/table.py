@@ -67,7 +67,10 @@ class TableImporter(Importer):
         return [path, *filter(None, [companion_of(path, file.layout)])]
 
     def claims_leftover(self, path: Path, head: bytes, options: ImportOptions) -> bool:
-        """Many formats have a prompt and a response, so an importer that knows more goes first."""
+        """Claim any readable rows.
+
+        Many formats have a prompt and a response, so an importer that knows more goes first.
+        """
         return open_rows(path, options).is_readable
 
     def is_damaged(self, path: Path, head: bytes) -> bool:

@@ -46,7 +46,10 @@ class FrozenCopy:
             self._mark(path)
 
     def add_file(self, path: str, data: bytes | None, label: object, mode: int = 0o644) -> None:
-        """Without `data`, it is only a name: a link that leads nowhere, so reading it fails."""
+        """Put a file in the copy.
+
+        Without `data`, it is only a name: a link that leads nowhere, so reading it fails.
+        """
         self.add_folder(os.path.dirname(path))
         with suppress(FileNotFoundError):
             os.unlink(path)

@@ -144,7 +144,10 @@ class View:
         return digest
 
     def _list(self, folder: str) -> list[str]:
-        """Large and hidden files are only named, until they are used."""
+        """Fill a folder of the copy, and return its paths.
+
+        Large and hidden files are only named, until they are used.
+        """
         probe = f"list:{self._name(folder)}"
         if self._fetch(folder) != "d":
             return []
@@ -163,7 +166,10 @@ class View:
         return paths
 
     def _fetch_named(self, path: str, seen: set[str]) -> None:
-        """Another program reads unseen, so it gets what its command, and its scripts, name."""
+        """Fetch a path that a command names.
+
+        Another program reads unseen, so it gets what its command, and its scripts, name.
+        """
         seen.add(path)
         self._fetch_all(path)
         if path not in self._scripts and is_script(path):
@@ -214,7 +220,10 @@ class View:
         return self._first_program_ns <= os.stat(path).st_mtime_ns <= time.time_ns()
 
     def _note(self, probe: str, digest: str) -> None:
-        """Many probes in one folder become one of the folder, so that their record stays small."""
+        """Record a probe.
+
+        Many probes in one folder become one of the folder, so that their record stays small.
+        """
         if probe in self.probes or self._is_covered(probe):
             return
         self.probes[probe] = digest

@@ -139,7 +139,10 @@ class Client(Connection):
 
 
 def require_whole(response: ModelResponse) -> None:
-    """Half an answer can come with status 200, and must not be judged as the model's."""
+    """Raise `Outage` if a reply broke off.
+
+    Half an answer can come with status 200, and must not be judged as the model's.
+    """
     finish = (response.provider_details or {}).get("finish_reason")
     # These two APIs always say why an answer ended, unless its stream was cut.
     is_cut = response.provider_name in ("anthropic", "openai") and not (

@@ -72,7 +72,10 @@ def _response(turn: Turn, has_tools: bool) -> ModelResponse:
 
 
 def _sendable(value: Json) -> Json:
-    """A lone surrogate has no UTF-8 form, and providers refuse its escape."""
+    """Replace lone surrogates.
+
+    A lone surrogate has no UTF-8 form, and providers refuse its escape.
+    """
     return (
         _SURROGATE.sub("\ufffd", value) if isinstance(value, str) and not value.isascii() else value
     )

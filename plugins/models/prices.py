@@ -37,7 +37,10 @@ def list_price(config: ModelConfig, usage: Usage) -> float | None:
 
 
 def _listed_model(config: ModelConfig, usage: Usage) -> Any:
-    """Another server's model need not cost what its namesake does, so only a maker's is listed."""
+    """Find a model on the price lists.
+
+    Another server's model need not cost what its namesake does, so only a maker's is listed.
+    """
     places: list[tuple[str | None, str | None]] = []
     if config.base_url and config.is_remote:
         places.append((None, config.base_url))

@@ -91,7 +91,10 @@ class Rehearsal:
 
 
 def _model_behind(http: httpx2.AsyncClient, config: ModelConfig) -> Model | None:
-    """None for a provider that needs more than a key, which is checked when it connects."""
+    """Build a model that sends through `http`.
+
+    None for a provider that needs more than a key, which is checked when it connects.
+    """
     if config.base_url:
         return model_at(config, _NOWHERE, None, http)
     provider = provider_class(config)

@@ -23,7 +23,10 @@ _NOT_MEASURED = ("version", "scope", "evidence")
 def read_evidence(
     reference: Json, metrics: Json, integrity: Integrity, into: Destination
 ) -> Recording | None:
-    """None if the manifest is lost, since it vouches for every other file."""
+    """Read an evidence folder as a recording.
+
+    None if the manifest is lost, since it vouches for every other file.
+    """
     directory = reference["directory"].replace("\\", "/")
     stored = integrity.read(f"{directory}/manifest.json", reference["hash"])
     if stored is None:

@@ -117,7 +117,10 @@ class Executions:
         return known or ours, Evidence(found, ours.recording, into.blob) if found else None
 
     def _report_lasting_gaps(self, known: EvalRun) -> None:
-        """Records never change, so restoring a file at the source does not mend one."""
+        """Report the gaps of a run that came in damaged.
+
+        Records never change, so restoring a file at the source does not mend one.
+        """
         if known.recording and known.state != "interrupted":
             self._checks.gaps += (
                 f"{gap} It is whole now, but only a new store can take it in."

@@ -20,7 +20,10 @@ def js_fingerprint(value: Json) -> Address:
 
 @lru_cache(4096)
 def locale_order(text: str) -> Json:
-    """Punctuation, digits, letters. Accents break a tie, and then lower case comes first."""
+    """Return a key that sorts as `localeCompare` does.
+
+    Punctuation, digits, letters. Accents break a tie, and then lower case comes first.
+    """
     letters = unicodedata.normalize("NFD", text)
     ranks = [
         _PUNCTUATION.index(each) - len(_PUNCTUATION) if each in _PUNCTUATION else ord(each)

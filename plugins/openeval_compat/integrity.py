@@ -32,7 +32,7 @@ class Integrity:
             return copy
 
     def check(self, written: str, sha256: str) -> None:
-        """For a file that is only kept, and may be large."""
+        """Check the hash of a file that is only kept, and may be large."""
         self.checks.hashes += 1
         try:
             with self._source.folder.file(name := inner_path(written)).open("rb") as file:

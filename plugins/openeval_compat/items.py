@@ -32,7 +32,10 @@ def items_of(lines: Sequence[Json], tools: Sequence[Json]) -> list[Item]:
 
 
 def _calls(tools: Sequence[Json]) -> list[ToolCall]:
-    """A citation means the first call with an id, so only later ones are renamed."""
+    """Return a manifest's tool calls.
+
+    A citation means the first call with an id, so only later ones are renamed.
+    """
     seen: Counter[str] = Counter()
     calls = []
     for tool in tools:

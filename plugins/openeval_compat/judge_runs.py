@@ -36,7 +36,10 @@ class SourceJudgeRun:
     def halves(
         self, name: str, of: EvalRun, definitions: Definitions, into: Destination
     ) -> Iterator[JudgeRun]:
-        """The first has the id `name`. The code half of a hybrid run follows it."""
+        """Yield our judge runs, one for each judge.
+
+        The first has the id `name`. The code half of a hybrid run follows it.
+        """
         run, given, evidence = self.record, self.record["input"], self.evidence
         judges = _JUDGES[given["kind"]]
         cited = [evidence.address, evidence.recording.origin["manifest"]] if evidence else []
@@ -70,7 +73,10 @@ class SourceJudgeRun:
             )
 
     def _state(self) -> JudgeRunState:
-        """A monitor can end without a judgment. That is neither a result to reuse nor a failure."""
+        """Return its state in our words.
+
+        A monitor can end without a judgment. That is neither a result to reuse nor a failure.
+        """
         state = self.record["state"]
         undecided = state == "completed" and not self.record.get("judgment")
         unfinished = state == "running" or self.record.get("interrupted")

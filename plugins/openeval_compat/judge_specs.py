@@ -28,7 +28,9 @@ def rubric_spec(
 def code_spec(
     eval_id: str, holder: Json, verification: Json, trees: Sequence[str], into: Destination
 ) -> Address:
-    """`holder` has `code` and `codeCriteria`: it is an eval, or the input of a judge run.
+    """Store the spec of a `judge.ts`, and return its address.
+
+    `holder` has `code` and `codeCriteria`: it is an eval, or the input of a judge run.
 
     OpenEval never recorded the files that a judge reads as it runs. Those that are there today
     stand in for them, so the work is current now and a later edit still outdates it.

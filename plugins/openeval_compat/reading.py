@@ -134,7 +134,10 @@ def _revisions(
 
 
 def _check_backups(source: SourceStore, present: Json, integrity: Integrity) -> None:
-    """A backup's folder is named a moment before its merge is recorded, so they pair by order."""
+    """Check the hash of each merge's backup.
+
+    A backup's folder is named a moment before its merge is recorded, so they pair by order.
+    """
     merges = sorted(present.get("sources") or (), key=lambda each: each["mergedAt"])
     folder = source.folder.folder("maintenance")
     backups = sorted(folder.glob("merge-*/source.db")) if folder else []

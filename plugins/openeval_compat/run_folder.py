@@ -21,7 +21,7 @@ def inner_path(written: str) -> str:
 
 
 class RunFolder:
-    """Only reads, and follows no link."""
+    """One of OpenEval's run folders. It is only read, and no link is followed."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

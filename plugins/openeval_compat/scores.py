@@ -45,7 +45,10 @@ def _located(
 
 
 def _span(text: str, quote: str, offset: int) -> list[int] | None:
-    """OpenEval counts UTF-16 units. A quote that cuts a character in two has no span here."""
+    """Find a quote in a text.
+
+    OpenEval counts UTF-16 units. A quote that cuts a character in two has no span here.
+    """
     units, wanted = (each.encode("utf-16-le", "surrogatepass") for each in (text, quote))
     skipped = len(units[: 2 * offset].decode("utf-16-le", "surrogatepass"))
     if (start := text.find(quote, skipped)) >= 0:

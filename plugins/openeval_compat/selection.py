@@ -30,7 +30,10 @@ def moment_of(
     executions: Executions,
     checks: IntegrityChecks,
 ) -> SourceMoment:
-    """`given` is the source's definition, and `definition` our form of it."""
+    """Return the source's slots at one moment as ours.
+
+    `given` is the source's definition, and `definition` our form of it.
+    """
     evals = {clean_id(each["id"]): each for each in given["evals"]}
     code = {name: code_identity(each) for name, each in evals.items()}
     # The source divides by its repetitions whether or not it has written each slot.
@@ -68,7 +71,10 @@ def slot_key(slot: Json) -> SlotKey:
 
 
 def _with_criteria(definition: Definition, eval_id: str, criteria: set[str]) -> Definition:
-    """At the source, a lapsed judgment earns nothing but still adds its criteria to the eval."""
+    """Add criteria to an eval.
+
+    At the source, a lapsed judgment earns nothing but still adds its criteria to the eval.
+    """
     if not criteria:
         return definition
     folder = definition.folders[eval_id]

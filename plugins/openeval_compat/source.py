@@ -37,7 +37,10 @@ class SourceStore:
     def open(
         self, scratch: Path, steps: Sequence[Migration | FinalMigration]
     ) -> sqlite3.Connection:
-        """Even a read-only connection writes side files, and the log may hold the newest rows."""
+        """Copy the database to `scratch`, and open it there.
+
+        Even a read-only connection writes side files, and the log may hold the newest rows.
+        """
         for name in _CONTENT:
             if os.path.lexists(self.folder.path / name):
                 shutil.copyfile(self.folder.file(name), scratch / name)
@@ -73,7 +76,7 @@ class SourceStore:
         return self.chain.convert(kind, record)
 
     def digest(self) -> str:
-        """Of the rows. It stays the same when SQLite only moves them from the log to the file."""
+        """Hash the rows, which stay the same when SQLite moves them from the log to the file."""
         digest = sha256(str(self.schema).encode())
         self._db.text_factory = bytes
         tables = "SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name"
@@ -91,7 +94,7 @@ class SourceStore:
         return [(status.st_size, status.st_mtime_ns) for status in found if status.st_size]
 
     def _index(self, table: str, *columns: str) -> None:
-        """Without an index, each look-up would scan its table."""
+        """Index some columns, once. Without an index, each look-up would scan its table."""
         if (table, *columns) not in self._indexed:
             self._indexed.add((table, *columns))
             name, listed = f"migration_{len(self._indexed)}", ", ".join(map(quoted, columns))

@@ -28,7 +28,10 @@ class SourceJudgment(NamedTuple):
 
 
 def code_identity(holder: Json) -> frozenset[str]:
-    """Two bundles are the same if their hashes are, or, across releases, their text."""
+    """Return what identifies a bundle of code.
+
+    Two bundles are the same if their hashes are, or, across releases, their text.
+    """
     code = holder.get("code")
     return frozenset((code["hash"], address_of(encode_text(code["source"]))) if code else ())
 

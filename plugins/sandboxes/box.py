@@ -122,7 +122,10 @@ class ShellBox(ABC):
             raise
 
     async def listen(self, serve: Serve) -> int | None:
-        """A box has no route to the host, so a relay inside carries a port to a Unix socket."""
+        """Have `serve` answer a port in the box, and return that port.
+
+        A box has no route to the host, so a relay inside carries a port to a Unix socket.
+        """
         await self.start()
         with _short_name(self.scratch.control) as control:
             self._server = await asyncio.start_unix_server(serve, f"{control}/host")
@@ -154,7 +157,10 @@ class ShellBox(ABC):
 
 @contextmanager
 def _short_name(folder: Path) -> Iterator[str]:
-    """A socket's path holds about 100 bytes, and a temporary folder's may be longer."""
+    """Yield a short path to a folder.
+
+    A socket's path holds about 100 bytes, and a temporary folder's may be longer.
+    """
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         alias = f"/proc/self/fd/{descriptor}"

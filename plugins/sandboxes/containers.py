@@ -67,7 +67,10 @@ class Engine(Sandbox):
 
     @property
     def command(self) -> list[str]:
-        """Podman prefers crun, which refuses hosts that mix both versions of cgroups."""
+        """The engine's command.
+
+        Podman prefers crun, which refuses hosts that mix both versions of cgroups.
+        """
         path = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"])
         needs_runc = '"v1"' in self.facts and shutil.which("runc", path=path)
         return [self.name, "--runtime=runc"] if needs_runc else [self.name]
@@ -189,12 +192,15 @@ class Container(LimitedBox):
 
 
 def _field(name: str, path: Path) -> str:
-    """`--mount` is a line of CSV."""
+    """Quote a field of `--mount`, which is a line of CSV."""
     return '"{}={}"'.format(name, str(path).replace('"', '""'))
 
 
 def _ulimits() -> list[str]:
-    """Podman's defaults are more than many hosts grant."""
+    """Return the flags that limit open files and processes.
+
+    Podman's defaults are more than many hosts grant.
+    """
     if sys.platform != "linux":
         return []
     import resource

@@ -47,7 +47,10 @@ class HostBox(ShellBox):
         await offload(self._kill_strays)
 
     def _kill_strays(self) -> None:
-        """Daemons leave the process group. Where there is a /proc, they are known by the mark."""
+        """Kill what the box left running.
+
+        Daemons leave the process group. Where there is a /proc, they are known by the mark.
+        """
         mark = f"{_MARK}={self.scratch.path.name}\0".encode()
         for process in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):

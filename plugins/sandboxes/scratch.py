@@ -37,7 +37,7 @@ class Scratch:
 
 
 def write_file(path: Path, data: bytes) -> None:
-    """Executable, since what is stored of a source or an input does not say whether it was."""
+    """Write an executable file, since what is stored does not say whether it was one."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
     path.chmod(0o755)

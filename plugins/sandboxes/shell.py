@@ -50,7 +50,10 @@ class Shell(asyncio.SubprocessProtocol):
         return self._ended.is_set()
 
     async def run(self, command: str, stdout: Sink, stderr: Sink) -> int:
-        """Its output ends where the mark and the exit code appear, on both streams."""
+        """Run a command, and return its exit code.
+
+        Its output ends where the mark and the exit code appear, on both streams.
+        """
         if self.has_ended:
             return _KILLED
         mark = f"printf '\\001{self._mark[1:].decode()}%03d' $code"

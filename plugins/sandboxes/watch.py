@@ -117,7 +117,10 @@ def _pause_s(room_mib: float) -> float:
 
 
 def _total_mib(memory: Mapping[str, Memory], files: int) -> float:
-    """Files in memory may be mapped too, and are then among the shared pages."""
+    """Add up a box's memory.
+
+    Files in memory may be mapped too, and are then among the shared pages.
+    """
     private = sum(each.private for each in memory.values())
     return (private + max(files, sum(each.shared for each in memory.values()))) / _MIB
 

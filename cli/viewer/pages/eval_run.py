@@ -54,7 +54,10 @@ def metrics(visit: Visit) -> Response:
 
 
 def judgments(visit: Visit) -> Response:
-    """Two are chosen to begin with: the newest of one judge, across an edit if there was one."""
+    """List an eval run's judgments.
+
+    Two are chosen to begin with: the newest of one judge, across an edit if there was one.
+    """
     run = load(visit, visit.url.get("id"))
     newest = run.judgments[::-1]
     pairs = [(a, b) for a, b in combinations(newest, 2) if a.judge == b.judge]

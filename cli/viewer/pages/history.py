@@ -95,7 +95,10 @@ def _causes(visit: Visit, diff: Diff, files: dict[int, dict[str, Address]]) -> R
 
 
 def _points(visit: Visit) -> tuple[int, int]:
-    """By default, the last step up to the point that the viewer shows."""
+    """Return the two positions to compare.
+
+    By default, the last step up to the point that the viewer shows.
+    """
     url = visit.url
     after = visit.position(url.get("to")) if url.get("to") else visit.at
     if url.get("from"):

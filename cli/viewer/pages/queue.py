@@ -11,7 +11,10 @@ from openeval.store.live.progress import failure, queue
 
 
 def live_queue(visit: Visit) -> Response:
-    """Filters narrow the lists. The counts and costs are the whole operation's."""
+    """Show the newest operation's work.
+
+    Filters narrow the lists. The counts and costs are the whole operation's.
+    """
     found = queue(visit.session.ledger, visit.reader, visit.operations, visit.run.id, visit.at)
     if found is None:
         return visit.render("queue.html", queue=None)

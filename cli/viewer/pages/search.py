@@ -135,7 +135,10 @@ def _query(visit: Visit, url: Url) -> Query:
 
 
 def _among(visit: Visit, url: Url) -> MatchingRuns | None:
-    """The last filter's runs are kept, since each stretch of a scan needs them."""
+    """Return the runs that `where` leaves, or None without one.
+
+    The last filter's runs are kept, since each stretch of a scan needs them.
+    """
     if not (where := visit.filter.meant()):
         return None
     kept, selected = visit.cache.searched_among, not url.get("all")

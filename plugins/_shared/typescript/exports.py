@@ -44,7 +44,10 @@ def _listed(tokens: Sequence[Token], at: int) -> Iterator[tuple[str, Token]]:
 
 
 def exported_literal(tokens: Sequence[Token], name: str) -> Literal | None:
-    """It may name other constants of the file that are literals too."""
+    """Read an exported literal, if there is one.
+
+    It may name other constants of the file that are literals too.
+    """
     local = next((token for each, token in exported_names(tokens) if each == name), None)
     return None if local is None else _Reader(tokens, name).constant(local, 0)
 

@@ -36,7 +36,10 @@ class ImportGraph:
 
 
 def import_graph(entry: str, read: Callable[[str], bytes | None]) -> ImportGraph:
-    """Paths have forward slashes, and `read` gives None where there is no file."""
+    """Find all that a module imports, however indirectly.
+
+    Paths have forward slashes, and `read` gives None where there is no file.
+    """
     graph = ImportGraph({}, set(), False)
     waiting = [(entry, "whole")]
     while waiting:
@@ -92,7 +95,7 @@ def _imports(tokens: Sequence[Token]) -> Iterator[Import]:
 
 
 def _names_types(clause: Sequence[Token]) -> bool:
-    """As `type { A }` and `{ type A, type B }` do."""
+    """Tell whether an import names only types, as `type { A }` and `{ type A, type B }` do."""
     texts = [token.text for token in clause]
     if len(texts) > 1 and texts[0] == "type" and texts[1] != ",":
         return True

@@ -59,7 +59,10 @@ def _caller(
 
 
 def _starts(call: ToolCall, child: str, task: str | None) -> bool:
-    """A subagent's task is an argument of the call, or its id is labelled in the result."""
+    """Tell whether a call started a subagent.
+
+    A subagent's task is an argument of the call, or its id is labelled in the result.
+    """
     labelled = rf"id\W{{1,4}}{re.escape(child)}(?![\w-])"
     return bool(task and task in _arguments(call.input)) or bool(
         re.search(labelled, as_text(call.content or ""), re.IGNORECASE)

@@ -31,7 +31,7 @@ class ScriptError(Exception):
         self._frames = [(Path(file), line) for file, line in frames or ()]
 
     def at(self, entry: Path, root: Path) -> InputError:
-        """As an error in `entry`. A fault in another file under `root` is named too."""
+        """Return it as an error in `entry`. A fault in another file under `root` is named too."""
         entry_file, message = entry.resolve(), str(self)
         own = [(file, line) for file, line in self._frames if file.is_relative_to(root)]
         if own and own[0][0] != entry_file:

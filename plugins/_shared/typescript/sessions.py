@@ -92,7 +92,10 @@ class Sessions:
 
 
 def _messages(items: Iterable[Message | ToolCall]) -> list[Json]:
-    """Reasoning, the text after it and the tool calls after that make one assistant message."""
+    """Group items into OpenCode's messages.
+
+    Reasoning, the text after it and the tool calls after that make one assistant message.
+    """
     messages: list[Json] = []
     for item in items:
         if isinstance(item, Message) and item.role not in ("assistant", "reasoning"):

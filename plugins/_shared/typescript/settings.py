@@ -57,7 +57,10 @@ def _table(values: Mapping[str, Json], name: str) -> dict[str, Json]:
 
 
 def _is_default(table: str, key: str, value: Json) -> bool:
-    """OpenEval stores its defaults as if written. To match migrated work, neither side has them."""
+    """Tell whether a setting has OpenEval's default.
+
+    OpenEval stores its defaults as if written. To match migrated work, neither side has them.
+    """
     if (table, key) == ("container", "image"):
         return str(value).startswith("openeval-runtime:")
     return table == "judge.verification" and (key, value) in _VERIFICATION_DEFAULTS.items()

@@ -35,7 +35,10 @@ def iso_time(microseconds: float) -> str:
 
 
 def evidence(ctx: JudgeContext) -> Json:
-    """A recording lives in the store, so no folder holds it."""
+    """Return the reference to a run's evidence.
+
+    A recording lives in the store, so no folder holds it.
+    """
     if is_migrated(ctx):
         return ctx.recording.origin["evidence"]
     return {"directory": None, "hash": ctx.evidence.address}
@@ -85,7 +88,10 @@ def run(ctx: JudgeContext, measured: Json) -> Json:
 
 
 def tool_call(ctx: JudgeContext, call: ToolCall) -> Json:
-    """`id` is what a citation names: OpenEval's own id for a migrated call, else ours."""
+    """Return a call in OpenEval's shape.
+
+    `id` is what a citation names: OpenEval's own id for a migrated call, else ours.
+    """
     fields = {
         "id": (call.call_id or call.id) if is_migrated(ctx) else call.id,
         "sessionID": session_of(ctx.recording, call),
@@ -114,5 +120,5 @@ def file(entry: FileEntry) -> dict[str, Json]:
 
 
 def _known(fields: Mapping[str, Json]) -> dict[str, Json]:
-    """An optional key is absent, not null."""
+    """Drop the null values, since an optional key is absent in OpenEval's shapes."""
     return {key: value for key, value in fields.items() if value is not None}

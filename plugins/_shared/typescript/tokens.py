@@ -50,7 +50,10 @@ def _unescape(escape: re.Match[str]) -> str:
 
 
 def tokenize(source: str) -> list[Token]:
-    """Comments and spaces are left out. Unbalanced quotes and brackets are errors."""
+    """Split a source into tokens.
+
+    Comments and spaces are left out. Unbalanced quotes and brackets are errors.
+    """
     source = source.replace("\r\n", "\n").replace("\r", "\n")
     tokens: list[Token] = []
     opened: list[int] = []
@@ -92,7 +95,10 @@ def _close(bracket: str, line: int, tokens: list[Token], opened: list[int]) -> i
 
 
 def _ends_a_value(tokens: list[Token], opener: int | None, after_a_value: bool) -> bool:
-    """After a value a slash divides. Anywhere else it starts a regular expression."""
+    """Tell whether the last token ends a value.
+
+    After a value a slash divides. Anywhere else it starts a regular expression.
+    """
     last = tokens[-1]
     if last.kind == "word":
         return last.text not in _BEFORE_A_VALUE or (len(tokens) > 1 and tokens[-2].text == ".")

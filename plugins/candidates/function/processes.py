@@ -88,7 +88,10 @@ class Process:
 
 
 class Processes:
-    """A start can cost more than thousands of calls, so another is made only for slow ones."""
+    """The pool of one function's processes.
+
+    A start can cost more than thousands of calls, so another is made only for slow ones.
+    """
 
     def __init__(self, env: Mapping[str, str], is_metered: bool) -> None:
         self._env, self._is_metered = env, is_metered

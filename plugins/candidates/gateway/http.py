@@ -9,7 +9,7 @@ MAX_BODY_BYTES = 64 << 20
 
 
 class Refusal(Exception):
-    """Answered with this status, in the shape that the providers' SDKs read."""
+    """A request that is refused, with the status to answer it with."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)

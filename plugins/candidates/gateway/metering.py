@@ -63,7 +63,10 @@ class Metering:
         """The last failure that was passed on to the agent, even if a success followed."""
 
     async def forward(self, api: str, asked: Exchange, writer: asyncio.StreamWriter) -> None:
-        """Raises `OpenEvalError` when the whole run must end."""
+        """Send a request on, and relay its answer.
+
+        Raises `OpenEvalError` when the whole run must end.
+        """
         # The host's key is for inference, and not for the account's files or settings.
         if asked.method != "POST" or api not in (*wire.METERED, *wire.FREE):
             raise Refusal(404, f"The meter serves only POST to {', '.join(wire.METERED)}.")
@@ -139,7 +142,10 @@ class Metering:
         self._reject(fault or ModelError(f"{ref} rejected the request: {said}"), status)
 
     def _reject(self, error: ModelError, status: int) -> None:
-        """After a success, an overflow is the agent's own, and a 400 may be one that it expects."""
+        """Note a provider's refusal.
+
+        After a success, an overflow is the agent's own, and a 400 may be one that it expects.
+        """
         has_begun = self._activity.requests["succeeded"]
         if has_begun and isinstance(error, ContextOverflow):
             self.outage = None

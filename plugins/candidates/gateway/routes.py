@@ -62,7 +62,10 @@ class Route:
 
 
 def route_to(model: ModelConfig, host: Host) -> Route:
-    """Raises `InputError`, naming the variable, if the key is missing."""
+    """Return a model's address and key.
+
+    Raises `InputError`, naming the variable, if the key is missing.
+    """
     if model.base_url:
         check_certificate_file()
         return Route(model, model.base_url, read_key(model))

@@ -33,7 +33,7 @@ class RemoteBlobs:
         self._lock = threading.RLock()
 
     def expect(self, addresses: Iterable[Address]) -> None:
-        """These may be read in this order. A trip for each of many files would take minutes."""
+        """Note blobs that may be read in this order. A trip for each of many would take minutes."""
         with self._lock:
             if len(self._next) > _MOST_EXPECTED:
                 self._next.clear()

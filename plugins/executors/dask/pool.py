@@ -39,7 +39,10 @@ _RESUME = "Finished results are kept; the same command resumes."
 
 
 class DaskPool(Pool):
-    """Dask runs a dead worker's tasks again, and each job's outcome comes back exactly once."""
+    """Sends jobs to a Dask cluster.
+
+    Dask runs a dead worker's tasks again, and each job's outcome comes back exactly once.
+    """
 
     capacity = LARGEST_CHUNK
     _client: Any
@@ -77,7 +80,7 @@ class DaskPool(Pool):
         self._client.subscribe_topic(asking.TOPIC, serve)
 
     async def check(self, requirements: Requirements, host: Host) -> None:
-        """The workers hold the keys and the sandboxes, so it is they who must have them."""
+        """Check the requirements on each worker, since they hold the keys and the sandboxes."""
         self._key_variables = requirements.key_variables
         try:
             await self._await_workers()
@@ -170,7 +173,7 @@ class DaskPool(Pool):
         self.capacity = (self._chunks.lanes + 1) * LARGEST_CHUNK
 
     async def _watch_workers(self) -> None:
-        """Dask itself would wait for ever for a worker."""
+        """Stop the run once no worker is left. Dask itself would wait for ever for a worker."""
         try:
             with suppress(OSError):  # Losing the scheduler cancels every task anyway.
                 while self._client.status == "running":

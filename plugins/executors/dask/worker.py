@@ -32,7 +32,10 @@ _LINGER_S = 30
 
 @dataclass(frozen=True)
 class Order:
-    """It travels as bytes, which Dask need not look into. It names keys, and never holds one."""
+    """The work of one Dask task.
+
+    It travels as bytes, which Dask need not look into. It names keys, and never holds one.
+    """
 
     operation: str
     work: Requirements | CandidateJob | list[JudgeJob]
@@ -86,7 +89,10 @@ def _carry_out(encoded: bytes, worker: Any, wanted: Callable[[], bool]) -> bytes
 
 
 class RemotePool:
-    """It has an event loop of its own, because reading a blob blocks, and Dask's must not."""
+    """One operation's local pool inside a Dask worker.
+
+    It has an event loop of its own, because reading a blob blocks, and Dask's must not.
+    """
 
     def __init__(self, worker: Any, operation: str) -> None:
         self._worker, self._operation = worker, operation

@@ -132,7 +132,10 @@ class TrajectoryReader:
     def _share(
         self, results: list[tuple[str, bool]], calls: list[ToolCall], side: str | None
     ) -> None:
-        """Order proves nothing, so each open call gets all the results that name no call."""
+        """Record the results that name no call.
+
+        Order proves nothing, so each open call gets all the results that name no call.
+        """
         texts, failures = zip(*results, strict=True)
         text, failed = "\n".join(texts), any(failures) if len(calls) == 1 else all(failures)
         for call in calls:

@@ -55,7 +55,10 @@ class ChatImporter(Importer):
         return [path] if is_jsonl and _OPENING_MESSAGE.search(head) else []
 
     def claims_leftover(self, path: Path, head: bytes, options: ImportOptions) -> bool:
-        """Skipping a shard whose runs all failed would raise the score."""
+        """Claim a file of runs without messages.
+
+        Skipping a shard whose runs all failed would raise the score.
+        """
         if (file := open_rows(path, options)).layout:
             return file.is_chat
         is_jsonl = _is_jsonl(path)
@@ -69,7 +72,7 @@ class ChatImporter(Importer):
         return False
 
     def is_damaged(self, path: Path, head: bytes) -> bool:
-        """JSONL of some other kind is no fault, but one whose first line is not JSON is."""
+        """Tell whether JSONL's first line is not JSON. JSONL of some other kind is no fault."""
         first = head.strip().partition(b"\n")[0]
         is_whole = len(head) < HEAD_BYTES
         if _is_jsonl(path) and first and (b"\n" in head.lstrip() or is_whole):

@@ -115,14 +115,20 @@ def _job_files(folder: Path) -> list[Path]:
 
 
 def _peers(trial: Path) -> list[Path]:
-    """A trial's folder is named after its task, with a random suffix."""
+    """List the trials of the same task.
+
+    A trial's folder is named after its task, with a random suffix.
+    """
     task = trial.name.rpartition("__")[0]
     beside = (each for each in trial.parent.iterdir() if each.name.startswith(f"{task}__"))
     return sorted({trial, *(each for each in beside if task and is_trial(each))})
 
 
 def _totals(result: Json, trials: list[HarborTrial], names: Names) -> Iterator[SourceTotal]:
-    """Harbor has totals for each agent, model and dataset. They list the trials that they cover."""
+    """Yield a job's own totals.
+
+    Harbor has totals for each agent, model and dataset. They list the trials that they cover.
+    """
     by_name = {trial.name: trial for trial in trials}
     evals = (result.get("stats") or {}).get("evals") or {}
     for key, stats in evals.items():

@@ -182,7 +182,10 @@ class HarborTrial:
 
 
 def _account(recorder: Recorder, result: Json) -> None:
-    """Harbor's own counts and times cover the whole trial, which the trajectory may not."""
+    """Record a trial's usage and times.
+
+    Harbor's own counts and times cover the whole trial, which the trajectory may not.
+    """
     stages = result.get("step_results") or [result]
     keys = ("n_input_tokens", "n_output_tokens", "n_cache_tokens", "cost_usd")
     usage = [usage_of(*map((stage.get("agent_result") or {}).get, keys)) for stage in stages]

@@ -103,7 +103,10 @@ def _calls_outside_messages(recorder: Recorder, sample: Json, attachments: Json)
 
 
 def _with_nested(events: Iterable[Json]) -> Iterator[Json]:
-    """Older logs keep a subagent's events inside the call that ran it."""
+    """Yield tool events, with those inside them.
+
+    Older logs keep a subagent's events inside the call that ran it.
+    """
     for event in events:
         yield event
         nested = event.get("events") or ()

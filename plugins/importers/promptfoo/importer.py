@@ -56,7 +56,10 @@ class PromptfooImporter(Importer):
 
     @has_fixed_fields
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
-        """Rows are unordered, and a name depends on the other rows, so this takes two passes."""
+        """Yield a run for each row.
+
+        Rows are unordered, and a name depends on the other rows, so this takes two passes.
+        """
         header: dict[str, Json] = {}
         places, errors = _places(path, header)
         yield from errors.values()
@@ -114,7 +117,10 @@ def _places(path: Path, header: dict[str, Json]) -> tuple[dict[int, Place], dict
 
 
 def _totals(header: Json, grid: Grid, renamed: str | None) -> Iterator[SourceTotal]:
-    """A column's scores are sums, so each is divided by what promptfoo counted."""
+    """Yield each column's own totals.
+
+    A column's scores are sums, so each is divided by what promptfoo counted.
+    """
     listed = header.get("prompts") or ((header.get("table") or {}).get("head") or {}).get("prompts")
     for column, candidate in grid.candidates.items():
         model = renamed or candidate

@@ -75,7 +75,7 @@ def _note_gaps(recorder: Recorder, response: Json) -> None:
 
 
 def _asked(raw: str) -> Recorder:
-    """A prompt is chat messages in JSON, or else plain text."""
+    """Record a prompt, which is chat messages in JSON, or else plain text."""
     recorder = Recorder()
     try:
         record_messages(recorder, json.loads(raw))

@@ -7,7 +7,10 @@ from openeval import ImportedRun, Recording, ToolCall
 
 
 class Episodes:
-    """Some files hold a growing snapshot for each step. Those of one episode share a slot."""
+    """Numbers a file's runs.
+
+    Some files hold a growing snapshot for each step. Those of one episode share a slot.
+    """
 
     def __init__(self) -> None:
         """An eval and a model are kept as their hash, since a file may have very many."""

@@ -206,7 +206,10 @@ def _may_be_target(row: Fields) -> bool:
 
 
 def _is_settings(path: Path, reader: RowsReader, sample: list[Fields]) -> bool:
-    """One object with only an `input` or an `output` is more likely some program's settings."""
+    """Tell whether a file only looks like a row.
+
+    One object with only an `input` or an `output` is more likely some program's settings.
+    """
     is_one = unpacked_name(path).suffix.lower() == ".json" and bool(head_keys(head_of(path)))
     prompts = (name for name in TABLE.prompt if name not in ("input", "inputs"))
     responses = (name for name in TABLE.response if name not in ("output", "outputs"))

@@ -37,7 +37,10 @@ def lm_eval(sample: dict[str, Json]) -> dict[str, Json]:
 
 
 def _lm_eval_name(name: str, value: Json) -> str:
-    """Under `perplexity`, a sample has only the log-likelihood that the total is computed from."""
+    """Name a sample's metric.
+
+    Under `perplexity`, a sample has only the log-likelihood that the total is computed from.
+    """
     is_log = isinstance(value, float) and value <= 0
     return re.sub("perplexity|ppl", "log_likelihood", name) if is_log else name
 
@@ -49,7 +52,7 @@ def _in_order(value: Json) -> list[Json]:
 
 
 def _only(value: Json) -> Json:
-    """A chat API's prompt is a list of one text."""
+    """Unwrap a list of one text, as a chat API's prompt is."""
     return value[0] if isinstance(value, list) and [*map(type, value)] == [str] else value
 
 

@@ -68,7 +68,7 @@ def _with_planned(runs: Iterator[Imported], reader: RowReader) -> Iterator[Impor
 
 
 def _has_runs(path: Path) -> bool:
-    """A damaged line may have been a run."""
+    """Tell whether any line is a run. A damaged line may have been a run."""
     return any(isinstance(line, InputError) or is_run(line.value) for line in json_lines(path))
 
 

@@ -42,7 +42,10 @@ def count_usage(
 
 
 def _usages(messages: list[Json]) -> list[Usage]:
-    """A simulated user's tokens are not the model's, and the parts of one reply repeat its own."""
+    """Return the usage of each reply.
+
+    A simulated user's tokens are not the model's, and the parts of one reply repeat its own.
+    """
     found: dict[object, Usage] = {}
     for number, each in enumerate(messages):
         is_plain = not isinstance(each, dict) or each.keys() <= {"role", "content", "tool_calls"}
@@ -71,7 +74,7 @@ def _usage(row: Fields) -> Usage | None:
 
 
 def _cost(value: Json) -> float | None:
-    """Tools write 0 where they know no price."""
+    """Return a cost, if it is known. Tools write 0 where they know no price."""
     return value if isinstance(value, float) and value > 0 else None
 
 

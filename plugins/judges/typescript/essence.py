@@ -31,7 +31,10 @@ def essence(entry: str, files: Mapping[str, bytes]) -> Json:
 
 
 def _without_labels(entry: str, modules: Mapping[str, list[Token]]) -> list[Token]:
-    """Names count only if the code reads `criteria`, and weights if it also asks for `weight`."""
+    """Return the entry's tokens, less its criteria's labels.
+
+    Names count only if the code reads `criteria`, and weights if it also asks for `weight`.
+    """
     tokens = modules[entry].copy()
     if table := exported_literal(tokens, "criteria"):
         mentions = sum(token.text == "criteria" for each in modules.values() for token in each)

@@ -93,7 +93,7 @@ def _located(error: ScriptError, copy: FrozenCopy, source: FrozenSource) -> Inpu
 
 
 def _node_modules(copy: FrozenCopy, source: FrozenSource) -> list[tuple[str, str]]:
-    """Packages are not frozen. Each `node_modules` that an import could reach is linked instead."""
+    """List a link for each `node_modules` that an import could reach. Packages are not frozen."""
     if source.root is None:
         return []
     files = (Path(os.path.normpath(Path(source.root, name))) for name in source.files)

@@ -147,7 +147,10 @@ def _select(
 
 
 def _with_metrics(source: ExportSource, history: MigratedHistory, run: Json) -> Json:
-    """Schema 4 stored none. The migration measured them from the evidence."""
+    """Give an eval run its metrics.
+
+    Schema 4 stored none. The migration measured them from the evidence.
+    """
     ours = history.eval_runs.get(run["id"])
     if "metrics" not in run and ours and ours.recording:
         origin = Recording.decode(source.blob(ours.recording)).origin

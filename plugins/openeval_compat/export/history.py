@@ -48,7 +48,10 @@ class MigratedHistory:
         self.migration = migration
 
     def obstacles(self, held: Collection[str]) -> Iterator[str]:
-        """`held` is the ids of the executions in the source's database."""
+        """Say what the format cannot hold.
+
+        `held` is the ids of the executions in the source's database.
+        """
         for noun, runs in (("Eval runs", self.eval_runs), ("Judge runs", self.judge_runs)):
             if others := [run.id for run in runs.values() if source_id(run) not in held]:
                 yield f"{noun} that did not come from this run folder: {listed(others)}."
