@@ -26,6 +26,8 @@ class RequestSort(NamedTuple):
 class Measured:
     """Some requests that were answered: their number, their cost in a batch, and what they read."""
 
+    task: str | None
+    """That of their sort, or None if they stand for every task."""
     count: int = 0
     usd: float = 0
     characters: int = 0
@@ -41,12 +43,15 @@ class BatchCosts:
 
     def __init__(self) -> None:
         self._tasks = defaultdict[tuple[CallKind, int | None], dict[str, Measured]](dict)
-        self._pooled = defaultdict[tuple[CallKind, int | None], Measured](Measured)
+        self._pooled = defaultdict[tuple[CallKind, int | None], Measured](lambda: Measured(None))
 
     def learn(self, sort: RequestSort, usd: float, characters: int) -> None:
         """Note what a request cost, for a recording or a prompt of some length."""
         key = sort.kind, sort.turn
-        for each in (self._tasks[key].setdefault(sort.task, Measured()), self._pooled[key]):
+        for each in (
+            self._tasks[key].setdefault(sort.task, Measured(sort.task)),
+            self._pooled[key],
+        ):
             each.count += 1
             each.usd += usd
             each.characters += characters

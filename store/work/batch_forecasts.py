@@ -3,10 +3,17 @@
 from collections.abc import Sequence
 from functools import cached_property
 from math import fsum
+from typing import NamedTuple
 
 from openeval.core.benchmark.evals import Eval
 from openeval.core.codec import encode_text
-from openeval.core.events.payloads import EvalRun, JudgeRun
+from openeval.core.events.payloads import (
+    DefinitionAdopted,
+    EvalRun,
+    JudgeRun,
+    LogNoted,
+    OperationStarted,
+)
 from openeval.core.models.batch_api import BATCH_SHARE, BatchRequest
 from openeval.core.models.cost import likely_tokens, likely_usage
 from openeval.core.models.types import ModelConfig
@@ -17,7 +24,9 @@ from openeval.core.planning.steps import CallKind, Step
 from openeval.core.recording.metrics import Usage
 from openeval.store.batching.access import Access
 from openeval.store.batching.replay import JobReplay
+from openeval.store.db.schema import events
 from openeval.store.ledger.ledger import Ledger
+from openeval.store.ledger.reader import Reader
 from openeval.store.work.pricing import latest_paid, live_usd
 from openeval.store.work.tracker import Task
 
@@ -25,6 +34,12 @@ _LONGEST_REPLY = 128_000
 """In tokens, for a request that sets no limit."""
 _DENSEST = 2
 """How many times the usual number of tokens a text may have, as code and some scripts do."""
+
+
+class _Costs(NamedTuple):
+    sampled: BatchCosts
+    """Of this same work in batches, which take it in a random order."""
+    others: BatchCosts
 
 
 class Forecaster:
@@ -41,7 +56,7 @@ class Forecaster:
         for turn, (request, usd) in enumerate(replay.used.items()):
             if usd and request not in self._learnt:
                 self._learnt.add(request)
-                self._costs.learn(self._sort(step, turn), usd, step.size)
+                self._costs.sampled.learn(self._sort(step, turn), usd, step.size)
         return len(self._learnt) > known
 
     def forecast(self, task: Task, replay: JobReplay, requests: Sequence[BatchRequest]) -> Forecast:
@@ -56,18 +71,18 @@ class Forecaster:
 
         sizes = [(len(encode_text(each.body)), each.max_tokens) for each in requests]
         bound = fsum(price(_DENSEST * size, limit or _LONGEST_REPLY) for size, limit in sizes)
-        if measured := self._costs.measured(sort):
+        sampled = self._costs.sampled.measured(sort)
+        if measured := sampled or self._costs.others.measured(sort):
             longer = price(step.size) - price(measured.characters / measured.count)
             usual = measured.usd / measured.count + max(longer, 0)
             likely = len(sizes) * max([usual, *replay.used.values()])
             # A prompt is priced from its own length too, in case the measured ones were short.
             read = fsum(price(size) - price(0) for size, _ in sizes)
             likely = max(likely, read)
-            most = max(min(likely * measured.margin, bound), likely)
         else:
-            likely = fsum(price(size, likely_usage(0).output) for size, _ in sizes)
-            likely, most = min(likely, bound), bound
-        return Forecast(sort, likely, most, bool(measured), self._judging_usd(task, likely))
+            likely = min(fsum(price(size, likely_usage(0).output) for size, _ in sizes), bound)
+        then_usd = self._judging_usd(task, likely)
+        return Forecast(sort, likely, bound, then_usd, measured, is_sampled=bool(sampled))
 
     def _judging_usd(self, task: Task, own_usd: float) -> float:
         """A candidate's estimate includes the judging that follows it."""
@@ -90,12 +105,14 @@ class Forecaster:
         return next(iter(self._plan.catalog.eval(eval_id).lineage), "")
 
     @cached_property
-    def _costs(self) -> BatchCosts:
-        costs, catalog = BatchCosts(), self._plan.catalog
+    def _costs(self) -> _Costs:
+        found, catalog = _Costs(BatchCosts(), BatchCosts()), self._plan.catalog
         with self._ledger.read() as reader:
-            records = [each for each in latest_paid(reader) if each.state == "completed"]
-            judged = reader.eval_runs({r.eval_run for r in records if isinstance(r, JudgeRun)})
-        for run in records:
+            records = {at: r for at, r in latest_paid(reader).items() if r.state == "completed"}
+            graded_ids = {r.eval_run for r in records.values() if isinstance(r, JudgeRun)}
+            judged, since = reader.eval_runs(graded_ids), _same_work_since(reader, self._plan)
+        for position, run in records.items():
+            costs = found.sampled if run.batched and position > since else found.others
             if isinstance(run, EvalRun):
                 of = catalog.eval(run.eval)
                 is_same = catalog.version(of, run.model) == [run.setup, run.environment, run.prompt]
@@ -105,7 +122,19 @@ class Forecaster:
             elif (graded := judged.get(run.eval_run)) and _is_by(run, catalog.eval(graded.eval)):
                 sort = RequestSort(CallKind("judge", run.model or ""), run.spec or "", None)
                 costs.learn(sort, live_usd(run) * BATCH_SHARE, graded.size)
-        return costs
+        return found
+
+
+def _same_work_since(reader: Reader, plan: Plan) -> int:
+    """Return the position since which operations have had this plan's files, logs and filters."""
+    kinds = events.c.type.in_([OperationStarted.TYPE, DefinitionAdopted.TYPE, LogNoted.TYPE])
+    since = reader.head().position
+    for event in list(reader.events(events.c.run == plan.run.id, kinds, newest_first=True)):
+        said = event.payload
+        if not isinstance(said, OperationStarted) or said.limited_to != plan.intent.limited_to:
+            break
+        since = event.position
+    return since
 
 
 def _is_by(run: JudgeRun, of: Eval) -> bool:

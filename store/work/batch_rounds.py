@@ -19,6 +19,7 @@ from openeval.store.batching.manager import BatchManager
 from openeval.store.batching.replay import JobReplay
 from openeval.store.session import Session
 from openeval.store.work.batch_forecasts import Forecaster
+from openeval.store.work.batch_order import ShuffledTasks
 from openeval.store.work.batch_outbox import Outbox, Outgoing
 from openeval.store.work.batch_setup import place_of, version_of
 from openeval.store.work.commits import Commits
@@ -58,6 +59,7 @@ class BatchRounds:
         is_mixed = len(plan.schedule.usual_usd) > 1 or len(rubrics) > 1
         self._budget, self._outbox = BatchBudget(wallet, is_mixed), Outbox(manager)
         self._judgments, self._recordings = PackedQueue[Task](), PackedQueue[Task]()
+        self._unstarted, self._is_gathering = ShuffledTasks(), False
         self._unsent = PackedQueue[tuple[Task, str]]()
         """Each with the id of a request of its that is in the outbox, or has just left it."""
         self._waiting = defaultdict[str, PackedQueue[Task]](PackedQueue)
@@ -82,10 +84,15 @@ class BatchRounds:
 
     def take(self, task: Task) -> bool:
         """Queue a paid task, if it is to be batched or a batch may have begun it."""
-        is_wanted = self._batching.is_on or place_of(task.step) in self._index.places
-        if is_taken := is_wanted and self._batching.can_batch(task.step):
+        is_begun = place_of(task.step) in self._index.places
+        if not ((is_begun or self._batching.is_on) and self._batching.can_batch(task.step)):
+            return False
+        if is_begun or task.follows:
             self._queue(task)
-        return is_taken
+        else:
+            self._unstarted.append(task)
+            self._is_gathering = True
+        return True
 
     async def replay(self) -> list[Task]:
         """Replay ready tasks for a moment, judges first. Return those that are to run live."""
@@ -106,6 +113,9 @@ class BatchRounds:
 
     async def advance(self) -> bool:
         """Send what is noted and wait, when no other work is left. Tell whether there is more."""
+        if self._unstarted:
+            self._release_unstarted()
+            return True
         await self._outbox.flush()
         self._update_index()
         for task, request in self._unsent.drain():
@@ -124,6 +134,13 @@ class BatchRounds:
             return has_work
         self._leave_rest()
         return False
+
+    def _release_unstarted(self) -> None:
+        """Queue the new tasks once a turn has brought no more, since a plan is read in parts."""
+        if not self._is_gathering:
+            for task in self._unstarted.drain():
+                self._queue(task)
+        self._is_gathering = False
 
     def _leave_rest(self) -> None:
         """List the tasks that wait for a batch, or for room under the ceiling."""

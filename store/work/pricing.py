@@ -49,18 +49,18 @@ def estimator_for(
     )
 
 
-def latest_paid(reader: Reader) -> list[EvalRun | JudgeRun]:
-    """Return the latest paid results of any run in the store."""
-    records = []
+def latest_paid(reader: Reader) -> dict[int, EvalRun | JudgeRun]:
+    """Return the latest paid results of any run in the store, by position."""
+    records = {}
     for table in (eval_runs, judge_runs):
         latest = select(table.c.position).where(table.c.cost > 0)
         latest = latest.order_by(table.c.position.desc()).limit(_PAST_COSTS)
-        records += [event.payload for event in reader.events(events.c.position.in_(latest))]
-    return [each for each in records if isinstance(each, EvalRun | JudgeRun)]
+        records |= {e.position: e.payload for e in reader.events(events.c.position.in_(latest))}
+    return {at: each for at, each in records.items() if isinstance(each, EvalRun | JudgeRun)}
 
 
 def _past_costs(reader: Reader, definition: Definition) -> Iterator[PastCall]:
-    records = latest_paid(reader)
+    records = latest_paid(reader).values()
     judged = reader.eval_runs({run.eval_run for run in records if isinstance(run, JudgeRun)})
     prompts = {run.prompt for run in records if isinstance(run, EvalRun) and run.prompt}
     sizes: dict[Address | None, int] = {

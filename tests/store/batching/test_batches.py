@@ -47,7 +47,7 @@ def test_a_batch_sends_what_a_live_run_would(each_api, quiz, provider):
     quiz.results.run(new=True, batch=True)
     live = [{k: v for k, v in each.items() if k != "stream"} for each in provider.live]
     asked, judged = (next(iter(job.requests.values())) for job in provider.jobs)
-    assert asked == live[0]
+    assert asked in live
     assert judged.keys() == live[-1].keys() and judged["tool_choice"] == live[-1]["tool_choice"]
     assert live[0]["temperature"] == 0.3
     assert provider.headers[0].get("anthropic-version", "2023-06-01") == "2023-06-01"

@@ -82,3 +82,45 @@ def test_a_sampled_preview_pays_nothing_beside_a_batch_that_it_cannot_wait_for(r
     with pytest.raises(InputError, match="a batch holds"):
         recorded.results.rejudge(preview=True, within=10, wait=False)
     assert not provider.live
+
+
+def cases(easy, hard):
+    kinds = ["EASY"] * easy + ["HARD"] * hard
+    rows = (f"c{n:03},{kind} {n}\n" for n, kind in enumerate(kinds))
+    return {"evals/sums/cases.csv": "id,sum\n" + "".join(rows)}
+
+
+@pytest.fixture
+def uneven(quiz, provider):
+    """In a batch, a hard case costs $0.10, and an easy one a hundredth of that."""
+
+    def script(request):
+        replies_take(provider, 20_000 if "HARD" in str(request) else 100)
+        return "Four."
+
+    provider.script = script
+    (quiz.root / "evals/sums/judge.md").unlink()
+    return quiz.write({"judge.py": 'def judge(ctx):\n    return {"scores": {"said": 1}}\n'})
+
+
+def test_easy_cases_that_come_first_do_not_price_the_rest(uneven, provider):
+    report = uneven.write(cases(10, 150)).results.run(batch=True)
+    assert 4 < provider.usd <= 5 == report.stopped_at_usd
+
+
+@pytest.mark.parametrize("batch", [False, True])
+@pytest.mark.parametrize("rest", ["added later", "filtered out"])
+def test_a_trial_on_other_cases_does_not_price_the_rest(uneven, provider, batch, rest):
+    uneven.write(cases(10, 0 if rest == "added later" else 110))
+    uneven.results.run(only_eval="sums/c00*", batch=batch)
+    provider.usd = 0
+    report = uneven.write(cases(10, 110)).results.run(batch=True)
+    assert 4 < provider.usd <= 5 == report.stopped_at_usd
+
+
+@pytest.mark.parametrize("waits", [True, False])
+def test_even_work_takes_few_rounds(uneven, provider, waits):
+    uneven.write(cases(200, 0))
+    while not uneven.results.run(batch=True, wait=waits).ok:
+        pass
+    assert len(provider.sizes) == 3 and sum(provider.sizes) == 200

@@ -64,5 +64,5 @@ def test_a_plugin_offers_batches_within_its_own_limits(site, bench):
         }
     )
     assert bench.results.run(batch=True).spent.usd == approx(4 * 0.01)
-    assert [each.requests for each in bench.results.batches()] == [2, 1, 1]
+    assert sorted(each.requests for each in bench.results.batches()) == [1, 1, 2]
     assert bench.percentages() == {"shout/one": 100}
