@@ -67,15 +67,25 @@ def evaluate(
     Async functions run eight at a time and plain ones singly, unless `concurrency` says otherwise.
     `max_cost` bounds the judging only, since what the function spends is not seen.
     """
-    if type(repetitions) is not int or repetitions < 1 or (concurrency or 1) < 1:
+    if (
+        type(repetitions) is not int
+        or repetitions < 1
+        or (concurrency is not None and concurrency < 1)
+    ):
         raise InputError("`repetitions` and `concurrency` are whole numbers from 1.")
-    if version is not None and not model and getattr(function, "__name__", "<")[0] == "<":
+    version = None if version in (None, "") else str(version)
+    if version and not model and getattr(function, "__name__", "<")[0] == "<":
         raise InputError("With `version`, a function that has no name needs `model`.")
     model = clean_id(model or f"function/{getattr(function, '__name__', 'agent').strip('<>')}")
-    group, version = clean_id(name.strip("/")), None if version is None else str(version)
+    group = clean_id(name.strip("/"))
     subject = Subject(bind(function), takes_data(function), model, group, version, repetitions)
     evals = read_cases(cases, prompt, system, id, group)
     panel_judges = function_judges(judges, lambda: session.registry)
+    if judge_model and not panel_judges:
+        raise InputError(
+            "`judge_model` serves only the `judges` that you pass. The folder's own use the model "
+            "in its settings."
+        )
     given = given_criteria(criteria, panel_judges)
     if max(len(model), max(len(each.eval) for each in evals)) > MAX_NAME:
         raise InputError(f"A model's name and a case's id have at most {MAX_NAME} characters.")

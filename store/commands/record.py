@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import datetime
 from math import inf
 from time import time_ns
@@ -32,6 +32,8 @@ _Taken: TypeAlias = dict[tuple[str, str, str], int]
 _TAKEN = WeakKeyDictionary[Session, tuple[str, _Taken]]()
 """With the hash of the head at which that was so. It spares a loop from reading them again."""
 _MOST_CELLS = 10_000
+_USAGE_FIELDS = [each.name for each in fields(Usage) if not each.kw_only]
+"""Those that are stored."""
 
 
 def record(
@@ -124,12 +126,14 @@ def _first_free(reader: Reader, run: str, eval: str, model: str, taken: int) -> 
 
 
 def _usage(tokens: Usage | Mapping[str, int] | None, cost_usd: float | None) -> Usage:
-    given = vars(tokens) if isinstance(tokens, Usage) else tokens or {}
+    given = tokens or {}
+    if isinstance(tokens, Usage):
+        given = {name: getattr(tokens, name) for name in _USAGE_FIELDS}
     if not isinstance(given, Mapping):
         raise InputError('Give `tokens` as in {"input": 120, "output": 30}.')
     for name, count in given.items():
-        if name not in vars(Usage()):
-            raise InputError(f"`tokens` has no '{name}'. {suggestion(name, vars(Usage()))}")
+        if name not in _USAGE_FIELDS:
+            raise InputError(f"`tokens` has no '{name}'. {suggestion(name, _USAGE_FIELDS)}")
         if count is not None:
             _amount(name, count)
     usage = Usage(**given)

@@ -1,13 +1,10 @@
 """The judges that `evaluate` is given, each in the shape of a judge plugin."""
 
 import ast
-import dis
 import inspect
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from textwrap import dedent
-from types import CodeType
 from typing import Any
 
 from openeval.core.benchmark.contracts import JudgeSettings
@@ -26,12 +23,12 @@ from openeval.core.extensions.members import member
 from openeval.core.extensions.registry import Registry
 from openeval.core.judging.context import JudgeContext
 from openeval.core.judging.judge import Judge
+from openeval.store.evaluating.outlines import outline_of
 
 JudgeFunction = Callable[[JudgeContext], Any]
 Judges = JudgeFunction | Sequence[JudgeFunction] | Mapping[str, JudgeFunction | Mapping[str, Json]]
 
 _LAMBDA = "score"
-_SIMPLE = (str, bytes, int, float, tuple, list, dict, type(None))
 
 
 @dataclass
@@ -79,7 +76,7 @@ class FunctionJudge(Judge):
 
     def outline(self) -> list[str]:
         """Return what shows of its code, so that an edit is noticed even under one `version`."""
-        return [self.name, self.version, *([] if self.alias else _outline(self.function, set()))]
+        return [self.name, self.version, *([] if self.alias else outline_of(self.function))]
 
 
 def _is_tags(returned: Mapping[str, Any]) -> bool:
@@ -128,37 +125,3 @@ def _name(function: Any) -> str:
     inner = getattr(function, "func", function)
     name: str = getattr(inner, "__name__", type(inner).__name__)
     return _LAMBDA if name == "<lambda>" else name.strip("_").lower()
-
-
-def _outline(value: Any, seen: set[int]) -> Iterator[str]:
-    if isinstance(value, _SIMPLE):
-        # A list may be one that the judge fills as it goes.
-        yield "" if isinstance(value, list | dict) else repr(value)
-    elif isinstance(value, CodeType):
-        yield f"{value.co_code.hex()}{value.co_names}"
-        for constant in value.co_consts:
-            yield from _outline(constant, seen)
-    elif inspect.isfunction(value) and id(value) not in seen:
-        seen.add(id(value))
-        used = [value.__code__, value.__defaults__]
-        with suppress(ValueError):  # A closure's variable may have no value yet.
-            named = inspect.getclosurevars(value)
-            steps = dis.get_instructions(value)
-            changed = {each.argval for each in steps if each.opname.startswith("STORE_")}
-            outer = {**named.globals, **named.nonlocals}
-            used += (outer[name] for name in sorted(outer.keys() - changed))
-        for each in used:
-            if not inspect.isfunction(each) or each.__module__ == value.__module__:
-                yield from _outline(each, seen)
-    elif inspect.ismethod(value):
-        yield from (*_outline(value.__func__, seen), *_attributes(value.__self__, seen))
-    elif hasattr(value, "func"):
-        yield from (*_outline(value.func, seen), repr(getattr(value, "keywords", "")))
-        yield from _outline(getattr(value, "args", None), seen)
-    elif callable(value) and inspect.isfunction(method := type(value).__call__):
-        yield from (*_outline(method, seen), *_attributes(value, seen))
-
-
-def _attributes(instance: object, seen: set[int]) -> Iterator[str]:
-    for each in getattr(instance, "__dict__", {}).values():
-        yield from _outline(each, seen) if isinstance(each, _SIMPLE) else ()

@@ -18,6 +18,7 @@ from openeval.core.judging.judgment import CriterionScore, JudgeDetail, Judgment
 from openeval.core.judging.run import JudgeJob, JudgeOutcome, Judging
 from openeval.core.judging.tags import TagValue
 from openeval.core.models.cost import Cost
+from openeval.core.models.delivery import shaping_settings
 from openeval.core.models.types import ModelConfig
 from openeval.core.models.wallet import JUDGES, Tab, Wallet
 from openeval.core.running.host import Host
@@ -66,7 +67,7 @@ class Panel:
         self._taggers = {name for name, each in returned.items() if each.are_all}
         """The judges that are known to give tags and no score."""
         self._version: list[object] = [
-            model and [model.ref, model.settings],
+            model and [model.ref, shaping_settings(model.settings), model.options, model.server],
             [j.outline() for j in judges],
         ]
         self._optional = sorted(optional)

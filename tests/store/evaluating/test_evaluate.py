@@ -2,13 +2,14 @@
 
 import asyncio
 import functools
+import re
 import sqlite3
 
 import pytest
 
 from openeval import InputError
 from support.billing import PRICE
-from support.model_server import says
+from support.model_server import ModelServer, says
 
 CASES = [{"question": f"{n} + {n}", "target": str(2 * n)} for n in range(1, 5)]
 ASKED = {"prompt": "{{question}}", "model": "my/agent"}
@@ -196,6 +197,42 @@ def test_a_version_notices_another_setting_of_a_judge_object(evaluate):
     assert [report.models[0].percentage for report in reports] == [100, 50]
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def judge(ctx): return ctx.response.text in {'2', 'X'}",
+        "def judge(ctx, *, also='X'): return ctx.response.text in ('2', also)",
+        "ALSO = 'X'\ndef judge(ctx): return any(t in ('2', ALSO) for t in [ctx.response.text])",
+        "RIGHT = re.compile('2|X')\ndef judge(ctx): return bool(RIGHT.match(ctx.response.text))",
+        "@functools.cache\ndef is_right(text): return text in ('2', 'X')\n"
+        "def judge(ctx): return is_right(ctx.response.text)",
+    ],
+)
+def test_a_version_notices_an_edit_anywhere_in_a_judge(evaluate, source):
+    def percentage(also):
+        exec(source.replace("X", also), names := {"re": re, "functools": functools})
+        return evaluate(add, CASES, judges=[names["judge"]], version="1").models[0].percentage
+
+    assert (percentage("0"), percentage("4")) == (25, 50)
+
+
+def test_a_version_notices_another_server_of_the_judge_model(bench, evaluate, server):
+    async def liked(ctx):
+        return await ctx.model(ctx.response.text) == "yes"
+
+    with ModelServer() as other:
+        server.judge, other.judge = (lambda _: says("yes")), (lambda _: says("no"))
+        for where, percentage in ((server, 100), (other, 0)):
+            bench.settings(where, "")
+            report = evaluate(add, CASES, judges=[liked], version="1")
+            assert report.models[0].percentage == percentage
+
+
+def test_an_empty_version_is_none(evaluate):
+    evaluate(add, CASES, version="")
+    assert evaluate(lambda prompt: "?", CASES, version="").models[0].percentage == 0
+
+
 def test_async_functions_overlap_also_inside_a_running_loop(evaluate):
     arrived = []
 
@@ -271,6 +308,8 @@ def test_a_notebook_gets_tables_in_which_text_stays_text(bench, evaluate):
         (add, CASES, {"judges": [correct, correct]}, "Two judges"),
         (add, CASES, {"judges": {"a": {"use": "match", "mode": "numer"}}}, "'number'"),
         (add, CASES, {"prompt": "Add {question}"}, "Write {{question}}"),
+        (add, CASES, {"judges": [], "judge_model": "local/other"}, "`judge_model`"),
+        (add, CASES, {"concurrency": 0}, "whole numbers"),
         (lambda: 1, CASES, {}, r"must take \(prompt\)"),
     ],
 )
@@ -284,7 +323,9 @@ def test_bad_input_is_refused_before_anything_is_written(
 
 def test_record_takes_what_a_run_measured_and_how_it_ended(bench):
     from openeval import AgentFailed
+    from openeval.core.recording.metrics import Usage
 
+    assert bench.record("Hi.", tokens=Usage(9, 2, cost_usd=0.25, model="theirs")).cost_usd == 0.25
     measured = {"tokens": {"input": 9, "output": 2}, "cost_usd": 0.5, "elapsed_ms": 40}
     run = bench.results.show(bench.record("Hi.", started_at="2026-01-01", **measured).id)
     assert (run.cost_usd, run.elapsed_ms, run.metrics["tokens"]["input"]) == (0.5, 40, 9)
