@@ -56,11 +56,13 @@ class Calibration:
     since: Improvement | None = None
     is_outdated: bool = False
     """Whether the judges on disk are other than those whose judgments were measured."""
+    stopped_at_usd: float | None = None
+    """The ceiling, if it held work back and was not `max_cost`."""
 
     @property
     def ok(self) -> bool:
-        """Whether no judging failed, and every labelled criterion was scored."""
-        return not self.counts["failed"] and not self.unscored
+        """Whether no judging failed or was stopped unasked, and each labelled criterion scored."""
+        return not (self.counts["failed"] or self.stopped_at_usd or self.unscored)
 
     def shortfalls(
         self,
@@ -123,7 +125,7 @@ def calibrate(
             session.notify(plan.intent.notice)
         ceiling = require_consent(plan.schedule, options)
         done = carry_out(session, plan, session.operation(), "calibrate", options, ceiling)
-        work, counts, spent, _ = done
+        work, counts, spent, stopped_at_usd = done
         with session.ledger.read() as reader:
             results = trial_results(session, reader, experiment, work)
             rows = compare(results, question, benchmark.definition)
@@ -152,6 +154,7 @@ def calibrate(
         problems=problems,
         estimate=plan.schedule.estimate,
         spent=spent,
+        stopped_at_usd=stopped_at_usd,
         notices=notices,
     )
 

@@ -182,6 +182,13 @@ def test_it_asks_before_dear_work_and_keeps_to_a_budget(asks, server):
     assert report.shortfalls(min_kappa=0.5), "the two that were judged agree, but two were not"
 
 
+def test_a_ceiling_that_nobody_chose_is_no_success(asks, server):
+    server.usage = {"prompt_tokens": 30_000, "completion_tokens": 1}
+    report = asks.results.calibrate(concurrency=1)
+    assert (report.counts["deferred"], report.ok, report.stopped_at_usd) == (2, False, 5)
+    assert asks.results.calibrate(max_cost=0).ok
+
+
 def test_flips_are_counted_and_gated(asks, server):
     asks.results.calibrate()
     server.judge = lambda request: submits(request, 1)
