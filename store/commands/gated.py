@@ -34,8 +34,12 @@ class _CheckedScorecard(Scorecard):
 
 
 def _checked(session: Session, card: Scorecard, as_of: object) -> Scorecard:
+    def check() -> list[str]:
+        with session.environment():  # The call that gave the card has ended.
+            return score_faults(session, card, as_of in (None, "now"))
+
     checked = _CheckedScorecard(**vars(replace(card, faults=list(card.faults))))
-    checked.check = partial(score_faults, session, card, as_of in (None, "now"))
+    checked.check = check
     return checked
 
 

@@ -65,6 +65,21 @@ def test_a_comment_a_revert_or_an_empty_folder_fails_no_gate(ran, tmp_path):
         assert elsewhere.results.scores().passes(100)
 
 
+def test_a_later_check_sees_the_variables_of_dotenv(bench, server):
+    bench.write(
+        {
+            "benchmark.toml": 'models = ["openai/small"]\nrepetitions = 1\n'
+            '[providers.openai]\napi = "chat"\n',
+            ".env": f"OPENAI_BASE_URL={server.url}\nOPENAI_API_KEY=sk-lab-7f3a9c41d2e85b60\n",
+            "evals/e/prompt.md": "Go.",
+            "judge.py": JUDGE,
+        }
+    )
+    assert bench.results.run().ok
+    card = bench.results.scores()
+    assert card.passes(100), card.faults
+
+
 def test_each_command_gates_on_the_files(ran):
     ran.results.export("bundle", ran.root / "main.bundle")
     ran.cli("diff", "main.bundle", "--fail-on-drop", 0)
