@@ -62,6 +62,9 @@ def scope_of(options: Filters, **switches: Any) -> Scope:
     """Make the scope that the keywords ask for. A misspelt one raises, as it would in any call."""
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"unexpected keyword argument '{min(unknown)}'")
+    concurrency = options.get("concurrency")
+    if concurrency is not None and (not isinstance(concurrency, int) or concurrency < 1):
+        raise InputError("--concurrency is a whole number, from 1.")
     repetitions = options.get("only_repetition", ())
     sample, seed = options.get("sample"), options.get("seed")
     if sample is not None and (type(sample) is not int or sample < 1):

@@ -174,3 +174,9 @@ def test_the_api_works_inside_a_running_event_loop(sql):
         return sql.results.run()
 
     assert asyncio.run(notebook()).models[0].percentage == 100
+
+
+@pytest.mark.parametrize("concurrency", [0, -1])
+def test_a_concurrency_that_would_start_nothing_is_refused(sql, concurrency):
+    with pytest.raises(InputError, match="--concurrency"):
+        sql.results.run(concurrency=concurrency)
