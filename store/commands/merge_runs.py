@@ -24,6 +24,7 @@ from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.reader import Reader, override_decisions
 from openeval.store.ledger.transfer import Transfer
 from openeval.store.ledger.writer import Writer
+from openeval.store.queries.scores import known_faults
 from openeval.store.queries.verify import check_store
 from openeval.store.session import Session, ensure_run
 from openeval.store.work.lapses import lapse_overrides
@@ -63,6 +64,8 @@ def merge_runs(
     nested = Path(name, "results", "openeval.db")
     if "://" in name or Path(name).is_file() or nested.is_file():
         return _from_store(session, str(nested) if nested.is_file() else name, source_run, reason)
+    if source_run:
+        raise InputError(f"--source-run names a run of another store, and '{name}' is no store.")
     with session.ledger.read() as reader:
         other = session.require_run(reader, name)
         target = session.require_run(reader)
@@ -115,6 +118,8 @@ def _from_store(
 
 
 class _Merge:
+    """Gives a run the models, selections and overrides of another, whose records it has."""
+
     def __init__(
         self,
         session: Session,
@@ -147,6 +152,8 @@ class _Merge:
         writer.select(target, "merged", changed, self._reason)
         conflicts = self._copy_overrides()
         lapse_overrides(writer, target)
+        for fault in known_faults(self._source, self._other.id, None):
+            self._session.warn(f"{self._other.id} passes no gate, and may lack results: {fault}")
         return conflicts
 
     def _adopt_models(self) -> None:

@@ -71,3 +71,22 @@ def test_overrides_that_differ_are_conflicts_and_the_rest_keep_their_actor(sql, 
     assert f"{lifted} asked: here tester set 0, there ada lifted" in said and differing in said
     assert [(o.actor, o.reason) for o in sql.results.show(new).overrides] == [("ada", "Unbound")]
     assert sql.results.show(differing).scores["asked"] == 0
+
+
+@pytest.mark.parametrize("place", ["this store", "another"])
+def test_a_merge_tells_of_the_faults_that_it_leaves_behind(bench, tmp_path, place):
+    first = bench.record("Yes.", model="our/agent") and bench.results.scores().run
+    line = '{"task": "t", "model": "m/x", "messages": [{"role": "assistant", "content": "Hi"}]}'
+    with Bench(tmp_path / "theirs") as theirs:
+        holder = bench if place == "this store" else theirs
+        holder.write({"a.jsonl": f"{line}\n{{broken\n{line}\n"})
+        second = holder.results.import_(holder.root / "a.jsonl", new=True).run
+        assert holder.results.scores().faults
+    source = second if holder is bench else theirs.store
+    assert "a.jsonl:2" in bench.cli("merge-runs", source, "--run", first).stderr
+
+
+def test_a_source_run_is_refused_where_it_has_no_meaning(bench):
+    bench.record("Yes.")
+    with pytest.raises(InputError, match="--source-run"):
+        bench.results.merge_runs("run_1", source_run="run_2")
