@@ -18,13 +18,14 @@ from openeval.core.codec import decode_text, loads, restore
 from openeval.core.errors import InputError, suggestion
 from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.ids import derived_id
-from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden
+from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import IMPORTED, Slot
 from openeval.core.judging.judgment import CriterionScore, JudgeDetail, Judgment
 from openeval.core.packed import Mapped, packed
 from openeval.core.planning.scope import Scope
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._lookup import by_slot
+from openeval.store.queries.scores import override_at
 
 _Labelled: TypeAlias = tuple[EvalRun, Mapping[str, CriterionScore], Collection[str]]
 """An eval run, its labels, and its selected judge runs."""
@@ -141,8 +142,7 @@ def _selected(reader: Reader, run: str, against: str) -> Iterator[_Labelled]:
 
 def _overrides(reader: Reader, run: str) -> dict[str, dict[str, CriterionScore]]:
     def reason(position: int) -> str:
-        change = reader.event(position).payload
-        return reader.text(change.reason if isinstance(change, ScoreOverridden) else None) or ""
+        return reader.text(override_at(reader, position).reason) or ""
 
     return {
         eval_run: {name: CriterionScore(value, reason(at)) for name, (value, at) in scores.items()}

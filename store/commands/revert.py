@@ -14,6 +14,7 @@ from openeval.core.planning.matching import Matcher
 from openeval.store.commands._change import Change
 from openeval.store.ledger.writer import Writer
 from openeval.store.queries._lookup import Point, position_of
+from openeval.store.queries.scores import override_at
 from openeval.store.session import Session
 from openeval.store.work.planning import load_for
 
@@ -93,13 +94,7 @@ def _restore_overrides(writer: Writer, run: str, at: int, why: Address | None) -
             if criterion not in old:
                 writer.append(run, ScoreOverridden(eval_run, criterion, lifted=True, reason=why))
                 continue
-            first = _decision(writer, old[criterion][1])
-            last = _decision(writer, new[criterion][1]) if criterion in new else None
+            first = override_at(writer, old[criterion][1])
+            last = override_at(writer, new[criterion][1]) if criterion in new else None
             if last is None or (last.value, last.wording) != (first.value, first.wording):
                 writer.append(run, first)
-
-
-def _decision(writer: Writer, position: int) -> ScoreOverridden:
-    event = writer.event(position)
-    assert isinstance(event.payload, ScoreOverridden)
-    return replace(event.payload, actor=event.payload.actor or event.actor)

@@ -18,7 +18,7 @@ from openeval.core.scoring.slot_changes import DiffState
 from openeval.core.scoring.tag_counts import TagChange, tag_changes
 from openeval.store.db import schema as tables
 from openeval.store.ledger.reader import Reader, as_event
-from openeval.store.queries.scores import override_values
+from openeval.store.queries.scores import override_at, override_values
 from openeval.store.queries.tags import RunTags
 
 BY_HAND = ("selected", "reverted")
@@ -119,8 +119,8 @@ def _reasons(
         if side.judge_run:
             reason = reasons(details[side.judge_run]).get(criterion, "")
         else:
-            event = reader.event(overrides[side.eval_run][criterion][1])
-            reason = reader.text(getattr(event.payload, "reason", None)) or ""
+            override = override_at(reader, overrides[side.eval_run][criterion][1])
+            reason = reader.text(override.reason) or ""
         if not reason:
             return side
         return FlipSide(side.value, reader.masked(reason), side.eval_run, side.judge_run)

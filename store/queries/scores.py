@@ -8,6 +8,7 @@ from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.model_names import shown_names
 from openeval.core.codec import loads, restore
 from openeval.core.errors import InputError, suggestion
+from openeval.core.events.payloads import ScoreOverridden
 from openeval.core.events.scores import Score
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.scoring.aggregate import (
@@ -133,6 +134,13 @@ def active_slots(reader: Reader, run: str, at: int, *key: str) -> dict[SlotKey, 
 def override_values(found: dict[str, dict[str, tuple[Score, int]]]) -> dict[str, Values]:
     """Drop the positions from what `Reader.overrides` returns."""
     return {run: {name: value for name, (value, _) in each.items()} for run, each in found.items()}
+
+
+def override_at(reader: Reader, position: int) -> ScoreOverridden:
+    """Return the override at a position, naming its author so that a copy of it does too."""
+    event = reader.event(position)
+    assert isinstance(event.payload, ScoreOverridden)
+    return replace(event.payload, actor=event.payload.actor or event.actor)
 
 
 def narrowed(evals: list[EvalScores], categories: Sequence[str]) -> list[EvalScores]:

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from openeval.core.chunking import chunked
-from openeval.core.events.payloads import EvalRun, ScoreOverridden
+from openeval.core.events.payloads import EvalRun
 from openeval.core.planning.plan import Plan
 from openeval.store.ledger.writer import Writer
+from openeval.store.queries.scores import override_at
 
 
 def append_copies(writer: Writer, plan: Plan) -> None:
@@ -19,5 +20,6 @@ def append_copies(writer: Writer, plan: Plan) -> None:
         copies = {e.copy_of: e.id for e in new if isinstance(e, EvalRun) and e.copy_of}
         for original, scores in writer.overrides(run, copies).items():
             for _, position in scores.values():
-                if isinstance(override := writer.event(position).payload, ScoreOverridden):
-                    writer.append(run, replace(override, eval_run=copies[original]))
+                writer.append(
+                    run, replace(override_at(writer, position), eval_run=copies[original])
+                )

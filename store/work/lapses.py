@@ -4,6 +4,7 @@ from openeval.core.benchmark.evals import Catalog
 from openeval.core.calibration.wordings import marks
 from openeval.core.events.payloads import ScoreOverridden
 from openeval.store.ledger.writer import Writer
+from openeval.store.queries.scores import override_at
 
 _REASON = "Its id now names a criterion with another text."
 
@@ -21,9 +22,7 @@ def lapse_overrides(writer: Writer, run: str) -> None:
         named = {each.id for each in definition.criteria_of(record.eval)}
         now = marks(catalog, record.eval)
         for criterion, (_, position) in overrides[record.id].items():
-            made = writer.event(position).payload
-            assert isinstance(made, ScoreOverridden)
-            if criterion in named and made.wording != now.get(criterion):
+            if criterion in named and override_at(writer, position).wording != now.get(criterion):
                 why = writer.put_text(_REASON)
                 lapse = ScoreOverridden(record.id, criterion, lifted=True, reason=why, lapsed=True)
                 writer.append(run, lapse)

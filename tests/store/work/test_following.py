@@ -2,6 +2,7 @@
 
 import os
 
+import openeval
 from support.model_server import ModelServer
 from support.plugins import Site
 
@@ -48,6 +49,15 @@ def test_renaming_costs_nothing_and_keeps_a_persons_score(bench, server):
         (0, 0),
         True,
     )
+
+
+def test_a_renamed_evals_override_keeps_its_author(bench, server):
+    with openeval.open(quiz(bench, server).root, actor="ada") as hers:
+        hers.override(hers.list(eval="e/1")[0].id, "fits", 0, reason="Wrong.")
+    os.rename(bench.root / "evals/e", bench.root / "evals/f")
+    bench.results.run()
+    (override,) = bench.results.show(bench.results.list(eval="f/1")[0].id).overrides
+    assert override.actor == "ada"
 
 
 def test_renumbered_cases_keep_their_answers_and_equal_ones_share_none(bench, server):
