@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -246,6 +246,20 @@ class Session:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+
+@contextmanager
+def lock_if_free(ledger: Ledger, name: str) -> Iterator[bool]:
+    """Hold a named lock unless another has it, and yield whether it is held."""
+
+    def give_up() -> None:
+        raise BlockingIOError
+
+    with ExitStack() as locks:
+        is_free = False
+        with suppress(BlockingIOError):
+            is_free = bool(locks.enter_context(ledger.lock(name, give_up)))
+        yield is_free
 
 
 def ensure_run(writer: Writer, run: BenchmarkRun) -> None:

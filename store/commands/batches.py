@@ -1,14 +1,13 @@
 """See, cancel or give up the batches that a benchmark run has sent to providers."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from functools import partial
 
 from openeval.core.errors import InputError, suggestion
 from openeval.store.batching.manager import BatchManager
 from openeval.store.projections.provider_batches import Batch, batches_of
-from openeval.store.session import Session, as_list
-from openeval.store.work.batch_setup import collect_ended, manager_for, tell_of_others
-from openeval.store.work.event_loop import run_to_end
+from openeval.store.session import Session, as_list, lock_if_free
+from openeval.store.work.batch_setup import for_each_batch, manager_for, tell_of_others
 from openeval.store.work.planning import load_for
 
 
@@ -32,44 +31,22 @@ def batches(
             return found
         benchmark = load_for(session, reader, run)
     # A `run` that waits for them holds the lock, and collects them itself.
-    with _lock_if_free(session, run.id) as is_free:
+    with lock_if_free(session.ledger, run.id) as is_free:
         manager = manager_for(session, run.id, session.operation(), benchmark)
         if forget and not is_free:
             raise InputError("Another operation is at work on these batches. Stop it first.")
-        if forget:
-            run_to_end(_forget(manager, as_list(forget)))
-        if is_free and not forget:
-            collect_ended(manager)
+        names = dict.fromkeys(as_list(forget))
+        for_each_batch(manager, manager.forget, [manager.batches[name] for name in names])
         if cancel:
-            run_to_end(_cancel(manager))
-        if cancel and is_free:
-            collect_ended(manager)
+            for_each_batch(manager, partial(_cancel, manager, is_free), manager.open)
+        if is_free and (cancel or not forget):
+            for_each_batch(manager, manager.look, manager.open)
     return list(manager.batches.values())
 
 
-async def _forget(manager: BatchManager, names: Sequence[str]) -> None:
-    try:
-        for name in dict.fromkeys(names):
-            await manager.forget(manager.batches[name])
-    finally:
-        await manager.access.close()
-
-
-async def _cancel(manager: BatchManager) -> None:
-    try:
-        for batch in manager.open:
-            await manager.cancel(batch)
-    finally:
-        await manager.access.close()
-
-
-@contextmanager
-def _lock_if_free(session: Session, run: str) -> Iterator[bool]:
-    def give_up() -> None:
-        raise BlockingIOError
-
-    with ExitStack() as locks:
-        is_free = False
-        with suppress(BlockingIOError):
-            is_free = bool(locks.enter_context(session.ledger.lock(run, give_up)))
-        yield is_free
+async def _cancel(manager: BatchManager, may_collect: bool, batch: Batch) -> None:
+    """Cancel a batch, unless a look shows that it has ended. The look also finds one in doubt."""
+    if may_collect:
+        await manager.look(batch)
+    if (batch := manager.batches[batch.id]).is_open:
+        await manager.cancel(batch)

@@ -16,6 +16,7 @@ from openeval.store.live.efforts import Effort, with_unrecorded
 from openeval.store.live.operations import OperationLog, OperationSummary, Work, payer_of
 from openeval.store.projections.provider_batches import batches_of
 from openeval.store.projections.spending import unrecorded_costs
+from openeval.store.session import lock_if_free
 from openeval.store.work.tracker import left_as
 
 
@@ -144,20 +145,10 @@ def _judgments(catalog: Catalog, evals: Iterable[str]) -> int:
     return sum(len(catalog.eval(name).judges) * runs for name, runs in Counter(evals).items())
 
 
-class _Held(Exception):
-    pass
-
-
 def _is_locked(ledger: Ledger, run: str) -> bool:
-    """A killed operation logs no end, but its lock dies with it."""
-
-    def give_up() -> None:
-        raise _Held
-
+    """Tell whether a run's lock is held. A killed operation logs no end, but its lock dies."""
     try:
-        with ledger.lock(run, give_up):
-            return False
-    except _Held:
-        return True
+        with lock_if_free(ledger, run) as is_free:
+            return not is_free
     except StoreError:  # Where no lock can be taken, as on a read-only disk, nothing can run.
         return False

@@ -1,12 +1,13 @@
 """Sets an operation up for batches: collects what has ended, and says what can be batched."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark, plain
 from openeval.core.codec import loads
+from openeval.core.errors import StopRun
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.extensions.members import member
 from openeval.core.judging.judge import Judge
@@ -24,7 +25,12 @@ from openeval.store.batching.manager import BatchManager
 from openeval.store.batching.replay import digest
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Operation
-from openeval.store.projections.provider_batches import batches_of, stored_batches, waiting_notice
+from openeval.store.projections.provider_batches import (
+    Batch,
+    batches_of,
+    stored_batches,
+    waiting_notice,
+)
 from openeval.store.session import Session
 from openeval.store.work.event_loop import run_to_end
 from openeval.store.work.jobs import files_first, host_for, keys_to_mask
@@ -100,18 +106,26 @@ def manager_for(
     return BatchManager(session, run, operation, access, *keys)
 
 
-def collect_ended(manager: BatchManager) -> None:
-    """Ask after each open batch once, and collect those that have ended."""
+def for_each_batch(
+    manager: BatchManager, act: Callable[[Batch], Awaitable[None]], batches: Sequence[Batch]
+) -> None:
+    """Do something with each batch. One that cannot be reached raises after the others' turns."""
 
-    async def collect() -> None:
+    async def in_turn() -> None:
+        stops = []
         try:
-            for batch in manager.open:
-                await manager.look(batch)
+            for batch in batches:
+                try:
+                    await act(batch)
+                except StopRun as stop:
+                    stops.append(stop)
         finally:
             await manager.access.close()
+        if stops:
+            raise stops[0]
 
-    if manager.open:
-        run_to_end(collect())
+    if batches:
+        run_to_end(in_turn())
 
 
 @contextmanager
@@ -127,7 +141,7 @@ def collected_first(
         return
     manager = manager_for(session, run.id, operation, benchmark)
     try:
-        collect_ended(manager)
+        for_each_batch(manager, manager.look, manager.open)
         manager.unanswered.clear()  # The plan has them as missing work, with its price.
         yield manager
     except KeyboardInterrupt:

@@ -264,6 +264,21 @@ def test_cancelling_keeps_what_was_billed(each_api, quiz, provider):
     assert_settled(quiz, provider, 8)
 
 
+def test_a_batch_that_cannot_be_reached_keeps_no_other_from_being_cancelled(
+    quiz, provider, monkeypatch
+):
+    monkeypatch.setenv("OTHER_KEY", "sk-other-5c1e7b93a0d4f286")
+    settings = (quiz.root / "benchmark.toml").read_text()
+    table = settings.partition("[providers.lab]")[2].replace("LAB_KEY", "OTHER_KEY")
+    quiz.write({"benchmark.toml": f"{settings}[providers.other]{table}"})
+    leave_open(quiz, provider)
+    leave_open(quiz, provider, model="other/small")
+    monkeypatch.delenv("LAB_KEY")
+    with pytest.raises(openeval.StopRun, match="lab/small cannot be reached"):
+        quiz.results.batches(cancel=True)
+    assert [job.ending for job in provider.jobs] == [None, "cancelled"]
+
+
 @pytest.mark.parametrize("step", ["create", "created"])
 def test_a_submission_in_doubt_is_told_from_a_strangers_batch(each_api, quiz, provider, step):
     provider.files["file-0"] = b'{"custom_id": "other"}'
