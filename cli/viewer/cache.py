@@ -8,7 +8,8 @@ from openeval.core.recording.model import Recording
 from openeval.core.scoring.diff import Diff
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.reader import Reader
-from openeval.store.live.operations import HistoryStep, OperationLog, steps_of
+from openeval.store.live.history import HistoryStep, steps_of
+from openeval.store.live.operations import OperationLog
 from openeval.store.live.score_cache import ScoreCache
 from openeval.store.live.slice_cache import SliceCache
 from openeval.store.queries.diff import diff_between

@@ -13,7 +13,7 @@ from openeval.cli.viewer.templating import compile_templates
 from openeval.cli.viewer.url import Url
 from openeval.cli.viewer.visit import Later, Visit
 from openeval.core.errors import InputError, OpenEvalError
-from openeval.store.live.operations import sampled
+from openeval.store.live.history import sampled
 from openeval.store.queries._lookup import NotFound
 from openeval.store.session import Session
 

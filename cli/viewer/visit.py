@@ -23,7 +23,7 @@ from openeval.core.scoring.selection import SelectionSummary
 from openeval.store.labels.book import LabelBook
 from openeval.store.labels.corrected import corrections, with_corrections
 from openeval.store.ledger.reader import Head, Reader
-from openeval.store.live.operations import HistoryStep
+from openeval.store.live.history import HistoryStep
 from openeval.store.live.progress import is_running
 from openeval.store.live.score_cache import ScoresAt
 from openeval.store.live.slice_cache import SlicedScores

@@ -13,7 +13,7 @@ from openeval.core.codec import Address
 from openeval.core.reporting.charts import Moment, history_chart
 from openeval.core.scoring.aggregate import ModelScore
 from openeval.core.scoring.diff import CAUSES, Diff
-from openeval.store.live.operations import sampled
+from openeval.store.live.history import sampled
 from openeval.store.live.subjects import Subjects
 
 
