@@ -226,7 +226,10 @@ class Session:
         return RunFinder(self.root, lambda: self.registry)
 
     def _match(self, reader: Reader) -> Match | None:
-        """A choice stands until the store has other runs, so that no command changes its mind."""
+        """Find the folder's run.
+
+        A choice stands until the store has other runs, so that no command changes its mind.
+        """
         runs = {run.id: run for run in reader.runs() if not run.merged_into}
         if self._is_own_store:
             return self._finder().in_own_store(list(runs.values()))

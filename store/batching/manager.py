@@ -240,7 +240,7 @@ class BatchManager:
             await member(api, BatchApi, "tidy")(handle)
 
     def _check_earlier_ceiling(self, batch: Batch) -> None:
-        """The operation that sent a batch and did not wait cannot say what it came to."""
+        """Say so if the operation that sent a batch, and did not wait, has passed its ceiling."""
         with self._session.ledger.read() as reader:
             sender, ceiling = (
                 reader.event(batch.position).operation,
@@ -264,7 +264,10 @@ class BatchManager:
             self.unanswered |= {entry.id: reason for entry in manifest_of(writer, batch)}
 
     def _append_closing(self, writer: Writer, closed: BatchClosed, payer: str, usd: float) -> None:
-        """The key makes the database refuse a second collection, whoever tries it."""
+        """Append a batch's closing and note its cost.
+
+        The key makes the database refuse a second collection, whoever tries it.
+        """
         writer.append(self._run, closed, key=f"{closed.TYPE}:{closed.id}")
         if closed.cost_usd is None:
             self.balance.at_least.add(payer)

@@ -141,7 +141,10 @@ def _once_each(runs: Sequence[JudgeRun]) -> list[JudgeRun]:
 def _serving(
     reader: Reader, trials: Sequence[Trial], matcher: Matcher, forced_after: int | None
 ) -> list[tuple[Trial, list[JudgeRun]]]:
-    """Trials share their judgments where they have one reference, or equal controls."""
+    """Pair each distinct trial with the judge runs that serve it.
+
+    Trials share their judgments where they have one reference, or equal controls.
+    """
     every = (each for trial in trials for each in (trial, trial.reference) if each)
     distinct = {each.key: each for each in every if each.subject.run.has_evidence}.values()
     judged = reader.judgments({each.subject.run.id for each in distinct})

@@ -92,7 +92,7 @@ def check_controls(benchmark: Benchmark) -> int:
 
 
 def _check_labels(control: Control, benchmark: Benchmark, question: Question) -> None:
-    """A misspelt criterion must not pass as a criterion with nothing to check."""
+    """Refuse a label of no criterion, which would pass as one with nothing to check."""
     lists = [declared(each) for each in (*control.eval.judges.values(), *benchmark.switched_off)]
     known = [question.counterpart(criterion) for each in lists for criterion in each or ()]
     for criterion in control.labels if None not in lists else ():

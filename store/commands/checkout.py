@@ -97,7 +97,10 @@ def _foreign_files(session: Session) -> list[str]:
 
 
 def _files(reader: Reader, definition: Definition, needs: bool = True) -> dict[str, FileEntry]:
-    """With `needs`, also what judges, agents and `[cases]` name, which may serve others too."""
+    """List a definition's files by path.
+
+    With `needs`, also what judges, agents and `[cases]` name, which may serve others too.
+    """
     addresses = dict(source_files(definition, reader.blob) if needs else definition.files)
     for setup in definition.models.values() if needs else ():
         addresses |= reader.json(setup).get("sources", {})
@@ -119,12 +122,15 @@ def _entries(addresses: Mapping[str, Address]) -> dict[str, FileEntry]:
 
 
 def _is_packed_table(file: Path) -> bool:
-    """The store keeps such cases unpacked, so that they can be searched and masked."""
+    """Tell whether a file is gzipped cases, which the store keeps unpacked to mask them."""
     return file.suffix.lower() == ".gz" and kind_of(file.name) in (*ROW_SUFFIXES, "ndjson")
 
 
 def _is_safe(root: Path, name: str) -> bool:
-    """Hidden files are a workspace's own affair, but at the top they configure the user's tools."""
+    """Tell whether a stored path may be written: inside the folder, and not hidden at its top.
+
+    Hidden files are a workspace's own affair, but at the top they configure the user's tools.
+    """
     parts = PurePosixPath(name.replace("\\", "/").lower()).parts
     if "\0" in name or not parts or parts[0].startswith((".", "~")) or {"..", ".git"} & set(parts):
         return False
@@ -178,7 +184,10 @@ def _differs(
 def _write(
     reader: Reader, file: Path, entry: FileEntry | None, secrets: Callable[[], BenchmarkBuffer]
 ) -> None:
-    """A file keeps the secrets that it has. A link is replaced, and never written through."""
+    """Write or remove a file.
+
+    A file keeps the secrets that it has. A link is replaced, and never written through.
+    """
     content = reader.blob(entry.sha256) if entry and entry.sha256 else b""
     packs = _is_packed_table(file) and not (entry and entry.mode) and content[:2] != b"\x1f\x8b"
     if MARK.search(content) and file.is_file() and not file.is_symlink():

@@ -61,7 +61,10 @@ def drop(
 def _named(
     session: Session, update: LogUpdate, paths: Sequence[str | os.PathLike[str]]
 ) -> list[Log]:
-    """A path is taken from the working folder or the benchmark's, and may be a folder of logs."""
+    """Return the logs at some paths, or all if none is given.
+
+    A path is taken from the working folder or the benchmark's, and may be a folder of logs.
+    """
     logs = list(update.logs.values())
     named: dict[str, Log] = {}
     for path in paths:

@@ -157,7 +157,7 @@ class _Merge:
         return conflicts
 
     def _adopt_models(self) -> None:
-        """The target keeps its definition, and learns the source's other models and criteria."""
+        """Add the source's other models and criteria to the target's definition."""
         writer, target, other = self._writer, self._target, self._other
         ours, theirs = writer.definition(target.id), self._source.definition(other.id)
         known = ours.models.keys() | target.removed_models
@@ -190,7 +190,7 @@ class _Merge:
                 yield key, filled
 
     def _filled(self, key: SlotKey, ours: Slot | None, theirs: Slot) -> Slot:
-        """Only what is current here is selected, so that a number does not mix versions."""
+        """Fill a slot with what is current here, so that a number does not mix versions."""
         slot = ours or Slot(group=theirs.group, planned=theirs.planned)
         of, run = self._matcher.catalog.eval(key.eval), self._eval_runs.get(theirs.eval_run or "")
         if run and slot.eval_run is None and not self._matcher.recording_change(run, of):

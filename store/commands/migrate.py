@@ -53,7 +53,7 @@ def migrate(
 
 
 def _merge_targets(path: Path, runs: Mapping[Path, SourceRun]) -> list[Path]:
-    """The folders that a run was merged into, directly or not."""
+    """List the folders that a run was merged into, directly or not."""
     found = [path]
     for each in found:
         target = runs[each].merged_into

@@ -105,7 +105,7 @@ def record(
 
 
 def _taken_so_far(session: Session, writer: Writer) -> _Taken:
-    """What a session knows of taken repetitions holds until anything else is appended."""
+    """Return what a session knows of taken repetitions, unless anything was appended since."""
     head, taken = _TAKEN.pop(session, ("", {}))
     return taken if head == writer.head().hash and len(taken) < _MOST_CELLS else {}
 
@@ -147,7 +147,7 @@ def _amount(name: str, value: float) -> float:
 
 
 def _microseconds(time: datetime | str | None) -> int | None:
-    """A `datetime` without a zone is local, as `datetime.now()` is."""
+    """Read a time. A `datetime` without a zone is local, as `datetime.now()` is."""
     if time is None or isinstance(time, datetime):
         return round(time.timestamp() * 1e6) if time else None
     with suppress(ValueError):

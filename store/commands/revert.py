@@ -72,7 +72,7 @@ def _restore_slots(session: Session, writer: Writer, run: str, at: int, reason: 
 
 
 def _pinned(writer: Writer, matcher: Matcher, slots: dict[SlotKey, Slot]) -> dict[SlotKey, Slot]:
-    """No definition holds the files that judges read as they ran, so a pin sets those aside."""
+    """Pin the judgments whose judges read files as they ran, since no definition holds those."""
     runs = writer.judge_runs(name for slot in slots.values() for name in slot.judgments.values())
     pinned = {}
     for key, slot in slots.items():

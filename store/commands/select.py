@@ -41,7 +41,7 @@ def select(session: Session, id: str, *, reason: str | None = None) -> Change:
 
 
 def _store_pinned_inputs(writer: Writer, catalog: Catalog, key: SlotKey, slot: Slot) -> None:
-    """A pin names a row or a filled prompt, which no result may have stored yet."""
+    """Store the row or filled prompt that a pin names, which no result may have stored yet."""
     of, named = catalog.eval(key.eval), {each for pin in slot.pins.values() for each in pin}
     if of.data and of.data in named:
         writer.put_json(of.row)
@@ -50,7 +50,7 @@ def _store_pinned_inputs(writer: Writer, catalog: Catalog, key: SlotKey, slot: S
 
 
 def _with_recording(slot: Slot, record: EvalRun, matcher: Matcher, history: RunHistory) -> Slot:
-    """The recording comes with its current judgments, where it has any."""
+    """Select and pin a recording, with its current judgments where it has any."""
     of = matcher.catalog.eval(record.eval)
     if slot.eval_run != record.id:
         slot = slot.recorded(record.id)

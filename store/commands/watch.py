@@ -37,7 +37,7 @@ def watch(
     spent: list[float] = []
 
     def on_progress(progress: Progress) -> None:
-        """Keeps what a round has spent, also if it then fails."""
+        """Keep what a round has spent, also if it then fails."""
         spent[:] = [progress.spent.reported_usd]
         if told:
             told(progress)
@@ -88,7 +88,7 @@ def _named_cases(session: Session) -> set[Path]:
 def _changes(
     session: Session, folders: set[Path], files: set[Path], stop: Event | None
 ) -> Iterator[None]:
-    """Once as soon as the watch is in place, so that no save is missed, then after each change."""
+    """Yield as soon as the watch is in place, so that no save is missed, and at each change."""
     import watchfiles
 
     store, root = session.ledger.backend.path, session.root.resolve()
@@ -121,7 +121,7 @@ def _changes(
 
 
 def _outside(root: Path, patterns: Sequence[str]) -> set[Path]:
-    """The folders of `recordings` that are not under the benchmark."""
+    """Return the folders of `recordings` that are not under the benchmark."""
     fixed = (
         takewhile(lambda part: glob.escape(part) == part, Path(each).parts) for each in patterns
     )

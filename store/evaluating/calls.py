@@ -40,7 +40,7 @@ def awaited(result: Any) -> Any:
 
 
 async def _outcome(result: Awaitable[Any]) -> tuple[Any, BaseException | None]:
-    """An exception that left a task could end the loop, as `SystemExit` does."""
+    """Await a result, and return any exception, since one such as `SystemExit` ends the loop."""
     try:
         return await result, None
     except BaseException as error:
@@ -49,7 +49,7 @@ async def _outcome(result: Awaitable[Any]) -> tuple[Any, BaseException | None]:
 
 @cache
 def _event_loop() -> asyncio.AbstractEventLoop:
-    """One loop serves every `evaluate`, since a user's client is bound to its first."""
+    """Start the one loop of every `evaluate`, since a user's client is bound to its first."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="openeval", daemon=True).start()
     return loop

@@ -132,7 +132,10 @@ class Panel:
         return _Judged(run, outcomes, tab)
 
     def _take(self, results: list[_Judged]) -> None:
-        """A failed judge leaves its criteria unresolved, and only the end shows what they are."""
+        """Commit the whole results, and keep the others for the end.
+
+        A failed judge leaves its criteria unresolved, and only the end shows what they are.
+        """
         for each in results:
             for name, outcome in each.outcomes.items():
                 self._criteria[name] |= dict.fromkeys(outcome.values)
@@ -159,7 +162,7 @@ class Panel:
         self._costs += (Cost(None, usd or 0, usd is None) for usd in costs.values() if usd != 0)
 
     async def _close(self, costs: dict[Tab, float | None]) -> None:
-        """The wallet is changed only in the event loop, where its requests are made."""
+        """Close some tabs in the event loop, the only place where the wallet changes."""
         for tab, usd in costs.items():
             tab.close(usd)
 

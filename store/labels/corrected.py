@@ -132,7 +132,7 @@ class _Corrector:
         return {old.eval: run.eval for old, run in copies if old.eval in gone}
 
     def _labels(self, name: str, model: str) -> list[dict[str, Score]]:
-        """People's values of each repetition. One that has no recording has none."""
+        """Return people's values of each repetition. One that has no recording has none."""
         given = (self._book.labels_of(r) if r else None for _, r in self._known[name, model])
         criteria = self._criteria[name]
         return [{} if own is None else {c.id: consensus(own, c) for c in criteria} for own in given]

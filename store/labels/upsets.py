@@ -96,7 +96,7 @@ class Upsets:
         distinct: dict[SlotKey, list[EvalRun]] = {}
 
         def first_alike(run: EvalRun) -> str:
-            """A run that has only come back with other data is no new recording."""
+            """Return the id of the first run that differs from this one only in its data."""
             known, are_alike = distinct.setdefault(run.slot, []), self._book.look_alikes.are_alike
             for each in known:
                 if each.id == run.id or are_alike(each, run, since):

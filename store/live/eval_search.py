@@ -6,7 +6,7 @@ from openeval.core.scoring.aggregate import Cell, EvalScores
 
 
 def _spread(cells: list[Cell]) -> float:
-    """How far apart the best and the worst model are sure to be."""
+    """Return how far apart the best and the worst model are sure to be."""
     scored = _scored(cells)
     return max(c.lower for c in scored) - min(c.upper for c in scored) if scored else 0
 

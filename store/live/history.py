@@ -59,7 +59,7 @@ def steps_of(operations: OperationLog, run: str) -> list[HistoryStep]:
 
 
 def _command(entry: OperationSummary) -> str:
-    """Work and edits name their command. Other operations show by their events."""
+    """Name an operation's command: as work and edits log it, or else by its events."""
     if named := entry.work.command if entry.work else entry.command:
         return named
     did = entry.counts.keys() | entry.causes

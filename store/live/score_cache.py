@@ -182,7 +182,7 @@ def in_natural_order(evals: list[EvalScores]) -> list[EvalScores]:
 
 
 def _touched(reader: Reader, run: str, after: int, until: int) -> set[str]:
-    """The evals whose slots or overrides changed. It stops counting once they are many."""
+    """Return the evals whose slots or overrides changed. It stops once they are many."""
     found: set[str] = set()
     ours = (events.c.run == run, events.c.type.in_([SelectionChanged.TYPE, ScoreOverridden.TYPE]))
     while len(found) <= _FEW_EVALS:

@@ -81,7 +81,7 @@ def compare(
 
 
 def _without_overrides(reader: Reader, run: str, at: int | None) -> list[EvalScores]:
-    """A score that a person has corrected here is no fault of the migration's."""
+    """Score the evals as judged, since a person's correction is no fault of the migration's."""
     slots = reader.slots(run, at=at)
     selected = reader.judge_runs(
         each for slot in slots.values() for each in slot.judgments.values()

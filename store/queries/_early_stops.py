@@ -44,7 +44,7 @@ class Savings:
         )
 
     def _finished(self, run: EvalRun) -> list[EvalRun]:
-        """The newest runs of the same model and inputs that came to their own end."""
+        """List the newest runs of the same model and inputs that came to their own end."""
         numbers = {run.repetition, *range(1, _MOST_REPETITIONS + 1)}
         slots = [SlotKey(run.eval, run.model, number).text for number in numbers]
         query = select(eval_runs.c.id).where(

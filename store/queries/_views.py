@@ -128,7 +128,7 @@ class ViewBuilder:
         return [(position, read_payload(*rest)) for position, *rest in rows if position <= self._at]
 
     def _facts(self, ids: Sequence[str], known: Mapping[str, JudgeRun]) -> list[_Facts]:
-        """`known` is not read again."""
+        """Read some eval runs with their slots, scores and tags. `known` is not read again."""
         reader, run_id, at = self._reader, self._run.id, self._at
         located = {run.id: (position, run) for position, run in self._located(eval_runs.c.id, ids)}
         stored = self._slot_states.get({run.slot.text for _, run in located.values()}, at)

@@ -100,7 +100,7 @@ def exporter_for(
 def _moved(
     session: Session, since: Point | Path, at: int, category: str | Sequence[str], where: Where
 ) -> Diff:
-    """A report calls the earlier point what the user called it."""
+    """Return the diff since a point, labelled as the user named that."""
     moved = diff(session, since, at, category=category, where=where)
     if moved.before.label or str(since).isdigit():
         return moved

@@ -222,7 +222,7 @@ class RunFacts:
         return chain.from_iterable(each if type(each) is list else [each] for each in values)
 
     def _fill_from_others(self, found: list[Json], empty: Sequence[int]) -> None:
-        """An imported slot without a recording has the value on which its eval's others agree."""
+        """Give an imported slot without a recording the value on which its eval's others agree."""
         others: dict[str, list[Json]] = {self.keys[place].eval: [] for place in empty}
         for key, value in zip(self.keys, found, strict=True):
             if value is not _NOT_YET and key.eval in others:
@@ -339,7 +339,7 @@ def _sole_score(cell: Cell, criterion: str) -> Json:
 
 
 def _score_value(score: Score) -> Json:
-    """A tally keeps 15 places, so both ways to a score are rounded to fewer."""
+    """Return a score as a filter sees it, rounded to fewer places than a tally's 15."""
     return _NOT_YET if score is None else score if isinstance(score, str) else round(score, 12)
 
 

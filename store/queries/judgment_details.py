@@ -75,7 +75,7 @@ def receipts(reader: Reader, judgment: JudgeRunView) -> list[ReceiptView]:
 
 
 def _receipt(reader: Reader, rest: dict[str, Json], files: Address | None) -> ReceiptView:
-    """A migrated receipt names its logs and artifacts among the judgment's `files`."""
+    """Read one receipt. A migrated one names its logs and artifacts among the `files`."""
     kept: dict[str, Address] = reader.json(files) if files else {}
 
     def artifact(entry: Json) -> Artifact:

@@ -122,7 +122,10 @@ class Slice:
         return []
 
     def _lost_models(self, card: Scorecard) -> list[str]:
-        """A model whose every run went wrong must not slip past a gate by vanishing."""
+        """Name, as a fault, the models that a filter on outcomes leaves no run of.
+
+        A model whose every run went wrong must not slip past a gate by vanishing.
+        """
         conditions, keys = self.match.conditions, self.facts.keys
         plain = [each for each in conditions if not each.key.is_outcome]
         if len(plain) == len(conditions) or not card.models:

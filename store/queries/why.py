@@ -270,7 +270,7 @@ class _Tracer:
         return "not recorded"
 
     def _selected_at(self, key: SlotKey, judge_run: str) -> Iterator[int]:
-        """Back through the slot's states, while they hold this judgment in the same way."""
+        """Yield the positions of a slot's states, going back while they hold a judgment alike."""
         pins = None
         for since, stored in (s for s in self._slots.history(key.text) if s.since <= self._at):
             slot = Slot(**loads(stored))

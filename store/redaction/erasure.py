@@ -76,7 +76,7 @@ class Erasure:
         return self.numbers.masked(address, self._mask.blob(data))
 
     def _mask_originals(self) -> None:
-        """A migrated database may split the text over its pages, where no scan would find it."""
+        """Mask the text in migrated files, whose parts or pages may split it."""
         writer = self._writer
         maps = {
             getattr(e.payload, "files", None) for batch in log_in_batches(writer) for e in batch
@@ -88,7 +88,7 @@ class Erasure:
                 self._replace(address, writer.blob(address), new)
 
     def _erase_packed_cases(self) -> None:
-        """No scan can see into Parquet or a workbook, so one goes whole if its rows lost text."""
+        """Erase whole a Parquet file or workbook whose rows lost text, since no scan sees in."""
         writer = self._writer
         for event in writer.events(events.c.type == DefinitionAdopted.TYPE):
             for version in filter(None, map(vars(event.payload).get, ("definition", "over"))):
@@ -112,7 +112,7 @@ class Erasure:
         return self._writer.blob(self._replaced.get(current, current))
 
     def _follow_records(self) -> Iterator[str]:
-        """Yields the eval runs that lost text, and mends the judgments that quote them."""
+        """Yield the eval runs that lost text, and mend the judgments that quote them."""
         writer, touched = self._writer, set[str]()
         requoted: set[Address] = set()
         for batch in log_in_batches(writer):
@@ -143,7 +143,7 @@ class Erasure:
         return any(address in self._replaced for address in self._writer.blobs.current(found))
 
     def _check_form(self, reference: Reference) -> None:
-        """A text such as `response` is part of our records' own form, and must stay."""
+        """Refuse a text that is part of an id or of our records' own form, like `response`."""
         kind, address = reference
         decode: dict[str, Callable[[bytes], object]] = {
             "recording": Recording.decode,

@@ -55,7 +55,7 @@ def _across_parts(
 def _database(
     parts: Sequence[Address], log: Sequence[Address], read_blob: ReadBlob, mask: Mask
 ) -> Iterator[tuple[Address, bytes]]:
-    """In a database that holds the text, any piece of it is masked, in freed pages too."""
+    """Mask every piece of the text in a database that holds it, in freed pages too."""
     spellings: set[bytes] = set()
     with TemporaryDirectory(prefix="openeval-") as scratch:
         for name, addresses in (("copy.db", parts), ("copy.db-wal", log)):
@@ -87,7 +87,7 @@ def _values(path: Path) -> Iterator[bytes]:
 
 
 def _spellings(data: bytes, mask: Mask) -> Iterator[bytes]:
-    """The text as `data` spells it, which may be with JSON's escapes."""
+    """Yield the text as `data` spells it, which may be with JSON's escapes."""
     if mask.blob(data) != data:
         text = data.decode("utf-8", "surrogateescape")
         for stars in re.finditer(r"\*+", mask.string(text)):
@@ -96,7 +96,7 @@ def _spellings(data: bytes, mask: Mask) -> Iterator[bytes]:
 
 
 def _without_pieces(data: bytes, spellings: Iterable[bytes]) -> bytes:
-    """Any piece that is long enough covers one whole block, and is grown from there."""
+    """Mask each long enough piece of the spellings, by growing it from one whole block."""
     masked = bytearray(data)
     for spelling in spellings:
         shortest = min(_SHORTEST_PIECE, len(spelling))

@@ -45,7 +45,7 @@ def judged(
     *,
     model: ScriptedModel | None = None,
 ) -> Judgment:
-    """A plugin judge's, or a judge file's, judgment of a recording or of a plain response."""
+    """Return a plugin judge's, or a judge file's, judgment of a recording or a plain response."""
     with closing(_Loaded(judge, options, model)) as loaded:
         return loaded.judge(recording(sample) if isinstance(sample, str) else sample)
 
@@ -58,9 +58,10 @@ def check_judge(
     files: Mapping[str, str | bytes] | None = None,
     model: ScriptedModel | None = None,
 ) -> None:
-    """It must give a valid judgment of each awkward recording, and the same one twice.
+    """Try a judge on awkward recordings, and raise `ContractError` at its first fault.
 
-    `data` and `files` are the case and the workspace, for a judge that reads them.
+    It must give a valid judgment of each, and the same one twice. `data` and `files` are the case
+    and the workspace, for a judge that reads them.
     """
     with must_work("to load"):
         loaded = _Loaded(judge, options, model)

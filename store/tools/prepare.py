@@ -55,7 +55,7 @@ def prepare(
 
 
 def _folders(benchmark: Benchmark, patterns: Sequence[str]) -> list[str]:
-    """The cases of one folder share its workspace."""
+    """List the folders of the chosen evals. The cases of one share its workspace."""
     evals = list(Catalog(benchmark.definition, benchmark.blobs.__getitem__).runnable())
     for pattern in patterns:
         if not any(matches_eval(each.id, pattern) for each in evals):

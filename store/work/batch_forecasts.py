@@ -85,7 +85,7 @@ class Forecaster:
         return Forecast(sort, likely, bound, then_usd, measured, is_sampled=bool(sampled))
 
     def _judging_usd(self, task: Task, own_usd: float) -> float:
-        """A candidate's estimate includes the judging that follows it."""
+        """Return the part of a candidate's estimate that is for the judging which follows it."""
         kind, *then = task.step.calls
         usual = self._plan.schedule.usual_usd.get(kind)
         own = usual * BATCH_SHARE if usual else own_usd

@@ -157,7 +157,7 @@ class BatchRounds:
         self._has_sent = False
 
     def _try_again(self, refusal: Refusal) -> None:
-        """Work that is under way has the first claim on the money, so this waits its turn."""
+        """Queue the refused tasks again, once the work that is under way has had its turn."""
         if refusal in self._outdated and not self.ready:
             self._outdated.remove(refusal)
             for task in self._postponed[refusal].drain():

@@ -62,7 +62,7 @@ class BatchUse:
             return standings.get(version_of(step, catalog)) if standings else None
 
         def look_alike(step: Step) -> str | None:
-            """An imported run may have come back with other data since its request was sent."""
+            """Find the run whose request was sent, if it has since come back with other data."""
             item, places = step.item, self.index.places
             if not (places and item.judge and place_of(step) in places) or standing(step):
                 return None

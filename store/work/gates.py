@@ -143,7 +143,7 @@ def _filter_change(reader: Reader, plan: Plan, where: Where) -> str | None:
 
 
 def _scoring(reader: Reader, plan: Plan, definition: Definition) -> Iterator[object]:
-    """What the stored results come to under a definition, less the names of its criteria."""
+    """Yield what the stored results come to under a definition, less its criteria's names."""
     for each in scored(definition, tallies_of(reader, plan.run.id, None)):
         yield (
             each.eval,
