@@ -126,7 +126,7 @@ def _first_free(reader: Reader, run: str, eval: str, model: str, taken: int) -> 
 
 
 def _usage(tokens: Usage | Mapping[str, int] | None, cost_usd: float | None) -> Usage:
-    given = tokens or {}
+    given: Json = tokens or {}
     if isinstance(tokens, Usage):
         given = {name: getattr(tokens, name) for name in _USAGE_FIELDS}
     if not isinstance(given, Mapping):

@@ -51,7 +51,7 @@ def estimator_for(
 
 def latest_paid(reader: Reader) -> dict[int, EvalRun | JudgeRun]:
     """Return the latest paid results of any run in the store, by position."""
-    records = {}
+    records: dict[int, object] = {}
     for table in (eval_runs, judge_runs):
         latest = select(table.c.position).where(table.c.cost > 0)
         latest = latest.order_by(table.c.position.desc()).limit(_PAST_COSTS)
