@@ -25,7 +25,7 @@ from .core.events.secrets import is_secret, mask_keys, provider_keys, without_se
 from .core.events.slots import Slot, SlotKey
 from .core.extensions.members import member
 from .core.importing.migration import Destination, FinalMigration, IntegrityChecks, MigrationChain, MigrationSource, SourceContents, SourceMoment, SourceRun, find_chain, kept_path, same_score
-from .core.importing.records import Imported, microseconds
+from .core.importing.records import Bookmark, Imported, microseconds
 from .core.judging.context import FrozenSource, require_answer
 from .core.judging.judgment import JudgeDetail, score_value
 from .core.judging.run import JudgeJob, JudgeOutcome, Judging
@@ -71,8 +71,8 @@ __all__ = [
     "ANY_SECRET", "CAUSES", "CHARTS", "CODE_SUFFIXES", "HEAD_BYTES", "INPUTS", "LEGACY_RENDERING",
     "MAX_RECORD_BYTES", "NOT_APPLICABLE", "NOT_FOUND", "PAUSED", "WEB_SEARCH", "WHOLE_ROW",
     "WORKSPACE", "WRITTEN", "Account", "Activity", "Address", "Api", "Argv", "BatchApi",
-    "BatchGone", "BatchProvider", "BatchRequest", "BatchResult", "BlobBuffer", "Blocked", "Bounds",
-    "BoxLimit", "BoxSpec", "BudgetSpent", "CandidateOutcome", "Charge", "Citation", "Cost",
+    "BatchGone", "BatchProvider", "BatchRequest", "BatchResult", "BlobBuffer", "Blocked", "Bookmark",
+    "Bounds", "BoxLimit", "BoxSpec", "BudgetSpent", "CandidateOutcome", "Charge", "Citation", "Cost",
     "CountedScore", "CriterionDefinition", "Definition", "Destination", "Environment",
     "EvalRunState", "Evidence", "FileEntry", "FinalMigration", "Folder", "FrozenSource", "Host",
     "Imported", "IntegrityChecks", "InvalidJudgment", "Isolation", "JudgeDetail", "JudgeJob",

@@ -140,6 +140,15 @@ class SourceTotal:
     model: str | None = None
 
 
+class Bookmark(NamedTuple):
+    """The end of a file, as far as it was read."""
+
+    size: int
+    """In bytes, unzipped and as UTF-8."""
+    lines: int
+    records: int
+
+
 @dataclass(frozen=True)
 class SourceFacts:
     """What a source says of itself as a whole."""
@@ -150,6 +159,8 @@ class SourceFacts:
     """What the source holds beside its runs, such as a header."""
     arguments: str = ""
     """What its task was run with. With others, another question under the same id is no rerun."""
+    bookmark: Bookmark | None = None
+    """Given only if no run that is appended, of another eval or model, could change these runs."""
 
 
 Imported: TypeAlias = ImportedRun | SourceFacts | InputError
@@ -178,6 +189,14 @@ class Importer(Configurable, Protocol):
         a recording next to it or with its `place`, or else every gate fails. Raise it to refuse the
         whole source.
         """
+
+    def read_on(self, path: Path, options: ImportOptions, bookmark: Bookmark) -> Iterator[Imported]:
+        """Yield what `read` would of all that follows a bookmark. What precedes it is unchanged.
+
+        It is called only on an importer that gave the bookmark. Unless it gives another, and the
+        new runs are of other evals or models, `read` is called after all.
+        """
+        return iter(())
 
     def claims_leftover(self, path: Path, head: bytes, options: ImportOptions) -> bool:
         """Return whether to read a file that no importer claims, such as one of failed runs."""

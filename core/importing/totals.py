@@ -1,9 +1,10 @@
 """Our totals of a source's scores, beside those that its own tool wrote."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass, field
 from math import fsum
 
+from openeval.core.codec import Json
 from openeval.core.events.slots import SlotKey
 from openeval.core.importing.records import SourceTotal
 from openeval.core.scoring.aggregate import Bounds, ModelScore
@@ -42,10 +43,14 @@ class _Sum:
 class Totals:
     """The mean of each eval's mean, for each model and criterion of one source."""
 
-    def __init__(self, criteria: Mapping[str, str]) -> None:
-        """`criteria` maps the source's names to our ids."""
+    def __init__(self, criteria: Mapping[str, str], earlier: Iterable[Json] = ()) -> None:
+        """`criteria` maps the source's names to our ids. `earlier` is what `encode` returned."""
         self._criteria = criteria
-        self._sums: dict[tuple[str, str], _Sum] = {}
+        self._sums = {(m, name): _Sum(*sums) for m, name, *sums in earlier if name in criteria}
+
+    def encode(self) -> list[Json]:
+        """Return the sums so far, so that more of the source can be added later."""
+        return [[*names, *astuple(each)] for names, each in self._sums.items()]
 
     def add(self, values: Mapping[SlotKey, Mapping[str, float | None]]) -> None:
         """Count some slots. All those of an eval and a model come together."""

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from openeval import InputError, Json, parse_json
 from openeval.plugins._shared.json_stream import JsonStream
-from openeval.unstable import MAX_RECORD_BYTES, head_of, open_text, open_utf8
+from openeval.unstable import MAX_RECORD_BYTES, Bookmark, head_of, open_text, open_utf8
 
 _OPENS_AN_OBJECT = re.compile(rb'(?m)^(\xef\xbb\xbf)?[ \t]*\{[ \t]*"')
 _OPENS_AN_ARRAY = re.compile(rb'(\xef\xbb\xbf)?\s*\[\s*\{\s*"')
 _LINES_TO_SNIFF = 20
+_SKIPPED_AT_ONCE = 1 << 20
 
 
 class Line(NamedTuple):
@@ -22,11 +23,16 @@ class Line(NamedTuple):
     number: int
     raw: bytes
     value: dict[str, Json]
+    end: int = 0
+    """In JSONL, the bytes up to its line feed, if it has one."""
 
 
-def json_lines(path: Path) -> Iterator[Line | InputError]:
+START = Bookmark(0, 0, 0)
+
+
+def json_lines(path: Path, after: Bookmark = START) -> Iterator[Line | InputError]:
     """Yield each object of a file, or the error of a record that is none."""
-    return _elements(path) if _OPENS_AN_ARRAY.match(head_of(path)) else _lines(path)
+    return _elements(path) if _OPENS_AN_ARRAY.match(head_of(path)) else _lines(path, after)
 
 
 def _elements(path: Path) -> Iterator[Line | InputError]:
@@ -41,9 +47,14 @@ def _elements(path: Path) -> Iterator[Line | InputError]:
         stream.end()
 
 
-def _lines(path: Path) -> Iterator[Line | InputError]:
+def _lines(path: Path, after: Bookmark) -> Iterator[Line | InputError]:
     with open_utf8(path) as file:
-        for number, raw in enumerate(iter(lambda: file.readline(MAX_RECORD_BYTES), b""), 1):
+        end = 0
+        while skipped := file.read(min(after.size - end, _SKIPPED_AT_ONCE)):
+            end += len(skipped)
+        lines = iter(lambda: file.readline(MAX_RECORD_BYTES), b"")
+        for number, raw in enumerate(lines, after.lines + 1):
+            end += len(raw)
             if len(raw) == MAX_RECORD_BYTES:
                 raise InputError(
                     f"A line holds at most {MAX_RECORD_BYTES >> 20} MiB.", path, number
@@ -57,7 +68,7 @@ def _lines(path: Path) -> Iterator[Line | InputError]:
             except InputError as error:
                 yield error
             else:
-                yield Line(number, raw, value)
+                yield Line(number, raw, value, end if raw.endswith(b"\n") else 0)
 
 
 def first_lines(path: Path, head: bytes, most: int = _LINES_TO_SNIFF) -> Iterator[dict[str, Json]]:

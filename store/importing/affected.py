@@ -49,7 +49,7 @@ class Affected:
         self._amended = {
             id for id, log in old.items() if id not in new or new[id].parts != log.parts
         }
-        changed = self._amended | revisions.keys()
+        changed = self._amended | {id for id, each in revisions.items() if not each.is_appended}
         changed |= {id for id in old.keys() - changed if new[id].deleted != old[id].deleted}
         theirs = read_claims(writer, (log for id, log in old.items() if id in changed))
         self._old = scratch.spool(logged_cell, theirs)

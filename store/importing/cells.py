@@ -65,8 +65,7 @@ class Cells:
             return run.id, None
         # A rescored source has the same recording but another native record.
         native = None if run.id in self.new else draft.run.native
-        metrics = [draft.judgment.metrics] if draft.judgment.metrics else []
-        id = derived_id("judge", run.id, draft.judgment.detail, *metrics)
+        id = _judgment_id(draft.judgment, run.id)
         named = {"id": id, "eval_run": run.id, "native": native}
         self._judgments[id] = restore(JudgeRun, vars(draft.judgment) | named)
         return run.id, id
@@ -153,7 +152,7 @@ class Cells:
         return judged
 
     def _copy(self, judgment: JudgeRun, eval_run: str) -> str:
-        id = derived_id("judge", eval_run, judgment.detail, judgment.spec)
+        id = _judgment_id(judgment, eval_run)
         self._judgments[id] = replace(judgment, id=id, eval_run=eval_run, cost_usd=0)
         return id
 
@@ -161,6 +160,12 @@ class Cells:
         self.runs[run.id] = run
         if not run.setup:
             self._alike[_content(run)].append(run)
+
+
+def _judgment_id(judgment: JudgeRun, eval_run: str) -> str:
+    """A judgment that moves with its run gets the id that reading it there would give."""
+    more = filter(None, (judgment.metrics, judgment.spec))
+    return derived_id("judge", eval_run, judgment.detail, *more)
 
 
 def _content(run: EvalRun) -> tuple[object, ...]:

@@ -18,6 +18,7 @@ from openeval.core.events.secrets import mask_keys
 from openeval.core.events.slots import SlotKey
 from openeval.core.extensions.registry import Registry
 from openeval.store.db.scratch import Scratch, Spool
+from openeval.store.importing.growth import progress_of, read_growth
 from openeval.store.importing.intake import Reading, read_source
 from openeval.store.importing.logs import Claim, Log, claims_of
 from openeval.store.importing.reports import ImportReport, SourceReport
@@ -54,6 +55,18 @@ class Import:
             reading = read_source(self.writer, self.scratch, self._run.id, found, self._secrets)
         except InputError as error:
             return self._with_problems(replace(log, source=found.id), [str(error)]), None
+        return self._as_read(log, found, reading), reading
+
+    def read_growth(self, found: ImportSource | Unreadable, log: Log) -> Reading | None:
+        """Add what was appended to a log, and return that, unless the log must be read whole."""
+        if isinstance(found, Unreadable) or log.deleted:
+            return None
+        reading = read_growth(self.writer, self.scratch, self._run.id, found, log, self._secrets)
+        if reading:
+            self.update.append(self._as_read(log, found, reading), reading)
+        return reading
+
+    def _as_read(self, log: Log, found: ImportSource, reading: Reading) -> Log:
         if reading.drafts:
             self._read.append((found, reading))
         elif not reading.problems:
@@ -64,7 +77,8 @@ class Import:
         log = replace(log, stem=found.path.name.partition(".")[0], versions=[])
         log = replace(log, criteria=[*reading.scorers.criteria.values()])
         log = replace(log, metrics=reading.scorers.metric_ids, arguments=reading.arguments)
-        return self._with_problems(log, reading.problems, reading.faults), reading
+        log = replace(log, progress=progress_of(found, reading))
+        return self._with_problems(log, reading.problems, reading.faults)
 
     def _with_problems(self, log: Log, problems: list[str], faults: list[str] | None = None) -> Log:
         problems = [mask_keys(each, self._keys) for each in problems]
@@ -89,7 +103,7 @@ class Import:
                 source.importer.name,
                 criteria=reading.scorers.criteria,
                 metrics=reading.scorers.metrics,
-                totals=reading.totals,
+                totals=reading.sums.compare(reading.facts.totals),
                 clashes=reading.clashes,
                 notes=[*reading.facts.notes, *reading.notes],
                 **reading.counts,  # type: ignore[arg-type]
@@ -125,6 +139,10 @@ def import_named(batch: Import, sources: Iterable[ImportSource | Unreadable], ro
             batch.report.sources.append(earlier)
             batch.report.problems += same.problems
             _forget_faults(update, [log for log in here if log is not same])
+            continue
+        if len(here) == 1 and batch.read_growth(found, here[0]):
+            known.pop(here[0].source, None)
+            known[update.logs[here[0].id].source] = update.logs[here[0].id]
             continue
         log, reading = batch.read(found, None)
         if reading is None or not reading.drafts:

@@ -1,13 +1,13 @@
 """Reads one source: stores its blobs as they stream in, and drafts its runs and scores."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 from openeval.core.chunking import chunked
-from openeval.core.codec import Address, address_of, encode_text
+from openeval.core.codec import Address, Json, address_of, encode_text
 from openeval.core.errors import InputError, StoreError
 from openeval.core.events.ids import derived_id
 from openeval.core.events.payloads import JudgeRun
@@ -15,7 +15,7 @@ from openeval.core.events.scores import number_of
 from openeval.core.events.slots import IMPORTED, SlotKey
 from openeval.core.importing.records import Imported, ImportedRun, ImportedScore, SourceFacts
 from openeval.core.importing.scores import ScoreKinds, Scorers, numeric_metrics
-from openeval.core.importing.totals import TotalComparison, Totals
+from openeval.core.importing.totals import Totals
 from openeval.core.judging.judgment import JudgeDetail
 from openeval.store.db.scratch import Scratch, Spool
 from openeval.store.importing.drafts import NOT_THE_CANDIDATES, Draft, Drafter, Edit
@@ -37,7 +37,7 @@ class Reading:
     drafts: Spool[Draft]
     """One for each slot."""
     scorers: Scorers = field(default_factory=lambda: Scorers(ScoreKinds()))
-    totals: list[TotalComparison] = field(default_factory=list)
+    sums: Totals = field(default_factory=lambda: Totals({}))
     facts: SourceFacts = field(default_factory=SourceFacts)
     header: Address | None = None
     started_at: int | None = None
@@ -64,16 +64,18 @@ def read_source(
     writer: Writer, scratch: Scratch, run: str, source: ImportSource, secrets: Secrets
 ) -> Reading:
     """Read a source. Raise `InputError`, and store nothing, if it cannot be read to its end."""
-    items = _items(source)
+    items = guarded(source, lambda: source.importer.read(source.path, source.options))
     is_small = source.size < _SMALL_BYTES
     first = list(islice(items, _FEW_ITEMS if is_small else 0))
     # One that has been read to its end cannot fail, and a savepoint would double its cost.
     is_read = is_small and len(first) < _FEW_ITEMS
     with nullcontext(writer) if is_read else writer.savepoint() as part:
-        return _Intake(part, scratch, run, source, secrets.through(part)).read(chain(first, items))
+        return Intake(part, scratch, run, source, secrets.through(part)).read(chain(first, items))
 
 
-class _Intake:
+class Intake:
+    """Stores the blobs of one source's runs, and drafts their records."""
+
     def __init__(
         self, writer: Writer, scratch: Scratch, run: str, source: ImportSource, secrets: Secrets
     ) -> None:
@@ -85,7 +87,8 @@ class _Intake:
         self._kinds = ScoreKinds()
         self._is_tainted = False
 
-    def read(self, items: Iterable[Imported]) -> Reading:
+    def read(self, items: Iterable[Imported], earlier_sums: Iterable[Json] = ()) -> Reading:
+        """Take in what an importer yields. The totals add to those of an earlier part."""
         reading, source = self._reading, self._source
         errors: dict[int, InputError] = {}
         empty: dict[int, tuple[str, int | None] | None] = {}
@@ -107,7 +110,7 @@ class _Intake:
                         empty[index] = each.place
         reading.problems = [*map(str, errors.values())]
         reading.faults = _without_slots(errors, empty)
-        self._finish()
+        self._finish(earlier_sums)
         names, scale = self._kinds.kinds, source.options.scale
         if names and scale and not any(map(reading.scorers.scale_of, names)):
             known = ", ".join(sorted(names))
@@ -143,21 +146,20 @@ class _Intake:
             self._counts[cell] = self._all.counts([cell_key(cell)]).total()
         return self._counts[cell]
 
-    def _finish(self) -> None:
+    def _finish(self, earlier_sums: Iterable[Json]) -> None:
         """Draft the judgments, and choose a run for each slot. Only now are the criteria known."""
         reading = self._reading
         reading.scorers = Scorers(self._kinds, self._source.options.scale)
         header = self._secrets.without_own_keys(reading.facts.native)
         reading.header = self._secrets.put(header, self._is_tainted)
-        totals = Totals(reading.scorers.criteria)
+        reading.sums = Totals(reading.scorers.criteria, earlier_sums)
         for (some,) in self._scratch.batches(self._all):
             self._all.discard()
             drafts = [draft for draft in some if not draft.withheld]
             self._judge(drafts)
             chosen = self._chosen(drafts)
-            totals.add({draft.key: _values(draft) for draft in chosen})
+            reading.sums.add({draft.key: _values(draft) for draft in chosen})
             reading.drafts.extend(chosen)
-        reading.totals = totals.compare(reading.facts.totals)
 
     def _chosen(self, drafts: Iterable[Draft]) -> list[Draft]:
         chosen: dict[tuple[SlotKey, bool], Draft] = {}
@@ -211,9 +213,10 @@ def _values(draft: Draft) -> dict[str, float | None]:
     return {criterion: number_of(each) for criterion, each in scores.items()} | edited
 
 
-def _items(source: ImportSource) -> Iterator[Imported]:
+def guarded(source: ImportSource, read: Callable[[], Iterable[Imported]]) -> Iterator[Imported]:
+    """Yield what an importer reads, and turn its failure into an `InputError` with the path."""
     try:
-        yield from source.importer.read(source.path, source.options)
+        yield from read()
     except StoreError:
         raise
     except InputError as error:

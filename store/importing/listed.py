@@ -118,7 +118,12 @@ class ListedLogs:
             update.revise(gone, None, lambda _: "lost")
         earlier = Predecessors(writer, self._root, update.logs)
         drafts: dict[str, Iterable[Draft]] = {}
+        appended: list[Iterable[Draft]] = []
         for found, old in changes.read:
+            is_in_place = old and old.listed and old.path == log_path(found.path, self._root)
+            if old and is_in_place and (growth := batch.read_growth(found, old)):
+                appended.append(growth.drafts)
+                continue
             log, reading = batch.read(found, old)
             if old is None and reading:
                 old = earlier.continued_by(log, reading)
@@ -129,7 +134,7 @@ class ListedLogs:
             if not is_same_file:
                 drafts[log.id] = reading.drafts if reading else ()
         drafts |= {log.id: () for log in changes.emptied}
-        for id, left in [*self._replaced(writer, batch.scratch, update.logs, drafts)]:
+        for id, left in [*self._replaced(writer, batch.scratch, update.logs, drafts, appended)]:
             update.narrow(id, left)
 
     def report(
@@ -171,15 +176,18 @@ class ListedLogs:
         scratch: Scratch,
         logs: Mapping[str, Log],
         drafts: Mapping[str, Iterable[Draft]],
+        appended: Iterable[Iterable[Draft]] = (),
     ) -> Iterator[tuple[str, Iterable[Claim]]]:
-        """Yield each deleted log which present ones take claims from, with those that are left."""
+        """Yield each deleted log which present ones take claims from, with those that are left.
+
+        A log's `drafts` replace its claims, and the `appended` ones come on top of theirs.
+        """
         if not (deleted := [log for log in logs.values() if log.deleted and log.parts]):
             return
         listed = (log for log in logs.values() if log.listed and not log.deleted)
         unread = read_claims(reader, (log for log in listed if log.id not in drafts))
-        present = PresentLogs(
-            reader, scratch, (claim for _, claim in unread), chain.from_iterable(drafts.values())
-        )
+        new = chain(*drafts.values(), *appended)
+        present = PresentLogs(reader, scratch, (claim for _, claim in unread), new)
         for log in deleted:
             is_covered = not log.listed or any(self._covers(p, log) for p in self._patterns)
             left = scratch.spool(cell_of, present.unreplaced(log, is_covered))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from openeval.core.chunking import chunked
-from openeval.core.codec import Address, compact, loads
+from openeval.core.codec import Address, Json, compact, loads
 from openeval.core.events.payloads import LogNoted
 from openeval.core.events.slots import SlotKey
 from openeval.store.db.schema import events
@@ -68,6 +68,10 @@ class Log:
     """The ids that its other scorers would have as criteria."""
     unscaled: list[str] = field(default_factory=list)
     """Those of its metrics that count in the benchmark run, and so are unresolved in its slots."""
+    progress: list[Json] = field(default_factory=list)
+    """What lets only its new end be read once it has grown."""
+    read_at: int = 0
+    """With `progress`, the position at which its slots had followed its last reading."""
     parts: list[Address] = field(default_factory=list)
     """The blobs of its claims."""
 

@@ -27,6 +27,8 @@ class Revision:
     fate: Callable[[Claim], Fate]
     is_same_file: bool = False
     """An unnoted log is read again, though it has not changed."""
+    is_appended: bool = False
+    """The reading holds only further evals or models, and the log's other claims stand."""
     only_grew: bool = True
 
 
@@ -43,6 +45,7 @@ class Reviser:
     ) -> None:
         self._writer, self._run, self._cells = writer, run, cells
         self._logs, self._revisions = logs, revisions
+        self._rewritten = {id: each for id, each in revisions.items() if not each.is_appended}
         self.made = defaultdict[str, dict[Draft, Claim]](dict)
         """By log, the claim that each draft has become."""
 
@@ -62,7 +65,7 @@ class Reviser:
         for id, own in claims.items():
             for claim in own:
                 old[claim.key[:2]].setdefault(id, []).append(claim)
-                if id in self._revisions:
+                if id in self._rewritten:
                     drafts[claim.key[:2]][id] = []
         for id, some in new.items():
             for draft in some:
@@ -124,7 +127,7 @@ class Reviser:
         self, log: str, claim: Claim, draft: Draft | None, taken: set[int], placement: Placement
     ) -> Claim | None:
         """What becomes of an earlier claim. `draft` is its log's new run for the same slot."""
-        number, revision = claim.key.repetition, self._revisions.get(log)
+        number, revision = claim.key.repetition, self._rewritten.get(log)
         if revision and draft:
             new = self.made[log][draft]
             if not self._logs[log].listed and self._cells.outgrows(claim.eval_run, new):

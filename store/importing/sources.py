@@ -57,7 +57,7 @@ class ImportSource:
     @property
     def content(self) -> str:
         """An id of the content alone."""
-        return derived_id("content", list(self.digests))
+        return content_id(self.digests)
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,11 @@ class Unreadable:
     problem: str
     is_fault: bool = True
     """Whether it may hide recordings. A missing path or an empty file does not."""
+
+
+def content_id(digests: Sequence[str]) -> str:
+    """Return the id of a source's content, given the digests of its files."""
+    return derived_id("content", list(digests))
 
 
 def expand(pattern: str, root: Path) -> list[Path]:

@@ -75,6 +75,11 @@ class LogUpdate:
         self.logs[log.id] = replace(log, parts=old.parts, lost=old.lost)
         self._revisions[log.id] = Revision(reading, fate, is_same_file)
 
+    def append(self, log: Log, reading: Reading) -> None:
+        """Give a log a new version, which only adds the runs of a `reading`."""
+        self.revise(log, reading, lambda _: "kept")
+        self._revisions[log.id].is_appended = True
+
     def remove(self, log: str) -> None:
         """Take a log's recordings out of the scores."""
         del self.logs[log]
@@ -82,7 +87,7 @@ class LogUpdate:
 
     def amend(self, log: str, claims: Iterable[Claim]) -> None:
         """Give a log other claims."""
-        self.logs[log] = with_claims(self._writer, self.logs[log], claims)
+        self.logs[log] = with_claims(self._writer, replace(self.logs[log], progress=[]), claims)
         self._writer.flush()
 
     def narrow(self, log: str, claims: Iterable[Claim]) -> None:
@@ -122,11 +127,22 @@ class LogUpdate:
             self.logs[id] = with_claims(writer, self.logs[id], chain(stay, claims_made))
         self.undecided = (self._all_ties() if self._may_tie_elsewhere() else update.ties).messages()
         self.logs = select_unscaled(writer, run.id, self.logs, self.imported_scores)
+        for id in self._revisions:
+            self.logs[id] = self._with_progress(self.logs[id])
         noted = self._old_logs if self._is_noted else {}
         changed = [log for id, log in self.logs.items() if log != noted.get(id)]
         removed = [id for id in self._old_logs if id not in self.logs]
         note_logs(writer, run.id, changed, removed, reason)
         self._note_faults()
+
+    def _with_progress(self, log: Log) -> Log:
+        """Only a whole reading can settle the claims that a log no longer makes."""
+        writer, revision = self._writer, self._revisions[log.id]
+        if log.progress and revision.reading:
+            writer.flush()
+            if revision.is_appended or all(c.state == "present" for c in claims_of(writer, log)):
+                return replace(log, read_at=writer.head().position)
+        return replace(log, progress=[], read_at=0)
 
     def _keep_what_was_paid_for(self, affected: Affected) -> None:
         """An upgrade costs no call, so such a log stays as it was read until its file changes."""
@@ -162,7 +178,7 @@ class LogUpdate:
         for id in misread:
             del revisions[id]
             log = self.logs[id]
-            self.logs[id] = replace(log, faults=log.problems, misread=misread[id])
+            self.logs[id] = replace(log, faults=log.problems, misread=misread[id], progress=[])
             readings[id].notes.append(
                 "It keeps the recordings that were first read from it: today's would need "
                 "new model judgments, or lose an override."

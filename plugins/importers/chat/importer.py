@@ -11,8 +11,8 @@ from openeval.plugins.importers.rows.ending import error_of
 from openeval.plugins.importers.rows.fields import MISSING, field
 from openeval.plugins.importers.rows.files import open_rows
 from openeval.plugins.importers.rows.line import is_chat_jsonl
-from openeval.plugins.importers.rows.runs import read_runs
-from openeval.unstable import HEAD_BYTES, Imported
+from openeval.plugins.importers.rows.runs import read_lines, read_runs
+from openeval.unstable import HEAD_BYTES, Bookmark, Imported
 
 _MESSAGES = re.compile(rb'"messages"\s*:', re.IGNORECASE)
 _OPENING_MESSAGE = re.compile(rb'\A[^[]*"messages"\s*:\s*\[\s*\{\s*"(role|content)"')
@@ -35,6 +35,8 @@ class ChatImporter(Importer):
       `blocked`.
     - Lines that extend one another are likely snapshots, and share a slot within one eval.
     - JSONL whose lines have the task field, but neither `messages` nor an `error`, is a fault.
+    - When JSONL of 100 lines or more has gained lines of further evals or models, only those are
+      read.
     """
 
     name = "openai-chat"
@@ -84,6 +86,9 @@ class ChatImporter(Importer):
 
     def read(self, path: Path, options: ImportOptions) -> Iterator[Imported]:
         return read_runs(path, options)
+
+    def read_on(self, path: Path, options: ImportOptions, bookmark: Bookmark) -> Iterator[Imported]:
+        return read_lines(path, options, bookmark)
 
 
 def _is_jsonl(path: Path) -> bool:

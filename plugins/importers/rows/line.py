@@ -29,7 +29,7 @@ from openeval.unstable import head_of
 
 _VERDICT = re.compile(r"reward|^(scores?|grades?)$", re.IGNORECASE)
 _MESSAGES = re.compile(rb'"messages"\s*:', re.IGNORECASE)
-_SAMPLE_LINES = 100
+SAMPLE_LINES = 100
 
 
 def is_chat_jsonl(path: Path) -> bool:
@@ -68,7 +68,7 @@ class LineReader:
     def __init__(self, path: Path, options: ImportOptions) -> None:
         """The file's name stands for what its lines do not name."""
         self._stem, self._options = unpacked_name(path).stem, options
-        rows = first_lines(path, head_of(path), _SAMPLE_LINES)
+        rows = first_lines(path, head_of(path), SAMPLE_LINES)
         self._targets = {k for row in rows for k, v in row.items() if not _may_be_verdict(v)}
         """The keys that hold no verdicts, such as a `correct` that numbers the right choice."""
         self._unused: dict[str, None] = {}

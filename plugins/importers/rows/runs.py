@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from openeval import ImportedRun, ImportOptions, InputError, SourceFacts
-from openeval.plugins.importers.json_lines import json_lines
+from openeval.plugins.importers.json_lines import START, Line, json_lines
 from openeval.plugins.importers.records import attempt, unpacked_name
 from openeval.plugins.importers.rows.episodes import Episodes
 from openeval.plugins.importers.rows.fields import Fields
 from openeval.plugins.importers.rows.files import has_twin, open_rows
 from openeval.plugins.importers.rows.line import (
+    SAMPLE_LINES,
     LineReader,
     has_replies_apart,
     is_chat_jsonl,
@@ -18,26 +19,34 @@ from openeval.plugins.importers.rows.line import (
 )
 from openeval.plugins.importers.rows.readers import Rows
 from openeval.plugins.importers.rows.row import RowReader
-from openeval.unstable import Imported
+from openeval.unstable import Bookmark, Imported
 
 
 def read_runs(path: Path, options: ImportOptions) -> Iterator[Imported]:
     """Yield the runs of a file in any layout, or raise `InputError` with what to try."""
     is_renamed = options.messages_field or options.prompt_field or options.response_field
-    is_plain = is_chat_jsonl(path) and not is_renamed and not has_replies_apart(path)
-    file = None if is_plain else open_rows(path, options)
-    if file and file.layout and file.is_readable:
+    if is_chat_jsonl(path) and not is_renamed and not has_replies_apart(path):
+        yield from read_lines(path, options, START)
+        return
+    file = open_rows(path, options)
+    if file.layout and file.is_readable:
         reader = RowReader(file, file.layout, options)
         runs = _runs(path, file.rows(), reader, options)
         yield from _with_planned(_numbered(runs, path, options, file.is_copied), reader)
         return
-    if file and (file.is_table or is_renamed or not _has_runs(path)):
+    if file.is_table or is_renamed or not _has_runs(path):
         for _ in file.rows():  # Damage is the likelier cause.
             pass
         problem = f"No row has 'messages', or a prompt and a response. {file.advice()}".rstrip()
         raise InputError(f"{problem} If this is no log, keep it out of what is imported.", path)
     runs = _runs(path, json_lines(path), LineReader(path, options), options)
     yield from _numbered(runs, path, options, False)
+
+
+def read_lines(path: Path, options: ImportOptions, after: Bookmark) -> Iterator[Imported]:
+    """Yield the runs of chat JSONL that follow a bookmark."""
+    runs = _runs(path, json_lines(path, after), LineReader(path, options), options, after)
+    return _numbered(runs, path, options, False)
 
 
 def _numbered(
@@ -51,6 +60,8 @@ def _numbered(
     for run in runs:
         if isinstance(run, ImportedRun) and (is_fixed or run.model == unknown):
             run = replace(run, numbered=True)
+        elif isinstance(run, SourceFacts) and is_fixed:
+            run = replace(run, bookmark=None)  # The other file may go.
         yield run
 
 
@@ -73,12 +84,18 @@ def _has_runs(path: Path) -> bool:
 
 
 def _runs(
-    path: Path, rows: Rows, reader: LineReader | RowReader, options: ImportOptions
+    path: Path,
+    rows: Rows,
+    reader: LineReader | RowReader,
+    options: ImportOptions,
+    after: Bookmark | None = None,
 ) -> Iterator[Imported]:
+    """Read rows into runs. Only a reading that starts `after` a bookmark ends with one."""
     what, episodes = "a conversation" if isinstance(reader, LineReader) else "a result", Episodes()
     unseen, models = set(options.score_fields), set[str]()
     unplaced: list[ImportedRun] = []
-    for count, line in enumerate(rows, 1):
+    count, line = 0, None
+    for count, line in enumerate(rows, after.records + 1 if after else 1):
         if isinstance(line, InputError):
             yield line
             continue
@@ -111,4 +128,9 @@ def _runs(
         raise InputError(f"No line has the score field '{min(unseen)}'. {keys}", path)
     notes = [*reader.notes(), *episodes.notes()]
     arguments = reader.arguments() if isinstance(reader, RowReader) else ""
-    yield SourceFacts(notes=notes, native=reader.native(), arguments=arguments)
+    facts = SourceFacts(notes=notes, native=reader.native(), arguments=arguments)
+    # Later lines may change what the sample shows, and the model of a row that names none.
+    is_settled = count >= SAMPLE_LINES and all(run.model for run in unplaced)
+    if after and is_settled and isinstance(line, Line) and line.end:
+        facts = replace(facts, bookmark=Bookmark(line.end, line.number, count))
+    yield facts
