@@ -16,6 +16,7 @@ def plan_candidates(draft: Draft) -> set[SlotKey]:
     """Keep or reuse each slot's recording, or else add a step. Return the slots left waiting."""
     slots, matcher = draft.slots, draft.matcher
     draft.load(slot.eval_run for slot in slots.values())
+    _resume_retired(draft)
     needs = {key: need for key in slots if (need := _need(draft, key))}
     attempts = draft.history.attempts(needs)
     waiting = set()
@@ -24,11 +25,12 @@ def plan_candidates(draft: Draft) -> set[SlotKey]:
         usable = _usable(draft, earlier, of)
         if usable and not draft.scope.retries(key):
             chosen = last_selected(draft.history, key, usable)
-            draft.eval_runs[chosen.id], slots[key] = chosen, slots[key].recorded(chosen.id)
+            _select(draft, chosen)
+            if copy := draft.renames.successor(chosen, of, is_retired=False):
+                _select_copy(draft, copy)
             continue
         if not draft.scope.retries(key) and (copy := draft.renames.recording(key, of)):
-            draft.copies.append(copy)
-            draft.eval_runs[copy.id], slots[key] = copy, slots[key].recorded(copy.id)
+            _select_copy(draft, copy)
             continue
         if is_outdated:
             slots[key] = slots[key].recorded(None)
@@ -41,6 +43,25 @@ def plan_candidates(draft: Draft) -> set[SlotKey]:
         if run and run.is_cut_off and key not in waiting and _replaces_stopped(draft, run):
             waiting.add(key)
     return waiting
+
+
+def _resume_retired(draft: Draft) -> None:
+    """Have each slot that comes back go on from where its run has been under other names."""
+    recorded = [key for key, slot in draft.slots.items() if slot.eval_run]
+    for key, stored in draft.history.slots(recorded).items():
+        if stored.eval_run and not stored.active:
+            own, of = draft.eval_runs[stored.eval_run], draft.matcher.catalog.eval(key.eval)
+            if copy := draft.renames.successor(own, of, is_retired=True):
+                _select_copy(draft, copy)
+
+
+def _select(draft: Draft, run: EvalRun) -> None:
+    draft.eval_runs[run.id], draft.slots[run.slot] = run, draft.slots[run.slot].recorded(run.id)
+
+
+def _select_copy(draft: Draft, copy: EvalRun) -> None:
+    draft.copies.append(copy)
+    _select(draft, copy)
 
 
 def _usable(draft: Draft, attempts: Sequence[EvalRun], of: Eval) -> list[EvalRun]:

@@ -31,23 +31,56 @@ class Renames:
 
     def recording(self, key: SlotKey, of: Eval) -> EvalRun | None:
         """Copy a spare recording of the same model, repetition and inputs, if there is one."""
-        prompt = self._matcher.catalog.version(of, key.model)[2] if self._by_prompt else None
-        if not (ids := self._by_prompt.get((key.model, key.repetition, prompt))):
-            return None
         # Evals with equal prompts are separate samples, so each recording serves one.
-        fitting = [
-            run
-            for run in self._history.eval_runs(ids).values()
-            if run.recording not in self._taken and not self._matcher.recording_change(run, of)
-        ]
-        if not fitting:
+        if not (spare := [e for e in self._spare(key, of) if e.recording not in self._taken]):
             return None
-        case = key.eval.rpartition("/")[2]
-        home = max(fitting, key=lambda run: run.eval.rpartition("/")[2] == case).slot
-        run = last_selected(self._history, home, [each for each in fitting if each.slot == home])
-        if copies := [e for e in fitting if e.recording == run.recording and e.slot != home]:
-            # After several renames, the latest name has the verdicts and overrides that stand.
-            run = max(run, *copies, key=lambda each: self._last_held(each.slot).get(each.id, 0))
+        case, counting = key.eval.rpartition("/")[2], self._counting(spare)
+        home = max(spare, key=lambda e: (e.eval.rpartition("/")[2] == case, e.id in counting)).slot
+        return self._copy(self._latest(self._last_in(home, spare), spare, counting), key)
+
+    def successor(self, own: EvalRun, of: Eval, is_retired: bool) -> EvalRun | None:
+        """Copy what a slot's own run became under later names, if those have no more use for it.
+
+        The latest name has the retries, verdicts and overrides that stand. `is_retired` says that
+        the slot still selects `own`, and comes back into the benchmark.
+        """
+        spare = self._spare(own.slot, of)
+        if not any(each.copy_of == own.id for each in spare):
+            return None
+        held = {each.recording for each in self._history.attempts([own.slot])[own.slot]}
+        spare = [e for e in spare if e.recording in held or e.recording not in self._taken]
+        run = self._latest(own, spare, self._counting(spare))
+        is_later = is_retired or self._held_at(run) > self._held_at(own)
+        return self._copy(run, own.slot) if is_later and run is not own else None
+
+    def _spare(self, key: SlotKey, of: Eval) -> list[EvalRun]:
+        """List the runs that would serve a slot, and that their own slots no longer can use."""
+        prompt = self._matcher.catalog.version(of, key.model)[2] if self._by_prompt else None
+        ids = self._by_prompt.get((key.model, key.repetition, prompt))
+        runs = self._history.eval_runs(ids).values() if ids else ()
+        return [run for run in runs if not self._matcher.recording_change(run, of)]
+
+    def _counting(self, runs: list[EvalRun]) -> set[str | None]:
+        """Return the runs that count in the slots of some runs, until this plan is adopted."""
+        slots = self._history.slots({run.slot for run in runs})
+        return {slot.eval_run for slot in slots.values() if slot.active}
+
+    def _latest(self, run: EvalRun, spare: list[EvalRun], counting: set[str | None]) -> EvalRun:
+        """Follow a run through its renames, to what the last of those slots selected."""
+        passed = set()
+        while run.id not in counting and run.id not in passed:
+            passed.add(run.id)
+            if copies := [each for each in spare if each.copy_of == run.id]:
+                run = self._last_in(max(copies, key=self._held_at).slot, spare)
+        return run
+
+    def _last_in(self, home: SlotKey, runs: list[EvalRun]) -> EvalRun:
+        return last_selected(self._history, home, [run for run in runs if run.slot == home])
+
+    def _held_at(self, run: EvalRun) -> int:
+        return self._last_held(run.slot).get(run.id, 0)
+
+    def _copy(self, run: EvalRun, key: SlotKey) -> EvalRun:
         self._taken.add(run.recording)
         name = derived_id("eval", run.id, key.eval)
         return replace(run, id=name, eval=key.eval, cost_usd=0, replaces=None, copy_of=run.id)
@@ -59,9 +92,9 @@ class Renames:
         """
         twins = (self._by_recording if run.setup else self._imported[0]).get(run.recording, [])
         twins = twins if run.setup else twins[-_MOST_TWINS:]
-        ids = [each for each in dict.fromkeys([*twins, run.copy_of]) if each and each != run.id]
-        same = self._history.eval_runs(ids).values() if ids else ()
-        alike = [*same, *self._with_other_data(run, of, judge)]
+        ids = [each for each in twins if each != run.id]
+        same = (self._history.eval_runs(ids) if ids else {}) | self._originals(run)
+        alike = [*same.values(), *self._with_other_data(run, of, judge)]
         alike = [twin for twin in alike if run.setup or twin.state == run.state]
         made = self._history.judgments(twin.id for twin in alike) if alike else {}
         found: list[tuple[EvalRun, JudgeRun]] = []
@@ -73,7 +106,7 @@ class Renames:
 
         def rank(pair: tuple[EvalRun, JudgeRun]) -> tuple[bool, int]:
             twin, judgment = pair
-            is_own = twin.id == run.copy_of or twin.slot == run.slot
+            is_own = twin.id == run.copy_of if run.copy_of else twin.slot == run.slot
             return is_own, self._last_held(twin.slot).get(judgment.id, 0) if found[1:] else 0
 
         return copy_for(run, judge, max(found, key=rank)[1]) if found else None
@@ -86,6 +119,13 @@ class Renames:
         return (
             carried_judgment(self._matcher, self._history, run, of, judge) if has_others else None
         )
+
+    def _originals(self, run: EvalRun) -> dict[str, EvalRun]:
+        """Return the run that one is a copy of, and so on back to the one that was recorded."""
+        found: dict[str, EvalRun] = {}
+        while original := run.copy_of:
+            run = found[original] = self._history.eval_runs([original])[original]
+        return found
 
     def _with_other_data(self, run: EvalRun, of: Eval, judge: str) -> Iterator[EvalRun]:
         earlier = [] if run.setup else self._imported[1].get(run.slot, [])[-_MOST_TWINS:]
