@@ -49,6 +49,8 @@ class Isolation:
         used = [chosen, *(registry.get("sandboxes", name) for name in self.others)]
         if self.box.image and not any(each.has_images for each in used):
             return "image"
+        if self.engine and self.sandbox != "auto" and all(e.name != self.engine for e in used):
+            return "engine"
         return self.limits[0] if self.limits and not any(each.isolates for each in used) else None
 
     def _first_working(self, registry: Registry) -> Sandbox:
@@ -89,7 +91,10 @@ def isolation_of(
     own: Mapping[str, Json],
     defaults: Mapping[str, Json] | None = None,
 ) -> Isolation:
-    """Return what the settings ask of a sandbox. `own` overrides their tables."""
+    """Return what the settings ask of a sandbox.
+
+    `own` overrides their tables, and its `engine` also a sandbox that they name.
+    """
     table = {**settings["candidate"], **settings.get("container", {}), **own}
     limits = tuple(name for name in ("cpus", *BOX_DEFAULTS) if name in table)
     table = {**(defaults or {}), **table}
@@ -111,9 +116,12 @@ def isolation_of(
         hidden=[*hidden, root, os.path.expanduser("~")],
         **{name: table[name] for name in (*BOX_DEFAULTS, "input_mib") if name in table},
     )
-    return Isolation(
-        table["sandbox"], table.get("engine"), box, settings.get("sandboxes", {}), limits
-    )
+    sandbox, engine = table["sandbox"], table.get("engine")
+    if sandbox != "auto" and "engine" in own:
+        sandbox = engine
+    elif sandbox != "auto" and settings["candidate"]["sandbox"] in ("auto", engine):
+        engine = None  # It is acted on wherever the benchmark's own sandbox is used.
+    return Isolation(sandbox, engine, box, settings.get("sandboxes", {}), limits)
 
 
 def private_paths(root: Path, judge_inputs: Iterable[str]) -> list[Path]:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter, time_ns
 
@@ -94,7 +95,9 @@ async def verify(
 
 def _isolation(job: JudgeJob) -> Isolation:
     settings, root, hidden, own = job.isolation or ({"candidate": {"sandbox": "auto"}}, "/", (), {})
-    return isolation_of(settings, root, hidden, own, VERIFICATION_DEFAULTS)
+    isolation = isolation_of(settings, root, hidden, own, VERIFICATION_DEFAULTS)
+    # The candidates' engine may be meant for one command's sandbox, and their check refuses it.
+    return isolation if isolation.sandbox == "auto" else replace(isolation, engine=None)
 
 
 def _entries(snapshot: Address | None, host: Host) -> list[FileEntry]:

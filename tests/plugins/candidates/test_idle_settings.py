@@ -1,9 +1,12 @@
 """A setting that nothing would act on is refused by name, before any model is called."""
 
+from dataclasses import replace
+
 import pytest
 
 from openeval import InputError
-from support.agents import run_once, write_command
+from openeval.unstable import Host, isolation_of
+from support.agents import podman_image, run_once, write_command
 
 
 @pytest.mark.parametrize(
@@ -12,6 +15,7 @@ from support.agents import run_once, write_command
         ("none", "[container]\nmemory_mib = 512", "memory_mib"),
         ("none", '[container]\nimage = "mine"', "image"),
         ("bubblewrap", '[container]\nimage = "mine"', "image"),
+        ("bubblewrap", '[container]\nengine = "podman"', "engine"),
         ("none", '[candidate.options]\nprogram = "mine"', "options"),
     ],
 )
@@ -27,3 +31,31 @@ def test_an_image_for_verifications_needs_a_container_too(bench, server):
     bench.write({"evals/task/judge.py": 'def judge(ctx):\n    ctx.verification.run([["true"]])'})
     (judgment,) = run_once(bench).judgments
     assert "`image` has no effect in the sandbox 'none'" in judgment.error
+
+
+def chosen(sandbox, own):
+    settings = {"candidate": {"sandbox": sandbox}, "container": {"engine": "podman"}}
+    return isolation_of(settings, "/", (), own)
+
+
+@pytest.mark.parametrize(
+    ("sandbox", "own", "others"),
+    [("auto", {"sandbox": "none"}, ()), ("none", {}, ("podman",)), ("none", {}, ("auto",))],
+)
+def test_an_engine_may_be_meant_for_another_box(bench, sandbox, own, others):
+    host = Host(bench.results.registry, bytes)
+    assert replace(chosen(sandbox, own), others=others).choose(host).name == "none"
+
+
+def test_an_engine_may_repeat_the_sandbox(bench, server):
+    write_command(bench, server, "echo hi", "podman")
+    bench.edit("benchmark.toml", "[container]", '[container]\nengine = "podman"')
+    assert run_once(bench).scores == {"answered": 1}
+
+
+def test_a_verification_runs_in_its_own_engine(bench, server):
+    own = f'[judge.verification]\nengine = "podman"\nimage = "{podman_image()}"'
+    write_command(bench, server, "echo hi", "bubblewrap", more=own)
+    bench.write({"evals/task/judge.py": 'def judge(ctx):\n    ctx.verification.run([["true"]])'})
+    (judgment,) = run_once(bench).judgments
+    assert [each["environment"]["sandbox"] for each in judgment.verifications] == ["podman"]
