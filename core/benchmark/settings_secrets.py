@@ -40,6 +40,7 @@ def settings_secrets(files: SettingsFiles, of_judges: bool = False) -> dict[str,
         secret: ".".join(keys)
         for keys, name, value in _texts(files.values)
         if (keys[0] == "judges") == of_judges and not keys[-1].endswith("_env")
+        if keys != ("credentials",)  # That setting lists paths.
         for secret in secrets_of(name, value)
     }
     if not of_judges:

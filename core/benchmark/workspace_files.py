@@ -55,7 +55,7 @@ class WorkspaceFiles:
 
     def _put(self, tree: str, path: str, data: bytes, is_committed: bool) -> Address:
         buffer, file = self._buffer, self._folder / tree / path
-        is_named = _matches(self._own.credentials, tree, path)
+        is_named = _is_credentials(self._own, tree, path)
         if _matches(self._own.fixtures, tree, path):
             return buffer.put(data)
         if not (is_named or holds_credentials(path, data, is_ignored=True)):
@@ -100,7 +100,7 @@ def shown_files(folder: Path, tree: str, own: EvalSettings, git: GitIgnore) -> I
     for entry in walk_tree(folder / tree, lambda error: None):
         file = folder / tree / entry.path
         if entry.symlink is None and 0 < entry.bytes <= _LARGEST_FIXTURE:
-            is_real = _matches(own.credentials, tree, entry.path) or _is_ignored(git, folder, file)
+            is_real = _is_credentials(own, tree, entry.path) or _is_ignored(git, folder, file)
             is_shared = git.has_repository or own.workspace is not None
             is_real |= is_credentials_name(entry.path) and not is_shared
             if not is_real or _matches(own.fixtures, tree, entry.path):
@@ -110,6 +110,12 @@ def shown_files(folder: Path, tree: str, own: EvalSettings, git: GitIgnore) -> I
 def _is_ignored(git: GitIgnore, folder: Path, file: Path) -> bool:
     """Where the whole eval is ignored, the rule says nothing about this file."""
     return git.ignores(file) and not git.ignores(folder / "prompt.md")
+
+
+def _is_credentials(own: EvalSettings, tree: str, path: str) -> bool:
+    """Tell whether `credentials` names a file, or a folder around it."""
+    places = (path, *map(str, PurePosixPath(path).parents)) if own.credentials else ()
+    return any(_matches(own.credentials, tree, each) for each in places)
 
 
 def _matches(patterns: Sequence[str] | None, tree: str, path: str) -> bool:

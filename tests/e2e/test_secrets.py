@@ -207,6 +207,16 @@ def test_ignored_credentials_in_a_workspace_must_be_named(bench, server):
     assert b"4f7a91c2e05b" in every_byte(bench.results)
 
 
+@pytest.mark.parametrize("pattern", ["private", "private/", "private/**", "workspace/private"])
+def test_credentials_may_be_a_folder(bench, server, pattern):
+    write_command(bench, server, "wc -c < private/prod/login")
+    bench.write({"evals/task/workspace/private/prod/login": "4f7a91c2e05b"})
+    bench.write({"evals/task/eval.toml": f'credentials = ["{pattern}"]'}).results.run()
+    assert bench.results.show(bench.results.list()[0].id).response.text.strip() == "12"
+    stored = every_byte(bench.results)
+    assert b"4f7a91c2e05b" not in stored and b"wc -c < private/prod/login" in stored
+
+
 SEES_IT = """
 import hashlib
 def judge(ctx):
