@@ -107,6 +107,8 @@ def _tree(node: object) -> Json:
     """Unlike `ast.dump`, this leaves out empty fields, which differ between Python versions."""
     if isinstance(node, ast.Constant):
         return ascii(node.value)
+    if isinstance(node, ast.MatchSingleton):
+        return [type(node).__name__, ascii(node.value)]
     if isinstance(node, ast.AST):
         fields = {name: _tree(value) for name, value in ast.iter_fields(node) if value}
         return [type(node).__name__, fields]
