@@ -42,6 +42,8 @@ class JudgeSpecs:
     def __init__(self, settings: Settings, registry: Registry, buffer: BenchmarkBuffer) -> None:
         self._root, self._settings = buffer.root, settings
         self._registry, self._buffer = registry, buffer
+        table = settings.judge.verification
+        self._verification = table.model_dump(exclude_none=True) if table else {}
         self.kinds = FileJudges(registry)
         self.read = cache(self._read)
         self._modules = cache(lambda names: stored_modules(names, buffer))
@@ -91,7 +93,6 @@ class JudgeSpecs:
         needs = sorted({*named, *unlisted} - shared_paths - {path})
         files = {name_of(p): self._frozen(p, keeps_all or p in named) for p in needs}
         files[entry] = self._buffer.put_code(encode_text(read_text(path)))
-        verification = self._settings.judge.verification if declared.is_code else None
         keys = {f"${each.api_key_env}" for each in self._settings.providers.values()}
         used = sorted(pair for pair in declared.packages.items() if pair[0] not in keys)
         versions = {name: self._buffer.put_json([version]) for name, version in used}
@@ -99,7 +100,7 @@ class JudgeSpecs:
             kind,
             entry,
             files,
-            verification=verification.model_dump(exclude_none=True) if verification else {},
+            verification=self._verification if declared.is_code else {},
             distribution=str(self._registry.origin("judges", kind)),
             code=self._modules(tuple(declared.imports)) | versions,
             releases=self._imported(tuple(declared.imports)) if declared.imports else None,
@@ -153,6 +154,7 @@ class JudgeSpecs:
             plugin,
             version=str(judge.version),
             options=options,
+            verification=self._verification,
             distribution=str(origin),
             code=code_of(judge, origin, self._buffer) | self._code_or_releases(modules),
             alias=alias,

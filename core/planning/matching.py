@@ -207,6 +207,10 @@ class Matcher:
 
     def _box_limit_change(self, run: EvalRun, limits: Mapping[str, float]) -> str | None:
         """Name a limit of the box that a run hit and that has moved, or that it would hit now."""
+        # A run that names no cores may be from before they were kept.
+        cpus = run.limits.get("cpus", limits.get("cpus"))
+        if run.state == "timed_out" and cpus != limits.get("cpus") and self._has_box(run):
+            return "cpus"
         for name, default in BOX_DEFAULTS.items():
             was, now = run.limits.get(name, default), limits.get(name, default)
             if was != now and run.state == BOX_STATES[name]:
@@ -215,9 +219,12 @@ class Matcher:
                 return name
         return None
 
+    def _has_box(self, run: EvalRun) -> bool:
+        return bool(run.setup and loads(self._source(run.setup)).get("access"))
+
     def _peaks(self, run: EvalRun) -> Mapping[str, int]:
-        """The most that a run's box was seen to use. Only an agent with `access` has a box."""
-        if not (run.setup and run.recording and loads(self._source(run.setup)).get("access")):
+        """Return the most that a run's box was seen to use."""
+        if not (run.recording and self._has_box(run)):
             return {}
         peaks: Mapping[str, int] = (
             loads(self._read(run.recording)).get("origin", {}).get("peaks", {})

@@ -198,3 +198,28 @@ def test_a_verification_refuses_too_large_an_input(bench, server):
     bench.write({"evals/task/judge.py": "def judge(ctx):\n    ctx.verification.run([['true']])"})
     assert "5.7 MiB, which is more than input_mib = 1" in run_once(bench).judgments[0].error
     assert not bench.results.plan().notices
+
+
+def test_a_run_that_timed_out_is_recorded_again_with_other_cores(bench, server):
+    more = "[container]\ncpus = 1"
+    write_command(bench, server, "sleep 600", candidate="timeout_s = 0.5", more=more)
+    assert run_once(bench).state == "timed_out"
+    bench.edit("benchmark.toml", "cpus = 1", "cpus = 2")
+    assert [item.reason for item in bench.results.plan().work] == ["cpus changed"]
+
+
+class Hungry:
+    name, version, in_process = "hungry", "1", True
+
+    def judge(self, ctx, options):
+        ran = ctx.verification.run([["sh", "-c", "head -c 9000000 /dev/zero > big; sleep 2"]])
+        return {"scores": {"fits": ran.exit_code == 0}}
+
+
+def test_a_plugins_verification_follows_its_settings_like_a_files(bench, server):
+    bench.results.registry.put("judges", Hungry())
+    more = "[judges.hungry]\n[judge.verification]\nworkspace_mib = 2"
+    write_command(bench, server, "echo hi", more=more)
+    assert run_once(bench).scores == {"answered": 1, "fits": 0}
+    bench.edit("benchmark.toml", "workspace_mib = 2", "workspace_mib = 64")
+    assert run_once(bench).scores == {"answered": 1, "fits": 1}
