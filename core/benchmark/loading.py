@@ -39,7 +39,8 @@ from openeval.core.extensions.registry import Registry
 from openeval.core.text import read_bytes, read_text
 
 DEFAULT_TIMEOUT_S = 2700
-_LIMITS = ("timeout_s", "max_cost_usd", "max_output_mib", *BOX_DEFAULTS)
+_LIMITS = ("timeout_s", "max_cost_usd", "max_output_mib", "cpus", *BOX_DEFAULTS)
+_OF_A_PROMPT = ("candidate", "prepare", "workspace", "credentials", "fixtures")
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,8 @@ class _Loading:
         self._tables: dict[str, Path] = {}
         self._named_tables: set[Path] = set()
         self._unrunnable: dict[str, InputError] = {}
+        self._misplaced: dict[str, InputError] = {}
+        """By folder without a prompt, the error for a setting that only a prompt can use."""
 
     def benchmark(self, removed: Collection[str]) -> Benchmark:
         root, buffer = self._root, self._buffer
@@ -133,7 +136,8 @@ class _Loading:
         folders = {"": self._judges.shared(self._files)}
         folders |= {each.id: self._folder(each, own_files[each.id]) for each in found}
         definition = self._definition(found, folders)
-        check_folders(definition, {"": root} | {each.id: each.path for each in found}, self._tables)
+        places = {"": root} | {each.id: each.path for each in found}
+        check_folders(definition, places, self._tables, buffer.blobs.__getitem__)
         if not any(map(definition.composes, definition.folders)):
             raise self._files.error("No criterion is in any of these categories.", "categories")
         if refusal := self._setups.unread_options():
@@ -275,6 +279,12 @@ class _Loading:
         folder = self._prompts.load(folder, found, files, cases, rubrics)
         folder = self._judges.with_graders(folder, found, own, files)
         if not folder.prompt:
+            if key := next((key for key in _OF_A_PROMPT if getattr(own, key)), None):
+                message = (
+                    f"'{key}' applies only to a prompt beside it, and not to the evals below. Move "
+                    "it into their folders."
+                )
+                self._misplaced[found.id] = files.error(message, key)
             return folder
         beside = [*found.known.values(), *self._shared, *self._named_tables]
         workspace = WorkspaceFiles(found.path, own, beside, self._buffer)
@@ -283,7 +293,8 @@ class _Loading:
             own.model_dump(include={"workspace", "prepare"}, exclude_none=True),
             self._settings.container.image if self._settings.container else None,
         )
-        if refusal := self._refusal(found, environment, workspace.refusal):
+        above = (e for name, e in self._misplaced.items() if found.id.startswith(f"{name}/"))
+        if refusal := next(above, None) or self._refusal(found, environment, workspace.refusal):
             self._unrunnable[found.id] = refusal
         limits = {"timeout_s": DEFAULT_TIMEOUT_S} | self._plain["candidate"] | plain(own.candidate)
         limits |= plain(self._settings.container)

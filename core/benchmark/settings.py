@@ -1,6 +1,7 @@
 """The keys of `benchmark.toml` and `eval.toml`."""
 
 import re
+from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -54,6 +55,13 @@ def _inside(path: str) -> str:
     if path.startswith(("/", "\\")) or ":" in path or ".." in path.replace("\\", "/").split("/"):
         raise ValueError("must be a relative path without '..'")
     return path
+
+
+def _glob(pattern: str) -> str:
+    parts = PurePath(pattern).parts
+    if not parts or PurePath(pattern).anchor or any("**" in p and p != "**" for p in parts):
+        raise ValueError("must be relative globs, such as data/*.json or data/**/*.csv")
+    return pattern
 
 
 def _host(name: str) -> str:
@@ -182,7 +190,9 @@ class ContainerTable(Table):
     model or an allowed host.
     """
     engine: str | None = None
-    """The container engine that the sandbox `auto` tries first, `docker` or `podman`."""
+    """The container engine that the sandbox `auto` tries first, `docker` or `podman`. Beside
+    another sandbox, that of `[container]` is refused, and that of `[judge.verification]` is used.
+    """
     cpus: Amount | None = None
     """The cores that it may use. Bubblewrap keeps to whole cores, and rootless Docker needs cgroup
     delegation for this.
@@ -213,7 +223,7 @@ class VerificationTable(ContainerTable):
 class JudgeInputs(Table):
     """An eval's `[judge]`: the files that its code judges read."""
 
-    inputs: list[str] | None = None
+    inputs: list[Annotated[str, AfterValidator(_glob)]] | None = None
     """Globs of the files that code judges read. By default they are the rest of an eval's folder,
     less `workspace/`. A change to one of them rejudges.
     """
@@ -494,7 +504,7 @@ class EvalSettings(Table):
     workspace: WorkspaceTable | None = None
     """A git repository to start in, in place of the folder `workspace/`."""
     credentials: list[Inside] | None = None
-    """Files in the workspace that the agent is meant to have, and the store is not."""
+    """Files or folders in the workspace that the agent is meant to have, and the store is not."""
     fixtures: list[Inside] | None = None
     """Files in the workspace that only look like credentials."""
     early_stop: EarlyStopTable | bool | None = None

@@ -146,3 +146,34 @@ def test_a_table_keeps_any_text(tmp_path, texts, delimiter):
     csv.writer(written, delimiter=delimiter).writerows([["id", "text"], *enumerate(texts)])
     (tmp_path / "cases.csv").write_bytes(written.getvalue().encode())
     assert [row["text"] for row in read_rows(tmp_path / "cases.csv")] == texts
+
+
+@pytest.mark.parametrize("setting", ["[candidate]\nmax_cost_usd = 1", "credentials = ['key']"])
+def test_a_folder_without_a_prompt_passes_no_setting_down(bench, setting):
+    bench.write({"evals/a/eval.toml": setting, "evals/a/b/prompt.md": "Hi", "judge.py": CODE})
+    with pytest.raises(InputError, match=r"a/eval.toml:1: .* applies only to a prompt beside it"):
+        bench.results.check()
+
+
+@pytest.mark.parametrize(
+    "inner", [{"b/prompt.md": "Hi"}, {"x/prompt.md": "{{q}}", "x/cases.csv": "id,q\ny,Hi"}]
+)
+def test_a_case_and_a_folder_never_share_an_id(bench, inner):
+    bench.write({f"evals/a/{name}": text for name, text in inner.items()} | {"judge.py": CODE})
+    bench.write({"evals/a/prompt.md": "{{q}}", "evals/a/cases.csv": "id,q\nb,One\nx/y,Two"})
+    with pytest.raises(InputError, match=r"a/cases.csv: The case '(b|x/y)' has the id of"):
+        bench.results.check()
+
+
+def test_a_folder_named_shared_loses_no_judge_in_silence(bench):
+    bench.write({"evals/shared/judge.py": f"{CODE}#", "evals/shared/a/judge.py": CODE})
+    bench.results.check()
+    with pytest.raises(InputError, match=r"shared/judge\.py: .* Rename this folder"):
+        bench.write({"judge.py": CODE}).results.check()
+
+
+@pytest.mark.parametrize("pattern", ["/data/*.json", "", ".", "a**/b"])
+def test_an_input_that_is_no_glob_is_refused(bench, pattern):
+    bench.write({"benchmark.toml": f"[judge]\ninputs = ['{pattern}']", "judge.py": CODE})
+    with pytest.raises(InputError, match=r"benchmark.toml:2: 'judge.inputs' must be"):
+        bench.results.check()
