@@ -117,7 +117,7 @@ def questions(criteria: Sequence[CaseCriterion], part: int) -> list[CaseCriterio
 
 
 def _decoded(value: Json, column: str) -> Json:
-    """A table's cell holds JSON as text."""
+    """Decode the JSON that a table's cell holds as text. Any other value stays."""
     if not (isinstance(value, str) and value.lstrip().startswith(("[", "{", '"[', '"{'))):
         return value
     try:
@@ -127,7 +127,7 @@ def _decoded(value: Json, column: str) -> Json:
 
 
 def _item(item: Json) -> Json:
-    """Text is a criterion, unless it is JSON, as in a list of strings that each hold an object."""
+    """Read an item of a list. Text is a criterion, unless it is JSON."""
     if not isinstance(item, str):
         return item
     if not (_JSON_START.match(item) or _JSON_ITEM.search(item)):
@@ -174,7 +174,7 @@ def _node(item: Json, place: str, context: tuple[str, ...], inherited: tuple[str
 
 
 def _refuse_near_misses(given: Mapping[str, Json]) -> None:
-    """Other keys are allowed, so a mistyped one would silently leave a weight at 1."""
+    """Refuse a mistyped key, which would silently leave a weight at 1. Other keys are allowed."""
     for key in given:
         if (meant := _NEAR_MISSES.get(key.strip())) and meant != key and meant not in given:
             raise InputError(f"It has `{key}`, which would change no score. Write `{meant}`.")
@@ -234,7 +234,10 @@ def _leaves(node: _Node, share: float) -> Iterator[_Node]:
 
 
 def _identified(nodes: Sequence[_Node]) -> list[CaseCriterion]:
-    """Equal texts are numbered in the order of their weights and tags, and not the file's."""
+    """Give each criterion an id.
+
+    Equal texts are numbered in the order of their weights and tags, and not the file's.
+    """
     criteria, places, seen = [node.own for node in nodes], dict[str, str](), Counter[str]()
     for at in sorted(range(len(nodes)), key=lambda at: criteria[at].rank):
         if not (own := criteria[at]).id:

@@ -121,7 +121,10 @@ def naming_column(rows: Sequence[Row]) -> str | None:
 
 
 def _hashes(rows: Sequence[Row], template: str, path: Path | None) -> list[str]:
-    """Rows that read alike are numbered in the order of their other values, and not the file's."""
+    """Make each row an id from what the template reads of it.
+
+    Rows that read alike are numbered in the order of their other values, and not the file's.
+    """
     ids = []
     for row in rows:
         try:

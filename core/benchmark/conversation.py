@@ -136,7 +136,7 @@ def _chat_messages(value: Json) -> list[ChatMessage]:
 
 
 def _is_message(value: Json) -> bool:
-    """Other data has roles too, such as a list of staff."""
+    """Tell a chat message from other data that has roles, such as a list of staff."""
     speakers = (str(value.get(key)).lower() for key in _SPEAKER_KEYS if isinstance(value, dict))
     return any(each in (*_ROLES, "human") for each in speakers) and not value.keys().isdisjoint(
         ["content", "parts", "text", "value"]

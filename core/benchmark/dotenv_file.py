@@ -68,7 +68,7 @@ class _Turns:
 
     @contextmanager
     def borrow(self, owner: Path | None, values: Mapping[str, str]) -> Iterator[None]:
-        """A callback that opens another benchmark cannot wait for its own caller to end."""
+        """Switch the variables without waiting, for a callback that opens another benchmark."""
         before = self._owner, self._added
         if owner == self._owner:
             yield

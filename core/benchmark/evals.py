@@ -98,7 +98,7 @@ class Catalog:
         return Eval(eval_id, "", lineage, judges)
 
     def _with_own_criteria(self, of: Eval, folder: Folder) -> Eval:
-        """Each of the folder's graders declares its part of the case's criteria."""
+        """Give an eval its case's criteria, and have each grader declare its part of them."""
         own, judges = self.definition.own_criteria(of.id), self.definition.judges(of.lineage)
         for name, judge in judges.items():
             if judge.part and judge in folder.judges:

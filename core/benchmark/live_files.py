@@ -72,7 +72,7 @@ class LiveFiles:
         }
 
     def _tree(self, folder: Path) -> bytes:
-        """Of the benchmark itself or a folder above it, only the files directly inside count."""
+        """Hash a folder's files. Of the benchmark or a folder above it, only the top ones count."""
         if self._root.is_relative_to(folder):
             paths = [folder / name for name, size in self._listing(folder).items() if size >= 0]
         else:

@@ -93,7 +93,7 @@ class SettingsFiles:
 
 
 def _present(values: Json, location: Keys) -> list[str | int]:
-    """The steps of a location that are real keys. Others name the branch of a union."""
+    """Return the steps of a location that are real keys. Others name the branch of a union."""
     keys = []
     for step in location:
         indexes = isinstance(values, list) and isinstance(step, int)

@@ -87,6 +87,6 @@ def _texts(
 
 
 def _is_opaque(header: str, value: str) -> bool:
-    """A gateway may call its header anything."""
+    """Tell a header that holds a key by its value, since a gateway may call it anything."""
     is_known = re.search(r"(?i)(beta|version|model|agent|referer|title)", header)
     return value.startswith(("Bearer ", "Basic ")) or (looks_random(value) and not is_known)

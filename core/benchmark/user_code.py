@@ -104,7 +104,7 @@ def _without_docstrings(module: ast.Module, source: bytes) -> ast.Module:
 
 
 def _tree(node: object) -> Json:
-    """Unlike `ast.dump`, this leaves out empty fields, which differ between Python versions."""
+    """Write a syntax tree as JSON, less its empty fields, which differ between Python versions."""
     if isinstance(node, ast.Constant):
         return ascii(node.value)
     if isinstance(node, ast.MatchSingleton):

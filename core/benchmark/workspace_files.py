@@ -108,7 +108,7 @@ def shown_files(folder: Path, tree: str, own: EvalSettings, git: GitIgnore) -> I
 
 
 def _is_ignored(git: GitIgnore, folder: Path, file: Path) -> bool:
-    """Where the whole eval is ignored, the rule says nothing about this file."""
+    """Tell whether git ignores a file, and not just the whole eval."""
     return git.ignores(file) and not git.ignores(folder / "prompt.md")
 
 
@@ -119,5 +119,5 @@ def _is_credentials(own: EvalSettings, tree: str, path: str) -> bool:
 
 
 def _matches(patterns: Sequence[str] | None, tree: str, path: str) -> bool:
-    """A pattern counts from the workspace, or from the eval's folder."""
+    """Tell whether a pattern names a path, counted from the workspace or the eval's folder."""
     return any(PurePosixPath(tree, path).match(pattern) for pattern in patterns or () if pattern)

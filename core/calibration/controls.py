@@ -83,16 +83,13 @@ def _eval(case: str, has_data: bool, folder: str, catalog: Catalog) -> Eval:
     return of
 
 
-def _penalties(of: Eval) -> set[str]:
-    return {c.id for judge in of.judges.values() for c in judge.criteria or () if c.weight < 0}
-
-
 def _labels(row: CaseRow, of: Eval) -> dict[str, Score]:
     written = _object(row, "labels")
     written |= {k: v for k, v in row.items() if k not in _FIELDS and not k.startswith("data.")}
     own = {each.id.lower(): each.id for each in of.own_criteria}
     ids = {name: own.get(name.lower()) or as_criterion_id(name) for name in written}
-    penalties = _penalties(of) | {each.id for each in of.own_criteria if each.weight < 0}
+    declared = (each for judge in of.judges.values() for each in judge.criteria or ())
+    penalties = {each.id for each in (*declared, *of.own_criteria) if each.weight < 0}
     return {
         ids[name]: _label(name, value, ids[name] in penalties)
         for name, value in written.items()
@@ -114,7 +111,7 @@ def _label(criterion: str, written: Json, is_penalty: bool) -> Score:
 
 
 def _is_recorded(row: CaseRow, labels: dict[str, Score]) -> bool:
-    """A table cannot tell a blank answer from a missing one, so the labels do."""
+    """Tell a blank answer from a missing recording. A table cannot, so the labels do."""
     scored = any(value is not None for value in labels.values())
     if scored and row.get("response") is None and not row.get("messages"):
         raise InputError(

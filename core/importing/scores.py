@@ -116,7 +116,7 @@ def needs_scale(name: str) -> str:
 
 
 def _is_credit(seen: Counter[_Kind]) -> bool:
-    """A stray word among real scores is one unresolved score. Words alone are a measurement."""
+    """Tell whether a scorer gives credit. It may have stray words, but not words alone."""
     return not seen["other"] and not seen["negative"] and bool(seen["credit"] or not seen["word"])
 
 

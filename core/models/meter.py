@@ -112,7 +112,7 @@ class Meter:
         return replace(reply, retries=reply.retries + retries.count)
 
     async def _replayed(self, answer: Awaitable[Reply]) -> Reply:
-        """A batch's reply is paid for already, and says nothing of the model's speed."""
+        """Take a batch's reply, which is paid for already and says nothing of the model's speed."""
         try:
             reply = await _unless_blocked(answer)
         except Suspended as suspended:
@@ -132,7 +132,10 @@ class Meter:
     async def _charged(
         self, attempt: Callable[[], Awaitable[Reply]], quote: Quote, likely: Usage
     ) -> Reply:
-        """An attempt that raises was refused, at no cost. Any reply may have been billed."""
+        """Make one attempt, and charge it.
+
+        An attempt that raises was refused, at no cost. Any reply may have been billed.
+        """
         try:
             reply = await attempt()
         except (ModelError, StopRun) as error:

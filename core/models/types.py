@@ -307,7 +307,7 @@ def _own_cost(config: ModelConfig, provider: Provider, usage: Usage) -> float | 
 
 
 def _search_fees(config: ModelConfig, provider: Provider, usage: Usage) -> float:
-    """A price that the user gives for tokens alone leaves searches at their list price."""
+    """Price a request's searches: by the user's fee, or else by the list price."""
     if not (searches := usage.units.get(SEARCHES)):
         return 0
     if fee := (config.price or {}).get("web_search"):

@@ -77,7 +77,7 @@ class Budget:
         return f"over {ceiling}"
 
     def _must_wait(self, calls: Sequence[CallKind]) -> bool:
-        """Whether the cost of one of these calls is being learnt, or cannot be."""
+        """Tell whether the cost of one of these calls is being learnt, or cannot be."""
         kind, *then = calls
         is_unknown = any(self._dearest.get(each, 0) is None for each in calls)
         return kind in self._probing or bool(self._claimed.intersection(then)) or is_unknown

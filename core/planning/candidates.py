@@ -93,7 +93,7 @@ def _replaces_stopped(draft: Draft, run: EvalRun) -> bool:
 
 
 def _need(draft: Draft, key: SlotKey) -> tuple[str, bool] | None:
-    """Why a slot needs a recording, and whether the one that it has must go."""
+    """Say why a slot needs a recording, and whether the one that it has must go."""
     slot, matcher = draft.slots[key], draft.matcher
     if slot.eval_run is None:
         return "not recorded yet", False

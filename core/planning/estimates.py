@@ -112,7 +112,7 @@ class Estimator:
         return {key: _mean(seen) for key, seen in calls.items()}
 
     def _means_for(self, kind: CallKind, eval_id: str) -> tuple[_Mean, ...]:
-        """Those of an eval and of its model, as far as there are any."""
+        """Return the means of an eval and of its model, as far as there are any."""
         if not self._means or not (overall := self._means.get((kind.plain, None))):
             return ()
         own = self._means.get((kind.plain, eval_id))
@@ -198,5 +198,5 @@ def _likely(kind: CallKind, characters: float, criteria: int = 0) -> Usage:
 
 
 def _read(kind: CallKind, characters: int) -> int:
-    """A judge reads no more than so much of a long recording."""
+    """Return how many characters a call reads. A judge reads only so much of a long recording."""
     return min(characters, _LONGEST_READ) if kind.role == "judge" else characters

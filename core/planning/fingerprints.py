@@ -135,7 +135,10 @@ class Fingerprints:
         return _later_change(_CODE, was, now, map(self._setup, self._first_setups.like(new)))
 
     def _judge_beside(self, address: Address, other: Address) -> dict[str, Json]:
-        """The first release froze the documents that a paid judge's spec now leaves out."""
+        """Return a spec's parts as they compare with those of `other`.
+
+        The first release froze the documents that a paid judge's spec now leaves out.
+        """
         spec = JudgeSpec.read(address, self._read)
         if spec.code is not None or not spec.model or not spec.entry:
             return self._judge(address)
@@ -166,7 +169,7 @@ class Fingerprints:
         return str(self._setup(setup)["the agent"])
 
     def _prompt_parts(self, address: Address | None) -> dict[str, Json]:
-        """Editors add and drop a file's last line end unasked, which must not cost a recording."""
+        """Hash a prompt less its last line end, which editors add and drop unasked."""
         return {"the prompt": address and content_digest(self._read(address).rstrip())}
 
     def _row(self, address: Address) -> str:
@@ -243,7 +246,7 @@ def _setups(definition: Definition) -> Iterable[Address]:
 
 
 def _from_home(spec: JudgeSpec) -> dict[str, Address]:
-    """Paths count from the judge's own folder, so that its location is not hashed."""
+    """Return a judge's files by their paths from its folder, so that its location is not hashed."""
     home = posixpath.dirname(f"/{spec.entry}")
     return {posixpath.relpath(f"/{path}", home): at for path, at in spec.files.items()}
 
@@ -263,7 +266,10 @@ def _later_change(
 
 
 def _difference(old: Mapping[str, Json], new: Mapping[str, Json]) -> str | None:
-    """What one side was stored without matches anything, but for a revision that a person names."""
+    """Name the first part in which two versions differ, or return None.
+
+    What one side was stored without matches anything, but for a revision that a person names.
+    """
     for part in {**new, **old}:
         was, now = old.get(part), new.get(part)
         is_unknown = part in _ONCE_UNKNOWN and None in (was, now)

@@ -106,7 +106,7 @@ class Matcher:
         return judge_version(of, judge) + ([address_of(dumps(changed))] if changed else [])
 
     def _pin_holds(self, pin: Version, run: JudgeRun, of: Eval, judge: str) -> bool:
-        """A change in a column that the judge does not read is no edit."""
+        """Tell whether a person's choice stands. A change in an unread column is no edit."""
         spec, _, *files = self.pin_for(run, of, judge)
         if list(pin[2:]) != files or self._prints.judge_change([pin[0], None], [spec, None]):
             return False
@@ -115,23 +115,29 @@ class Matcher:
         return self._same_data(replace(run, data=pin[1]), of, self._spec(spec))
 
     def _changed_files_of(self, reads: Address | None) -> dict[str, str]:
-        """The files that a judgment read and that have changed since, with their digests now."""
+        """Return the files that a judgment read and that have changed, with their digests now."""
         probes = self._reads(reads).files if self._files else {}
         now = {probe: self._files.digest(probe) for probe in probes if self._files}
         return {_described(probe): now[probe] for probe in probes if now[probe] != probes[probe]}
 
     def _saw_too_little(self, old: JudgeSpec, new: JudgeSpec) -> bool:
-        """The first release hid files from code, and missed its edits. What is free is redone."""
+        """Tell whether a free judgment of the first release must be redone.
+
+        The first release hid files from code, and missed its edits.
+        """
         is_ours = old.distribution and old.code is None and new.code is not None
         return bool(is_ours and not old.model and (old.entry or new.code))
 
     def _asked(self, row: Address | None, spec: JudgeSpec) -> object:
-        """All that a grader is told of a case's own criteria, or None if they cannot be read."""
+        """Return what a grader is told of a case's own criteria, or None if they are faulty."""
         criteria = self._criteria(row, spec.criteria_column)
         return criteria and [each.question for each in questions(criteria, spec.part)]
 
     def _same_data(self, run: JudgeRun, of: Eval, spec: JudgeSpec) -> bool:
-        """Code may have read any value, but not a new column that it never looked for."""
+        """Tell whether a judge would take the same from a judgment's row and from today's.
+
+        Code may have read any value, but not a new column that it never looked for.
+        """
         if not run.data or of.row is None:
             return False
         if of.data and self._prints.is_same_but_for_secrets(run.data, of.data):
@@ -153,7 +159,7 @@ class Matcher:
         return unseen and old.items() <= new.items()
 
     def _same_essence(self, spec: JudgeSpec, old: Json, new: Json) -> bool | None:
-        """Whether a judge takes the same from two rows, or None if its source does not show it."""
+        """Tell whether a judge takes the same from two rows. None is unknown."""
         judge = self._registry and spec.entry and self._registry.find("judges", spec.kind)
         essence = member(judge, JudgeFileReader, "data_essence") if judge else None
         with suppress(InputError):
@@ -260,7 +266,7 @@ def _described(probe: str) -> str:
 
 
 def _limit_change(run: EvalRun, limits: Mapping[str, float]) -> str | None:
-    """A limit matters only to a run that hit it, or that would hit it now."""
+    """Name a limit that a run hit and that has moved, or that it would hit now."""
     hit = _LIMITS.get(run.state)
     if hit and run.limits.get(hit) != limits.get(hit):
         return hit

@@ -68,7 +68,10 @@ class SecretChanges:
         return like
 
     def _tree(self, old: Address, new: Address) -> Address:
-        """A workspace's file counts by being there, even if it is withheld."""
+        """Return a snapshot that is `old` with the secrets of `new`.
+
+        A workspace's file counts by being there, even if it is withheld.
+        """
         if old == new:
             return old
         now = {each["path"]: each.get("sha256") for each in loads(self.read(new))}

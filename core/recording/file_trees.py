@@ -16,7 +16,7 @@ _NEVER = ("node_modules", "__pycache__", ".DS_Store")
 
 
 def is_litter(name: str) -> bool:
-    """Whether a file is hidden, or left by an editor or a tool, and so no part of a benchmark."""
+    """Tell whether a file is hidden, or left by an editor or a tool, so no part of a benchmark."""
     return name in _NEVER or name.startswith((".", "~$", "#")) or name.endswith(("~", ".swp"))
 
 

@@ -97,7 +97,7 @@ def _langchain(item: dict[str, Json]) -> dict[str, Json] | None:
 
 
 def _named(call: Json) -> Json:
-    """A call that LangChain could not parse may have no name."""
+    """Name a call that LangChain could not parse."""
     return call | {"name": call.get("name") or "unknown"} if isinstance(call, dict) else call
 
 

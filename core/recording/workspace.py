@@ -102,7 +102,7 @@ def write_tree(
 
 
 def _make_folders(root: Path, path: str, made: set[str]) -> None:
-    """`os.makedirs` recurses, and a candidate's folders may be deeper than Python's stack."""
+    """Make a path's folders without recursion, since they may be deeper than Python's stack."""
     for each in accumulate(path.split("/"), posixpath.join):
         if each not in made:
             (root / each).mkdir(exist_ok=True)

@@ -328,7 +328,7 @@ def check_price(job: CandidateJob, config: ModelConfig, host: Host) -> None:
 
 
 def _agent(job: CandidateJob, host: Host) -> Candidate:
-    """The options come with the job, since the host may be on a machine without the settings."""
+    """Return a job's agent with the job's own options, since the host may lack the settings."""
     registry = host.registry.with_options("candidates", job.settings.get("candidates", {}))
     agent: Candidate = registry.get("candidates", job.setup.agent)
     if problem := untaken(agent, job.setup.model, job.parts):

@@ -146,7 +146,7 @@ class Monitor:
         self._ending = f"The checks ended at max_checks = {limits.max_checks}."
 
     def _has_checks_for(self, judges: Sequence[str]) -> bool:
-        """Whether each can still have one. With fewer, no check could stop the run."""
+        """Tell whether each judge can still have a check. With fewer, none could stop the run."""
         return sum(map(len, self._made.values())) + len(judges) <= self._checks.limits.max_checks
 
     def _has_spent_all(self) -> bool:

@@ -54,7 +54,10 @@ class Isolation:
         return self.limits[0] if self.limits and not any(each.isolates for each in used) else None
 
     def _first_working(self, registry: Registry) -> Sandbox:
-        """`auto` tries `engine`, then those without images, unless an image is set."""
+        """Return the first sandbox that works.
+
+        `auto` tries `engine`, then those without images, unless an image is set.
+        """
         offers: list[Sandbox]
         image = self.box.image
         if self.sandbox == "auto":

@@ -131,7 +131,7 @@ def _unkept_packages(folder: Path, cwd: str) -> Iterator[str]:
 
 
 def _check_unkept(names: list[str], said: str) -> None:
-    """What the store did not keep would read as failing tests too."""
+    """Raise `SandboxError` if a command missed a file that the store did not keep."""
     lines = "\n".join(filter(_MISSING.search, said.splitlines()))
     for name in names:
         if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", lines):
@@ -169,7 +169,7 @@ async def _run(
 
 
 async def _check_programs(box: Box, argv: list[str], errors: str) -> None:
-    """A tool that the judge names and the box lacks would read as failing tests, and score 0."""
+    """Raise `SandboxError` if the box lacks a tool that the judge names, which must not score 0."""
     program = argv[0]
     is_candidates = "/" in program and (not program.startswith("/") or _PLACES.match(program))
     names = [] if is_candidates else [program]
@@ -186,7 +186,7 @@ async def _check_programs(box: Box, argv: list[str], errors: str) -> None:
 
 
 def _keep(folder: Path, name: str, buffer: BlobBuffer) -> FileEntry | None:
-    """Only a regular file, with no link on the way to it."""
+    """Store an artifact, if it is a regular file with no link on the way to it."""
     path = folder.resolve() / name
     try:
         if os.path.realpath(path) != str(path) or not path.is_file():

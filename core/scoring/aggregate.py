@@ -172,7 +172,7 @@ class ModelScore:
 
 
 def _tenths(percent: float) -> str:
-    """Rounding never shows a score as perfect, or as nothing, when it is not."""
+    """Round to a tenth, but never show a score as perfect, or as nothing, when it is not."""
     percent = min(percent, -0.1) if percent < -1e-9 else abs(percent)
     return f"{min(max(percent, 0.1), 99.9) if 1e-9 < percent < 100 - 1e-9 else percent:.1f}"
 
@@ -232,7 +232,7 @@ def by_eval(cells: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, dict[str,
 
 
 def _cell_maker(rule: CountingRule, decode: Callable[[bytes], Tally]) -> Callable[[bytes], Cell]:
-    """Cells vary widely and their components do not, so those are shared."""
+    """Return the function that scores a tally. Its cells share their equal components."""
 
     is_plain = all(each.is_plain for each in rule.criteria.values())
 

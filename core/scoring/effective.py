@@ -131,7 +131,10 @@ def _choose(
     named: frozenset[tuple[bool, str]],
     own: Sequence[OwnCriterion] = (),
 ) -> CountingRule:
-    """`named` has the criteria of the selected judgments, each after whether it is imported."""
+    """Make the rule of the evals that have a lineage.
+
+    `named` has the criteria of the selected judgments, each after whether it is imported.
+    """
     criteria = {each.id: each for each in definition.criteria(lineage)}
     of_case = {each.id: each for each in own}
     undeclared = {name for name, j in definition.judges(lineage).items() if j.criteria is None}

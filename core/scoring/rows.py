@@ -124,7 +124,7 @@ def breakdown(evals: list[EvalScores], by: str, models: Sequence[str]) -> list[S
 
 
 def _each_eval(evals: list[EvalScores], models: Sequence[str]) -> Iterator[ScoreRow]:
-    """There may be very many, and few of their scores differ."""
+    """Yield a row for each eval. There may be very many, so equal totals are shared."""
 
     @cache
     def total(model: str, cell: Cell | None) -> ModelTotal:
@@ -139,7 +139,7 @@ def _measure(criterion: CriterionDefinition) -> Measure:
 
 
 def _criteria(evals: list[EvalScores]) -> Iterator[_Part]:
-    """An id that is a penalty in some evals and a credit in others has a row for each."""
+    """Yield a part for each criterion, and two for one that is both a penalty and a credit."""
     having: dict[tuple[str, Measure], list[EvalScores]] = {}
     for each in evals:
         for criterion in each.criteria:
@@ -151,7 +151,7 @@ def _criteria(evals: list[EvalScores]) -> Iterator[_Part]:
 
 
 def _own_criteria(evals: list[EvalScores], models: Sequence[str]) -> Iterator[ScoreRow]:
-    """Each has a row to itself. There may be very many, and few of their scores differ."""
+    """Yield a row for each criterion of a case's own. Equal totals are shared."""
     known: dict[object, ModelTotal] = {}
 
     def total(model: str, cell: Cell | None, at: int) -> ModelTotal:
@@ -192,7 +192,7 @@ def _parts(evals: list[EvalScores], by: str) -> Iterator[_Part]:
 
 
 def _by_category(counts: CellCounts) -> dict[str, CellCounts]:
-    """Where cases bring their own tags, a category is in few of the cells."""
+    """Sort cells by category. Where cases bring their own tags, each is in few of the cells."""
     found = defaultdict[str, CellCounts](lambda: defaultdict(Counter))
     for model, cells in counts.items():
         for cell, count in cells.items():

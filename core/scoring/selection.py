@@ -8,7 +8,7 @@ from fractions import Fraction
 
 from openeval.core.codec import dumps, loads
 from openeval.core.events.payloads import EvalRunState
-from openeval.core.text import count
+from openeval.core.text import count, first_few
 
 _MOST_NAMED = 8
 
@@ -167,6 +167,4 @@ def state_notes(by_model: Mapping[str, Mapping[EvalRunState, int]]) -> Iterator[
 
 
 def _listed(parts: Iterable[str]) -> str:
-    every = list(parts)
-    more = len(every) - _MOST_NAMED
-    return ", ".join(every[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return first_few(list(parts), _MOST_NAMED)

@@ -150,7 +150,7 @@ class SlotChanges:
     def _flips(
         self, key: SlotKey, old: Slot, new: Slot, causes: Mapping[str, Cause]
     ) -> Iterator[Flip]:
-        """Only a score that was given on both sides can flip."""
+        """Yield the scores of a slot that were given on both sides, and differ."""
         if not old.eval_run or not new.eval_run:
             return
         old_set, new_set = self._before.overridden(old), self._after.overridden(new)
@@ -210,7 +210,7 @@ class SlotChanges:
         yield "override", target, self._after.overridden(target)
 
     def _without_dropped_criteria(self, key: SlotKey, slot: Slot) -> Slot:
-        """A recording that is about to be replaced must not keep a dropped criterion alive."""
+        """Take dropped criteria out of a slot whose recording is about to be replaced."""
         old, new = (
             {criterion.id for criterion in side.criteria_of(key.eval)}
             for side in (self._before.definition, self._after.definition)
@@ -239,5 +239,5 @@ def _judged(slot: Slot, target: Slot, judges: Sequence[str]) -> Slot:
 
 
 def _is_same(first: Slot, second: Slot) -> bool:
-    """Where judgments share a criterion the last counts, so their order is a change too."""
+    """Tell whether two slots are equal, and list their judgments in the order that decides ties."""
     return first is second or (first == second and list(first.judgments) == list(second.judgments))

@@ -73,7 +73,10 @@ def _told(turns: Sequence[Turn]) -> list[Turn]:
 
 
 def _reason_to_continue(reply: Reply) -> str | None:
-    """Prose lets the candidate go on too: a reminder to submit would press for a verdict."""
+    """Return why a reply lets the candidate go on, or None if it does not.
+
+    Prose lets the candidate go on too: a reminder to submit would press for a verdict.
+    """
     if not reply.calls and reply.finish != PAUSED:
         return reply.text.strip() or "The judge model gave no answer."
     for call in reply.calls:

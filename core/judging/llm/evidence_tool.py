@@ -147,7 +147,7 @@ class EvidenceTool:
             yield self._fence("changed files", "\n".join([*changed[:MOST_ROWS], *more]))
 
     def _metrics(self) -> str:
-        """Those that were measured, in the words that a citation quotes."""
+        """Render the metrics that were measured, in the words that a citation quotes."""
         known = self._evidence.known_metrics
         lines = [self._evidence.text({"kind": "metric", "id": path}) for path in known]
         if len(known) < len(SHOWN_METRICS):
@@ -160,7 +160,7 @@ class EvidenceTool:
                 yield f"{_label(item)} at offset {at}", whole[max(0, at - 60) :]
 
     def _files(self, prefix: str) -> list[str]:
-        """The changed ones first. Git's own files are listed only if the prefix asks for them."""
+        """List files, the changed ones first. Git's own come only if the prefix asks for them."""
         rows = [
             f"{how}: {path}"
             for path, how in self._evidence.workspace.changes().items()

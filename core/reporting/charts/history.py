@@ -81,7 +81,7 @@ def _axes(
 def _series(
     canvas: Canvas, series: int, track: list[tuple[float, ModelScore]], every_mark: bool
 ) -> None:
-    """The line breaks where much is unresolved, which would otherwise look like a fall."""
+    """Draw one model's line. It breaks where much is unresolved, which would look like a fall."""
     for known, stretch in groupby(track, lambda point: point[1].bounds.coverage >= _MOSTLY):
         points = [((x, _y(score.bounds.lower)), score) for x, score in stretch]
         if known:

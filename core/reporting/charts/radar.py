@@ -85,7 +85,7 @@ class _Web:
                 canvas.text(at_x, at_y + outwards, lines, size, "muted", anchor)
 
     def plot(self, model: int) -> None:
-        """A category where the model has no known score gets no corner, rather than one at 0."""
+        """Draw one model's shape. A category with no known score gets no corner, not one at 0."""
         canvas, colour = self._canvas, series_colour(model)
         scores = [row.models[model] for row in self._rows]
         corners = [self._at(i, s.bounds.lower) for i, s in enumerate(scores) if s.bounds.coverage]

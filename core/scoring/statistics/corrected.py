@@ -71,7 +71,7 @@ def corrected_mean(
 
 
 def _ends(estimate: float, variance: float, n: int) -> Ends:
-    """Wilson's interval allows for skew near 0 and 1. Neither side is less than the normal one."""
+    """Return Wilson's interval, which allows for skew, and on each side at least the normal one."""
     share = (n * estimate + 1) / (n + 2)
     lower, upper = wilson(estimate, variance / (share * (1 - share)))
     reach = NORMAL_CRITICAL_VALUE * sqrt(variance)

@@ -81,8 +81,10 @@ class EvalMean:
         return critical_value(RISK, self.size - 1) * self.error
 
     def _ends(self, least: float, most: float) -> tuple[float, float]:
-        """Evals that agree have no variance, and yet a sample of n can well have missed a kind of
-        eval that makes up 3.7/n of all. So leave room for that share to lie at either extreme.
+        """Return Student's interval, widened for what the sample may have missed.
+
+        Evals that agree have no variance, and yet a sample of n can well have missed a kind of eval
+        that makes up 3.7/n of all. So leave room for that share to lie at either extreme.
         """
         missed = 1 - (RISK / 2) ** (1 / self.size)
         return (
@@ -91,7 +93,7 @@ class EvalMean:
         )
 
     def _wilson(self, floor: float) -> tuple[float, ...]:
-        """As for the number of pass-or-fail evals that would have this standard error."""
+        """Return Wilson's ends for the number of pass-or-fail evals with this standard error."""
         width = 1 - floor
         mean, error = (self.mean - floor) / width, self.error / width
         spread = mean * (1 - mean)

@@ -172,7 +172,7 @@ def check_models(evals: Sequence[EvalScores], first: str, second: str) -> None:
 
 @lru_cache(4096)
 def _gap(first: float, second: float) -> float:
-    """Rounded, so that the same credit summed in another order is still a tie."""
+    """Subtract and round, so that the same credit summed in another order is still a tie."""
     return round(first - second, 12)
 
 
