@@ -18,7 +18,7 @@ from openeval.unstable import BoxLimit, OverLimit, SandboxError, offload
 _MIB = 1 << 20
 _FASTEST_MIB_S = 4096
 _LEAST_PAUSE_S, _MOST_PAUSE_S = 0.02, 0.25
-_CHEAP_S, _REST_PER_WORK = 0.002, 50
+_CHEAP_S, _BEARABLE_S, _REST_PER_WORK = 0.002, 0.05, 50
 
 
 class Watch:
@@ -50,6 +50,7 @@ class Watch:
 
     async def check(self) -> None:
         """Measure now, since a command may have been quicker than the pauses."""
+        self._disk.hurry()
         await offload(lambda: list(map(self._attempt, self._checks)))
 
     async def close(self) -> None:
@@ -131,6 +132,7 @@ class _Disk:
     def __init__(self, folders: list[Path], processes: Processes | None) -> None:
         self._folders, self._processes, self._due = folders, processes, 0.0
         self._first_free = self._last_free = self._free()
+        self._work_s, self._is_wanted = 0.0, False
         self.used = 0
         self.growth = 0
         """What anyone has written to the same disk since `used` was measured."""
@@ -138,16 +140,22 @@ class _Disk:
     def _free(self) -> int:
         return shutil.disk_usage(self._folders[0]).free
 
+    def hurry(self) -> None:
+        """Make a walk due, unless it is slow. Empty files take nothing from the free space."""
+        if self._work_s < _BEARABLE_S:
+            self._is_wanted = True
+
     def update(self, most: int) -> None:
         """Measure again if that is cheap, or due, or if the folders may have passed `most`."""
         free, start = self._free(), thread_time()
         self.growth = max(self._last_free - free, 0)
-        if monotonic() < self._due and self.used + self.growth <= most:
+        is_wanted, self._is_wanted = self._is_wanted, False
+        if not is_wanted and monotonic() < self._due and self.used + self.growth <= most:
             return
         deleted = self._processes.nameless_bytes(in_memory=False) if self._processes else 0
         listed, is_whole = disk_bytes(self._folders)
         self.used, self.growth, self._last_free = listed + deleted, 0, free
-        work = thread_time() - start
+        work = self._work_s = thread_time() - start
         self._due = monotonic() + (work > _CHEAP_S) * work * _REST_PER_WORK
         if not is_whole and self.used <= most < self._first_free - free:
             raise SandboxError(
