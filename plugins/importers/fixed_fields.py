@@ -23,11 +23,14 @@ def has_fixed_fields(read: Read[Owner]) -> Read[Owner]:
     def noting(importer: Owner, path: Path, options: ImportOptions) -> Iterator[Imported]:
         facts = SourceFacts()
         for each in read(importer, path, options):
-            facts = each if isinstance(each, SourceFacts) else facts
-            yield each
+            if isinstance(each, SourceFacts):
+                facts = each
+            else:
+                yield each
         if named := " and ".join(_field_options(options)):
             note = f"The {importer.name} format has fixed fields, so this ignores {named}."
-            yield replace(facts, notes=[*facts.notes, note])
+            facts = replace(facts, notes=[*facts.notes, note])
+        yield facts
 
     return noting
 
