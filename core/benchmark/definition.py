@@ -52,6 +52,8 @@ class JudgeSpec:
     """Which part of the cases' own criteria, in that column, it has the judge model grade."""
     shared_inputs: Address | None = None
     """More `files`, in a blob of their own, since every judge of a benchmark may have them."""
+    image: str | None = None
+    """That of `[container]`, if its verifications would inherit it."""
 
     @classmethod
     def read(cls, address: Address, read_blob: ReadBlob) -> "JudgeSpec":

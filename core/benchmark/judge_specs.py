@@ -44,6 +44,8 @@ class JudgeSpecs:
         self._registry, self._buffer = registry, buffer
         table = settings.judge.verification
         self._verification = table.model_dump(exclude_none=True) if table else {}
+        inherited = None if "image" in self._verification else settings.container
+        self._image = inherited.image if inherited else None
         self.kinds = FileJudges(registry)
         self.read = cache(self._read)
         self._modules = cache(lambda names: stored_modules(names, buffer))
@@ -105,6 +107,7 @@ class JudgeSpecs:
             code=self._modules(tuple(declared.imports)) | versions,
             releases=self._imported(tuple(declared.imports)) if declared.imports else None,
             shared_inputs=shared,
+            image=self._image if declared.is_code else None,
         )
         try:
             ref = self._finish(spec, declared.criteria, declared.uses_model, declared.model)
@@ -158,6 +161,7 @@ class JudgeSpecs:
             distribution=str(origin),
             code=code_of(judge, origin, self._buffer) | self._code_or_releases(modules),
             alias=alias,
+            image=self._image,
         )
         criteria = None if declared is None else declared_criteria(declared)
         criteria = scaled(criteria, weight)

@@ -33,8 +33,8 @@ _SERVER, _CODE = "the model's server or revision", "the code that it imports"
 _PAIRS_KEPT = 8192
 _VARIABLES, _NAMED = "the agent's variables", "a variable that it names"
 _SEARCH, _RELEASES = "the judge's web search", "the version of a package that it imports"
-_VERIFICATION = "the verification settings"
-_ONCE_UNKNOWN = (_SERVER, _CODE, _VARIABLES, _NAMED, _SEARCH, _RELEASES, _VERIFICATION)
+_VERIFICATION, _IMAGE = "the verification settings", "the image of its verifications"
+_ONCE_UNKNOWN = (_SERVER, _CODE, _VARIABLES, _NAMED, _SEARCH, _RELEASES, _VERIFICATION, _IMAGE)
 
 
 def _digest(value: Json) -> str:
@@ -192,6 +192,7 @@ class Fingerprints:
             "the judge model": spec.model,
             "the judge model's settings": shaping_settings(spec.model_settings),
             _VERIFICATION: spec.verification if spec.entry or spec.code is not None else None,
+            _IMAGE: None if spec.code is None else spec.image or "",
             _SERVER: spec.server,
             _SEARCH: None if spec.code is None else spec.websearch,
             _RELEASES: spec.releases,

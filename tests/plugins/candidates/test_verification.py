@@ -143,3 +143,14 @@ def test_a_package_that_was_not_stored_is_no_failing_test(bench, server, missing
         return {"scores": {"passes": result.exit_code == 0}}
     """
     assert judged(bench, server, body, script).state == state
+
+
+def test_an_imported_run_is_judged_again_in_another_image(bench):
+    settings = '[container]\nimage = "localhost/one"\n'
+    judge = 'def judge(ctx):\n    return {"scores": {"said": True}}\n'
+    bench.write({"benchmark.toml": settings, "judge.py": judge}).record("Hi")
+    bench.results.rejudge()
+    assert bench.results.plan().work == []
+    bench.edit("benchmark.toml", "one", "two")
+    (item,) = bench.results.plan().work
+    assert item.reason == "the image of its verifications changed"
