@@ -1,10 +1,10 @@
 """Plans the recordings of slots that the files ask for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from openeval.core.benchmark.evals import Eval
 from openeval.core.events.payloads import EvalRun
-from openeval.core.events.slots import RECORDING, SlotKey
+from openeval.core.events.slots import RECORDING, Slot, SlotKey
 from openeval.core.planning.draft import HELD, Draft
 from openeval.core.planning.history import last_selected
 from openeval.core.planning.steps import Step, WorkItem
@@ -12,11 +12,11 @@ from openeval.core.planning.stopped_runs import early_stop_of, shortfall, withou
 from openeval.core.text import count
 
 
-def plan_candidates(draft: Draft) -> set[SlotKey]:
+def plan_candidates(draft: Draft, stored: Mapping[SlotKey, Slot]) -> set[SlotKey]:
     """Keep or reuse each slot's recording, or else add a step. Return the slots left waiting."""
     slots, matcher = draft.slots, draft.matcher
     draft.load(slot.eval_run for slot in slots.values())
-    _resume_retired(draft)
+    _resume_retired(draft, stored)
     needs = {key: need for key in slots if (need := _need(draft, key))}
     attempts = draft.history.attempts(needs)
     waiting = set()
@@ -45,12 +45,11 @@ def plan_candidates(draft: Draft) -> set[SlotKey]:
     return waiting
 
 
-def _resume_retired(draft: Draft) -> None:
+def _resume_retired(draft: Draft, stored: Mapping[SlotKey, Slot]) -> None:
     """Have each slot that comes back go on from where its run has been under other names."""
-    recorded = [key for key, slot in draft.slots.items() if slot.eval_run]
-    for key, stored in draft.history.slots(recorded).items():
-        if stored.eval_run and not stored.active:
-            own, of = draft.eval_runs[stored.eval_run], draft.matcher.catalog.eval(key.eval)
+    for key in draft.slots:
+        if (slot := stored.get(key)) and slot.eval_run and not slot.active:
+            own, of = draft.eval_runs[slot.eval_run], draft.matcher.catalog.eval(key.eval)
             if copy := draft.renames.successor(own, of, is_retired=True):
                 _select_copy(draft, copy)
 

@@ -63,7 +63,7 @@ class Planner:
         named = set(self.scope.eval_runs)
         for stored, slots, are_wanted in self._slots():
             draft = new_draft(slots)
-            waiting = plan_candidates(draft) if are_wanted else ()
+            waiting = plan_candidates(draft, stored) if are_wanted else ()
             keys = [key for key, slot in slots.items() if slot.active and key not in waiting]
             if definition.categories:
                 keys = [key for key in keys if definition.keeps(key.eval)]
@@ -120,9 +120,17 @@ def _overridden(draft: Draft, stored: Slots) -> list[str]:
     leaving = [
         old.eval_run
         for key, old in stored.items()
-        if old.eval_run and (key in again or draft.slots[key].eval_run != old.eval_run)
+        if old.eval_run and (key in again or not _goes_on(draft, key, old.eval_run))
     ]
     return sorted(draft.history.overrides(leaving)) if leaving else []
+
+
+def _goes_on(draft: Draft, key: SlotKey, eval_run: str) -> bool:
+    """Tell whether a slot keeps an eval run, or gets its recording back from another name."""
+    if (now := draft.slots[key].eval_run) == eval_run:
+        return True
+    new, old = draft.eval_runs.get(now or ""), draft.eval_runs.get(eval_run)
+    return bool(new and old and new.copy_of and new.recording == old.recording)
 
 
 def _activate(slot: Slot | None, of: Eval) -> Slot:

@@ -123,8 +123,9 @@ class Renames:
     def _originals(self, run: EvalRun) -> dict[str, EvalRun]:
         """Return the run that one is a copy of, and so on back to the one that was recorded."""
         found: dict[str, EvalRun] = {}
-        while original := run.copy_of:
-            run = found[original] = self._history.eval_runs([original])[original]
+        while run.copy_of and (original := self._history.eval_runs([run.copy_of])):
+            found |= original
+            run = original[run.copy_of]
         return found
 
     def _with_other_data(self, run: EvalRun, of: Eval, judge: str) -> Iterator[EvalRun]:

@@ -32,7 +32,8 @@ class Quiz:
     def changes_nothing(self, edit):
         before, _ = self.scores(), self.server.take()
         edit()
-        assert self.results.run().ok
+        report = self.results.run()
+        assert report.ok and not any("stop counting" in each for each in report.notices)
         assert (self.scores(), self.server.take()) == (before, (0, 0))
         assert self.results.plan().work == []
 
