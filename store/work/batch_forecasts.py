@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from math import fsum
+from math import fsum, inf
 from typing import NamedTuple
 
 from openeval.core.benchmark.evals import Eval
@@ -22,11 +22,11 @@ from openeval.core.planning.batch_costs import BatchCosts, RequestSort
 from openeval.core.planning.plan import Plan
 from openeval.core.planning.steps import CallKind, Step
 from openeval.core.recording.metrics import Usage
-from openeval.store.batching.access import Access
+from openeval.store.batching.index import RequestIndex
+from openeval.store.batching.manager import BatchManager
 from openeval.store.batching.replay import JobReplay
 from openeval.store.db.schema import events
 from openeval.store.ledger.ledger import Ledger
-from openeval.store.ledger.reader import Reader
 from openeval.store.work.pricing import latest_paid, live_usd
 from openeval.store.work.tracker import Task
 
@@ -45,8 +45,10 @@ class _Costs(NamedTuple):
 class Forecaster:
     """Prices requests from the replies and results that the present files gave, and no others."""
 
-    def __init__(self, ledger: Ledger, plan: Plan, access: Access) -> None:
-        self._ledger, self._plan, self._access = ledger, plan, access
+    def __init__(
+        self, ledger: Ledger, plan: Plan, manager: BatchManager, index: RequestIndex
+    ) -> None:
+        self._ledger, self._plan, self._manager, self._index = ledger, plan, manager, index
         self._learnt: set[str] = set()
         self._prices: dict[tuple[str, int | None, int | None], float | None] = {}
 
@@ -56,7 +58,9 @@ class Forecaster:
         for turn, (request, usd) in enumerate(replay.used.items()):
             if usd and request not in self._learnt:
                 self._learnt.add(request)
-                self._costs.sampled.learn(self._sort(step, turn), usd, step.size)
+                batch = self._manager.batches[self._index.requests[request].batch]
+                costs = self._costs.sampled if batch.position > self._since else self._costs.others
+                costs.learn(self._sort(step, turn), usd, step.size)
         return len(self._learnt) > known
 
     def forecast(self, task: Task, replay: JobReplay, requests: Sequence[BatchRequest]) -> Forecast:
@@ -93,7 +97,7 @@ class Forecaster:
 
     def _price(self, config: ModelConfig, usage: Usage) -> float | None:
         if (key := (config.ref, usage.input, usage.output)) not in self._prices:
-            self._prices[key] = self._access.cost(config, usage)
+            self._prices[key] = self._manager.access.cost(config, usage)
         return self._prices[key]
 
     def _sort(self, step: Step, turn: int) -> RequestSort:
@@ -110,7 +114,10 @@ class Forecaster:
         with self._ledger.read() as reader:
             records = {at: r for at, r in latest_paid(reader).items() if r.state == "completed"}
             graded_ids = {r.eval_run for r in records.values() if isinstance(r, JudgeRun)}
-            judged, since = reader.eval_runs(graded_ids), _same_work_since(reader, self._plan)
+            judged = reader.eval_runs(graded_ids)
+        # Until a batch of this work had closed, a result could be made only of older replies.
+        ours = (each for each in self._manager.batches.values() if each.position > self._since)
+        since = min((each.closed_position or inf for each in ours), default=inf)
         for position, run in records.items():
             costs = found.sampled if run.batched and position > since else found.others
             if isinstance(run, EvalRun):
@@ -124,17 +131,20 @@ class Forecaster:
                 costs.learn(sort, live_usd(run) * BATCH_SHARE, graded.size)
         return found
 
-
-def _same_work_since(reader: Reader, plan: Plan) -> int:
-    """Return the position since which operations have had this plan's files, logs and filters."""
-    kinds = events.c.type.in_([OperationStarted.TYPE, DefinitionAdopted.TYPE, LogNoted.TYPE])
-    since = reader.head().position
-    for event in list(reader.events(events.c.run == plan.run.id, kinds, newest_first=True)):
-        said = event.payload
-        if not isinstance(said, OperationStarted) or said.limited_to != plan.intent.limited_to:
-            break
-        since = event.position
-    return since
+    @cached_property
+    def _since(self) -> int:
+        """The position since which operations have had this plan's files, logs and filters."""
+        kinds = events.c.type.in_([OperationStarted.TYPE, DefinitionAdopted.TYPE, LogNoted.TYPE])
+        with self._ledger.read() as reader:
+            history = list(reader.events(events.c.run == self._plan.run.id, kinds))
+            since, filters = reader.head().position, self._plan.intent.limited_to
+        for event in reversed(history):
+            if not (
+                isinstance(said := event.payload, OperationStarted) and said.limited_to == filters
+            ):
+                break
+            since = event.position
+        return since
 
 
 def _is_by(run: JudgeRun, of: Eval) -> bool:

@@ -72,7 +72,7 @@ class BatchRounds:
         self._known = {batch.id: batch.is_open for batch in manager.batches.values()}
         manager.note_spending = commits.spending.write
         manager.ceiling_usd = wallet.ceiling.usd if wallet.ceiling else None
-        self._forecaster, self._has_sent = Forecaster(session.ledger, plan, manager.access), False
+        self._forecaster, self._has_sent = Forecaster(session.ledger, plan, manager, index), False
         # A ceiling that nobody chose rests on an estimate, which leaves the earlier batches out.
         if wallet.ceiling and wallet.ceiling.is_chosen:
             self._count_earlier()

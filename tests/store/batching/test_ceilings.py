@@ -119,6 +119,16 @@ def test_a_trial_on_other_cases_does_not_price_the_rest(uneven, provider, batch,
 
 
 @pytest.mark.parametrize("waits", [True, False])
+def test_a_trial_that_is_collected_late_does_not_price_the_rest(uneven, provider, waits):
+    uneven.write(cases(7, 0)).results.run(batch=True, wait=False)
+    uneven.write(cases(7, 110))
+    for _ in range(1 if waits else 2):
+        uneven.results.run(batch=True, wait=waits, max_cost=5)
+    uneven.results.batches()
+    assert 3 < provider.usd <= 5.01
+
+
+@pytest.mark.parametrize("waits", [True, False])
 def test_even_work_takes_few_rounds(uneven, provider, waits):
     uneven.write(cases(200, 0))
     while not uneven.results.run(batch=True, wait=waits).ok:
