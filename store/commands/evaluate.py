@@ -136,10 +136,10 @@ def evaluate(
             writer.select(run.id, "recorded", changed, reason)
         spent = panel.spent
         if has_judges:
-            rest = None if max_cost is None else max(max_cost - wallet.spent, 0)
-            options = Options(max_cost=rest, yes=yes, reason=reason)
+            options = Options(max_cost=max_cost, yes=yes, reason=reason)
             scope = Scope(models=[model], candidates=False)
-            spent = Cost.total([spent, perform(session, run, "rejudge", scope, options)[0].spent])
+            report, _ = perform(session, run, "rejudge", scope, options, spent_usd=wallet.spent)
+            spent = Cost.total([spent, report.spent])
         with session.ledger.read() as reader:
             return evaluation(reader, reader.run(run.id) or run, runs, spent, given)
 

@@ -178,8 +178,12 @@ def perform(
     models: Collection[str] = (),
     preview: bool = False,
     always_ask: bool = False,
+    spent_usd: float = 0,
 ) -> tuple[RunReport, Plan]:
-    """Import what is new, plan, agree on the cost, and do the work, under `locked_run`."""
+    """Import what is new, plan, agree on the cost, and do the work, under `locked_run`.
+
+    `spent_usd` is what the same command has spent before. Only `yes` agrees to more on top of it.
+    """
     operation = session.operation()
     with session.ledger.read() as reader:
         since = reader.head().position
@@ -206,6 +210,8 @@ def perform(
             plan = replace(plan, schedule=replace(plan.schedule, estimate=estimate))
             session.notify(f"Estimate: {estimate}.")
         ceiling = require_consent(plan.schedule, options, always_ask)
+        if ceiling.is_chosen or not options.get("yes"):
+            ceiling = replace(ceiling, usd=max(ceiling.usd - spent_usd, 0))
         batches = (manager, use.index) if manager else None
         done = carry_out(session, plan, operation, command, options, ceiling, models, batches, feed)
     with session.ledger.read() as reader:

@@ -279,6 +279,25 @@ def test_a_judge_model_is_metered_up_to_the_ceiling(bench, evaluate, server):
     assert report.models[0].percentage is None and "--max-cost" in report.shortfalls[0].reason
 
 
+ASKS_THE_MODEL = """uses_model = True
+
+async def judge(ctx):
+    return {"scores": {"fine": await ctx.model("Fine?") == await ctx.model("Sure?")}}
+"""
+
+
+def test_passed_judges_and_the_folders_share_the_default_ceiling(bench, evaluate, server):
+    bench.settings(server, "concurrency = 1", provider=PRICE)
+    bench.write({"judge.py": ASKS_THE_MODEL})
+    server.judge = lambda request: says("yes")
+
+    async def liked(ctx):
+        return await ctx.model(ctx.response.text) == "yes"
+
+    cases = [{"question": f"{n}+1"} for n in range(7)]
+    assert evaluate(str, cases, judges=[liked], concurrency=1).spent.usd == 5
+
+
 def test_the_folders_judges_grade_now_and_later_beside_the_functions(bench, evaluate):
     bench.write(
         {"judge.py": "def judge(ctx): return {'scores': {'two': ctx.data['target'] == '2'}}"}
