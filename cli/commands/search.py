@@ -38,13 +38,12 @@ def command(
     from contextlib import closing
 
     from openeval.cli.output.search import print_json, print_matches
-    from openeval.core.events.secrets import provider_keys
     from openeval.core.searching.query import query_of
     from openeval.store.queries.search import SearchResult, stream_matches
 
     if limit is None and sys.stdout.isatty() and not call.as_json:
         limit = _ON_A_TERMINAL
-    result, query = SearchResult(), query_of(text, regex, provider_keys())
+    result, query = SearchResult(), query_of(text, regex, call.session.secrets())
     found = stream_matches(call.session, query, result, where, as_of, everything, limit or None)
     with closing(found):
         print_json(found, result) if call.as_json else print_matches(found, result, everything)

@@ -4,7 +4,6 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 
 from openeval.core.errors import InputError
-from openeval.core.events.secrets import provider_keys
 from openeval.core.searching.passages import Found
 from openeval.core.searching.query import Query, query_of
 from openeval.core.slicing.filters import Where, parse_filter
@@ -71,7 +70,7 @@ def search(
     It searches the eval runs and judgments that count, or with `all` the others too. Raises
     `InputError` for an empty text, and for a regular expression that is invalid or too slow.
     """
-    result, query = SearchResult(), query_of(text, regex, provider_keys())
+    result, query = SearchResult(), query_of(text, regex, session.secrets())
     for some in stream_matches(session, query, result, where, as_of, all, limit):
         result.matches += some
     return result

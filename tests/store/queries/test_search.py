@@ -66,6 +66,13 @@ def test_what_counts_is_searched_and_redacted_text_never_is(bench, each_database
     assert not found(bench, "walrus", all=True) and not found(bench, "walrus", as_of=before)
 
 
+def test_a_key_that_only_the_settings_know_is_not_found(bench):
+    bench.record("The key is 9d3e77a1c4f05b6e82.")
+    bench.write({"benchmark.toml": '[candidate.env]\nSHOP_TOKEN = "9d3e77a1c4f05b6e82"'})
+    assert found(bench, "9d3e77") == []
+    assert "9d3e77" not in bench.cli("search", "key").stdout
+
+
 def test_a_key_that_became_known_later_is_not_found_or_cut_in_two(bench, monkeypatch):
     key = "k9" * 20
     bench.record(f"marker {'x' * 60} {key}")
