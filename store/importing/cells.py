@@ -10,7 +10,7 @@ from openeval.core.chunking import chunked
 from openeval.core.codec import Address, restore
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.ids import derived_id
-from openeval.core.events.payloads import EvalRun, JudgeRun, ScoreOverridden, TextRedacted
+from openeval.core.events.payloads import EvalRun, JudgeRun, TextRedacted
 from openeval.core.events.slots import IMPORTED, Slot, SlotKey
 from openeval.core.extensions.registry import Registry
 from openeval.core.planning.carried import carried_judgment
@@ -22,6 +22,7 @@ from openeval.store.importing.slot_conflicts import outgrows
 from openeval.store.ledger.extracts import with_extracts
 from openeval.store.ledger.writer import Writer
 from openeval.store.projections.reader import RunHistory
+from openeval.store.queries.scores import override_at
 
 
 class Cells:
@@ -99,9 +100,7 @@ class Cells:
         writer, tainted = self._writer, eval_run in self._history.redacted()
         run = self.placed(self.runs[eval_run], repetition, True, tainted)
         for _, position in writer.overrides(self._run.id, [eval_run]).get(eval_run, {}).values():
-            override = writer.event(position).payload
-            assert isinstance(override, ScoreOverridden)
-            writer.append(self._run.id, replace(override, eval_run=run.id))
+            writer.append(self._run.id, replace(override_at(writer, position), eval_run=run.id))
         return run.id, judgment and self._copy(writer.judge_runs([judgment])[judgment], run.id)
 
     def outgrows(self, eval_run: str | None, claim: Claim) -> bool:
