@@ -45,7 +45,7 @@ class Access:
             )
         # Somebody else's event must not choose where this user's key is sent.
         is_own = reader.event(batch.position).actor == self._actor
-        if not is_own or batch.position <= (reader.bundled_at() or 0):
+        if not is_own or batch.position <= reader.copied_until():
             raise InputError(
                 f"It went to {then.base_url or then.provider}, which [providers.{then.provider}] "
                 "does not name."

@@ -18,7 +18,7 @@ from openeval.core.planning.matching import Matcher
 from openeval.store.commands._change import Change
 from openeval.store.labels.book import LabelBook
 from openeval.store.labels.merging import unmerged
-from openeval.store.ledger.bundles import copy_log
+from openeval.store.ledger.bundles import restore
 from openeval.store.ledger.chain import require_sound_log
 from openeval.store.ledger.ledger import Ledger
 from openeval.store.ledger.reader import Reader, override_decisions
@@ -99,7 +99,7 @@ def _from_store(
             session.ledger.write(session.operation()) as writer,
         ):
             if not writer.start:
-                copy_log(source, writer)
+                restore(source, writer)
                 copied = Merge(**vars(Change.made(writer, other.id)))
                 return replace(copied, diff=replace(copied.diff, files=[]))
             if problems := check_store(source)[0].problems:

@@ -49,10 +49,20 @@ def write_bundle(reader: Reader, path: Path, at: int | None = None) -> None:
     with scratch_ledger(path.absolute().parent) as ledger:
         with ledger.write(COPYING) as writer:
             copy_log(reader, writer, at)
-            writer.db.execute(meta.insert().values(name="bundled", value=writer.head().position))
+            _mark(writer, "bundled")
         ledger.close()
         assert ledger.backend.path is not None
         os.replace(ledger.backend.path, path)
+
+
+def restore(source: Reader, target: Writer) -> None:
+    """Fill an empty store from another, and note how much of its log came from there."""
+    copy_log(source, target)
+    _mark(target, "restored")
+
+
+def _mark(writer: Writer, name: str) -> None:
+    writer.db.execute(meta.insert().values(name=name, value=writer.head().position))
 
 
 def copy_log(source: Reader, target: Writer, at: int | None = None) -> None:

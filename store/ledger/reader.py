@@ -105,6 +105,11 @@ class Reader(ProjectionReader):
         position: int | None = self.db.scalar(select(meta.c.value).where(meta.c.name == "bundled"))
         return position
 
+    def copied_until(self) -> int:
+        """Return the position up to which the log came from another store, which may be 0."""
+        marks = select(meta.c.value).where(meta.c.name.in_(["bundled", "restored"]))
+        return max(self.db.scalars(marks), default=0)
+
     def events(
         self, *where: ColumnElement[bool], newest_first: bool = False, limit: int | None = None
     ) -> Iterator[Event]:

@@ -131,6 +131,10 @@ def test_a_batch_is_collected_after_its_provider_has_left_the_files(quiz, provid
     refused = pytest.raises(openeval.StopRun, match=r"\[providers.lab\] does not name")
     with Bench(quiz.root, tmp_path / "copy.bundle") as stranger, refused:
         stranger.results.batches()
+    with Bench(quiz.root, tmp_path / "restored.db") as stranger:
+        stranger.results.merge_runs(tmp_path / "copy.bundle")
+        with pytest.raises(openeval.StopRun, match="does not name"):
+            stranger.results.batches()
     assert [each.state for each in quiz.results.batches()] == ["collected"]
     assert spent(quiz).usd == approx(4 * HALF)
 
