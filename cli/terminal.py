@@ -70,7 +70,10 @@ def _blocks(texts: Iterable[str]) -> Iterator[list[str]]:
 
 
 def _masked(text: str) -> str:
-    """Mask the providers' keys. The store may hold a key from before it was set."""
+    """Mask the providers' keys. The store may hold a key from before it was set.
+
+    A text is masked before it is cut, since no masking finds part of a key.
+    """
     return mask_keys(text, provider_keys())
 
 
@@ -152,5 +155,5 @@ def shortened(text: str, limit: int, rest: str = "--json") -> str:
     gap = " " if "\n" not in text else "\n"
     return "".join(
         f"{gap}… {len(part):,} more characters; {rest} shows them …{gap}" if kind == "gap" else part
-        for kind, part in pieces(text, limit)
+        for kind, part in pieces(_masked(text), limit)
     )

@@ -42,7 +42,8 @@ def _blocks(source: ExportSource) -> Iterator[str]:
         shown = (f"{each.path} changed." if each.is_data else each.diff for each in diff.files)
         edits = escape_controls("\n".join(shown))
         if len(edits) > _MOST_DIFF_CHARACTERS:
-            edits = edits[:_MOST_DIFF_CHARACTERS] + "\n…"
+            # Between lines, since the masking of the report would not find part of a key.
+            edits = edits[:_MOST_DIFF_CHARACTERS].rpartition("\n")[0] + "\n…"
         fence = _fence(edits, 3)
         yield from ("### Edits", f"{fence}diff\n{edits}\n{fence}")
     yield _sentence(outline.cost(source))
