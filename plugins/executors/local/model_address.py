@@ -2,15 +2,24 @@
 
 import json
 import secrets
+import sys
 import threading
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from openeval import InputError, Json, OpenEvalError, Reply, ToolSpec, Turn
-from openeval.plugins.executors.local.chat_format import as_completion, as_stream, read_request
+from openeval.plugins.executors.local.chat_format import (
+    ChatRequest,
+    as_completion,
+    as_stream,
+    question_of,
+    read_request,
+)
 from openeval.unstable import require_answer
 
 Ask = Callable[[list[Turn], list[ToolSpec], bool, dict[str, Json]], Reply]
+
+_SAMPLING = ("temperature", "top_p", "seed", "presence_penalty", "frequency_penalty")
 
 
 class ModelAddress(ThreadingHTTPServer):
@@ -20,12 +29,12 @@ class ModelAddress(ThreadingHTTPServer):
 
     def __init__(self, ask: Ask) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self._ask, self._takes_settings = ask, True
+        self._ask = ask
         # Other users of the machine can reach the port.
         self.prefix = f"/{secrets.token_hex(12)}/v1"
         self.url = f"http://127.0.0.1:{self.server_port}{self.prefix}"
-        self.failure: OpenEvalError | None = None
-        """Why the last request failed. Libraries catch such errors, and score all the same."""
+        self.failures: dict[str, OpenEvalError] = {}
+        """Why each question has no answer. Libraries catch such errors, and score all the same."""
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def answer(self, api: str, body: bytes) -> tuple[str, bytes]:
@@ -33,20 +42,31 @@ class ModelAddress(ThreadingHTTPServer):
         if api != "/chat/completions":
             raise InputError(f"ctx.model_url serves /chat/completions, and not {api}.")
         asked = read_request(body)
-        settings = asked.settings if self._takes_settings else {}
-        try:
-            reply = self._ask(asked.turns, asked.tools, asked.must_call, settings)
-        except InputError:
-            if not settings:
-                raise
-            # Libraries set a temperature for every model, and reasoning models take none.
-            self._takes_settings = False
-            reply = self._ask(asked.turns, asked.tools, asked.must_call, {})
+        reply = self._reply(asked)
         require_answer(reply)
         completion = as_completion(reply, asked)
         if asked.is_stream:
             return "text/event-stream", as_stream(completion)
         return "application/json", json.dumps(completion).encode()
+
+    def _reply(self, asked: ChatRequest) -> Reply:
+        """Ask the model, less each sampling setting that it refuses by name.
+
+        Libraries set a temperature for every model, and reasoning models take none.
+        """
+        settings = dict(asked.settings)
+        while True:
+            try:
+                return self._ask(asked.turns, asked.tools, asked.must_call, settings)
+            except InputError as error:
+                named = (key for key in _SAMPLING if key in settings and f"'{key}'" in str(error))
+                if not (refused := next(named, None)):
+                    raise
+                del settings[refused]
+                print(
+                    f"The judge model does not take `{refused}`, so it is not sent.",
+                    file=sys.stderr,
+                )
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -58,11 +78,12 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        question = question_of(body)
         try:
             status, (kind, data) = 200, self.server.answer("/" + api.strip("/"), body)
-            self.server.failure = None
+            self.server.failures.pop(question, None)
         except OpenEvalError as error:
-            self.server.failure = error
+            self.server.failures[question] = error
             # The meter has tried again where that helps. After a 400, no client does.
             status, kind = 400, "application/json"
             data = json.dumps({"error": {"message": str(error)}}).encode()

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
-from openeval import CandidateJob, Executor, Judge, judge_in_process, run_candidate
+from openeval import CandidateJob, Executor, InputError, Judge, judge_in_process, run_candidate
 from openeval.plugins.executors.local.worker_handle import Answers, Assignment, WorkerHandle
 from openeval.unstable import CandidateOutcome, Host, JudgeJob, JudgeOutcome, Pool, member
 
@@ -21,6 +21,8 @@ class LocalExecutor(Executor):
     is_default = True
 
     async def open(self, address: str, host: Host, concurrency: int) -> "LocalPool":
+        if address:
+            raise InputError("The executor 'local' takes no address. Write `--executor local`.")
         return LocalPool(host, concurrency)
 
 

@@ -128,12 +128,12 @@ def _judge(job: JudgeJob, parent: Parent) -> JudgeOutcome:
         judge = parent.registry.get("judges", job.spec.kind)
         model = parent if job.model else None
         if parent.address:
-            parent.address.failure = None
+            parent.address.failures.clear()
         result = judging.start(judge, parent.blob, model, parent.verify, parent.serve_model)
         if isinstance(result, Awaitable):
             result = _event_loop().run_until_complete(result)
-        if parent.address and parent.address.failure:
-            raise parent.address.failure
+        if parent.address and (failures := list(parent.address.failures.values())):
+            raise failures[0]
         return judging.finish(result)
     except BaseException as error:
         if not isinstance(error, OpenEvalError):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from openeval import InputError
 from support.model_server import calls, fails, says
 from support.provider_replies import anthropic, text
 
@@ -79,11 +80,68 @@ def test_an_error_that_the_library_swallows_is_no_zero(library, server, options,
     assert report.models[0].percentage is None and said in report.work[0].reason
 
 
-def test_it_serves_a_model_of_another_api(library, bench, server, monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url.removesuffix("/v1"))
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up-key-0123456789")
-    results = library()
-    bench.edit("benchmark.toml", "local/grader", "anthropic/claude-haiku-4-5")
-    server.candidate = lambda request: anthropic(request, [text("yes")])
+@pytest.mark.parametrize(("second", "percentage"), [("Good?", 100), ("Polite?", None)])
+def test_only_an_answer_to_the_same_question_undoes_a_failure(
+    library, bench, server, second, percentage
+):
+    results = library(messages=[{"role": "user", "content": second}])
+    bench.edit("judge.py", "def judge(ctx):", "def judge(ctx):\n    post(ctx.model_url)")
+    answers = iter([fails(400), says("yes")])
+    server.judge = lambda request: next(answers)
+    assert results.rejudge().models[0].percentage == percentage
+
+
+@pytest.fixture
+def claude(library, bench, server, monkeypatch):
+    def written(**options):
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url.removesuffix("/v1"))
+        monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up-key-0123456789")
+        results = library(**options)
+        bench.edit("benchmark.toml", "local/grader", "anthropic/claude-haiku-4-5")
+        server.candidate = lambda request: anthropic(request, [text("yes")])
+        return results
+
+    return written
+
+
+def test_it_serves_another_api_with_the_settings_that_the_model_takes(claude, bench, server):
+    results = claude(seed=1, temperature=0, max_tokens=50, reasoning_effort="none")
     report = results.rejudge()
     assert report.models[0].percentage == 100 and report.spent.usd > 0
+    (request,) = server.requests
+    assert (request["temperature"], request["max_tokens"]) == (0, 50)
+    assert "does not take `seed`" in bench.cli("show", results.list()[0].id).stdout
+
+
+def test_a_setting_beyond_sampling_is_sent_or_refused(claude):
+    report = claude(logit_bias={"1": 100}).rejudge()
+    assert report.models[0].percentage is None and "logit_bias" in report.work[0].reason
+
+
+SHAPED = {"type": "json_schema", "json_schema": {"schema": {"type": "object"}}}
+LOOK = [{"type": "function", "function": {"name": "look"}}]
+
+
+@pytest.mark.parametrize(
+    ("options", "answer", "percentage"),
+    [
+        ({"response_format": {"type": "json_object"}}, says('```json\n{"a": 1}\n```'), 100),
+        ({"response_format": {"type": "json_object"}}, says("It is 1."), None),
+        ({"response_format": {"type": "novel"}}, says('{"a": 1}'), None),
+        ({"response_format": SHAPED, "tools": LOOK}, calls("respond", {"a": 1}), 100),
+        ({"response_format": SHAPED, "tools": LOOK}, calls("look", {"a": 1}), 0),
+    ],
+)
+def test_a_request_for_json_gets_json_or_fails(library, bench, server, options, answer, percentage):
+    results = library(**options)
+    said = 'json.loads(post(ctx.model_url, **OPTIONS))["choices"][0]["message"]["content"]'
+    bench.edit(
+        "judge.py", 'b"yes" in post(ctx.model_url, **OPTIONS)', f"""{said} == '{{"a": 1}}'"""
+    )
+    server.judge = lambda request: answer
+    assert results.rejudge().models[0].percentage == percentage
+
+
+def test_the_local_executor_refuses_an_address(library):
+    with pytest.raises(InputError, match="takes no address"):
+        library().rejudge(executor="local://x")
