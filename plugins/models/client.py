@@ -17,6 +17,7 @@ from openeval import (
     ToolSpec,
     Turn,
 )
+from openeval.plugins._shared.blank_replies import is_lost, lost_answer
 from openeval.plugins.models.endpoints import endpoint_of
 from openeval.plugins.models.failures import explain, may_be_billed
 from openeval.plugins.models.forcing import Asking, Forcing
@@ -32,7 +33,6 @@ from openeval.unstable import (
 )
 
 _REQUEST_TIMEOUT_S = 600
-_END_MARK_TOKENS = 3
 # The library cuts think tags out of the middle of an answer, so it is given some that never occur.
 _UNUSED_TAGS = ("<think  >", "</think  >")
 # With these, the user has asked the provider to shorten a long prompt.
@@ -101,8 +101,9 @@ class Client(Connection):
                 require_whole_prompt(self._config.ref, (t.text for t in turns), reply.usage)
             # After a tool's result a model may have nothing to add, and a judge is reminded.
             is_first = all(turn.role != "assistant" for turn in turns)
-            if is_first and not must_call and _is_lost(reply):
-                raise ModelError(f"The server of {self._config.ref} sent an empty answer.")
+            is_blank = not (reply.text or reply.calls or reply.searches or reply.reasoning)
+            if is_first and is_blank and not must_call and is_lost(reply.finish, reply.usage):
+                raise lost_answer(self._config.ref)
         except ModelError as fault:
             return replace(reply, fault=fault)
         if must_call or first.is_greedy:
@@ -150,16 +151,3 @@ def require_whole(response: ModelResponse) -> None:
     )
     if is_cut or response.finish_reason == "error" or reply_state(finish) == "failed":
         raise Outage(f"The answer broke off (finish reason: {finish or 'none'}).")
-
-
-def _is_lost(reply: Reply) -> bool:
-    """Whether a reply is empty for no reason. A silent model still writes its end mark."""
-    return not (
-        reply.text
-        or reply.calls
-        or reply.searches
-        or reply.reasoning
-        or reply.usage.reasoning
-        or reply.finish in ("length", "content_filter")
-        or 0 < (reply.usage.output or 0) <= _END_MARK_TOKENS
-    )

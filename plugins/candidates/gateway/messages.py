@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TypeAlias
 
 from openeval import Json, as_text
-from openeval.plugins.candidates.gateway.wire import CHAT, RESPONSES
+from openeval.plugins.candidates.gateway.wire import CHAT, CONVERSING, RESPONSES
 
 Gap: TypeAlias = Callable[[str], None]
 
@@ -48,6 +49,24 @@ def reply_messages(api: str, documents: Sequence[Json], gap: Gap) -> list[Json]:
         output = documents[-1].get("response", documents[-1])["output"]
         return [message for item in output for message in _from_item(item, gap)]
     return [_readable(_chat(documents, gap) if api == CHAT else _blocks(documents), gap)]
+
+
+def is_blank_opening(api: str, request: Json, documents: Sequence[Json]) -> bool:
+    """Tell whether a conversation's first reply holds nothing. A later one may rightly."""
+    if api not in CONVERSING or request.get("previous_response_id") or request.get("conversation"):
+        return False
+    unread: list[str] = []
+    with suppress(LookupError, TypeError, AttributeError, ValueError):
+        if _has_content(reply_messages(api, documents, unread.append)) or unread:
+            return False
+        return all(m["role"] != "assistant" for m in asked_messages(api, request, unread.append))
+    return False
+
+
+def _has_content(value: Json) -> bool:
+    if isinstance(value, dict):
+        value = [each for name, each in value.items() if name not in ("role", "type")]
+    return any(map(_has_content, value)) if isinstance(value, list) else bool(value)
 
 
 def _said(role: str, content: Json, **more: Json) -> Json:

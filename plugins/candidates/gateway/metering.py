@@ -11,9 +11,11 @@ from typing import NamedTuple
 import httpx2
 
 from openeval import CandidateTask, ContextOverflow, Json, ModelError, Reply, Usage
+from openeval.plugins._shared.blank_replies import is_lost, lost_answer
 from openeval.plugins._shared.model_servers import out_of_credit, refused_key, untrusted_server
 from openeval.plugins.candidates.gateway import wire
 from openeval.plugins.candidates.gateway.http import Exchange, Refusal, head, response
+from openeval.plugins.candidates.gateway.messages import is_blank_opening
 from openeval.plugins.candidates.gateway.routes import Route
 from openeval.unstable import (
     Blocked,
@@ -183,10 +185,10 @@ class Metering:
     def _read(self, trip: _Trip, documents: list[Json]) -> Reply:
         """Record a reply that the agent has been given, and return it for the meter."""
         task, api, usage = self._task, trip.api, Usage()
-        fault = _fault_in(trip.route.model.ref, api, documents)
-        self.outage, self.setback = fault, fault or self.setback
         with suppress(AttributeError, TypeError):
             usage = wire.usage_of(api, documents)
+        fault = _fault_in(trip, documents, usage)
+        self.outage, self.setback = fault, fault or self.setback
         task.served_by.update(wire.model_names(documents))
         if api in wire.CONVERSING:
             finish = wire.finish_of(documents)
@@ -205,8 +207,9 @@ class Metering:
         return mask_keys(text, [route.key] if route.key and len(route.key) >= 8 else [])
 
 
-def _fault_in(ref: str, api: str, documents: list[Json]) -> ModelError | None:
+def _fault_in(trip: _Trip, documents: list[Json], usage: Usage) -> ModelError | None:
     """Return what is wrong with a reply whose status was 200."""
+    ref, api = trip.route.model.ref, trip.api
     errors, finish = list(filter(wire.is_error, documents)), wire.finish_of(documents)
     said = f"{str(errors)[1:-1]:.1000}"
     if isinstance(fault := prompt_fault(ref, 400, said), Blocked):
@@ -218,6 +221,8 @@ def _fault_in(ref: str, api: str, documents: list[Json]) -> ModelError | None:
         return ModelError(f"The reply of {ref} broke off. {said}")
     if api.endswith("completions") and not any(each.get("choices") for each in documents):
         return ModelError(f"The server of {ref} sent a reply with no answer in it.")
+    if is_lost(finish, usage) and is_blank_opening(api, trip.request, documents):
+        return lost_answer(ref)
     return None
 
 
