@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from openeval import ImportedRun, Importer, ImportOptions, Recorder
+from openeval import ImportedRun, Importer, ImportOptions, Message, Recorder
 from openeval.plugins._shared.opencode_session import record_session
 from openeval.plugins.importers.fixed_fields import has_fixed_fields
 from openeval.plugins.importers.json_head import head_keys
-from openeval.plugins.importers.records import expecting, read_object, unpacked_name
+from openeval.plugins.importers.records import UNFINISHED, expecting, read_object, unpacked_name
 from openeval.unstable import Imported
 
 _SIGNS = (
@@ -22,7 +22,8 @@ class OpenCodeImporter(Importer):
 
     - The eval is `opencode/<session id>`, and the model is the first reply's.
     - A command that exits non-zero is a call that `succeeded`, with the exit code in its `error`.
-    - A session that ends in a provider's error has `failed`.
+    - A session that ends in a provider's error or without a final answer has `failed`, also when
+      the user aborted it.
     """
 
     name = "opencode"
@@ -38,6 +39,9 @@ class OpenCodeImporter(Importer):
             info, outcome = export["info"], record_session(recorder, export)
             if not recorder.activity.requests and outcome.state != "failed":
                 return
+            said = [m.role for m in recorder.items if isinstance(m, Message) and m.role != "system"]
+            if outcome.state == "stopped" or (said[-1:] == ["user"] and not outcome.error):
+                outcome.state, outcome.error = "failed", outcome.error or UNFINISHED
             recorder.gap("OpenCode does not export its system prompt.")
             if outcome.children:
                 recorder.gap("A subagent's messages and tokens are not in this export.")

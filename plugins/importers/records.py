@@ -11,6 +11,9 @@ from openeval.unstable import read_utf8
 
 T = TypeVar("T")
 
+UNFINISHED = "The session ends before its last request is answered."
+"""A log does not say whose doing that was, so the run has `failed`."""
+
 
 @contextmanager
 def expecting(what: str, place: Path | str, line: int | None = None) -> Iterator[None]:

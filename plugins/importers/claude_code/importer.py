@@ -27,6 +27,7 @@ class ClaudeCodeImporter(Importer):
       is an eval of its own, `claude-code/<session id>/agent-<id>`.
     - Notices, shell input and compaction summaries are `system` messages. A message that was queued
       during a turn is the user's.
+    - A session that ends without a final answer has `failed`, also when the user interrupted it.
     """
 
     name = "claude-code"

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 
 from openeval import Json, Message, Recorder, Recording, Usage, as_text
 from openeval.plugins.importers.claude_code.kinds import STOP_REASONS, is_bookkeeping, kind_of
+from openeval.plugins.importers.records import UNFINISHED
 from openeval.unstable import EvalRunState, content_text, microseconds, result_text, split_reasoning
 
+_INTERRUPTED = "[Request interrupted by user"
 _NOT_THE_USER = re.compile(
     r"\s*(<(bash-|command-|local-command-|ide_|system-reminder>|task-notification>)"
-    r"|\[Request interrupted by user)"
+    rf"|{re.escape(_INTERRUPTED)})"
 )
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)")
 _COUNTS = (
@@ -108,6 +110,11 @@ class Transcript:
         """Say how the session ends, unless more follows."""
         self.state, self.error, self.replied = state, error, True
 
+    def _leave_open(self, side: str | None) -> None:
+        """Note that the session is unfinished, unless a reply follows."""
+        if side is None and not self.error:
+            self.state, self.error = "failed", UNFINISHED
+
     def _assistant(self, line: Json, blocks: list[Json], side: str | None) -> None:
         message, is_error = line["message"], line.get("isApiErrorMessage") or line.get("error")
         if message.get("model") != "<synthetic>" and not is_error:
@@ -139,14 +146,18 @@ class Transcript:
                 recorder.answer(
                     block.get("tool_use_id"), text, text if block.get("is_error") else None
                 )
+                self._leave_open(side)
                 continue
             text = content_text(recorder, [block])
+            if text.lstrip().startswith(_INTERRUPTED):
+                self._leave_open(side)
             if line.get("isMeta") or line.get("isCompactSummary") or _NOT_THE_USER.match(text):
                 recorder.say("system", text, side)
                 self._command = " ".join(_COMMAND.findall(text)).strip() or self._command
             else:
                 own.append(text)
         if own:
+            self._leave_open(side)
             said = recorder.say("user", "\n".join(own), side)
             if self._prompt is None and side is None:
                 self._prompt = said.text
@@ -181,6 +192,9 @@ class Transcript:
             said = reply.message = reply.message or recorder.say("assistant", "", side)
             if kind in ("tool_use", "server_tool_use", "mcp_tool_use"):
                 self._call(block, side)
+                # The server answers its own calls within the reply.
+                if self.state == "completed" and (kind == "tool_use" or block is blocks[-1]):
+                    self._leave_open(side)
                 reply.characters += len(as_text(block.get("input")))
             elif "tool_use_id" in block:
                 recorder.answer(block["tool_use_id"], block.get("content"))
@@ -192,8 +206,6 @@ class Transcript:
 
     def _call(self, block: Json, side: str | None) -> None:
         self.recorder.call(as_text(block["name"]), block.get("input"), block.get("id"), side)
-        if side is None and self.state == "completed":
-            self.state = "stopped"  # Until a reply follows the call.
         if block["name"] in _SUBAGENT_TOOLS:
             self.recorder.activity.complete = False
             self.recorder.gap("A subagent's messages and tokens may be in a file of its own.")

@@ -6,11 +6,11 @@ from contextlib import suppress
 
 from openeval import Json, Message, Recording, as_text, record_messages
 from openeval.plugins.importers.codex.session import (
-    UNFINISHED,
     SecondSession,
     Session,
     note_exit_code,
 )
+from openeval.plugins.importers.records import UNFINISHED
 from openeval.unstable import microseconds, record_call, result_text
 
 _NOT_THE_USER = re.compile(

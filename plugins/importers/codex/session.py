@@ -4,8 +4,7 @@ from abc import ABC, abstractmethod
 
 from openeval import Json, Recorder, Recording, ToolCall, as_text
 from openeval.plugins.importers.codex.usage import Tokens
-
-UNFINISHED = "The session ends before its last request is answered."
+from openeval.plugins.importers.records import UNFINISHED
 
 
 class SecondSession(Exception):

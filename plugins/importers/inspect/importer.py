@@ -49,7 +49,8 @@ class InspectImporter(Importer):
       0 and 0.
     - The response is the output that Inspect scored, and the prompt is the input's last user
       message. `ctx.data` has `target`, `choices` and the metadata. Graders' tokens are left out.
-    - A sample that met a limit keeps its scores. An excluded sample is overridden to unresolved.
+    - A sample that met a limit keeps its scores, and one that an operator stopped has `failed`. An
+      excluded sample is overridden to unresolved.
     - A log that is still being written can be imported now, and again later.
     - Logs whose task had other arguments, and whose samples differ in prompt or target, are no
       reruns. The slots that they share are unresolved until each log has its own `--task`.

@@ -12,7 +12,6 @@ _LIMITS: dict[str, EvalRunState] = {
     "message": "stopped",
     "token": "stopped",
     "turn": "stopped",
-    "operator": "stopped",
     "custom": "stopped",
 }
 
@@ -32,6 +31,8 @@ def outcome(sample: Json, model: str, recorder: Recorder) -> tuple[EvalRunState,
     stopped = reply_state(stop) or "completed"
     if stopped in ("blocked", "failed"):
         return stopped, as_text(output.get("error") or f"The reply ended with '{stop}'.")
+    if limit and limit.get("type") == "operator":
+        return "failed", "An operator stopped the sample."
     if limit and limit.get("type") not in _LIMITS:
         return "failed", f"The sample met a limit of the unknown type {limit.get('type')!r}."
     state = _LIMITS[limit["type"]] if limit else stopped

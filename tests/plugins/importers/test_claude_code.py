@@ -52,9 +52,9 @@ def test_a_grown_session_replaces_its_recording_and_is_judged_again(bench):
             "logs/s.jsonl": "".join(lines()[:6]),
         }
     )
-    assert bench.results.run().models[0].percentage == 0
+    assert bench.results.run().models[0].percentage is None
     (early,) = shown(bench)
-    assert early.state == "stopped" and "A tool call has no recorded result." in early.gaps
+    assert early.state == "failed" and "A tool call has no recorded result." in early.gaps
     (source,) = imported(bench, {"s.jsonl": "".join(lines())}).sources
     assert (source.grown, source.clashes) == (1, [])
     assert bench.results.run().models[0].percentage == 100
@@ -94,12 +94,20 @@ CALLED = (
     + line("assistant", [{"type": "tool_use", "id": "c", "name": "Bash"}], message={"model": "m"})
     + line("user", [{"type": "tool_result", "tool_use_id": "c", "content": "x"}])
 )
+SEARCH = {"type": "server_tool_use", "id": "w", "name": "web_search"}
 RETRY = other("system", subtype="api_error", error={"status": 529})
 
 
 @pytest.mark.parametrize(
     ("rest", "state"),
     [
+        ("", "failed"),
+        (line("assistant", [SEARCH]), "failed"),
+        (line("assistant", [SEARCH, {"type": "text", "text": "Done."}]), "completed"),
+        (line("assistant", "Done.") + line("user", "And now?"), "failed"),
+        (line("assistant", "Do") + line("user", "[Request interrupted by user]"), "failed"),
+        (line("assistant", "Done.") + line("user", "<command-name>/exit"), "completed"),
+        (line("assistant", "Done.") + line("user", "Aside.", isSidechain=True), "completed"),
         (RETRY, "failed"),
         (RETRY + line("assistant", "Done."), "completed"),
         (line("assistant", "API Error: 429", message={"model": "<synthetic>"}), "failed"),

@@ -78,6 +78,7 @@ LATE = {"limit": {"type": "time"}}
         (requests(None, "429", "Cancelled by limit") | LATE, "failed", None),
         (requests(None, "Cancelled by limit") | LATE, "timed_out", 1),
         ({"limit": {"type": "message"}}, "stopped", 1),
+        ({"limit": {"type": "operator"}}, "failed", None),
         ({"limit": {"type": "novel"}}, "failed", None),
         ({"error": {"message": "NovelError()"}}, "failed", None),
     ],

@@ -93,3 +93,18 @@ def test_unknown_types_are_gaps(bench):
     imported(bench, {"a.json": session})
     gaps = shown(bench)[0].gaps
     assert [gap.split("'")[1] for gap in gaps if "left out" in gap] == ["new-part", "new-message"]
+
+
+@pytest.mark.parametrize(
+    ("last", "state"),
+    [
+        ({"type": "idle", "outcome": "succeeded"}, "completed"),
+        ({"type": "idle", "outcome": "interrupted"}, "failed"),
+        ({"type": "user", "text": "And now?"}, "failed"),
+    ],
+)
+def test_a_session_that_was_left_unfinished_is_not_judged(bench, last, state):
+    reply = {"type": "assistant", "finish": "stop", "content": [{"type": "text", "text": "Hi."}]}
+    messages = [{"type": "user", "text": "Go."}, reply, last]
+    imported(bench, {"s.json": json.dumps({"info": {"id": "s", "time": {}}, "messages": messages})})
+    assert [run.state for run in shown(bench)] == [state]
