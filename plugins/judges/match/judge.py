@@ -29,7 +29,7 @@ class MatchJudge:
     """
 
     name = "match"
-    version = "1"
+    version = "2"
 
     def criteria(self, options: Mapping[str, Json]) -> Json:
         """Declare the criterion, or raise `InputError` for a bad option."""

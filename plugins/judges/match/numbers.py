@@ -52,6 +52,11 @@ def match_number(answer: str, case: Mapping[str, Json], options: Options) -> Fin
         return Finding(False, reason, given.span)
     for spelt, expected in targets:
         if _is_equal(given, expected, options):
+            if given.is_vague:
+                raise Undecided(
+                    f"The answer's {written} may be no number. Ask for a last line such as "
+                    "'Answer: 7', or override this score."
+                )
             reason = f"The answer {written} equals the target {shown(spelt)}."
             return Finding(True, reason, given.span)
     for spelt, expected in targets:

@@ -64,7 +64,15 @@ _SPELT = re.compile(
     rf"(?:[ -](?:{_WORD}|(?:{_BIG})(?: and(?= (?:{_WORD})\b))?)\b)*"
     r"(?P<part>[ -](?:point|and a half|half|halves|thirds?|quarters?|fourths?|fifths?|dozen)\b)?"
 )
-_PRONOUN = re.compile(r"(?i)\b(?:no|the|this|that|which|each|any|every) one\b|\bone (?:of|can)\b")
+_LEADS = (
+    "is|are|was|were|be|equals|has|have|had|only|just|exactly|gets?|gives?|leaves?|leaving|needs?"
+)
+_PRONOUN_BEFORE = re.compile(
+    r"(?i)\b(?:no|the|this|that|which|each|any|every"
+    r"|(?:is|was|\w+'s|what|such) an?(?: very| \w+ly| pretty)? \w+) \Z"
+)
+_PRONOUN_AFTER = re.compile(r"(?i) (?:of|can|moment)\b")
+_COUNT_BEFORE = re.compile(rf"(?i)(?:\b(?:{_LEADS})|'s|[:=])[\s*_\"]*\Z")
 
 
 class Numeral(NamedTuple):
@@ -78,6 +86,8 @@ class Numeral(NamedTuple):
     """What its writer may have meant instead: 1000 by 1.000, or 5 by 5 million."""
     rival: "Numeral | None" = None
     """The number before it, if that may be the answer instead: the 64 of "$64 for 16 cups"."""
+    is_vague: bool = False
+    """Whether it may be no number at all, as the last word of "Ask the next one"."""
 
 
 def numerals(text: str, decimal: str | None) -> list[Numeral]:
@@ -154,13 +164,20 @@ def _decimal(written: str, decimal: str | None) -> Fraction:
 
 
 def _spelt(text: str) -> Iterator[Numeral]:
+    """Yield the numbers in words. A lone "one" may be a pronoun, which only its neighbours tell."""
+    last = None
     for found in _SPELT.finditer(text):
-        around = text[max(found.start() - 6, 0) : found.end() + 4]
-        if found[0].lower() == "one" and _PRONOUN.search(around):
+        start, end = span = found.span()
+        before, is_lone = text[max(start - 40, 0) : start], found[0].lower() == "one"
+        if is_lone and (_PRONOUN_BEFORE.search(before) or _PRONOUN_AFTER.match(text, end)):
+            continue
+        is_in_prose = re.search(r"\w \Z", before) or re.match(r" \w+ \w", text[end : end + 40])
+        if is_lone and is_in_prose and not _COUNT_BEFORE.search(before):
+            yield Numeral(span, Fraction(1), rival=last, is_vague=True)
             continue
         whole = None if found["part"] else _whole_number(re.split("[ -]", found[0].lower()))
         sign = -1 if found["minus"] else 1
-        yield Numeral(found.span(), None if whole is None else Fraction(sign * whole))
+        yield (last := Numeral(span, None if whole is None else Fraction(sign * whole)))
 
 
 def _whole_number(words: list[str]) -> int | None:

@@ -24,9 +24,10 @@ def match_exact(answer: str, case: Mapping[str, Json], options: Options) -> Find
     """Find whether the whole answer is the target."""
     expected = target(case, options)
     spellings, given = _spellings(expected), _normal(answer)
+    short = given[:-2] if _WHOLE.fullmatch(given) else given
     for each in [*spellings, _normal(as_text(expected))]:
         ignores_case = options.ignore_case or each.lower() in ("true", "false")
-        if given == each or (ignores_case and given.casefold() == each.casefold()):
+        if each in (given, short) or (ignores_case and given.casefold() == each.casefold()):
             return Finding(True, f"The answer is the target, {shown(each)}.")
     if isinstance(expected, dict | list) and _is_same_json(answer, expected):
         return Finding(True, "The answer is the target, as JSON.")
@@ -104,9 +105,14 @@ def _normal(text: str) -> str:
 
 def _is_same_json(answer: str, expected: Json) -> bool:
     with suppress(ValueError, RecursionError):
-        given = json.loads(answer)
-        return json.dumps(given, sort_keys=True) == json.dumps(expected, sort_keys=True)
+        return _canonical(answer) == _canonical(json.dumps(expected))
     return False
+
+
+def _canonical(text: str) -> str:
+    """Write JSON so that 1.0 is 1. Python's own equality would also take `true` for 1."""
+    value = json.loads(text, parse_float=lambda s: int(n) if (n := float(s)).is_integer() else n)
+    return json.dumps(value, sort_keys=True)
 
 
 def _listed(spellings: list[str]) -> str:
