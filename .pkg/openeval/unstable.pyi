@@ -3,6 +3,7 @@ from .core.benchmark.criteria import CriterionDefinition, declared_criteria
 from .core.benchmark.definition import Definition, Environment, Folder, JudgeRef, JudgeSpec, Reads
 from .core.benchmark.dotenv_file import read_dotenv
 from .core.benchmark.live_files import LiveFiles, digest_of, outside_digest
+from .core.benchmark.releases import Releases
 from .core.benchmark.returned_tags import returned_tags
 from .core.benchmark.rows import Shape
 from .core.benchmark.rubric import parse_instructions, rename_metric_headings, rubric_lines, setting_value
@@ -78,7 +79,8 @@ __all__ = [
     "Imported", "IntegrityChecks", "InvalidJudgment", "Isolation", "JudgeDetail", "JudgeJob",
     "JudgeOutcome", "JudgeRef", "JudgeRunState", "JudgeSpec", "Judging", "ListedBatch", "LiveFiles",
     "Log", "Meter", "MigrationChain", "MigrationSource", "ModelRef", "ModelScore", "NativeEvent",
-    "Outage", "OverLimit", "Pool", "Quote", "ReadBlob", "Reads", "Requirements", "ReturnedTags",
+    "Outage", "OverLimit", "Pool", "Quote", "ReadBlob", "Reads", "Releases", "Requirements",
+    "ReturnedTags",
     "SandboxError", "ScoreOverridden", "Search", "SelectionChanged", "Serve", "Shape", "Sink",
     "Slot", "SlotKey", "SnapshotNamed", "SourceContents", "SourceMigrated", "SourceMoment",
     "SourceRun", "Table", "Tool", "ToolError", "Variable", "WatchedData", "address_of", "as_prompt",

@@ -159,6 +159,8 @@ class AgentInputs:
     """Digests of variables that `options` lacks. A result stored without them matches any."""
     modules: Sequence[Path] = ()
     """The `sources` that are only imported by Python, so that their comments do not count."""
+    releases: list[str] | None = None
+    """The installed distributions that it imports, each as `name version`."""
 
 
 class AgentSettings(Configurable, Protocol):

@@ -319,6 +319,8 @@ class Setup:
     """Digests of variables that `options` lacks. None is unknown."""
     modules: list[str] = field(default_factory=list)
     """The `sources` whose comments and layout do not count."""
+    releases: list[str] | None = None
+    """As in `JudgeSpec`."""
 
 
 @dataclass(frozen=True)

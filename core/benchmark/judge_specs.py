@@ -21,7 +21,7 @@ from openeval.core.benchmark.judge_names import renamed
 from openeval.core.benchmark.releases import Releases
 from openeval.core.benchmark.settings import Settings
 from openeval.core.benchmark.settings_errors import SettingsFiles
-from openeval.core.benchmark.user_code import code_of, imported_names, stored_modules
+from openeval.core.benchmark.user_code import code_of, stored_modules
 from openeval.core.benchmark.withholding import BenchmarkBuffer
 from openeval.core.codec import Address, Json, compact, encode_text
 from openeval.core.errors import InputError, OpenEvalError, PluginError
@@ -198,10 +198,8 @@ class JudgeSpecs:
 
     def _imported_releases(self, modules: tuple[str, ...]) -> list[str]:
         """List the releases behind some imports, and behind those of the user's among them."""
-        code = self._modules(modules)
-        further = (name for at in code.values() for name in imported_names(self._buffer.blobs[at]))
-        packages = {name.partition(".")[0] for name in (*modules, *further)}
-        return self._releases.behind(packages - code.keys())
+        code = {name: self._buffer.blobs[at] for name, at in self._modules(modules).items()}
+        return self._releases.behind(modules, code)
 
     def _model_named(self, ref: str) -> ModelConfig:
         tables = self._settings.model_dump(include={"providers"}, exclude_none=True)

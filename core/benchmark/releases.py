@@ -1,9 +1,11 @@
 """Finds the installed distributions behind a module, whose versions count in a fingerprint."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
+
+from openeval.core.benchmark.user_code import imported_names
 
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
@@ -23,9 +25,14 @@ class Releases:
             self._found[package] = sorted({f"{each.name} {each.version}" for each in owners})
         return self._found[package]
 
-    def behind(self, packages: Iterable[str]) -> list[str]:
-        """Return the releases of some packages, less Python's and our own."""
-        others = set(packages) - sys.stdlib_module_names - {"openeval"}
+    def behind(self, modules: Iterable[str], code: Mapping[str, bytes]) -> list[str]:
+        """Return the releases behind some imports and those in `code`, less Python's and our own.
+
+        `code` has the source of the user's own modules, by name.
+        """
+        further = (name for source in code.values() for name in imported_names(source))
+        packages = {name.partition(".")[0] for name in (*modules, *further)}
+        others = packages - code.keys() - sys.stdlib_module_names - {"openeval"}
         return sorted({release for package in others for release in self.of(package)})
 
     @cached_property

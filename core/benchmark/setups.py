@@ -100,6 +100,7 @@ class Setups:
             access=inputs.access,
             variables=inputs.variables,
             modules=sorted(map(buffer.name_of, inputs.modules)),
+            releases=inputs.releases,
         )
         if member(agent, AgentSettings, "uses_model"):
             model = ModelConfig.resolve(ref, self._settings["providers"])

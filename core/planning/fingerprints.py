@@ -55,12 +55,14 @@ class Fingerprints:
         self._secrets = SecretChanges(read_blob)
         self._read, self._essence = self._secrets.read, essence
         self._with_secrets = lru_cache(_PAIRS_KEPT)(self._secrets.like)
-        for_specs, for_setups, for_releases, for_search = tee(adopted, 4)
+        for_specs, for_setups, for_releases, for_agents, for_search = tee(adopted, 5)
         self._ignored_search = IgnoredSearch(self._read, for_search)
         with_releases = self._with_code(for_releases, _specs, "releases")
         self._first_releases = FirstCode(with_releases, self._judge_group)
         self._first_specs = FirstCode(self._with_code(for_specs, _specs), self._judge_group)
         self._first_setups = FirstCode(self._with_code(for_setups, _setups), self._setup_group)
+        with_releases = self._with_code(for_agents, _setups, "releases")
+        self._first_agent_releases = FirstCode(with_releases, self._setup_group)
         self._spec_change = lru_cache(_PAIRS_KEPT)(self._spec_difference)
         self._setup_change = lru_cache(_PAIRS_KEPT)(self._setup_difference)
         self._judge = cache(self._judge_parts)
@@ -132,7 +134,13 @@ class Fingerprints:
         was, now = self._setup(old), self._setup(new)
         if (change := _difference(was, now)) or not old or not new:
             return change
-        return _later_change(_CODE, was, now, map(self._setup, self._first_setups.like(new)))
+        for part, first in {
+            _CODE: self._first_setups,
+            _RELEASES: self._first_agent_releases,
+        }.items():
+            if change := _later_change(part, was, now, map(self._setup, first.like(new))):
+                return change
+        return None
 
     def _judge_beside(self, address: Address, other: Address) -> dict[str, Json]:
         """Return a spec's parts as they compare with those of `other`.
@@ -221,6 +229,7 @@ class Fingerprints:
             },
             _VARIABLES: setup.variables,
             _SERVER: setup.server,
+            _RELEASES: setup.releases,
             _CODE: self._code(setup.code),
         }
 

@@ -30,12 +30,14 @@ from openeval.plugins.candidates.own_tables import own_table
 from openeval.plugins.candidates.traffic import MODEL_SESSION, Traffic
 from openeval.unstable import (
     LiveFiles,
+    Releases,
     Table,
     as_prompt,
     column_digests,
     may_hold_credentials,
     new_messages,
     open_conversation,
+    read_bytes,
     record_answer,
     user_modules,
 )
@@ -71,6 +73,7 @@ class Function(Candidate):
     run is recorded again when one of these changes:
 
     - your modules that the function imports, comments aside;
+    - the version of an installed package that holds it, or that those modules import;
     - a file or an SQLite database that it read and did not write, a folder that it listed, a file
       that it looked for in vain, or a column of `data` that it read;
     - a variable that its code names, unless that is a secret;
@@ -91,7 +94,8 @@ class Function(Candidate):
     def inputs(self, model: str, settings: Mapping[str, Json], root: Path) -> AgentInputs:
         table = own_table("function", model, settings)
         module = table["target"].partition(":")[0]
-        modules = list(user_modules([module], search_path(root)).values())
+        own = user_modules([module], search_path(root))
+        modules, code = list(own.values()), {name: read_bytes(path) for name, path in own.items()}
         if not modules and not find_spec(module.partition(".")[0]):
             raise InputError(
                 f"There is no module '{module}'. Put {module.replace('.', '/')}.py beside "
@@ -106,6 +110,7 @@ class Function(Candidate):
             server_behind(table.get("provider"), settings["providers"]),
             variables=named_variables(modules[0], modules, root) if modules else {},
             modules=modules,
+            releases=Releases().behind([module], code),
         )
 
     async def run(self, task: CandidateTask) -> None:

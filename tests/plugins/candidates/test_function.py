@@ -6,6 +6,8 @@ from contextlib import closing
 import pytest
 
 from openeval import InputError, StopRun
+from openeval.core.benchmark import setups
+from openeval.core.codec import compact
 from support.billing import PRICE, Bill
 from support.model_server import says
 
@@ -223,3 +225,29 @@ def test_a_missing_module_is_named_before_anything_is_written(bench, write):
     with pytest.raises(InputError, match="no module 'agnet'"):
         bench.results.run()
     assert bench.results.log() == []
+
+
+@pytest.mark.parametrize("unknown", [None, "releases"])
+def test_an_upgraded_package_reruns_it(bench, write, tmp_path, monkeypatch, unknown):
+    (info := tmp_path / "site-packages/word_tools.dist-info").mkdir(parents=True)
+    (info.parent / "words.py").write_text("change = str.upper")
+    (info / "RECORD").write_text("words.py,,\n")
+    (info / "METADATA").write_text("Name: word-tools\nVersion: 1\n")
+    monkeypatch.syspath_prepend(info.parent)
+    monkeypatch.setenv("PYTHONPATH", str(info.parent))
+    write("import words\ndef answer(prompt): return words.change(prompt)\n")
+    with monkeypatch.context() as patch:
+        kept = lambda setup: {k: v for k, v in compact(setup).items() if k != unknown}  # noqa: E731
+        patch.setattr(setups, "compact", kept)
+        assert outcome(bench) == (100, 2)
+    assert outcome(bench) == (100, 0)
+    (info.parent / "words.py").write_text("change = str.casefold")
+    (info / "METADATA").write_text("Name: word-tools\nVersion: 2\n")
+    assert outcome(bench) == (0, 2)
+
+
+def test_a_servers_blank_answer_is_not_the_functions(bench, write, server):
+    write(f"{ASKS}\ndef answer(prompt): return ask(os.environ['OPENAI_BASE_URL'], prompt)\n")
+    server.candidate = lambda request: says("")
+    report = bench.results.run()
+    assert report.models[0].percentage is None and "empty answer" in report.work[0].reason
