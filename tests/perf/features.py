@@ -291,6 +291,14 @@ str(r.evaluate(add, cases, judges=[right], version="%s"))
 RECORD = """chat = [{"role": "user", "content": "Go"}, {"role": "assistant", "content": "Gone"}]
 for k in range(n // 4): r.record(eval=f"e{k % 7}", model="my/own", messages=chat, data={"k": k})
 """
+GROWING = """chat = [{"role": "user", "content": "Go"}, {"role": "assistant", "content": "Gone"}]
+import json
+for start in range(0, n, 5):
+    with open("growing.jsonl", "a") as file:
+        for k in range(start, start + 5):
+            print(json.dumps({"task_id": f"g{k}", "model": "my/log", "messages": chat}), file=file)
+    r.import_("growing.jsonl")
+"""
 
 
 def functions(size, urls):
@@ -300,6 +308,7 @@ def functions(size, urls):
         Feature("evaluate, unchanged", api=EVALUATE % 1),
         Feature("evaluate, changed", api=EVALUATE % 2),
         Feature("record", api=RECORD),
+        Feature("import a log after every 5 lines", api=GROWING),
     ]
 
 
