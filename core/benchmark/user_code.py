@@ -33,8 +33,10 @@ def stored_modules(
     names: Iterable[str], buffer: BenchmarkBuffer, for_agent: bool = False
 ) -> dict[str, Address]:
     """Store the `user_modules` behind some names, and return their addresses by name."""
-    found = user_modules(names).items()
-    return {name: buffer.put_code(read_bytes(path), for_agent) for name, path in found}
+    return {
+        name: buffer.put_code(read_bytes(path), for_agent, buffer.git.ignores(path))
+        for name, path in user_modules(names).items()
+    }
 
 
 def user_modules(names: Iterable[str], path: Sequence[str] | None = None) -> dict[str, Path]:

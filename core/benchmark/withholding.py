@@ -24,7 +24,7 @@ from openeval.core.events.secret_marks import (
     withheld_note,
     written_mark,
 )
-from openeval.core.events.secret_texts import written_keys
+from openeval.core.events.secret_texts import nameless_keys, written_keys
 from openeval.core.text import read_bytes
 
 CODE_SUFFIXES = (".py", ".ts", ".mts", ".js", ".mjs", ".cjs")
@@ -69,11 +69,17 @@ class BenchmarkBuffer(BlobBuffer):
             self.secrets |= new
             self._marks = marks_for(self.secrets) | self._written
 
-    def learn_keys(self, data: bytes, for_agent: bool = False, is_code: bool = False) -> None:
-        """Keep the keys that are written in a judge's or an agent's file out of each blob."""
+    def learn_keys(
+        self, data: bytes, for_agent: bool = False, is_code: bool = False, is_private: bool = False
+    ) -> None:
+        """Keep the keys that are written in a judge's or an agent's file out of each blob.
+
+        In a file that `is_private`, a key needs no telling name.
+        """
         if len(data) > _LARGEST_SEARCHED:
             return
-        for key, name in written_keys(data).items():
+        nameless = nameless_keys(data) if is_private else {}
+        for key, name in (nameless | written_keys(data)).items():
             if key in self.of_settings or any(key.encode() in each for each in self._shown):
                 continue
             (self._agents_keys if for_agent else self.judges_own)[key] = None
@@ -95,9 +101,9 @@ class BenchmarkBuffer(BlobBuffer):
     def _shown(self) -> list[bytes]:
         return [read_bytes(path) for path in self.material()]
 
-    def put_code(self, data: bytes, for_agent: bool = False) -> Address:
+    def put_code(self, data: bytes, for_agent: bool = False, is_private: bool = False) -> Address:
         """Keep a judge's or an agent's code, with marks for the keys that are written in it."""
-        self.learn_keys(data, for_agent, is_code=True)
+        self.learn_keys(data, for_agent, is_code=True, is_private=is_private)
         return self.put(data)
 
     def learn_from_credentials(self, folder: Path) -> None:
@@ -150,7 +156,7 @@ class BenchmarkBuffer(BlobBuffer):
             self.judges_own |= dict.fromkeys(secrets)
         if is_credentials or secrets or (is_ignored and not is_needed):
             return self.withhold(path, data)
-        self.learn_keys(data, for_agent, path.suffix.lower() in CODE_SUFFIXES)
+        self.learn_keys(data, for_agent, path.suffix.lower() in CODE_SUFFIXES, is_ignored)
         return self.put(data)
 
     def original(self, address: Address) -> bytes:

@@ -14,6 +14,7 @@ from openeval.core.events.secret_files import (
     plain_secrets_in,
     secrets_in_file,
 )
+from openeval.core.events.secret_texts import written_keys
 from openeval.core.events.secrets import is_placeholder
 from openeval.core.recording.file_trees import snapshot_tree, walk_tree
 from openeval.core.text import read_bytes
@@ -74,6 +75,7 @@ class WorkspaceFiles:
             )
         if is_named or is_ignored:
             secrets = secrets_in_file(".env" if is_named else path, data, is_ignored=True)
+            secrets += written_keys(data) if len(data) <= _LARGEST_FIXTURE else ()
             whole = data.decode("utf-8", "surrogateescape").strip()  # As `cat` would show it.
             buffer.given |= dict.fromkeys(secrets if is_placeholder(whole) else [*secrets, whole])
             return buffer.withhold(file, data)

@@ -1,14 +1,26 @@
-"""Finds the keys that are written into code, a file of options or a log's own fields."""
+"""Finds the keys that are written into code, a file of options, a log or an export."""
 
 import re
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
-from openeval.core.events.secrets import ISSUED, USER_INFO, is_placeholder, is_secret, looks_issued
+from openeval.core.events.secret_marks import MARK
+from openeval.core.events.secrets import (
+    ISSUED,
+    ISSUED_STARTS,
+    ISSUERS,
+    USER_INFO,
+    is_placeholder,
+    is_secret,
+    looks_issued,
+)
 
 _AFTER_NAME = re.compile(
     rb"""(?:key|token|secret|passw(?:or)?d|auth(?:orization)?|cookie)(\w{0,12})\\*["']?\]?"""
-    rb"""(?::[ \t]*str(?:ing)?)?(?:[ \t]*(?::=|[=:])|\\*["'],|[ \t])[ \t]*\\*(["'`]?)"""
+    rb"(?::[ \t]*str(?:ing)?)?(?:[ \t]*(?::=|=>|[=:])"
+    # XML and YAML may give the value in an element, or in a `value` beside the name.
+    rb"|>\s*(?:<!\[cdata\[)?|</\w+>\s*<(?:string|value)>|\s+value[=:]"
+    rb"""|\\*["'],|[ \t])[ \t]*\\*(["'`]?)"""
     rb"(?:(?:bearer|basic|token|session)[ =])?([\w+/~!@#$%^&*.-]{12,}=*)(?![\w(\[])"
 )
 """Searched for in lower case, which is several times quicker than to ignore case."""
@@ -17,7 +29,17 @@ _NAME_WORDS = [*map(re.compile, (b"key", b"token", b"secret", b"passw", b"auth",
 _NAME_END = re.compile(rb"[\w-]*$")
 _ATTRIBUTE = re.compile(r"[A-Za-z_]+\d*(\.[A-Za-z_]\w*)+")
 _SHORTEST_PIECE = 10
-_BARE = re.compile(rf"(?<![\w.+/-]){ISSUED.pattern}".encode())
+_BARE = re.compile(rf"(?:(?<![\w.+/-])|(?<=\\[nrt])){ISSUED.pattern}".encode())
+_LOGIN = re.compile(USER_INFO.pattern.encode())
+_AFTER_ISSUER = r"(?=[\w.-]{16})(?:" + "|".join(f"(?<={each}.)" for each in ISSUERS) + ")"
+_SIGNS = [
+    re.compile(s.encode()) for s in (f"-{_AFTER_ISSUER}", f"_{_AFTER_ISSUER}", *ISSUED_STARTS)
+]
+"""Each begins with a fixed letter, so together they take a tenth of the time of `_BARE`."""
+_LONGEST_ISSUER = max(map(len, ISSUERS))
+_VALUE = re.compile(rb"""(?m)(?:["'`]|[=:][ \t]*)([\w+/~!@#$%^&*.-]{12,}=*)(?=["'`]|\r?$)""")
+_MOST_NAMELESS = 20
+_NUMBER = re.compile(r"[-+.\d]+([eE][-+]?\d+)?")
 
 
 def named_keys(data: bytes) -> Iterator[tuple[str, str]]:
@@ -45,12 +67,47 @@ def _named_values(text: bytes) -> Iterator[re.Match[bytes]]:
 
 def written_keys(data: bytes) -> dict[str, str]:
     """Return the `named_keys` of a file, with those in a well-known form or in a URL."""
-    bare = (found[0].decode().rstrip(".") for found in _BARE.finditer(data))
-    logins = USER_INFO.findall(data.decode("utf-8", "replace"))
-    in_urls = {
-        word: "API_KEY" for _, word in logins if _is_key("PASSWORD", word) and word.isascii()
-    }
-    return {key: "" for key in bare if _is_key("", key)} | in_urls | dict(named_keys(data))
+    return formed_keys(data) | dict(named_keys(data))
+
+
+def formed_keys(data: bytes) -> dict[str, str]:
+    """Return the keys that their form gives away: a well-known one, or a URL's password."""
+    words = (word.decode() for _, word in _LOGIN.findall(data) if word.isascii())
+    in_urls = {word: "API_KEY" for word in words if _is_key("PASSWORD", word)}
+    return {key: "" for key in _issued(data) if _is_key("", key)} | in_urls
+
+
+def _issued(data: bytes) -> Iterator[str]:
+    end = 0
+    for at in sorted([found.start() for sign in _SIGNS for found in sign.finditer(data)]):
+        for start in range(max(at - _LONGEST_ISSUER, end), at + 1):
+            if found := _BARE.match(data, start):
+                end = found.end()
+                yield found[0].decode().rstrip(".")
+                break
+
+
+def nameless_keys(data: bytes) -> dict[str, str]:
+    """Return the values of a private file that look issued, whatever they are called.
+
+    A file with more than 20 is data, and has none.
+    """
+    values = {each.decode() for each in _VALUE.findall(data)}
+    keys = sorted(v for v in values if _is_key("SECRET", v) and not _ATTRIBUTE.fullmatch(v))
+    return dict.fromkeys(keys if len(keys) <= _MOST_NAMELESS else (), "")
+
+
+def keys_left(data: bytes) -> dict[str, str]:
+    """Return the `written_keys` of what is stored or exported, less marks and numbers."""
+    keys = written_keys(MARK.sub(b"", data))
+    return {key: name for key, name in keys.items() if not _NUMBER.fullmatch(key)}
+
+
+def key_label(key: str, name: str) -> str:
+    """Say how a user can find a key, without giving it away."""
+    if issued := ISSUED.fullmatch(key):
+        return f"{issued[1]}…"
+    return name if name != "API_KEY" else "an API_KEY or a URL's password"
 
 
 def cut_secrets(data: bytes, secrets: Iterable[str]) -> list[str]:

@@ -39,9 +39,14 @@ _RANDOM = re.compile(r"(?=[A-Za-z]*\d)[A-Za-z\d]{10,}|[A-Za-z]{20,}")
 _WORDS = re.compile(
     r"([a-z]{1,19}|[A-Z]{1,19})?(([A-Z]{2,4})?[A-Z][a-z]{2,15}|Ai|Id|V\d)*\d{0,8}[A-Za-z]?"
 )
+ISSUERS = (
+    *("sk", "pk", "rk", "gsk", "xai", "hf", "gh[pousr]", "github_pat", "glpat", "xox[abp]"),
+    *("npm", "pypi"),
+)
+"""What stands before a dash or an underscore at the start of a key."""
+ISSUED_STARTS = ("A(?:[KS]IA|Iza)", "eyJ")
 ISSUED = re.compile(
-    r"((sk|pk|rk|gsk|xai|hf|gh[pousr]|github_pat|glpat|xox[abp]|npm|pypi)[-_]|A[KS]IA|AIza|eyJ)"
-    r"(?=[\w.-]*[A-Za-z\d]{16})[\w.-]+"
+    rf"(({'|'.join(ISSUERS)})[-_]|{'|'.join(ISSUED_STARTS)})(?=[\w.-]*[A-Za-z\d]{{16}})[\w.-]+"
 )
 """The forms in which well-known services issue keys. Such a value is a secret under any name."""
 _ORDINARY = re.compile(r"[~.]*/\S*|\w+://\S*|[\w./-]+\.[a-z]{2,7}|[\d.,:_ T-]+Z?|<\|?\S+\|?>")

@@ -13,7 +13,7 @@ from openeval.core.importing.records import MAX_NAME, ImportedRun, ImportedScore
 from openeval.core.recording.extract import summary_of
 from openeval.core.recording.model import Recording
 from openeval.store.importing.logs import Cell, ClaimKind
-from openeval.store.importing.secrets import Secrets, keys_beside_messages
+from openeval.store.importing.secrets import Secrets, keys_of_run
 from openeval.store.importing.slot_conflicts import SESSION
 
 NOT_THE_CANDIDATES = ("failed", "blocked")
@@ -44,6 +44,8 @@ class Draft:
     tainted: bool = False
     withheld: bool = False
     """Whether its run is left out, so as not to undo a redaction."""
+    kept_key: str | None = None
+    """A label for something in it that looks like a key, and is stored as it is."""
     summary: bytes | None = None
     """What an extract takes of its recording, if that need not be read for it."""
     judgment: JudgeRun | None = None
@@ -90,7 +92,7 @@ class Drafter:
             )
 
         plain = encode_checked(imported, recording)
-        own_keys = keys_beside_messages(recording, imported.native or plain)
+        own_keys, kept = keys_of_run(recording, imported.native or plain)
         encoded = secrets.mask_recording(plain, own_keys, id_of)
         address = address_of(encoded)
         fields = {
@@ -113,6 +115,8 @@ class Drafter:
         tainted = draft.tainted
         if secrets.put(encoded, tainted) is None:
             return None
+        if kept and not tainted:
+            draft.kept_key = secrets.label_of_kept(kept)
         if encoded == plain and not tainted:
             draft.summary = summary_of(recording, len(encoded))
         fields["native"] = secrets.put(

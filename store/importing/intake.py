@@ -17,6 +17,7 @@ from openeval.core.importing.records import Imported, ImportedRun, ImportedScore
 from openeval.core.importing.scores import ScoreKinds, Scorers, numeric_metrics
 from openeval.core.importing.totals import Totals
 from openeval.core.judging.judgment import JudgeDetail
+from openeval.core.text import count
 from openeval.store.db.scratch import Scratch, Spool
 from openeval.store.importing.drafts import NOT_THE_CANDIDATES, Draft, Drafter, Edit
 from openeval.store.importing.logs import Cell, Claim, cell_key, cell_of
@@ -86,6 +87,7 @@ class Intake:
         self._counts: dict[Cell, int] = {}
         self._kinds = ScoreKinds()
         self._is_tainted = False
+        self._with_keys, self._first_key = 0, ""
 
     def read(self, items: Iterable[Imported], earlier_sums: Iterable[Json] = ()) -> Reading:
         """Take in what an importer yields. The totals add to those of an earlier part."""
@@ -110,6 +112,12 @@ class Intake:
                         empty[index] = each.place
         reading.problems = [*map(str, errors.values())]
         reading.faults = _without_slots(errors, empty)
+        if self._with_keys:
+            reading.notes.append(
+                f"What looks like a key is in {count(self._with_keys, 'recording')}, first "
+                f"{self._first_key}. It is stored as it is, since a judge may need it. If it is "
+                "real, revoke it, save it in a file and run `openeval redact --text-file FILE`."
+            )
         self._finish(earlier_sums)
         names, scale = self._kinds.kinds, source.options.scale
         if names and scale and not any(map(reading.scorers.scale_of, names)):
@@ -132,6 +140,9 @@ class Intake:
             reading.notes.append(draft.why_withheld)
             reading.withheld.add(cell)
             return
+        if draft.kept_key:
+            self._with_keys += 1
+            self._first_key = self._first_key or f"in {draft.key.eval} ({draft.kept_key})"
         self._kinds.add(imported.scores)
         self._is_tainted |= draft.tainted
         reading.counts["recordings" if draft.run else "unfinished"] += 1

@@ -1,13 +1,13 @@
 """Keeps the user's keys, and text that was redacted, from coming in with a source."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 
 from openeval.core.codec import Address, address_of, dumps, encode_text
 from openeval.core.events.payloads import EvalRun
-from openeval.core.events.secret_texts import named_keys
+from openeval.core.events.secret_texts import formed_keys, key_label, named_keys
 from openeval.core.events.secrets import mask_keys
 from openeval.core.importing.records import ImportedScore
 from openeval.core.recording.model import Recording
@@ -45,6 +45,11 @@ class Secrets:
         """Mask the keys that a source's header has under a key's name."""
         return data and mask_keys(data, dict(named_keys(data)))
 
+    def label_of_kept(self, keys: Mapping[str, str]) -> str | None:
+        """Return a label for the first of some named keys that `mask` leaves in, if any."""
+        kept = (key for key in keys if mask_keys(key, self._keys) == key)
+        return next((key_label(key, keys[key]) for key in kept), None)
+
     def mask_recording(
         self, data: bytes, own_keys: Sequence[str], id_of: Callable[[Address], str]
     ) -> bytes:
@@ -80,9 +85,18 @@ class Secrets:
         return not self._redacted.isdisjoint(addresses)
 
 
-def keys_beside_messages(recording: Recording, source: bytes) -> list[str]:
-    """Return the keys in a run's own fields. One that its messages spell out may be made up."""
-    keys = dict(named_keys(source))
+def keys_of_run(recording: Recording, source: bytes) -> tuple[list[str], dict[str, str]]:
+    """Return the keys to mask in a run, and with their names those that stay.
+
+    Only a named key in its own fields is masked. One that its messages spell out may be made up,
+    and a judge must see what was said.
+    """
+    named = dict(named_keys(source))
+    own = _beside_messages(recording, named)
+    return own, {key: name for key, name in (formed_keys(source) | named).items() if key not in own}
+
+
+def _beside_messages(recording: Recording, keys: Collection[str]) -> list[str]:
     if not keys:
         return []
     texts = [recording.prompt, recording.response, *(each.text for each in recording.messages())]

@@ -1,21 +1,24 @@
 """Write results in another format. The output appears whole, or not at all."""
 
 import os
+import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
 from openeval.core.codec import Json
 from openeval.core.errors import InputError, OpenEvalError, PluginError
+from openeval.core.events.secret_texts import key_label, keys_left
 from openeval.core.events.secrets import mask_keys
 from openeval.core.extensions.members import member
 from openeval.core.reporting.exporter import Exporter, ExportSource
 from openeval.core.scoring.diff import Diff
 from openeval.core.scoring.scorecard import Scorecard
 from openeval.core.slicing.filters import Where, parse_breakdown, parse_filter
-from openeval.core.text import head_of
+from openeval.core.text import count, head_of
 from openeval.store.ledger.reader import Reader
 from openeval.store.queries._export_source import StoredSource
 from openeval.store.queries._export_targets import to_path, to_stream
@@ -27,6 +30,22 @@ _HOLDS_SECRET = (
     "The store holds one of your secrets from before it was known, and so may this copy. Erase it "
     "with `openeval redact`, and export again before you share this."
 )
+_HOLDS_KEY = (
+    "The store holds what looks like a key ({}), and so may this copy. If it is real, save it in a "
+    "file, run `openeval redact --text-file FILE`, and export again before you share this."
+)
+_MASKED = "This export has asterisks for what may be keys ({}). The store has them as they were."
+_ADDRESS = re.compile(r"[0-9a-f]{64}")
+_ESCAPES = {
+    **dict.fromkeys((b"&#34;", b"&quot;", b'""'), b'"'),
+    **dict.fromkeys((b"&#39;", b"&#x27;"), b"'"),
+    b"&lt;": b"<",
+    b"&gt;": b">",
+    b"&#10;": b"\n",
+    b"&amp;": b"&",
+}
+_MOST_SOUGHT = 100
+"""So many keys are masked throughout an export, and the rest near where they were recognised."""
 
 
 @dataclass(frozen=True)
@@ -122,18 +141,40 @@ def _call(session: Session, exporter: Exporter, source: ExportSource, path: Path
 
 
 def _mask_secrets(reader: Reader, exporter: Exporter, path: Path, keys: Sequence[str]) -> list[str]:
-    """Mask in a text the keys that were stored before they were known. Return any warning."""
-    if not keys:
-        return []
+    """Mask the keys in a text, or warn of those in a copy of the store, which must stay exact."""
     if path.is_file() and not member(exporter, Exporter, "binary"):
+        return _mask_text(path, keys)
+    is_copy = path.is_dir() or head_of(path).startswith(b"SQLite")
+    for data in filter(None, (data for _, data in reader.blobs.scan()) if is_copy else ()):
+        if mask_keys(data, keys) != data:
+            return [_HOLDS_SECRET]
+        for key, name in keys_left(data).items():
+            if not (_ADDRESS.fullmatch(key) and reader.blobs.stored([key])):
+                return [_HOLDS_KEY.format(key_label(key, name))]
+    return []
+
+
+def _mask_text(path: Path, known: Sequence[str]) -> list[str]:
+    """Mask the `known` secrets in a file, and all else that looks like a key, made up or not."""
+    found = [_keys_in(mask_keys(part, known)) for part in _parts(path)]
+    distinct = list(dict.fromkeys(chain.from_iterable(found)))
+    if known or distinct:
         masked = path.with_name(f"{path.name}.masked")
-        with path.open("rb") as lines, masked.open("wb") as out:
-            for some in iter(lambda: lines.readlines(1 << 20), []):
-                out.write(mask_keys(b"".join(some), keys))
+        with masked.open("wb") as out:
+            for part, own in zip(_parts(path), found, strict=True):
+                out.write(mask_keys(part, [*known, *distinct[:_MOST_SOUGHT], *own]))
         shutil.copymode(path, masked)
         masked.replace(path)
-        return []
-    is_copy = path.is_dir() or head_of(path).startswith(b"SQLite")
-    if is_copy and any(data and mask_keys(data, keys) != data for _, data in reader.blobs.scan()):
-        return [_HOLDS_SECRET]
-    return []
+    return [_MASKED.format(count(len(distinct), "value"))] if distinct else []
+
+
+def _parts(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as lines:
+        yield from map(b"".join, iter(lambda: lines.readlines(1 << 18), []))
+
+
+def _keys_in(text: bytes) -> list[str]:
+    """Find the keys behind the escapes of HTML, XML and CSV."""
+    for escape, plain in _ESCAPES.items():
+        text = text.replace(escape, plain)
+    return list(keys_left(text))

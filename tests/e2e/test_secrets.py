@@ -118,7 +118,8 @@ def test_no_canary_is_kept_and_a_rotated_one_reruns_nothing(
     out = tmp_path / "out"
     # OpenEval's own format takes migrated results only.
     for name in {each.name for each in bench.results.registry.all("exporters")} - {"openeval5"}:
-        bench.results.export(name, out / name, **{"recordings": True} if name == "html" else {})
+        options = {"recordings": True} if name == "html" else {}
+        assert bench.results.export(name, out / name, **options).notes == []
     with openeval.open(tmp_path, store=out / "bundle") as bundle:
         kept["bundle's blobs"] = every_byte(bundle)
         assert bundle.verify().ok
@@ -300,6 +301,7 @@ def test_a_written_key_is_kept_out_whether_or_not_a_variable_has_it(bench, serve
     key = write(2)
     assert bench.results.run().work == []
     assert b"CANARY" not in every_byte(bench.results)
+    assert bench.results.export("bundle", bench.root.parent / "bundle").notes == []
     bench.results.checkout("first")
     assert (bench.root / "evals/task/config.yaml").read_text() == f"api_key: {key}e\n"
 
@@ -332,6 +334,73 @@ def test_a_logs_own_keys_are_masked_and_those_in_its_messages_are_not(bench):
     bench.write({"log.jsonl": json.dumps(line)}).results.import_(bench.root / "log.jsonl")
     assert made_up in bench.results.show(bench.results.list()[0].id).response.text
     assert b"CANARY" not in every_byte(bench.results)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "OPENAI_API_KEY=sk-proj-a_CANARYZq8x41LmN07pRt",
+        "It is\nsk-proj-CANARYZq8x41LmN07pRt",
+        "AWS_SECRET_ACCESS_KEY=CANARYZq8x41/LmN07pRt",
+        "postgres://me:CANARYZq8x41LmN07pRt@db",
+        "Authorization: Bearer CANARYZq8x41LmN07pRt",
+        '{"password": "CANARYZq8x41&LmN07pRt"}',
+    ],
+    # pytest puts a test's id in the environment, where a key would be known for a secret.
+    ids=range(6),
+)
+def test_a_key_in_a_logs_messages_is_kept_for_judges_and_not_handed_on(bench, tmp_path, said):
+    line = {"task_id": "t", "model": "my/a", "messages": [says(said)]}
+    judge = YES.replace("1", "{'value': 0, 'reason': ctx.response.text}")
+    bench.write({"log.jsonl": json.dumps(line), "judge.py": judge})
+    (note,) = bench.results.import_(bench.root / "log.jsonl").sources[0].notes[-1:]
+    assert "openeval redact" in note and "CANARY" not in note
+    bench.results.rejudge()
+    assert bench.results.show(bench.results.list()[0].id).response.text == said
+    for name in ("html", "jsonl", "csv", "junit", "markdown"):
+        options = {"recordings": True} if name == "html" else {}
+        notes = bench.results.export(name, tmp_path / name, **options).notes
+        assert not re.search("CANARY|LmN07", (tmp_path / name).read_text()), name
+        assert name != "html" or "asterisks" in notes[-1]
+    assert "openeval redact" in bench.results.export("bundle", tmp_path / "bundle").notes[0]
+    bench.results.redact(re.search(r"CANARY[^@\"]+", said)[0])
+    assert bench.results.export("bundle", tmp_path / "bundle").notes == []
+
+
+def test_a_workspaces_keys_are_stored_only_if_they_are_its_material(bench, server, tmp_path):
+    write_command(bench, server, "grep -h Zq8 *")
+    files = {
+        "a.local.xml": "<server><password>CANARYaZq8x41LmN07pRt</password></server>",
+        "Dockerfile.local": "FROM x\nENV A_API_KEY CANARYbZq8x41LmN07pRt\n",
+        "Dockerfile.real": "FROM x\nENV B_API_KEY CANARYcZq8x41LmN07pRt\n",
+        "Dockerfile": "FROM x\nENV C_API_KEY MadeUpZq8x41LmN07pRt\n",
+    }
+    bench.write({f"evals/task/workspace/{name}": text for name, text in files.items()})
+    bench.write({".gitignore": "*.local*", "evals/task/eval.toml": 'credentials = ["*.real"]'})
+    assert bench.results.run().ok
+    assert b"CANARY" not in every_byte(bench.results)
+    assert "MadeUpZq8" in bench.results.show(bench.results.list()[0].id).response.text
+    bench.results.export("html", tmp_path / "report", recordings=True)
+    assert "Zq8x41" not in (tmp_path / "report").read_text()
+
+
+@pytest.mark.parametrize("home", ["evals/e", "lib"])
+@pytest.mark.parametrize("was_stored", [False, True])
+def test_an_ignored_module_with_a_nameless_key_is_masked(bench, monkeypatch, home, was_stored):
+    judge = "import config_local\nprint(config_local.CONN)\n" + YES
+    local = f"{home}/config_local.py"
+    bench.write({"evals/e/judge.py": judge, local: 'import yaml\nCONN = "CANARYZq8x41LmN07pRt"'})
+    monkeypatch.syspath_prepend(bench.root / "lib")
+    monkeypatch.setenv("PYTHONPATH", str(bench.root / "lib"))
+    bench.record("Done.", eval="e")
+    if was_stored:
+        bench.results.rejudge()
+    bench.write({".gitignore": "config_local.py"})
+    assert bool(bench.results.plan().work) != was_stored
+    assert bench.results.rejudge().models[0].percentage == 100
+    assert (b"CANARY" in every_byte(bench.results)) == was_stored
+    bench.edit(local, "Zq8", "Yq8")
+    assert bench.results.plan().work != []
 
 
 def test_a_setting_under_a_vague_name_is_shown_and_counts(bench, server, monkeypatch):

@@ -92,6 +92,11 @@ def test_a_random_value_is_a_secret_under_a_vague_name():
         *(f'curl -H "Authorization: Bearer {KEY}"', f'# old key: api_key="{KEY}"'),
         *(json.dumps(json.dumps({"apiKey": KEY})), f"const secret = `{KEY}`;"),
         f'connect("postgresql://me:{KEY}@db/main")',
+        *(f"ENV SERVICE_API_KEY {KEY}", f"<password>{KEY}</password>"),
+        *(f"<apiKey>\n  {KEY}\n</apiKey>", f"<password><![CDATA[{KEY}]]></password>"),
+        *(f'<add key="ApiKey" value="{KEY}"/>', f"<key>API_KEY</key>\n<string>{KEY}</string>"),
+        *(f"- name: API_KEY\n  value: {KEY}", f"'password' => '{KEY}'"),
+        f'<entry key="db.password">{KEY}</entry>',
     ],
 )
 def test_a_key_is_found_where_it_is_written(text):
