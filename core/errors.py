@@ -60,11 +60,18 @@ class Outage(ModelError):
     """The provider failed in a way that may pass, so the request is sent again.
 
     `wait_s` is how long the provider asked to wait. `is_unreachable` says that no server answered.
+    `status` is the HTTP status, which tells whether the request may have been billed.
     """
 
-    def __init__(self, message: str, wait_s: float = 0, is_unreachable: bool = False) -> None:
+    def __init__(
+        self,
+        message: str,
+        wait_s: float = 0,
+        is_unreachable: bool = False,
+        status: int | None = None,
+    ) -> None:
         super().__init__(message)
-        self.wait_s, self.is_unreachable = wait_s, is_unreachable
+        self.wait_s, self.is_unreachable, self.status = wait_s, is_unreachable, status
 
 
 class StopRun(OpenEvalError):

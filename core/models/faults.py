@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from openeval.core.errors import Blocked, ContextOverflow, ModelError
+from openeval.core.errors import Blocked, ContextOverflow, ModelError, Outage
+from openeval.core.models.wallet import Charge
 from openeval.core.recording.metrics import Usage
 
 _OVERFLOW = re.compile(
@@ -19,11 +20,25 @@ _FORBIDDING_FILTER = re.compile(r"moderation|guardrail", re.I)
 # Tokenizers seldom join two of these. Marks and spaces count for nothing, as they merge freely.
 _WORD = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,3}|[^\W_]{1,16}")
 _SMALLEST_WINDOW, _WINDOW_SLACK = 1024, 4
+_GATEWAY_TIMEOUTS, _BAD_GATEWAYS, _QUICK_S = (504, 524), (502, 520), 2
 
 
 def is_passing(status: int) -> bool:
     """Tell whether a request that failed with this HTTP status may succeed later."""
     return not 400 <= status < 500 or status in (408, 409, 425, 429)
+
+
+def failure_charge(error: Exception, seconds: float) -> Charge:
+    """Return the charge for an attempt that raised after so many seconds. A refusal is free.
+
+    A proxy that timed out has lost a reply, and so has a bad gateway that was slow to say so. A
+    quick one has probably reached no model, and an outage brings hundreds. It makes the cost a
+    lower bound, and takes nothing from the ceiling.
+    """
+    status = error.status if isinstance(error, Outage) else None
+    if status in _GATEWAY_TIMEOUTS or (status in _BAD_GATEWAYS and seconds >= _QUICK_S):
+        return Charge(None)
+    return Charge(0, is_unsure=status in _BAD_GATEWAYS)
 
 
 def prompt_fault(ref: str, status: int | None, said: str) -> ModelError | None:

@@ -1,19 +1,25 @@
 """Every model request passes a meter, which admits it, retries it, prices it and charges it."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from math import fsum
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 from openeval.core.codec import Json, compact
 from openeval.core.errors import Blocked, BudgetSpent, ModelError, OpenEvalError, Outage, StopRun
 from openeval.core.models.cost import likely_tokens, likely_usage
+from openeval.core.models.faults import failure_charge
 from openeval.core.models.replay import Suspended, current_replay
 from openeval.core.models.retries import Health, Retries
 from openeval.core.models.types import Model, ModelConfig, Reply, ToolSpec, Turn
 from openeval.core.models.wallet import Account, Charge, Quote
 from openeval.core.models.web_search import LIKELY_FEE_USD, unpriced_searches
 from openeval.core.recording.metrics import Activity, Usage
+
+if TYPE_CHECKING:
+    from asyncio import Event
 
 
 class Meter:
@@ -36,6 +42,8 @@ class Meter:
         """The ceiling or stop that it met, or the outage of its last request."""
         self.waited_s = 0.0
         """The time lost to outages."""
+        self._in_flight: list[Event] = []
+        """For each attempt that is under way, what is set when it ends."""
 
     @property
     def cost_usd(self) -> float | None:
@@ -87,15 +95,16 @@ class Meter:
         quote = Quote(self._config.ref, self._price(self._config, likely))
         requests, retries = self.activity.requests, Retries(self._config, self._health)
         try:
-            await self._account.admit(quote)
+            await self._admit(quote)
             requests["started"] += 1
             while True:
                 start = perf_counter()
-                reply = await self._charged(attempt, quote, likely)
+                with self._flight():
+                    reply = await self._charged(attempt, quote, likely)
                 if not isinstance(reply.fault, Outage):
                     break
                 await self._back_off(reply.fault, retries, reply.usage != Usage(), start)
-                await self._account.admit(quote)
+                await self._admit(quote)
                 requests["retries"] += 1
             if isinstance(self.obstacle, Outage):  # A refusal stands, whatever was in flight.
                 self.obstacle = None
@@ -110,6 +119,31 @@ class Meter:
         requests.update(succeeded=1, retries=reply.retries)
         self.activity.model_active.append((round(1000 * start, 1), round(1000 * perf_counter(), 1)))
         return replace(reply, retries=reply.retries + retries.count)
+
+    async def _admit(self, quote: Quote) -> None:
+        """Wait for room, which replies in flight may leave, or raise `BudgetSpent`.
+
+        A refusal ends the job. So it comes only once those replies are counted, and is final.
+        """
+        while not isinstance(self.obstacle, BudgetSpent):
+            try:
+                return await self._account.admit(quote)
+            except BudgetSpent:
+                if not self._in_flight:
+                    raise
+            await self._in_flight[0].wait()
+        raise BudgetSpent(str(self.obstacle))
+
+    @contextmanager
+    def _flight(self) -> Iterator[None]:
+        import asyncio
+
+        self._in_flight.append(ended := asyncio.Event())
+        try:
+            yield
+        finally:
+            self._in_flight.remove(ended)
+            ended.set()
 
     async def _replayed(self, answer: Awaitable[Reply]) -> Reply:
         """Take a batch's reply, which is paid for already and says nothing of the model's speed."""
@@ -134,12 +168,13 @@ class Meter:
     ) -> Reply:
         """Make one attempt, and charge it.
 
-        An attempt that raises was refused, at no cost. Any reply may have been billed.
+        Any reply may have been billed. For an attempt that raises, `failure_charge` decides.
         """
+        start = perf_counter()
         try:
             reply = await attempt()
         except (ModelError, StopRun) as error:
-            await self._account.charge(quote, Charge(0))
+            await self._account.charge(quote, failure_charge(error, perf_counter() - start))
             if isinstance(error, StopRun):
                 raise
             return Reply(fault=error)

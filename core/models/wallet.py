@@ -45,6 +45,8 @@ class Charge:
     """For a whole reply that gave no usage, the price of the text that it shows."""
     fees_usd: float = 0
     """A guess at the fees of unknown price that `usd` leaves out."""
+    is_unsure: bool = False
+    """Whether more than `usd` may have been billed, though probably not."""
 
 
 class Account(Protocol):
@@ -94,11 +96,11 @@ class Wallet:
         """All that no result accounts for."""
         return Cost.total([Cost(None, fsum(self.unrecorded_usd.values()), 0, bool(self.at_least))])
 
-    def admit(self, quote: Quote, last_usd: float, awaited: Iterable[Quote]) -> None:
-        """Raise `BudgetSpent` at the ceiling, unless nothing shows that the request costs money.
+    def has_room(self, quote: Quote, last_usd: float, awaited: Iterable[Quote]) -> bool:
+        """Tell whether a request fits under the ceiling, as one does that shows no cost.
 
         A job's requests tend to grow, so there must be room for as much as its last one cost,
-        beside those that it has `awaited`.
+        beside those that it has `awaited`. Raises if anything else forbids the request.
         """
         try:
             self.guard()
@@ -113,9 +115,7 @@ class Wallet:
                 raise BudgetSpent(f"{uncountable(quote.model)}.")
         held = fsum(self._dearest.get(each.model, self.likely_usd(each)) for each in awaited)
         room = round(ceiling.usd - self.spent - held, 9) if ceiling else inf
-        if (room <= 0 or room < round(last_usd, 9)) and self.likely_usd(quote):
-            self.was_reached = True
-            raise BudgetSpent(f"It reached {ceiling} before it could finish.")
+        return (room > 0 and room >= round(last_usd, 9)) or not self.likely_usd(quote)
 
     def likely_usd(self, quote: Quote) -> float:
         """Guess a request's cost, on the high side."""
@@ -150,6 +150,8 @@ class Tab(Account):
     def __init__(self, wallet: Wallet, payer: str = JUDGES) -> None:
         self._wallet, self._payer = wallet, payer
         self._awaited: list[Quote] = []
+        self._refused: set[Quote] = set()
+        """The requests that found no room, and have found none since."""
         self._last_usd: dict[str, float] = {}
         self._usd, self._unpriced, self._is_closed = 0.0, 0, False
 
@@ -157,7 +159,11 @@ class Tab(Account):
         """Ask the wallet, and await the request's charge."""
         if self._is_closed:
             raise BudgetSpent("Its job has ended.")
-        self._wallet.admit(quote, self._last_usd.get(quote.model, 0), self._awaited)
+        last_usd = self._last_usd.get(quote.model, 0)
+        if not self._wallet.has_room(quote, last_usd, self._awaited):
+            self._refused.add(quote)
+            raise BudgetSpent(f"It reached {self._wallet.ceiling} before it could finish.")
+        self._refused.discard(quote)
         self._awaited.append(quote)
 
     async def charge(self, quote: Quote, charge: Charge) -> None:
@@ -167,7 +173,8 @@ class Tab(Account):
             self._wallet.count(quote, charge)
             usd = charge.usd
             self._usd += usd or 0
-            self._unpriced += (usd is None and quote.usd != 0) or charge.fees_usd > 0
+            is_unsure = usd is None or charge.is_unsure
+            self._unpriced += (is_unsure and quote.usd != 0) or charge.fees_usd > 0
             if usd:
                 self._last_usd[quote.model] = usd
                 self._wallet.note(self._payer, usd)
@@ -181,6 +188,7 @@ class Tab(Account):
         if self._is_closed:
             return
         self._is_closed, wallet = True, self._wallet
+        wallet.was_reached |= bool(self._refused)
         lost = [quote for quote in self._awaited if quote.usd != 0]
         self._awaited.clear()
         for quote in lost:

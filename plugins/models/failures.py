@@ -52,7 +52,7 @@ def explain(error: Exception, config: ModelConfig, variable: str | None) -> Mode
     if isinstance(error, exceptions.UserError) or (status and not is_passing(status)):
         fix = f' Set api = "responses" under [providers.{config.provider}].'
         return ModelError(f"{ref} rejected the request: {said}{fix * ('/v1/responses' in said)}")
-    return Outage(said, getattr(error, "retry_after", None) or 0, is_unreachable(error))
+    return Outage(said, getattr(error, "retry_after", None) or 0, is_unreachable(error), status)
 
 
 def may_be_billed(error: Exception, failure: ModelError) -> bool:

@@ -140,7 +140,7 @@ class Metering:
             asked_s = 0.0
             with suppress(ValueError):
                 asked_s = float(answer.headers.get("retry-after", 0))
-            raise Outage(f"HTTP {status}: {said}", asked_s)
+            raise Outage(f"HTTP {status}: {said}", asked_s, status=status)
         self._reject(fault or ModelError(f"{ref} rejected the request: {said}"), status)
 
     def _reject(self, error: ModelError, status: int) -> None:

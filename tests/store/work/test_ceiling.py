@@ -1,11 +1,12 @@
 """Money is admitted a request at a time, and every billed reply is in the ledger."""
 
 import itertools
+import time
 
 import pytest
 
 from openeval import ConfirmationNeeded, StopRun
-from openeval.core.models import retries
+from openeval.core.models import faults, retries
 from support.billing import PRICE, USD_A_REPLY, Bill, broken, one_more_step, write_agents
 from support.model_server import fails, says, submits
 
@@ -95,6 +96,26 @@ def test_lost_replies_count_against_the_ceiling(bench, server, bill, short_waits
     assert bill.usd == 1
 
 
+@pytest.mark.parametrize("agent", ["chat", "command"])
+@pytest.mark.parametrize("status", [504, 524, 502])
+def test_a_reply_that_a_proxy_lost_counts_against_the_ceiling(
+    bench, server, short_waits, monkeypatch, agent, status
+):
+    if status == 502:
+        monkeypatch.setattr(faults, "_QUICK_S", 0)
+    write_agents(bench, server, agent)
+    server.candidate = lambda request: fails(status)
+    assert (bench.results.run(max_cost=1).spent.at_least, server.take()) == (True, (4, 0))
+
+
+@pytest.mark.parametrize("agent", ["chat", "command"])
+def test_quick_bad_gateways_leave_the_ceiling_alone(bench, server, short_waits, agent):
+    write_agents(bench, server, agent)
+    server.candidate = lambda request: fails(502) if len(short_waits) < 8 else says("Done.")
+    report = bench.results.run(max_cost=1)
+    assert (report.models[0].percentage, str(report.spent)) == (100, "at least $0.50")
+
+
 def test_max_cost_refuses_a_model_without_a_price_that_an_agent_names(bench, server):
     write_agents(bench, server, "command")
     bench.edit("benchmark.toml", PRICE, f"models.grader.{PRICE}")
@@ -131,6 +152,30 @@ def test_requests_that_one_job_sends_at_once_share_the_room(bench, server):
     server.judge = lambda request: says("Yes.")
     report = bench.results.rejudge(max_cost=1)
     assert (report.models[0].percentage, report.spent.usd, server.take()) == (None, 1, (0, 4))
+
+
+FANNING_OUT = (
+    "import asyncio\nuses_model = True\nasync def judge(ctx):\n"
+    "    await asyncio.gather(*(ctx.model('Well?') for _ in range(8)))\n"
+    "    return {'scores': {'fine': 1}}\n"
+)
+
+
+def test_replies_in_flight_at_the_ceiling_are_awaited(bench, server):
+    bench.settings(server, "", provider=PRICE)
+    bench.write({"judge.py": FANNING_OUT}).record("Fine.")
+    server.judge = lambda request: time.sleep(0.3) or says("Yes.")
+    report = bench.results.rejudge(max_cost=1)
+    assert (report.models[0].percentage, report.spent.usd, server.take()) == (None, 1, (0, 4))
+
+
+def test_requests_that_fit_only_in_turn_take_turns(bench, server):
+    bench.settings(server, "", provider="price = { input = 1000, output = 0 }")
+    bench.write({"judge.py": FANNING_OUT}).record("Fine.")
+    server.usage = {"prompt_tokens": 10, "completion_tokens": 1}
+    server.judge = lambda request: time.sleep(0.3) or says("Yes.")
+    report = bench.results.rejudge()
+    assert (report.models[0].percentage, report.stopped_at_usd, report.ok) == (100, None, True)
 
 
 def test_a_judge_that_catches_the_ceiling_gives_no_score(bench, server):
