@@ -247,6 +247,8 @@ class EvalRun(Payload):
     extract: Address | None = None
     extract_row: int = 0
     """Where filters find its recording's short data and metrics. Without one they read that."""
+    billed_by: list[str] = field(default_factory=list)
+    """The models that it asked, unless that was `model` alone."""
 
     @property
     def is_cut_off(self) -> bool:

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, lru_cache, partial
 from math import fsum
 from typing import Literal, NamedTuple
 
+from openeval.core.codec import Address
 from openeval.core.models.cost import dollars, likely_tokens, likely_usage
 from openeval.core.models.web_search import unpriced_searches, with_likely_searches
 from openeval.core.planning.steps import CallKind
@@ -18,6 +19,7 @@ ASK_ABOVE_CALLS = 200
 MARGIN = 0.25
 """How far past its estimate agreed work may go."""
 _KEPT = 4096
+_LATEST, _LATEST_OF_AN_EVAL = 200, 10
 _LONGEST_READ, _RUBRIC_TOKENS = 400_000, 1500
 _ASKING_TOKENS, _VERDICT_TOKENS = 250, 120
 """For each criterion of a case's own: its text and schema, and its reason and quote."""
@@ -70,14 +72,22 @@ class Estimate:
 
 
 class PastCall(NamedTuple):
-    """An earlier call, with the length of what it read."""
+    """An earlier call at today's price, with the length of its prompt or recording."""
 
-    kind: CallKind
     eval: str
     usd: float
     characters: int
     is_cut_off: bool = False
     """Whether something ended it early, so that a whole one costs at least as much."""
+    version: Address | None = None
+    """A judge's spec, or a candidate's setup unless that is today's."""
+
+
+class _Likeness(NamedTuple):
+    """What a group of past calls has in common, beside its kind. None is any."""
+
+    version: tuple[Address | None] | None = None
+    eval: str | None = None
 
 
 class _Mean(NamedTuple):
@@ -87,59 +97,77 @@ class _Mean(NamedTuple):
 
 
 class Estimator:
-    """Prices a call: at the mean past cost of its eval, else of its model, else by list price.
+    """Prices a call: at the mean cost of the latest calls most like it, else by list price.
 
-    A past cost is corrected for the call's length, and that of a call which was cut off can only
-    raise an estimate. `past` is asked only if something is paid.
+    Those are the calls of its model with the same rubric and settings, else with any; and among
+    them those of its eval, else of any. A past cost is corrected for the length of the prompt, or
+    of the recording and the rubric, and that of a call which was cut off can only raise an
+    estimate. `past` gives a kind's calls, oldest first, and is asked only if something is paid.
     """
 
     def __init__(
         self,
-        past: Callable[[], Iterable[PastCall]],
+        past: Callable[[CallKind], Iterable[PastCall]],
         price: Callable[[str, Usage], float | None],
         billing: Callable[[CallKind], Billing],
+        rubric_size: Callable[[Address], int] = lambda spec: 0,
     ) -> None:
         self._past, self._price, self.billing = past, lru_cache(_KEPT)(price), cache(billing)
-        self._cost = lru_cache(_KEPT)(self._estimate)
+        self._cost, self._means = lru_cache(_KEPT)(self._estimate), cache(self._means_of)
+        self._rubric_size = cache(rubric_size)
 
-    @cached_property
-    def _means(self) -> dict[tuple[CallKind, str | None], _Mean]:
-        """The mean cost and length, by kind and eval, and under None by kind alone."""
-        calls = defaultdict[tuple[CallKind, str | None], list[PastCall]](list)
-        for call in self._past():
-            calls[call.kind, call.eval].append(call)
-            calls[call.kind, None].append(call)
-        return {key: _mean(seen) for key, seen in calls.items()}
+    def _means_of(self, kind: CallKind) -> dict[_Likeness, _Mean]:
+        """Return a kind's mean cost and length, for each group of calls that are alike."""
+        calls = defaultdict[_Likeness, list[PastCall]](list)
+        for call in self._past(kind):
+            read = call._replace(characters=self._read(kind, call.characters, call.version))
+            for alike in _likenesses(call.version, call.eval):
+                calls[alike].append(read)
+        return {
+            alike: _mean(seen[-(_LATEST if alike.eval is None else _LATEST_OF_AN_EVAL) :])
+            for alike, seen in calls.items()
+        }
 
-    def _means_for(self, kind: CallKind, eval_id: str) -> tuple[_Mean, ...]:
-        """Return the means of an eval and of its model, as far as there are any."""
-        if not self._means or not (overall := self._means.get((kind.plain, None))):
+    def _means_for(self, kind: CallKind, eval_id: str, spec: Address | None) -> tuple[_Mean, ...]:
+        """Return the means that speak for a call, the most alike first."""
+        if not (means := self._means(kind.plain)):
             return ()
-        own = self._means.get((kind.plain, eval_id))
-        return (own, overall) if own else (overall,)
+        return tuple(means[alike] for alike in _likenesses(spec, eval_id) if alike in means)
+
+    def _read(self, kind: CallKind, characters: int, spec: Address | None) -> int:
+        """Return how many characters a call reads. A judge reads only so much of a recording."""
+        if kind.role != "judge":
+            return characters
+        return min(characters, _LONGEST_READ) + (self._rubric_size(spec) if spec else 0)
 
     def was_cut_off(self, kind: CallKind, eval_id: str) -> bool:
-        """Tell whether the calls that are most like one have all been cut off."""
-        return any(mean.is_lower_bound for mean in self._means_for(kind, eval_id))
+        """Tell whether the runs that are most like a candidate's have all been cut off."""
+        return any(mean.is_lower_bound for mean in self._means_for(kind, eval_id, None)[:1])
 
     def measured(self, kind: CallKind) -> float | None:
         """Return what such a call has usually cost, if any has come to its own end."""
-        mean = self._means.get((kind.plain, None))
+        mean = self._means(kind.plain).get(_Likeness())
         return None if mean is None or mean.is_lower_bound or kind.was_cut_off else mean.usd
 
     def cost(
-        self, kind: CallKind, eval_id: str, characters: int, criteria: int = 0
+        self,
+        kind: CallKind,
+        eval_id: str,
+        characters: int,
+        criteria: int = 0,
+        spec: Address | None = None,
     ) -> float | None:
-        """Estimate one call that reads about so many characters. None is unknown.
+        """Estimate one call on a prompt or recording of so many characters. None is unknown.
 
-        `criteria` counts those of its case's own that it grades.
+        For a judge, `criteria` counts those of its case's own that it grades.
         """
-        return self._cost(kind, self._means_for(kind, eval_id), characters, criteria)
+        means, read = self._means_for(kind, eval_id, spec), self._read(kind, characters, spec)
+        return self._cost(kind, means, read, criteria)
 
     def _estimate(
-        self, kind: CallKind, means: Sequence[_Mean], characters: int, criteria: int
+        self, kind: CallKind, means: Sequence[_Mean], read: int, criteria: int
     ) -> float | None:
-        read, at_least = _read(kind, characters), 0.0
+        at_least = 0.0
         for mean in means:
             usd = self._corrected(kind, mean, read)
             if not mean.is_lower_bound:
@@ -181,12 +209,17 @@ class Estimator:
         return Estimate(usd, known, count, unpriced, unmeasured, is_lower_bound=is_low)
 
 
+def _likenesses(version: Address | None, eval_id: str) -> list[_Likeness]:
+    """List the groups that a call belongs to, the most alike first."""
+    return [_Likeness(same, of) for same in ((version,), None) for of in (eval_id, None)]
+
+
 def _mean(calls: Sequence[PastCall]) -> _Mean:
     """Average some calls. One that was cut off counts as no cheaper than the whole ones."""
     whole = [call for call in calls if not call.is_cut_off]
     usual = fsum(call.usd for call in whole) / (len(whole) or 1)
     usd = fsum(max(call.usd, usual) if call.is_cut_off else call.usd for call in calls)
-    read = sum(_read(call.kind, call.characters) for call in calls)
+    read = sum(call.characters for call in calls)
     return _Mean(usd / len(calls), read / len(calls), not whole)
 
 
@@ -195,8 +228,3 @@ def _likely(kind: CallKind, characters: float, criteria: int = 0) -> Usage:
     usage = likely_usage(likely_tokens(characters) + rules + criteria * _ASKING_TOKENS)
     usage = replace(usage, output=max(usage.output or 0, criteria * _VERDICT_TOKENS))
     return with_likely_searches(usage) if kind.websearch else usage
-
-
-def _read(kind: CallKind, characters: int) -> int:
-    """Return how many characters a call reads. A judge reads only so much of a long recording."""
-    return min(characters, _LONGEST_READ) if kind.role == "judge" else characters

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from operator import attrgetter
 from typing import get_args
 
+from openeval.core.benchmark.definition import JudgeRef
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark
 from openeval.core.benchmark.own_criteria import OwnCriterion
@@ -121,9 +122,12 @@ def _overrides_notice(runs: Sequence[str]) -> str | None:
 
 
 def _priced(step: Step, estimator: Estimator) -> list[tuple[CallKind, float | None]]:
-    """Price one call of each judge of a candidate's step."""
-    calls = zip(step.judge_calls, _own_criteria(step)[1:], strict=True)
-    return [(kind, estimator.cost(kind, step.item.eval, step.size, own)) for kind, own in calls]
+    """Price one call of each of a step's judges."""
+    judges = [ref for ref in step.judges.values() if ref.model]
+    return [
+        (kind, estimator.cost(kind, step.item.eval, step.size, _own_criteria(ref), ref.spec))
+        for kind, ref in zip(step.judge_calls, judges, strict=True)
+    ]
 
 
 def _checks(step: Step, estimator: Estimator) -> list[tuple[CallKind, float | None]]:
@@ -161,11 +165,9 @@ def schedule_of(
                 step = step._replace(was_cut_off=True)
             if item.is_due and (kinds := step.calls):
                 samples.setdefault((*kinds, catalog.eval(item.eval).lineage), step)
-                due = [
-                    (kind, estimator.cost(kind, item.eval, step.size, criteria))
-                    for kind, criteria in zip(kinds, _own_criteria(step)[: len(kinds)], strict=True)
-                    if estimator.billing(kind) != "free"
-                ]
+                due = [] if step.early_stop else _priced(step, estimator)
+                if not item.judge and estimator.billing(own := kinds[0]) != "free":
+                    due.insert(0, (own, estimator.cost(own, item.eval, step.size)))
                 if batching:
                     step, due = batching.price(step, due)
                 if step.early_stop:
@@ -206,8 +208,6 @@ def _was_cut_off(step: Step, estimator: Estimator) -> bool:
     return estimator.billing(kind) != "free" and estimator.was_cut_off(kind, step.item.eval)
 
 
-def _own_criteria(step: Step) -> list[int]:
-    """Count, for each of a step's calls, the criteria of the case's own that it grades."""
-    judges = (ref.criteria or () for ref in step.judges.values() if ref.model)
-    counts = [sum(isinstance(each, OwnCriterion) for each in criteria) for criteria in judges]
-    return counts if step.item.judge else [0, *counts]
+def _own_criteria(judge: JudgeRef) -> int:
+    """Count the criteria of the case's own that a judge grades."""
+    return sum(isinstance(each, OwnCriterion) for each in judge.criteria or ())

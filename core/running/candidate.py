@@ -285,6 +285,7 @@ class RunFields(TypedDict):
     error: Address | None
     native: Address | None
     served_by: list[str]
+    billed_by: list[str]
     reads: Address | None
     stopped_early: bool
 
@@ -308,6 +309,8 @@ class CandidateOutcome:
         fields["recording"] = moved.get(fields["recording"], fields["recording"])
         for name in ("error", "native", "reads"):
             fields[name] = moved.get(fields[name] or "", fields[name])
+        for names in ("served_by", "billed_by"):  # An agent may name its own models.
+            fields[names] = [mask_keys(each, keys) for each in fields[names]]
         error = self.error and mask_keys(self.error, keys)
         checked = {name: replace(each) for name, each in self.checked.items()}
         for each in checked.values():
@@ -424,6 +427,7 @@ async def _attempt(task: CandidateTask) -> CandidateOutcome:
         "error": task.buffer.put_text(said) if (said := error or own_error) else None,
         "native": task.buffer.put(task.native) if task.native else None,
         "served_by": sorted(task.served_by),
+        "billed_by": [] if [*task.meters] == [job.setup.model] else sorted(task.meters),
         "reads": task.buffer.put_json(reads) if (reads := compact(task.reads)) else None,
         "stopped_early": task._is_stopped and error is None,
     }

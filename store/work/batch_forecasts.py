@@ -20,14 +20,14 @@ from openeval.core.models.types import ModelConfig
 from openeval.core.planning.batch_budget import Forecast
 from openeval.core.planning.batch_costs import BatchCosts, RequestSort
 from openeval.core.planning.plan import Plan
-from openeval.core.planning.steps import CallKind, Step
+from openeval.core.planning.steps import Step
 from openeval.core.recording.metrics import Usage
 from openeval.store.batching.index import RequestIndex
 from openeval.store.batching.manager import BatchManager
 from openeval.store.batching.replay import JobReplay
 from openeval.store.db.schema import events
 from openeval.store.ledger.ledger import Ledger
-from openeval.store.work.pricing import latest_paid, live_usd
+from openeval.store.work.pricing import PastCosts
 from openeval.store.work.tracker import Task
 
 _LONGEST_REPLY = 128_000
@@ -111,24 +111,22 @@ class Forecaster:
     @cached_property
     def _costs(self) -> _Costs:
         found, catalog = _Costs(BatchCosts(), BatchCosts()), self._plan.catalog
-        with self._ledger.read() as reader:
-            records = {at: r for at, r in latest_paid(reader).items() if r.state == "completed"}
-            graded_ids = {r.eval_run for r in records.values() if isinstance(r, JudgeRun)}
-            judged = reader.eval_runs(graded_ids)
         # Until a batch of this work had closed, a result could be made only of older replies.
         ours = (each for each in self._manager.batches.values() if each.position > self._since)
         since = min((each.closed_position or inf for each in ours), default=inf)
-        for position, run in records.items():
-            costs = found.sampled if run.batched and position > since else found.others
-            if isinstance(run, EvalRun):
-                of = catalog.eval(run.eval)
-                is_same = catalog.version(of, run.model) == [run.setup, run.environment, run.prompt]
-                if run.setup and is_same and not run.is_cut_off:
-                    sort = RequestSort(CallKind("candidate", run.model), self._folder(of.id), None)
-                    costs.learn(sort, live_usd(run) * BATCH_SHARE, len(catalog.prompt(of)))
-            elif (graded := judged.get(run.eval_run)) and _is_by(run, catalog.eval(graded.eval)):
-                sort = RequestSort(CallKind("judge", run.model or ""), run.spec or "", None)
-                costs.learn(sort, live_usd(run) * BATCH_SHARE, graded.size)
+        with self._ledger.read() as reader:
+            past = PastCosts(reader, self._plan.benchmark)
+            for paid in (each for each in past.results if each.run.state == "completed"):
+                run, of = paid.run, catalog.eval(paid.of.eval)
+                costs = found.sampled if run.batched and paid.position > since else found.others
+                if isinstance(run, EvalRun):
+                    is_same = catalog.version(of, run.model) == run.version
+                    if run.setup and is_same and not run.is_cut_off:
+                        sort = RequestSort(paid.kind, self._folder(of.id), None)
+                        costs.learn(sort, past.usd(paid) * BATCH_SHARE, len(catalog.prompt(of)))
+                elif _is_by(run, of):
+                    sort = RequestSort(paid.kind, run.spec or "", None)
+                    costs.learn(sort, past.usd(paid) * BATCH_SHARE, paid.of.size)
         return found
 
     @cached_property

@@ -43,7 +43,7 @@ class World:
 
     def plan(self, held=(), billing="remote", **scope):
         matcher = self.matcher()
-        estimator = Estimator(tuple, lambda model, usage: 0.5, lambda kind: billing)
+        estimator = Estimator(lambda kind: (), lambda model, usage: 0.5, lambda kind: billing)
         parts = Planner(matcher, self, Scope(**scope), held).parts()
         return schedule_of(parts, matcher.catalog, estimator)
 

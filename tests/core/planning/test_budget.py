@@ -55,15 +55,21 @@ def test_a_stopped_run_does_not_set_the_pace_of_those_that_cannot_stop():
 
 def test_a_run_that_was_cut_off_can_only_raise_an_estimate():
     past = [
-        PastCall(ANSWER, "both", 2, 10),
-        PastCall(ANSWER, "both", 0.1, 10, is_cut_off=True),
-        PastCall(ANSWER, "short", 0.1, 10, is_cut_off=True),
+        PastCall("both", 2, 10),
+        PastCall("both", 0.1, 10, is_cut_off=True),
+        PastCall("short", 0.1, 10, is_cut_off=True),
     ]
-    estimator = Estimator(lambda: past, lambda model, usage: 0.5, lambda kind: "remote")
+    estimator = Estimator(lambda kind: past, lambda model, usage: 0.5, lambda kind: "remote")
     assert [estimator.cost(ANSWER, name, 10) for name in ("both", "short")] == [2, 2]
     assert [estimator.was_cut_off(ANSWER, name) for name in ("both", "short")] == [False, True]
-    estimator = Estimator(lambda: past[1:], lambda model, usage: 0.5, lambda kind: "remote")
+    estimator = Estimator(lambda kind: past[1:], lambda model, usage: 0.5, lambda kind: "remote")
     assert (estimator.cost(ANSWER, "new", 10), estimator.measured(ANSWER)) == (0.5, None)
+
+
+def test_only_the_latest_costs_count():
+    past = [*[PastCall("a", 0.01, 10)] * 500, *[PastCall("a", 1, 10)] * 200]
+    estimator = Estimator(lambda kind: past, lambda model, usage: 0.5, lambda kind: "remote")
+    assert [estimator.cost(ANSWER, name, 10) for name in ("a", "new")] == [1, 1]
 
 
 def test_a_long_prompt_needs_more_room_than_the_short_ones_before_it():

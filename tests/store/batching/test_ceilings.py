@@ -50,6 +50,13 @@ def test_measured_work_is_one_batch(recorded, provider):
     assert recorded.results.rejudge(batch=True, max_cost=0.2).ok and provider.sizes == [29]
 
 
+def test_a_cost_that_was_measured_at_another_price_is_brought_to_todays(recorded, provider):
+    recorded.edit("benchmark.toml", PRICE, "price = { input = 0, output = 0.001 }")
+    recorded.results.rejudge(sample=2)
+    recorded.edit("benchmark.toml", "output = 0.001", "output = 1000")
+    assert 0 < recorded.results.rejudge(batch=True, max_cost=1).spent.usd <= 1
+
+
 def test_corrections_stay_under_the_ceiling(recorded, provider):
     def script(request):
         replies_take(provider, 100 if turns(request) == 1 else 8000)
