@@ -154,6 +154,18 @@ def parse_instructions(text: str, path: str | PathLike[str] | None = None) -> Ru
     return Rubric(title, tuple(criteria), "".join(kept), "\n".join(essence), choices, tags)
 
 
+def criterion_text(text: str, criterion: str) -> str:
+    """Return the words below a criterion's heading, up to the next `##`, less its settings."""
+    words, is_inside = list[str](), False
+    for _, line, fenced in rubric_lines(text.removeprefix("\ufeff")):
+        if not fenced and re.match(r"\s*##(?!#)", line):
+            declared = (heading := _HEADING.match(line)) and _DECLARATION.match(heading[3])
+            is_inside = bool(declared and declared[1] == criterion)
+        elif is_inside and (fenced or not _setting_in(line.rstrip())):
+            words += line.split()
+    return " ".join(words)
+
+
 def rename_metric_headings(text: str) -> str:
     """Turn each `## Metric:` heading into `## Criterion:`, and touch nothing else."""
     old = re.compile(r"^(\ufeff?\s*##\s*)metric(?=\s*[:：])", re.IGNORECASE)

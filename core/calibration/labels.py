@@ -36,6 +36,8 @@ class Label:
     """From when a judge could be fitted to it: their first label of it, or its table's draw."""
     wording: Address | None = None
     """The text of a case's own criterion."""
+    sense: str | None = None
+    """That of any other criterion when it was labelled, as in `Senses`."""
 
     @property
     def key(self) -> tuple[str, str]:

@@ -355,6 +355,8 @@ class ScoreOverridden(Payload):
     """For a case's own criterion, a digest of the text that the person scored."""
     lapsed: bool = False
     """Whether it is lifted because the id came to name another text."""
+    sense: str | None = None
+    """For a criterion that a judge declares, its sign and a digest of its text, as in `Senses`."""
 
 
 @dataclass(frozen=True)
@@ -388,6 +390,8 @@ class LabelGiven(Payload):
     """The text of a case's own criterion. The label is of that, whichever id it later has."""
     seen_at: int | None = None
     """For one from a table, the position of the draw from which that could be filled in."""
+    sense: str | None = None
+    """As in `ScoreOverridden`."""
 
 
 @dataclass(frozen=True)

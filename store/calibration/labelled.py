@@ -168,6 +168,11 @@ def label_notices(
     unused = names - {question.counterpart(each.criterion.id) for each in items}
     if unused and not question.judges:
         yield f"Labelled, but scored by no judge: {', '.join(sorted(unused))}."
+    if book.lapsed:
+        yield (
+            "These have changed both their text and the sign of their weight, so their earlier "
+            f"labels no longer count: {', '.join(sorted(book.lapsed))}."
+        )
     drawn = {(name, m) for draw in book.draws for m in draw.populations for name in draw.drawn(m)}
     cells = ({(e.eval, e.model) for e in book.with_originals(each.run)} for each in labelled)
     if picked := sum(drawn.isdisjoint(each) for each in cells):

@@ -87,6 +87,12 @@ class Labeller:
         wording = self._wordings(run.eval).get(asked.id)
         if mark == "" and wording:
             self._require_same_text(run.eval, asked.id, wording)
+        senses = self._book.senses_at(None)
+        if misread := self._misreading(row.requirement if row else "", run.eval, asked):
+            drawn = (self._book.senses_at(at).of(run.eval, asked.id) for at in self._draws_at)
+            if any(senses.reverses(each, run.eval, asked.id) for each in drawn):
+                self.reworded.append(place)
+                return
         value = read_label(written, asked.id if asked.weight < 0 else None)
         if value == NOT_APPLICABLE and not asked.optional:
             raise InputError(
@@ -97,9 +103,11 @@ class Labeller:
         why = self._writer.put_text(note)
         text = self._writer.put(encode_text(wording)) if wording else None
         said = LabelGiven(run.id, asked.id, actor, value, why, criterion_text=text)
+        said = replace(said, sense=senses.of(run.eval, asked.id))
         if row:
             said = replace(said, seen_at=self._drawn_at(run))
-            self._check_requirement(row.requirement, run.eval, asked)
+            if misread:
+                self._misread[misread] = None
         first, where = self._given.setdefault((run.id, asked.id, actor), (said, place))
         if first.value != value:
             raise InputError(
@@ -149,9 +157,12 @@ class Labeller:
         return CriterionDefinition(name, name, optional=True)
 
     @cached_property
+    def _draws_at(self) -> list[int]:
+        return sorted({*self._book.first_draws, *self._book.draw_events})
+
+    @cached_property
     def _drawn_under(self) -> list[Catalog]:
-        known = sorted({*self._book.first_draws, *self._book.draw_events})
-        return [LabelBook(self._writer, self._book.run, at).catalog for at in known]
+        return [LabelBook(self._writer, self._book.run, at).catalog for at in self._draws_at]
 
     @cached_property
     def _first_drawn(self) -> dict[tuple[str, str], int]:
@@ -163,12 +174,16 @@ class Labeller:
         cells = ((each.eval, each.model) for each in self._book.with_originals(run))
         return min(filter(None, map(self._first_drawn.get, cells)), default=None)
 
-    def _check_requirement(self, read: str, eval_id: str, asked: CriterionDefinition) -> None:
+    def _misreading(
+        self, read: str, eval_id: str, asked: CriterionDefinition
+    ) -> tuple[str, str] | None:
+        """Return the requirement that people read, and today's, if they differ."""
         if read and asked.id in self._criteria(eval_id):
             own = written_criteria(self._book.catalog, eval_id)
             today = requirement(asked, next((c.context for c in own if c.id == asked.id), ()))
             if one_line(read) != one_line(today).removeprefix("'"):
-                self._misread[one_line(read), one_line(today)] = None
+                return one_line(read), one_line(today)
+        return None
 
     def _require_same_text(self, eval_id: str, criterion: str, wording: str) -> None:
         if any(then.get(criterion, wording) != wording for then in self._drawn_wordings(eval_id)):

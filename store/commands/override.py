@@ -4,6 +4,7 @@ from typing import Literal
 
 from openeval.core.benchmark.criteria import CriterionDefinition, either_way, optional_ids
 from openeval.core.benchmark.evals import Catalog
+from openeval.core.calibration.senses import Senses
 from openeval.core.calibration.wordings import marks
 from openeval.core.errors import InputError, InvalidJudgment, suggestion
 from openeval.core.events.payloads import ScoreOverridden
@@ -39,7 +40,7 @@ def override(
     with session.change() as (writer, run):
         record, _ = own_record(writer, run, eval_run)
         counted: list[CriterionDefinition] = []
-        wording = None
+        wording = sense = None
         if lift:
             known = set(writer.overrides(run.id, [record.id]).get(record.id, ()))
         else:
@@ -48,6 +49,7 @@ def override(
             counted += definition.criteria_of(record.eval)
             counted += (each for found in scored for each in found.criteria)
             wording = marks(Catalog(definition, writer.blob), record.eval).get(criterion)
+            sense = Senses(definition, writer.blob).of(record.eval, criterion)
             known = {each.id for each in counted}
             judgments = writer.judgments([record.id]).get(record.id, ())
             known.update(name for each in judgments for name in each.scores)
@@ -65,7 +67,8 @@ def override(
             raise InputError(either_way(criterion, value))
         why = writer.put_text(reason)
         writer.append(
-            run.id, ScoreOverridden(record.id, criterion, score, lift, why, wording=wording)
+            run.id,
+            ScoreOverridden(record.id, criterion, score, lift, why, wording=wording, sense=sense),
         )
         # It is kept all the same: `calibrate` reads it, and `select` may yet make it count.
         if not lift and not is_selected(writer, run.id, record):

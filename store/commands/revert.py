@@ -96,5 +96,9 @@ def _restore_overrides(writer: Writer, run: str, at: int, why: Address | None) -
                 continue
             first = override_at(writer, old[criterion][1])
             last = override_at(writer, new[criterion][1]) if criterion in new else None
-            if last is None or (last.value, last.wording) != (first.value, first.wording):
+            if last is None or _said(last) != _said(first):
                 writer.append(run, first)
+
+
+def _said(override: ScoreOverridden) -> tuple[object, ...]:
+    return override.value, override.wording, override.sense

@@ -12,6 +12,7 @@ from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.calibration.draws import Draw, decode_populations
 from openeval.core.calibration.labels import Label
+from openeval.core.calibration.senses import Senses
 from openeval.core.calibration.wordings import wordings
 from openeval.core.codec import loads
 from openeval.core.events.benchmark_run import BenchmarkRun
@@ -19,6 +20,7 @@ from openeval.core.events.payloads import EvalRun, SampleDrawn
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.store.db.schema import eval_runs
 from openeval.store.labels.look_alikes import LookAlikes
+from openeval.store.labels.senses import senses_at
 from openeval.store.ledger.reader import Reader
 from openeval.store.projections.labels import decode_label
 from openeval.store.projections.reader import RunHistory
@@ -40,6 +42,10 @@ class LabelBook:
         self.reader, self.run, self.at = reader, reader.run(run.id, at) or run, at
         self._text = cache(reader.text)
         self.look_alikes = LookAlikes(reader, run.id)
+        self.senses_at = senses_at(reader, run.id)
+        self._senses = cache(lambda catalog: Senses(catalog.definition, reader.blob))
+        self.lapsed: set[str] = set()
+        """The criteria of which `labels_of` has left labels out, since they have been reversed."""
 
     @cached_property
     def definition(self) -> Definition:
@@ -113,7 +119,7 @@ class LabelBook:
 
         They include those that it got with other data, if the labeller was shown the same.
         Those of a case's own criteria take the ids that their texts have `under` a catalog,
-        and are left out where it lacks the text.
+        and are left out where it lacks the text. So are those of a criterion that it reverses.
         """
         given = [x for e in self.with_originals(run) for x in self.labels.get(e.id, {}).values()]
         for other in () if run.setup else self._labelled_imports.get(run.slot, ()):
@@ -127,7 +133,15 @@ class LabelBook:
                 found[name, label.actor] = replace(label, criterion=name)
             elif not label.wording and label.criterion not in own:
                 found[label.key] = label
-        return [each for each in found.values() if each.value is not None]
+        kept = []
+        for label in (each for each in found.values() if each.value is not None):
+            about = run.eval, label.criterion
+            sense = label.sense or self.senses_at(label.position).of(*about)
+            if self._senses(under or self.catalog).reverses(sense, *about):
+                self.lapsed.add(label.criterion)
+            else:
+                kept.append(label)
+        return kept
 
     def with_originals(self, run: EvalRun) -> Iterator[EvalRun]:
         """Yield an eval run, and then those that it was copied from when its eval was renamed."""

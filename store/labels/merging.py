@@ -19,4 +19,4 @@ def unmerged(ours: LabelBook, theirs: LabelBook) -> Iterator[SampleDrawn | Label
             if own is None or own.time < label.time:
                 said = label.criterion, label.actor, label.value, label.note
                 seen = drawn_at.get(label.position)
-                yield LabelGiven(eval_run, *said, label.time, label.wording, seen)
+                yield LabelGiven(eval_run, *said, label.time, label.wording, seen, label.sense)

@@ -22,7 +22,7 @@ def project_labelling(reader: ProjectionReader, backend: Backend, event: Project
     assert isinstance(said, LabelGiven)
     given = said.criterion, said.actor, said.value, said.reason
     seen = said.seen_at or event.position
-    label = Label(*given, said.given_at or event.time, seen, said.criterion_text)
+    label = Label(*given, said.given_at or event.time, seen, said.criterion_text, said.sense)
     timeline, key = reader.timeline(event.run, "label"), "\t".join([said.eval_run, *label.key])
     if old := timeline.now([key]):
         label = replace(label, position=min(seen, decode_label(key, old[key].value)[1].position))

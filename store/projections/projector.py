@@ -24,7 +24,7 @@ from openeval.store.projections.runs import project_run
 from openeval.store.projections.slots import SlotProjector
 from openeval.store.projections.spending import project_spending
 
-PROJECTION_VERSION = 5
+PROJECTION_VERSION = 6
 """Raise it with any change to a projection. A store then rebuilds itself when it is opened."""
 _INDEX_BUFFER = 5000
 _INSERT_EVAL_RUNS, _INSERT_JUDGE_RUNS = eval_runs.insert(), judge_runs.insert()

@@ -1,28 +1,33 @@
-"""Ties an override of a case's own criterion to its text, since an id may come to name another."""
+"""Ties an override to what its criterion asked, since an id may come to ask something else."""
 
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.calibration.wordings import marks
 from openeval.core.events.payloads import ScoreOverridden
+from openeval.store.labels.senses import senses_at
 from openeval.store.ledger.writer import Writer
 from openeval.store.queries.scores import override_at
 
-_REASON = "Its id now names a criterion with another text."
+_REWORDED = "Its id now names a criterion with another text."
+_REVERSED = "Its criterion has changed both its text and the sign of its weight."
 
 
 def lapse_overrides(writer: Writer, run: str) -> None:
-    """Lift each override that was given for another text than its id now names.
+    """Lift each override that was given for another question than its id now names.
 
+    For a case's own criterion that is any other text. For the rest, see `Senses.reverses`.
     One whose id names nothing counts nowhere, and stays in case its criterion returns.
     """
     if not (overrides := writer.overrides(run)):
         return
     definition = writer.definition(run)
-    catalog = Catalog(definition, writer.blob)
+    catalog, senses = Catalog(definition, writer.blob), senses_at(writer, run)
     for record in writer.eval_runs(overrides).values():
         named = {each.id for each in definition.criteria_of(record.eval)}
         now = marks(catalog, record.eval)
         for criterion, (_, position) in overrides[record.id].items():
-            if criterion in named and override_at(writer, position).wording != now.get(criterion):
-                why = writer.put_text(_REASON)
+            given, about = override_at(writer, position), (record.eval, criterion)
+            is_reversed = senses(None).reverses(given.sense or senses(position).of(*about), *about)
+            if is_reversed or (criterion in named and given.wording != now.get(criterion)):
+                why = writer.put_text(_REVERSED if is_reversed else _REWORDED)
                 lapse = ScoreOverridden(record.id, criterion, lifted=True, reason=why, lapsed=True)
                 writer.append(run, lapse)
