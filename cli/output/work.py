@@ -105,8 +105,8 @@ def print_run(report: RunReport, as_json: bool) -> None:
             say(*change_lines(report.change, report.names), *detail_lines(report.diff))
         else:
             say(*diff_lines(report.diff))
-        if report.diff.after.label == "preview":
-            say("Nothing was selected. `openeval rejudge` applies this, and reuses the judgments.")
+        if command := report.applied_by:
+            say(f"Nothing was selected. `{command}` applies this, and reuses the judgments.")
     else:
         print_scorecard(report)
     if report.sample and not as_json:

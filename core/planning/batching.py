@@ -1,11 +1,11 @@
 """Says which of a plan's calls go into batches, and prices the plan with and without them."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from math import fsum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from openeval.core.models.batch_api import BATCH_SHARE
 from openeval.core.planning.estimates import Estimate
@@ -17,22 +17,33 @@ Standing = Literal["waiting", "collected"]
 _REASONS = {"waiting": "a batch holds it", "collected": "its reply came in a batch"}
 
 
+class Sent(NamedTuple):
+    """The names under which a step's requests go into batches. They outlast a rename."""
+
+    place: str
+    """A digest of a slot and a judge."""
+    version: str
+    """A digest of those, and of all that the job is given."""
+    eval_run: str | None = None
+    """The one that a judge's requests are made of."""
+
+
 class Batching:
     """How one plan uses batches. `is_on` says whether it starts new work in them.
 
     `obstacle` says why a call cannot be batched, given the spec of the judge that makes it.
-    `look_alike` names the eval run in whose name a batch has a step's request, if it is another.
+    `standings` are by the version that `sent` gives a step.
     """
 
     def __init__(
         self,
         is_on: bool,
         obstacle: Callable[[CallKind, str | None], str | None],
-        standing: Callable[[Step], Standing | None],
-        look_alike: Callable[[Step], str | None],
+        standings: Mapping[str, Standing],
+        sent: Callable[[Step], Sent],
     ) -> None:
-        self.is_on, self._obstacle, self._standing = is_on, cache(obstacle), standing
-        self._look_alike, self._sent_as = look_alike, dict[tuple[str | None, str | None], str]()
+        self.is_on, self._obstacle, self._standings = is_on, cache(obstacle), standings
+        self.sent = sent
         self._batchable, self._others = Counter[float | None](), Counter[float | None]()
         self._refused = Counter[tuple[str, str]]()
         self.live_payers: set[str] = set()
@@ -44,20 +55,19 @@ class Batching:
 
     def standing(self, step: Step) -> Standing | None:
         """Say how far batches have already taken a paid step, if they have it."""
-        standing = self._standing(self.as_sent(step))
+        standing = self._standings.get(self.sent(step).version) if self._standings else None
         return standing if standing and self.can_batch(step) else None
 
     def as_sent(self, step: Step) -> Step:
         """Return a priced step with the eval run that its requests are to be made of."""
-        old = self._sent_as.get((step.item.eval_run, step.item.judge))
-        return step._replace(item=replace(step.item, eval_run=old)) if old else step
+        if not (self._standings and step.calls):
+            return step
+        return step._replace(item=replace(step.item, eval_run=self.sent(step).eval_run))
 
     def price(
         self, step: Step, calls: Sequence[tuple[CallKind, float | None]]
     ) -> tuple[Step, list[tuple[CallKind, float | None]]]:
         """Take a step's paid calls at live prices, and return those still to be made, repriced."""
-        if calls and (old := self._look_alike(step)):
-            self._sent_as[step.item.eval_run, step.item.judge] = old
         if calls and (standing := self.standing(step)):
             reason = f"{step.item.reason}; {_REASONS[standing]}"
             step, calls = step._replace(item=replace(step.item, reason=reason)), calls[1:]

@@ -31,7 +31,7 @@ class Draft:
     copies: list[EvalRun | JudgeRun] = field(default_factory=list)
     eval_runs: dict[str, EvalRun] = field(default_factory=dict)
     fresh: dict[tuple[str, str], list[JudgeRun]] = field(default_factory=dict)
-    """By eval run and judge, the judgments that the work being resumed has already made."""
+    """By eval run and judge, the judgments that forced work need not make again."""
 
     def load(self, ids: Iterable[str | None]) -> None:
         """Add eval runs to `eval_runs`, in one query."""
@@ -41,5 +41,5 @@ class Draft:
     def load_fresh(self, eval_runs: Iterable[str | None]) -> None:
         """Add the judgments of eval runs to `fresh`, in one query."""
         for run in self.rejudged(filter(None, eval_runs)):
-            if run.state == "completed" and run.purpose == self.scope.purpose:
+            if run.state == "completed":
                 self.fresh.setdefault((run.eval_run, run.judge), []).append(run)

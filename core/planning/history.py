@@ -9,7 +9,7 @@ from openeval.core.events.slots import Slot, SlotKey
 Run = TypeVar("Run", bound=EvalRun | JudgeRun)
 
 Rejudged = Callable[[Iterable[str]], Iterable[JudgeRun]]
-"""Gives the judge runs that eval runs have got since the work that a plan resumes began."""
+"""Gives the judge runs of eval runs that forced work made before it stopped, or a preview did."""
 
 
 class History(Protocol):

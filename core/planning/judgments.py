@@ -86,7 +86,7 @@ def _copy(
 
 
 def _fresh(draft: Draft, of: Eval, judge: str, run: EvalRun) -> JudgeRun | None:
-    """Return the judgment that the forced work being resumed has made, if it is still current."""
+    """Return the judgment that forced work need not make again, if it is still current."""
     made = draft.fresh.get((run.id, judge))
     if not made or not draft.scope.forces(run, of.judges[judge]):
         return None

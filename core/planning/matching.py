@@ -177,6 +177,16 @@ class Matcher:
         # A case in the files is given to the judge in place of a recording's data.
         return bool(rows and self._same_essence(spec, of.row or rows[0], of.row or rows[1]))
 
+    def asks_the_same(self, old: Eval, old_spec: Address, new: Eval, new_spec: Address) -> bool:
+        """Tell whether two judges are one, and take the same from their evals' rows."""
+        if self._prints.judge_change([old_spec, None], [new_spec, None]):
+            return False
+        if old.data == new.data:
+            return True
+        return bool(
+            old.row and new.row and self._same_essence(self._spec(new_spec), old.row, new.row)
+        )
+
     def current_judgments(self, runs: Iterable[JudgeRun], of: Eval, judge: str) -> list[JudgeRun]:
         """Keep the judge runs that today's version of a judge made, failed ones too."""
         return [run for run in runs if not self.judgment_change(run, of, judge)]

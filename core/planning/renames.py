@@ -19,6 +19,14 @@ _MOST_TWINS = 20
 """A log may hold one recording thousands of times, and to try each for each would be quadratic."""
 
 
+_Sample = tuple[str | None, int | None]
+
+
+def _sample(run: EvalRun) -> _Sample:
+    """Return what only its copies share with a run. A batch's equal answers share a recording."""
+    return run.recording, run.started_at
+
+
 class Renames:
     """Makes copies, for a slot, of results that their own slots have no more use for."""
 
@@ -26,13 +34,13 @@ class Renames:
         self, matcher: Matcher, history: History, is_wanted: Callable[[SlotKey], bool]
     ) -> None:
         self._matcher, self._history, self._is_wanted = matcher, history, is_wanted
-        self._taken: set[str | None] = set()
+        self._taken: set[_Sample] = set()
         self._last_held = lru_cache(1024)(history.last_held)
 
     def recording(self, key: SlotKey, of: Eval) -> EvalRun | None:
         """Copy a spare recording of the same model, repetition and inputs, if there is one."""
         # Evals with equal prompts are separate samples, so each recording serves one.
-        if not (spare := [e for e in self._spare(key, of) if e.recording not in self._taken]):
+        if not (spare := [e for e in self._spare(key, of) if _sample(e) not in self._taken]):
             return None
         case, counting = key.eval.rpartition("/")[2], self._counting(spare)
         home = max(spare, key=lambda e: (e.eval.rpartition("/")[2] == case, e.id in counting)).slot
@@ -47,8 +55,8 @@ class Renames:
         spare = self._spare(own.slot, of)
         if not any(each.copy_of == own.id for each in spare):
             return None
-        held = {each.recording for each in self._history.attempts([own.slot])[own.slot]}
-        spare = [e for e in spare if e.recording in held or e.recording not in self._taken]
+        held = {_sample(each) for each in self._history.attempts([own.slot])[own.slot]}
+        spare = [e for e in spare if _sample(e) in held or _sample(e) not in self._taken]
         run = self._latest(own, spare, self._counting(spare))
         is_later = is_retired or self._held_at(run) > self._held_at(own)
         return self._copy(run, own.slot) if is_later and run is not own else None
@@ -81,7 +89,7 @@ class Renames:
         return self._last_held(run.slot).get(run.id, 0)
 
     def _copy(self, run: EvalRun, key: SlotKey) -> EvalRun:
-        self._taken.add(run.recording)
+        self._taken.add(_sample(run))
         name = derived_id("eval", run.id, key.eval)
         return replace(run, id=name, eval=key.eval, cost_usd=0, replaces=None, copy_of=run.id)
 
@@ -143,7 +151,7 @@ class Renames:
             if is_retired or self._matcher.recording_change(run, catalog.eval(run.eval)):
                 spare[run.model, run.repetition, run.prompt].append(run.id)
             else:
-                self._taken.add(run.recording)
+                self._taken.add(_sample(run))
         return spare
 
     @cached_property

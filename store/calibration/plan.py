@@ -1,6 +1,6 @@
 """A calibration as a plan, so that it is priced, agreed to and carried out like any other."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from openeval.core.benchmark.evals import Catalog
@@ -9,6 +9,7 @@ from openeval.core.benchmark.settings_secrets import folder_secrets
 from openeval.core.calibration.agreement import TrialResult
 from openeval.core.calibration.trials import CONTROLS, Question, Subject, Trial
 from openeval.core.chunking import chunked
+from openeval.core.errors import InputError
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.blob_buffer import BlobBuffer
 from openeval.core.events.payloads import JudgeRun
@@ -23,6 +24,7 @@ from openeval.store.calibration.trials import trials_for
 from openeval.store.db.schema import judge_runs
 from openeval.store.ledger.reader import Reader
 from openeval.store.session import Session
+from openeval.store.work.batch_setup import BatchUse
 from openeval.store.work.jobs import files_first
 from openeval.store.work.pricing import estimator_for
 from openeval.store.work.resuming import (
@@ -70,6 +72,17 @@ def plan_calibration(
     matcher = Matcher(catalog, read, session.registry, session.root, reader.adopted(run))
     redacted, position = reader.redacted_runs(), reader.head().position
     estimator = estimator_for(session, reader, benchmark, benchmark.definition)
+    use = BatchUse.read(session, reader, run.id, is_on=False)
+    sent = use.sent_work(matcher, reader, run)
+
+    def refuse_batched(trials: Iterable[Trial]) -> None:
+        """A calibration reads no batch, so it would buy these judgments a second time."""
+        for step in next(sent.matched([Part([_step(each, False) for each in trials])])).steps:
+            if sent.of(step).version in use.index.standings:
+                raise InputError(
+                    f"A batch has judgments that this needs, such as that of {step.item.eval_run}. "
+                    "`openeval rejudge` collects them, and then they cost nothing here."
+                )
 
     def batches() -> Iterator[list[Trial]]:
         for some in [subjects] if has_controls else chunked(subjects, _SUBJECTS_AT_ONCE):
@@ -81,6 +94,11 @@ def plan_calibration(
 
         def part(trials: Sequence[Trial]) -> Part:
             serving = _serving(reader, trials, matcher, forced_after)
+            if use.index.standings:
+                unjudged = (
+                    serving if forced_after is None else _serving(reader, trials, matcher, None)
+                )
+                refuse_batched(trial for trial, done in unjudged if not done)
             lacking = [trial for trial, done in serving for _ in range(len(done), trial.times)]
             keys.extend(trial.key for trial in lacking)
             steps = [_step(t, t.subject.run.id in redacted and not scope.force) for t in lacking]

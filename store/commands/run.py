@@ -1,6 +1,7 @@
 """Show, or do, the work that is missing or out of date."""
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Unpack
@@ -62,7 +63,7 @@ def rejudge(
 ) -> RunReport:
     """Judge what is missing or outdated, and run no candidate.
 
-    Named eval runs, or with `force` all, are judged anew.
+    Named eval runs, or with `force` all, are judged anew, unless a preview just has.
     A `preview` records its judgments and shows their effect, but selects and imports nothing.
     With `within` it judges random evals until it knows each model's `change` to so many points.
     """
@@ -83,9 +84,26 @@ def rejudge(
 
             whole = replace(report, since=planned.intent.since or report.since)
             report = replace(previewed(session, whole, planned), since=report.since)
+            report = replace(report, applied_by=_applying(scope, session.run_name))
             if report.was_interrupted:
                 raise PreviewInterrupted(report)
         return report
+
+
+def _applying(scope: Scope, run_name: str | None) -> str:
+    """Write the `rejudge` that covers what a preview covered."""
+    words = ["openeval", "rejudge", *sorted(scope.eval_runs), *["--force"] * scope.force]
+    options: dict[str, Collection[object]] = {
+        "--run": [run_name] if run_name else (),
+        "--only-eval": scope.evals,
+        "--only-model": scope.models,
+        "--only-category": scope.categories,
+        "--only-repetition": scope.repetitions,
+        "--sample": [scope.sample] if scope.sample else (),
+        "--seed": [scope.seed] if scope.sample and scope.seed else (),
+    }
+    words += (str(word) for name, given in options.items() for v in given for word in (name, v))
+    return shlex.join(words)
 
 
 def _require_sampling(

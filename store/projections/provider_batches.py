@@ -40,6 +40,8 @@ class Batch:
     """How many of its replies no result has been made of yet."""
     cost_usd: float | None = None
     closed_position: int | None = None
+    payer: str = ""
+    """The name that its cost is listed under."""
 
     @property
     def is_open(self) -> bool:
@@ -55,6 +57,7 @@ def project_batch(reader: ProjectionReader, backend: Backend, event: ProjectedEv
     if isinstance(said, BatchPlanned):
         sizes = said.requests, said.estimate_usd
         batch = Batch(said.id, event.run, said.model, *sizes, event.position, event.time)
+        batch = replace(batch, payer=said.payer)
     elif not old:
         raise StoreError(f"Event {event.position} names the unknown batch {said.id}.")
     else:

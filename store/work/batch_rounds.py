@@ -21,7 +21,6 @@ from openeval.store.session import Session
 from openeval.store.work.batch_forecasts import Forecaster
 from openeval.store.work.batch_order import ShuffledTasks
 from openeval.store.work.batch_outbox import Outbox, Outgoing
-from openeval.store.work.batch_setup import place_of, version_of
 from openeval.store.work.commits import Commits
 from openeval.store.work.jobs import Jobs
 from openeval.store.work.tracker import Task, Tracker
@@ -84,7 +83,7 @@ class BatchRounds:
 
     def take(self, task: Task) -> bool:
         """Queue a paid task, if it is to be batched or a batch may have begun it."""
-        is_begun = place_of(task.step) in self._index.places
+        is_begun = self._batching.sent(task.step).place in self._index.places
         if not ((is_begun or self._batching.is_on) and self._batching.can_batch(task.step)):
             return False
         if is_begun or task.follows:
@@ -169,7 +168,8 @@ class BatchRounds:
     async def _replay(self, task: Task, job: JudgeJob | CandidateJob) -> bool:
         """Run a job on the replies so far. False says that it is no batch's after all."""
         assert job.model
-        replay = JobReplay(self._index, self._manager.access.api(job.model), place_of(task.step))
+        place = self._batching.sent(task.step).place
+        replay = JobReplay(self._index, self._manager.access.api(job.model), place)
         token, host = current_replay.set(replay), self._jobs.host
         try:
             outcome = await (
@@ -227,10 +227,10 @@ class BatchRounds:
             return
         self._has_sent = True
         is_forced = step.item.judge and self._plan.purpose == "score"
-        job = place_of(step), version_of(self._batching.as_sent(step), self._plan.catalog)
+        place, version, _ = self._batching.sent(step)
         usd = forecast.usd and forecast.usd / len(missing)
         for noted, request in zip(missing, encoded, strict=True):
-            entry = Entry(noted.id, *job, step.selected if is_forced else None)
+            entry = Entry(noted.id, place, version, step.selected if is_forced else None)
             await self._outbox.add(
                 forecast.sort.kind, noted.config, Outgoing(entry, request, usd, held)
             )

@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark, plain
 from openeval.core.codec import loads
@@ -13,16 +14,14 @@ from openeval.core.extensions.members import member
 from openeval.core.judging.judge import Judge
 from openeval.core.models.batch_api import batch_obstacle
 from openeval.core.models.types import ModelConfig
-from openeval.core.planning.batching import Batching, Standing
-from openeval.core.planning.history import History
+from openeval.core.planning.batching import Batching
 from openeval.core.planning.matching import Matcher
-from openeval.core.planning.steps import CallKind, Step
+from openeval.core.planning.steps import CallKind
 from openeval.core.running.candidate import Candidate
 from openeval.core.running.host import Host
 from openeval.store.batching.access import Access
 from openeval.store.batching.index import RequestIndex
 from openeval.store.batching.manager import BatchManager
-from openeval.store.batching.replay import digest
 from openeval.store.ledger.reader import Reader
 from openeval.store.ledger.writer import Operation
 from openeval.store.projections.provider_batches import (
@@ -31,7 +30,9 @@ from openeval.store.projections.provider_batches import (
     stored_batches,
     waiting_notice,
 )
+from openeval.store.projections.reader import RunHistory
 from openeval.store.session import Session
+from openeval.store.work.batch_matching import SentWork
 from openeval.store.work.event_loop import run_to_end
 from openeval.store.work.jobs import files_first, host_for, keys_to_mask
 
@@ -51,49 +52,23 @@ class BatchUse:
         batches = batches_of(reader, run)
         return cls(is_on, RequestIndex(session.ledger, reader, batches), bool(batches))
 
+    def sent_work(self, matcher: Matcher, reader: Reader, run: BenchmarkRun) -> SentWork:
+        """Return what finds one plan's steps in the batches."""
+        wanted = (b for b in batches_of(reader, run.id) if b.is_open or b.unused)
+        states = (reader.run(each.run, each.position) for each in wanted)
+        adopted = dict.fromkeys(each.definition for each in states if each and each.definition)
+        earlier = [Catalog(Definition.decode(reader.blob(at)), reader.blob) for at in adopted]
+        return SentWork(self.index, matcher, RunHistory(reader, run), earlier)
+
     def batching(
-        self, benchmark: Benchmark, matcher: Matcher, history: History, reader: Reader
+        self, benchmark: Benchmark, definition: Definition, sent: SentWork, reader: Reader
     ) -> Batching:
         """Return the rules for one plan."""
-        catalog = matcher.catalog
-
-        def standing(step: Step) -> Standing | None:
-            standings = self.index.standings
-            return standings.get(version_of(step, catalog)) if standings else None
-
-        def look_alike(step: Step) -> str | None:
-            """Find the run whose request was sent, if it has since come back with other data."""
-            item, places = step.item, self.index.places
-            if not (places and item.judge and place_of(step) in places) or standing(step):
-                return None
-            attempts = history.attempts([item.slot]).get(item.slot, ())
-            runs = {run.id: run for run in attempts if run.id not in history.redacted()}
-            if new := runs.get(item.eval_run or ""):
-                of = catalog.eval(new.eval)
-                for old in runs.values():
-                    is_sent = standing(step._replace(item=replace(item, eval_run=old.id)))
-                    if is_sent and matcher.looks_alike(old, new, of, item.judge):
-                        return old.id
-            return None
-
-        read, definition = files_first(benchmark, reader.blob), catalog.definition
+        read = files_first(benchmark, reader.blob)
         setups = {model: read(setup) for model, setup in definition.models.items()}
         specs = {judge.spec: read(judge.spec) for judge in definition.all_judges() if judge.model}
-        return Batching(self.is_on, _obstacles(benchmark, setups, specs), standing, look_alike)
-
-
-def place_of(step: Step) -> str:
-    """Digest a step's slot and judge."""
-    return digest([*step.item.slot, step.item.judge])[:16]
-
-
-def version_of(step: Step, catalog: Catalog) -> str:
-    """Digest a step's place with all that its job is given."""
-    item, of = step.item, catalog.eval(step.item.eval)
-    if item.judge:
-        given = [item.eval_run, step.judges[item.judge].spec, of.row]
-        return digest([place_of(step), given])[:16]
-    return digest([place_of(step), catalog.version(of, item.model)])[:16]
+        obstacles = _obstacles(benchmark, setups, specs)
+        return Batching(self.is_on, obstacles, self.index.standings, sent.of)
 
 
 def manager_for(

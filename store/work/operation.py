@@ -87,6 +87,8 @@ class RunReport(WorkReport, Scorecard):
     """For a preview with `within`: how far the whole rejudge would move each model's score."""
     was_interrupted: bool = False
     """Whether Ctrl-C stopped such a preview."""
+    applied_by: str | None = None
+    """For a preview, the command that selects its judgments without paying for them again."""
 
     @property
     def ok(self) -> bool:

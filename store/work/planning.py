@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from functools import partial
 
 from openeval.core.benchmark.definition import Definition
 from openeval.core.benchmark.evals import Catalog
@@ -30,10 +29,10 @@ from openeval.store.work.lapses import lapse_overrides
 from openeval.store.work.pricing import estimator_for
 from openeval.store.work.resuming import (
     Unfinished,
+    already_judged,
     find_unfinished,
     intent_of,
     is_done_by_others,
-    judged_since,
 )
 
 
@@ -141,12 +140,18 @@ def _plan(
     catalog = Catalog(merged.definition, files_first(benchmark, session.ledger.blob))
     matcher = Matcher(catalog, read_blob, session.registry, benchmark.root, reader.adopted(run))
     scope = replace(scope, early_stops={} if scope.final_only else benchmark.early_stops)
-    rejudged = partial(judged_since, reader, unfinished)
+    rejudged = already_judged(reader, run.id, scope, unfinished)
     history = RunHistory(reader, run)
     planner = Planner(matcher, history, scope, merged.held, rejudged)
     estimator = estimator_for(session, reader, benchmark, merged.definition)
-    batching = use.batching(benchmark, matcher, history, reader) if use else None
-    schedule = schedule_of(planner.parts(), catalog, estimator, batching)
+    parts, batching = planner.parts(), None
+    if use:
+        sent = use.sent_work(matcher, reader, run)
+        parts, batching = (
+            sent.matched(parts),
+            use.batching(benchmark, merged.definition, sent, reader),
+        )
+    schedule = schedule_of(parts, catalog, estimator, batching)
     for item in (step.item for step in schedule.samples if not step.item.judge):
         if refusal := benchmark.unrunnable.get(catalog.eval(item.eval).lineage[0]):
             raise refusal

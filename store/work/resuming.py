@@ -4,11 +4,17 @@ Missing work resumes by itself. Work that is asked for anew looks done both befo
 only the log can tell which of it is left.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import chain
 
+from sqlalchemy import func, select
+
+from openeval.core.codec import loads
 from openeval.core.events.payloads import JudgeRun, OperationFinished, OperationStarted, Payload
+from openeval.core.events.slots import Slot
+from openeval.core.planning.history import Rejudged
 from openeval.core.planning.intent import Intent
 from openeval.core.planning.plan import Plan, Schedule
 from openeval.core.planning.scope import Scope
@@ -101,14 +107,42 @@ def announcement(command: str, plan: Plan, concurrency: int) -> OperationStarted
     )
 
 
-def judged_since(
-    reader: Reader, unfinished: Unfinished | None, ids: Iterable[str]
-) -> list[JudgeRun]:
-    """List the judge runs that these eval runs have got since unfinished work began."""
-    if unfinished is None:
-        return []
-    is_later = judge_runs.c.position > unfinished.since
-    return list(reader.records(judge_runs.c.eval_run, ids, is_later))
+def already_judged(
+    reader: Reader, run: str, scope: Scope, unfinished: Unfinished | None
+) -> Rejudged:
+    """Return what lists the judge runs that forced work need not make again, oldest first.
+
+    They are those since it began, if it resumes. Work that scores also takes a preview's.
+    """
+    began = reader.head().position
+    if unfinished:
+        is_its_own = events.c.operation == reader.event(unfinished.since).operation
+        began = reader.db.scalars(select(func.min(events.c.position)).where(is_its_own)).one() - 1
+
+    def listed(eval_runs: Iterable[str]) -> Iterator[JudgeRun]:
+        ids = list(eval_runs)
+        if unfinished:
+            is_later = judge_runs.c.position > unfinished.since
+            made = reader.records(judge_runs.c.eval_run, ids, is_later)
+            yield from (each for each in made if each.purpose == scope.purpose)
+        if scope.purpose == "score" and (scope.force or scope.eval_runs):
+            yield from _unapplied(reader, run, ids, began)
+
+    return listed
+
+
+def _unapplied(reader: Reader, run: str, eval_runs: list[str], at: int) -> Iterator[JudgeRun]:
+    """Yield each judge's last judgment, if it is a preview's and was not selected by a position."""
+    made = chain.from_iterable(reader.judgments(eval_runs).values())
+    last = {(each.eval_run, each.judge): each for each in made if each.selectable}
+    if not (previews := [each for each in last.values() if each.purpose == "preview"]):
+        return
+    keys = {each.slot for each in reader.eval_runs({p.eval_run for p in previews}).values()}
+    states = reader.timeline(run, "slot").changes([key.text for key in keys], 0, at).values()
+    slots = (Slot(**loads(each.value)) for each in chain.from_iterable(states))
+    applied = {name for slot in slots for name in slot.judgments.values()}
+    selected = {slot.eval_run for slot in reader.slots(run, keys).values()}
+    yield from (each for each in previews if each.eval_run in selected and each.id not in applied)
 
 
 def recorded_since(reader: Reader, unfinished: Unfinished | None, ids: Iterable[str]) -> set[str]:

@@ -405,3 +405,60 @@ def test_a_kill_sends_nothing_twice_and_loses_nothing(each_api, quiz, provider, 
 @pytest.mark.parametrize("step", ["upload", "create", "poll"])
 def test_so_does_a_kill_at_any_other_step(each_api, quiz, provider, step):
     kill_at(quiz, provider, "create" if (step, each_api) == ("upload", "anthropic") else step)
+
+
+def rename(bench, old, new):
+    (bench.root / "evals" / old).rename(bench.root / "evals" / new)
+
+
+@pytest.mark.parametrize("is_collected", [False, True])
+@pytest.mark.parametrize("held", ["answers", "judgments"])
+def test_a_renamed_eval_takes_over_its_requests(quiz, provider, held, is_collected):
+    if held == "judgments":
+        quiz.results.run(batch=True, wait=False)
+        quiz.results.batches()
+    leave_open(quiz, provider)
+    for old, new in (("sums", "adding"), ("adding", "more")):
+        rename(quiz, old, new)
+        assert quiz.results.plan().counts["waiting"] == 4
+        assert leave_open(quiz, provider).counts["waiting"] == 4
+    provider.holds = False
+    if is_collected:
+        quiz.results.batches()
+    rename(quiz, "more", "sums")
+    assert quiz.results.run(batch=True).ok
+    assert_settled(quiz, provider, 8)
+
+
+def test_later_rounds_follow_a_rename_and_equal_prompts_stay_apart(quiz, provider):
+    cases = "".join(f'{{"id": "{id}", "sum": "2+2", "more": ["Sure?"]}}\n' for id in "ab")
+    (quiz.root / "evals/sums/cases.csv").unlink()
+    settings = '[cases]\nturns = "more"\n'
+    quiz.write({"evals/sums/eval.toml": settings, "evals/sums/cases.jsonl": cases})
+    provider.script = lambda r: {} if "tools" in r and turns(r) == 1 else usual_answer(r)
+    for old, new in zip(["sums", *"abc"], "abcd", strict=True):
+        assert quiz.results.run(batch=True, wait=False).counts["waiting"] == 2
+        rename(quiz, old, new)
+    assert quiz.results.run(batch=True).ok
+    assert_settled(quiz, provider, 8)
+
+
+def test_calibrate_buys_no_judgment_that_a_batch_has(quiz, provider):
+    quiz.results.run(batch=True)
+    quiz.edit(RUBRIC, "four.", "just four.")
+    leave_open(quiz, provider)
+    for _ in ("open", "collected"):
+        with pytest.raises(openeval.InputError, match="`openeval rejudge`"):
+            quiz.results.calibrate(against="lab/other")
+        provider.holds = False
+        quiz.results.batches()
+    quiz.results.rejudge()
+    assert quiz.results.calibrate(against="lab/other").ok and len(provider.live) == 4
+
+
+def test_the_bill_is_not_exact_while_a_batch_is_open(quiz, provider):
+    leave_open(quiz, provider)
+    assert "at least $0.00" in quiz.cli("runs").stdout
+    provider.holds = False
+    quiz.results.batches()
+    assert not spent(quiz).at_least

@@ -187,3 +187,22 @@ def test_a_named_run_that_is_not_selected_is_judged_once(four, server):
     server.take()
     four.results.rejudge(*four.ids, max_cost=3)
     assert (four.results.rejudge(*four.ids).ok, server.take()) == (True, (0, 4))
+
+
+@pytest.mark.parametrize("asked", ["--force", "--force --only-eval a", "--force --sample 1", "RUN"])
+def test_the_command_that_a_preview_names_applies_it_for_nothing(four, server, asked):
+    server.judge = lambda request: submits(request, 0)
+    four.results.rejudge(force=True, preview=True, yes=True)
+    words = asked.replace("RUN", four.ids[0]).split()
+    named = four.cli("rejudge", "--preview", "--yes", *words).stdout.split("`openeval ")[-1]
+    command, calls = named.partition("`")[0].split(), server.take()[1] - 4
+    four.cli(*command, "--yes")
+    assert (four.percentages(), server.take()) == ({"local/small": 100 - 25 * calls}, (0, 0))
+    four.cli(*command, "--yes")
+    assert server.take() == (0, calls)
+
+
+def test_a_resumed_command_keeps_what_it_took_from_a_preview(four, server):
+    four.results.rejudge(force=True, preview=True, only_eval="a")
+    assert four.results.rejudge(force=True, max_cost=1).counts["deferred"]
+    assert (four.results.rejudge(force=True).ok, server.take()) == (True, (0, 4))
