@@ -8,6 +8,7 @@ from openeval.core.benchmark.evals import Eval
 from openeval.core.chunking import chunked
 from openeval.core.codec import Address
 from openeval.core.errors import InputError
+from openeval.core.events.payloads import EvalRun
 from openeval.core.events.slots import Slot, SlotKey
 from openeval.core.planning.candidates import plan_candidates
 from openeval.core.planning.draft import Draft
@@ -117,11 +118,12 @@ class Planner:
 def _overridden(draft: Draft, stored: Slots) -> list[str]:
     """List the eval runs with overrides that a slot gives up, now or once it is recorded again."""
     again = {step.item.slot for step in draft.steps if step.item.action == "candidate"}
-    leaving = [
+    leaving = {
         old.eval_run
         for key, old in stored.items()
         if old.eval_run and (key in again or not _goes_on(draft, key, old.eval_run))
-    ]
+    }
+    leaving -= {each.copy_of for each in draft.copies if isinstance(each, EvalRun)}
     return sorted(draft.history.overrides(leaving)) if leaving else []
 
 
