@@ -11,15 +11,15 @@ _REWORDED = "Its id now names a criterion with another text."
 _REVERSED = "Its criterion has changed both its text and the sign of its weight."
 
 
-def lapse_overrides(writer: Writer, run: str) -> None:
-    """Lift each override that was given for another question than its id now names.
+def lapse_overrides(writer: Writer, run: str) -> bool:
+    """Lift each override that was given for another question than its id now names. Did any lapse?
 
     For a case's own criterion that is any other text. For the rest, see `Senses.reverses`.
     One whose id names nothing counts nowhere, and stays in case its criterion returns.
     """
     if not (overrides := writer.overrides(run)):
-        return
-    definition = writer.definition(run)
+        return False
+    lapsed, definition = False, writer.definition(run)
     catalog, senses = Catalog(definition, writer.blob), senses_at(writer, run)
     for record in writer.eval_runs(overrides).values():
         named = {each.id for each in definition.criteria_of(record.eval)}
@@ -31,3 +31,5 @@ def lapse_overrides(writer: Writer, run: str) -> None:
                 why = writer.put_text(_REVERSED if is_reversed else _REWORDED)
                 lapse = ScoreOverridden(record.id, criterion, lifted=True, reason=why, lapsed=True)
                 writer.append(run, lapse)
+                lapsed = True
+    return lapsed

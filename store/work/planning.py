@@ -197,5 +197,8 @@ def adopt(
         writer.put(on_disk)
         why = writer.put_text(reason)
         writer.append(run.id, DefinitionAdopted(writer.put(adopted), over, why, command=command))
-        lapse_overrides(writer, run.id)
+        if lapse_overrides(writer, run.id) and command:  # A rehearsal names none.
+            session.notify(
+                "Overrides have lapsed, since an id now asks something else. See `openeval why`."
+            )
     writer.select(run.id, "adopted", plan.schedule.changes, reason)

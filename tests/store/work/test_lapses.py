@@ -54,8 +54,9 @@ def test_they_lapse_once_both_the_text_and_the_sign_differ(scored, steps, stands
 
 def test_a_rename_hides_no_reversal(scored):
     (scored.root / "evals/a").rename(scored.root / "evals/b")
+    scored.results.notify = (notices := []).append
     edit(scored, REWORD, FLIP)
-    assert standing(scored) == (False, False)
+    assert standing(scored) == (False, False) and "have lapsed" in " ".join(notices)
 
 
 def test_an_old_table_is_left_out_and_a_revert_brings_both_back(scored):
