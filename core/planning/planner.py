@@ -121,18 +121,11 @@ def _overridden(draft: Draft, stored: Slots) -> list[str]:
     leaving = {
         old.eval_run
         for key, old in stored.items()
-        if old.eval_run and (key in again or not _goes_on(draft, key, old.eval_run))
+        if old.active and old.eval_run
+        if key in again or draft.slots[key].eval_run != old.eval_run
     }
     leaving -= {each.copy_of for each in draft.copies if isinstance(each, EvalRun)}
     return sorted(draft.history.overrides(leaving)) if leaving else []
-
-
-def _goes_on(draft: Draft, key: SlotKey, eval_run: str) -> bool:
-    """Tell whether a slot keeps an eval run, or gets its recording back from another name."""
-    if (now := draft.slots[key].eval_run) == eval_run:
-        return True
-    new, old = draft.eval_runs.get(now or ""), draft.eval_runs.get(eval_run)
-    return bool(new and old and new.copy_of and new.recording == old.recording)
 
 
 def _activate(slot: Slot | None, of: Eval) -> Slot:
