@@ -1,6 +1,6 @@
 """What planning asks of the ledger."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Protocol, TypeVar
 
 from openeval.core.events.payloads import EvalRun, JudgeRun
@@ -44,6 +44,15 @@ class History(Protocol):
 
     def redacted(self) -> Collection[str]:
         """Return the eval runs whose recordings have had text erased."""
+
+
+def with_originals(
+    name: str | None, eval_runs: Callable[[list[str]], Mapping[str, EvalRun]]
+) -> Iterator[EvalRun]:
+    """Yield an eval run, the one that it is a copy of, and so on back to the one recorded."""
+    while name and (run := eval_runs([name]).get(name)):
+        yield run
+        name = run.copy_of
 
 
 def last_selected(history: History, key: SlotKey, runs: list[Run]) -> Run:

@@ -12,7 +12,7 @@ from openeval.core.events.ids import derived_id
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.events.slots import SlotKey
 from openeval.core.planning.carried import carried_judgment, copy_for
-from openeval.core.planning.history import History, last_selected
+from openeval.core.planning.history import History, last_selected, with_originals
 from openeval.core.planning.matching import Matcher
 
 _MOST_TWINS = 20
@@ -101,7 +101,8 @@ class Renames:
         twins = (self._by_recording if run.setup else self._imported[0]).get(run.recording, [])
         twins = twins if run.setup else twins[-_MOST_TWINS:]
         ids = [each for each in twins if each != run.id]
-        same = (self._history.eval_runs(ids) if ids else {}) | self._originals(run)
+        same = self._history.eval_runs(ids) if ids else {}
+        same |= {each.id: each for each in with_originals(run.copy_of, self._history.eval_runs)}
         alike = [*same.values(), *self._with_other_data(run, of, judge)]
         alike = [twin for twin in alike if run.setup or twin.state == run.state]
         made = self._history.judgments(twin.id for twin in alike) if alike else {}
@@ -127,14 +128,6 @@ class Renames:
         return (
             carried_judgment(self._matcher, self._history, run, of, judge) if has_others else None
         )
-
-    def _originals(self, run: EvalRun) -> dict[str, EvalRun]:
-        """Return the run that one is a copy of, and so on back to the one that was recorded."""
-        found: dict[str, EvalRun] = {}
-        while run.copy_of and (original := self._history.eval_runs([run.copy_of])):
-            found |= original
-            run = original[run.copy_of]
-        return found
 
     def _with_other_data(self, run: EvalRun, of: Eval, judge: str) -> Iterator[EvalRun]:
         earlier = [] if run.setup else self._imported[1].get(run.slot, [])[-_MOST_TWINS:]

@@ -18,6 +18,7 @@ from openeval.core.codec import loads
 from openeval.core.events.benchmark_run import BenchmarkRun
 from openeval.core.events.payloads import EvalRun, SampleDrawn
 from openeval.core.events.slots import Slot, SlotKey
+from openeval.core.planning.history import with_originals
 from openeval.store.db.schema import eval_runs
 from openeval.store.labels.look_alikes import LookAlikes
 from openeval.store.labels.senses import senses_at
@@ -146,8 +147,7 @@ class LabelBook:
     def with_originals(self, run: EvalRun) -> Iterator[EvalRun]:
         """Yield an eval run, and then those that it was copied from when its eval was renamed."""
         yield run
-        for original in self.reader.eval_runs([run.copy_of]).values() if run.copy_of else ():
-            yield from self.with_originals(original)
+        yield from with_originals(run.copy_of, self.reader.eval_runs)
 
     def recorded_since(self, position: int) -> list[EvalRun]:
         """List the eval runs that came after a position, in the log's order."""

@@ -8,7 +8,7 @@ from openeval.core.benchmark.evals import Catalog
 from openeval.core.events.payloads import EvalRun
 from openeval.core.events.slots import SlotKey
 from openeval.core.planning.batching import Sent
-from openeval.core.planning.history import History
+from openeval.core.planning.history import History, with_originals
 from openeval.core.planning.matching import Matcher
 from openeval.core.planning.steps import Part, Step
 from openeval.store.batching.index import RequestIndex
@@ -66,7 +66,7 @@ class SentWork:
         item, matcher, history = step.item, self._matcher, self._history
         assert item.judge and item.eval_run
         of, spec = self._catalog.eval(item.eval), step.judges[item.judge].spec
-        for run in self._with_originals(item.eval_run):
+        for run in with_originals(item.eval_run, self._eval_runs):
             yield _judging(run.slot, run.id, item.judge, spec, of.row)
             for then in (each.eval(run.eval) for each in self._earlier):
                 for name, judge in then.judges.items():
@@ -84,10 +84,10 @@ class SentWork:
                 if is_sent and matcher.looks_alike(old, new, of, item.judge):
                     yield sent
 
-    def _with_originals(self, name: str | None) -> Iterator[EvalRun]:
-        while name and (run := self._copies.get(name) or self._history.eval_runs([name]).get(name)):
-            yield run
-            name = run.copy_of
+    def _eval_runs(self, ids: list[str]) -> dict[str, EvalRun]:
+        """Find eval runs among the plan's own copies, and else in the store."""
+        planned = {each: self._copies[each] for each in ids if each in self._copies}
+        return self._history.eval_runs(each for each in ids if each not in planned) | planned
 
     @cached_property
     def _spare(self) -> dict[tuple[object, ...], list[Sent]]:
