@@ -162,7 +162,7 @@ class Cells:
 
 
 def _judgment_id(judgment: JudgeRun, eval_run: str) -> str:
-    """A judgment that moves with its run gets the id that reading it there would give."""
+    """Return a judgment's id on an eval run, the same whether it was read there or moved."""
     more = filter(None, (judgment.metrics, judgment.spec))
     return derived_id("judge", eval_run, judgment.detail, *more)
 

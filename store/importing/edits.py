@@ -6,6 +6,7 @@ from dataclasses import replace
 from openeval.core.events.ids import derived_id
 from openeval.core.events.payloads import ScoreOverridden
 from openeval.store.importing.drafts import Edit
+from openeval.store.ledger.reader import with_author
 from openeval.store.ledger.writer import Writer
 
 _PREFIX = "edit"
@@ -60,7 +61,6 @@ def _set_here(writer: Writer, run: str, eval_run: str) -> dict[str, ScoreOverrid
     found = {}
     for criterion, (_, position) in writer.overrides(run, [eval_run]).get(eval_run, {}).items():
         event = writer.event(position)
-        assert isinstance(event.payload, ScoreOverridden)
         if not (event.key or "").startswith(_PREFIX):
-            found[criterion] = replace(event.payload, actor=event.payload.actor or event.actor)
+            found[criterion] = with_author(event)
     return found

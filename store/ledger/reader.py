@@ -159,10 +159,16 @@ class Reader(ProjectionReader):
         )
 
 
+def with_author(event: Event) -> ScoreOverridden:
+    """Return an event's override, naming its author so that a copy of it does too."""
+    assert isinstance(event.payload, ScoreOverridden)
+    return replace(event.payload, actor=event.payload.actor or event.actor)
+
+
 def override_decisions(reader: Reader, run: str) -> dict[tuple[str, str], ScoreOverridden]:
     """Return the last override, or lifting of one, of each eval run and criterion."""
     return {
-        (made.eval_run, made.criterion): replace(made, actor=made.actor or event.actor)
+        (made.eval_run, made.criterion): with_author(event)
         for event in reader.events(events.c.run == run, events.c.type == ScoreOverridden.TYPE)
         if isinstance(made := event.payload, ScoreOverridden)
     }

@@ -23,7 +23,7 @@ from openeval.core.scoring.scorecard import Scorecard, caveats, ranked, with_nam
 from openeval.core.scoring.selection import SelectionCounts, SelectionSummary
 from openeval.core.scoring.tally import Values
 from openeval.store.ledger.losses import BrokenChain, require_whole_length
-from openeval.store.ledger.reader import Head, Reader
+from openeval.store.ledger.reader import Head, Reader, with_author
 from openeval.store.projections.provider_batches import batches_of, waiting_notice
 
 
@@ -137,10 +137,8 @@ def override_values(found: dict[str, dict[str, tuple[Score, int]]]) -> dict[str,
 
 
 def override_at(reader: Reader, position: int) -> ScoreOverridden:
-    """Return the override at a position, naming its author so that a copy of it does too."""
-    event = reader.event(position)
-    assert isinstance(event.payload, ScoreOverridden)
-    return replace(event.payload, actor=event.payload.actor or event.actor)
+    """Return the override at a position, with its author."""
+    return with_author(reader.event(position))
 
 
 def narrowed(evals: list[EvalScores], categories: Sequence[str]) -> list[EvalScores]:
