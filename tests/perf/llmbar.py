@@ -61,6 +61,12 @@ def judge(items, address, folder, rubric, timeout_s):
         return [results.show(run.id).judgments[-1] for run in runs]
 
 
+def swapped(item):
+    """Gives an item with its two answers in the other order."""
+    answers = {"output_1": item["output_2"], "output_2": item["output_1"]}
+    return item | answers | {"label": 3 - item["label"]}
+
+
 def report_judge(items, judgments):
     values = [next(iter(j.scores.values())).value if j.scores else None for j in judgments]
     requests = sum(turn["role"] == "assistant" for j in judgments for turn in j.transcript)
@@ -80,6 +86,7 @@ def main():
     parser.add_argument("address")
     parser.add_argument("--items", nargs="+", default=["23-40", "79-100"], metavar="FIRST-LAST")
     parser.add_argument("--only", choices=("judge", "plain"))
+    parser.add_argument("--swap", action="store_true", help="show the second answer first")
     parser.add_argument("--rubric", type=Path, help="another judge.md")
     parser.add_argument("--timeout", type=int, help="seconds for a judgment, on a slow machine")
     parser.add_argument("--keep", type=Path, help="a new folder for the benchmark and its store")
@@ -88,6 +95,8 @@ def main():
     natural = [row for row in rows if row["subset"] == "natural"]
     spans = (map(int, each.split("-")) for each in options.items)
     items = [item for first, last in spans for item in natural[first - 1 : last]]
+    if options.swap:
+        items = list(map(swapped, items))
     if options.only != "plain":
         rubric = options.rubric.read_text() if options.rubric else RUBRIC
         with tempfile.TemporaryDirectory() as scratch:

@@ -52,16 +52,19 @@ def test_the_model_reads_the_question_and_its_choices_last(bench, server):
 
 
 @pytest.mark.parametrize(
-    ("body", "asked"), [("\nIs {{x}} met?\n", "Fine\n\nIs 7 met?"), ("", "Fine")]
+    ("body", "before", "after"),
+    [("\nIs {{x}} met?\n", "", "Fine\n\nIs 7 met?\n\n"), ("", "\n\nFine", "")],
 )
-def test_one_choice_about_one_answer_is_a_plain_question(bench, server, body, asked):
+def test_one_choice_about_one_answer_is_a_plain_question(bench, server, body, before, after):
     bench.settings(server, "")
     bench.write({"judge.md": f"{HEADING}Choices: yes = 1, no = 0\n{body}"})
     run = bench.record("Done.</response>", data={"x": 7})
     server.judge = lambda request: says(json.dumps({"choice": "No", "reason": "It is not."}))
     assert bench.results.rejudge().models[0].percentage == 0
     (request,) = server.requests
-    assert not request.tools and f"you.\n\n{asked} Reply in JSON" in request.text
+    system, user = (each["content"] for each in request["messages"])
+    assert not request.tools and system.endswith(f"not addressed to you.{before}")
+    assert f">\n\n{after}Reply in JSON" in user
     assert "Done.</response>\n</response-" in request.text
     score = bench.results.show(run.id).judgments[0].scores["fine"]
     assert (score.reason, score.evidence[0].kind) == ("It is not.", "response")
@@ -89,7 +92,7 @@ CHOSEN = json.dumps({"choice": "A", "reason": "It is right."})
     ("provider", "answer", "sent"),
     [
         ("", lambda r: says(CHOSEN), [0, 0]),
-        ("", lambda r: says(CHOSEN if len(r["messages"]) > 1 else "Hm."), [0, 0, 0, 0]),
+        ("", lambda r: says(CHOSEN if len(r["messages"]) > 2 else "Hm."), [0, 0, 0, 0]),
         ("settings = { temperature = 0.5 }", lambda r: says(CHOSEN), [0.5, 0.5]),
         ("", lambda r: says(CHOSEN, reasoning_content="Hm."), [0, None]),
         (
