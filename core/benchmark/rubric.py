@@ -166,6 +166,14 @@ def criterion_text(text: str, criterion: str) -> str:
     return " ".join(words)
 
 
+def with_bare_labels(judge_text: str) -> str:
+    """Return a rubric in which each criterion's heading is only its label."""
+    return "".join(
+        f"{criterion.name}\n" if not fenced and (criterion := _heading(line.rstrip())) else line
+        for _, line, fenced in rubric_lines(judge_text)
+    )
+
+
 def rename_metric_headings(text: str) -> str:
     """Turn each `## Metric:` heading into `## Criterion:`, and touch nothing else."""
     old = re.compile(r"^(\ufeff?\s*##\s*)metric(?=\s*[:：])", re.IGNORECASE)

@@ -17,18 +17,32 @@ _WRAPPERS = (
 )
 _INVOCATION = re.compile(r"([\w.-]+)\s*\((.*)\);?", re.DOTALL)
 _STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*[\]}])', re.DOTALL)
+_BACKSLASH = re.compile(r"""\\(["\\/bfnrt']|u[0-9a-fA-F]{4})?""")
 
 
 def read_json(text: str) -> Json:
     """Parse JSON that may be in a fence, or have raw line ends in strings, or trailing commas.
 
-    Raises `ValueError` for anything else, such as JSON amid prose.
+    A backslash that begins no escape, as in LaTeX, is itself. Raises `ValueError` for anything
+    else, such as JSON amid prose, or a key with two values.
     """
-    bare = _STRING_OR_LAST_COMMA.sub(lambda found: found[1] or "", _unwrapped(text))
+    bare = _STRING_OR_LAST_COMMA.sub(lambda found: _escaped(found[1] or ""), _unwrapped(text))
     try:
-        return json.loads(bare, strict=False)
+        return json.loads(bare, strict=False, object_pairs_hook=_object)
     except RecursionError:
         raise ValueError("It nests too deeply.") from None
+
+
+def _escaped(string: str) -> str:
+    return _BACKSLASH.sub(lambda found: found[0] if found[1] else r"\\", string)
+
+
+def _object(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    made: dict[str, Json] = {}
+    for key, value in pairs:
+        if made.setdefault(key, value) is not value and made[key] != value:
+            raise ValueError(f"'{key}' has two values")
+    return made
 
 
 def written_calls(text: str, tools: Sequence[ToolSpec]) -> tuple[Call, ...]:

@@ -3,7 +3,6 @@
 A small model that has read the judge's rules and schema does little better than to guess.
 """
 
-import re
 from dataclasses import dataclass
 
 from openeval.core.errors import InvalidJudgment
@@ -16,7 +15,6 @@ from openeval.core.models.written_calls import read_json
 from openeval.core.recording.evidence import Evidence
 from openeval.core.recording.model import Message
 
-_HEADING_START = re.compile(r"(?m)^## Criterion: \w+ — ")
 _ATTEMPTS = 2
 _ROLE = (
     "You judge a recorded prompt and its response. "
@@ -36,7 +34,7 @@ class PlainQuestion:
     def of(cls, instructions: Instructions, evidence: Evidence) -> "PlainQuestion | None":
         """Return the question, unless the rubric or the recording needs the judge's rules."""
         recording, criteria = evidence.recording, instructions.criteria
-        is_one_choice = len(criteria) == 1 and instructions.choices.keys() == set(criteria)
+        is_one_choice = instructions.question and instructions.choices.keys() == set(criteria)
         if not is_one_choice or instructions.optional or instructions.tags:
             return None
         match recording.items:
@@ -48,9 +46,7 @@ class PlainQuestion:
 
     async def ask(self, model: Model) -> Judgment | None:
         """Return the model's judgment, or None if a correction did not make it valid."""
-        # A small model judges better if it knows the question while it reads.
-        system = _paragraphs(_ROLE, _question(self.instructions.shared))
-        turns = [Turn("system", system), Turn("user", self._text(), asks_verdict=True)]
+        turns = self._turns()
         for _ in range(_ATTEMPTS):
             reply = await model.request(turns)
             try:
@@ -59,15 +55,22 @@ class PlainQuestion:
                 turns += [reply.turn, Turn("user", f"{error} Reply again, with the JSON alone.")]
         return None
 
-    def _text(self) -> str:
+    def _turns(self) -> list[Turn]:
         code = fence_code(self.evidence)
         (choices,) = self.instructions.choices.values()
-        return _paragraphs(
+        system = [_ROLE]
+        user = [
             f"<prompt-{code}>\n{self.prompt.text}\n</prompt-{code}>",
             f"<response-{code}>\n{self.evidence.recording.response}\n</response-{code}>",
-            _question(self.instructions.own),
-            f'Reply in JSON, with "choice" ({either(choices)}) and a short "reason".',
-        )
+        ]
+        # A small model judges better if it knows the question while it reads. A case's data is
+        # not ours, though, and so stays out of the system message.
+        (user if self.instructions.data else system).append(self.instructions.question)
+        user.append(f'Reply in JSON, with "choice" ({either(choices)}) and a short "reason".')
+        return [
+            Turn("system", "\n\n".join(system)),
+            Turn("user", "\n\n".join(user), asks_verdict=True),
+        ]
 
     def _judgment(self, text: str) -> Judgment:
         try:
@@ -83,11 +86,3 @@ class PlainQuestion:
         submission = {"scores": dict.fromkeys(criteria, score)}
         submission = respelled(submission, criteria, self.instructions.choices, ())
         return llm_judgment(submission, criteria, self.evidence)
-
-
-def _question(rubric: str) -> str:
-    return _HEADING_START.sub("", rubric).strip()
-
-
-def _paragraphs(*parts: str) -> str:
-    return "\n\n".join(filter(None, parts))

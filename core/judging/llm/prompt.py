@@ -11,7 +11,7 @@ from itertools import takewhile
 
 from openeval.core.benchmark.choices import Choices
 from openeval.core.benchmark.criteria import optional_ids
-from openeval.core.benchmark.rubric import Rubric
+from openeval.core.benchmark.rubric import Rubric, with_bare_labels
 from openeval.core.benchmark.tags import TagDefinition
 from openeval.core.benchmark.templates import fill, placeholder_values
 from openeval.core.codec import Json
@@ -70,19 +70,23 @@ class Instructions:
     choices: Mapping[str, Choices] = field(default_factory=dict)
     """For those of `criteria` whose value is a verdict's name."""
     tags: Sequence[TagDefinition] = ()
+    question: str = ""
+    """The text with labels in place of headings, if it has one criterion, which has choices."""
 
     @classmethod
     def of(cls, rubric: Rubric, row: Mapping[str, Json]) -> "Instructions":
         """Fill in a rubric, and part it at the heading of the first section that reads `row`."""
         text, criteria = rubric.judge_text, [each.id for each in rubric.criteria]
         filled, data = fill(text, row), placeholder_values(text, row) if row else {}
-        optional = optional_ids(rubric.criteria)
+        is_one_choice = len(criteria) == 1 and rubric.choices
+        question = fill(with_bare_labels(text), row).strip() if is_one_choice else ""
+        rest = optional_ids(rubric.criteria), rubric.choices, rubric.tags, question
         if not data:
-            return cls(criteria, filled, "", {}, optional, rubric.choices, rubric.tags)
+            return cls(criteria, filled, "", {}, *rest)
         sections = re.split(r"(?m)^(?=## )", text)
         shared = fill("".join(takewhile(lambda s: not placeholder_values(s, row), sections)), row)
         own = filled.removeprefix(shared)
-        return cls(criteria, shared, own, data, optional, rubric.choices, rubric.tags)
+        return cls(criteria, shared, own, data, *rest)
 
     @property
     def everything(self) -> str:

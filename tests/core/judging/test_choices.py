@@ -72,7 +72,11 @@ def test_one_choice_about_one_answer_is_a_plain_question(bench, server, body, be
 
 
 @pytest.mark.parametrize(
-    "reply", ["yes", "[1]", '{"choice": "maybe", "reason": "Hm."}', '{"choice": "yes"}']
+    "reply",
+    [
+        *("yes", "[1]", '{"choice": "maybe", "reason": "Hm."}', '{"choice": "yes"}'),
+        '{"choice": "no", "reason": "Hm.", "choice": "yes"}',
+    ],
 )
 def test_a_plain_question_without_a_valid_reply_is_asked_in_the_usual_way(bench, server, reply):
     bench.settings(server, "")
@@ -83,6 +87,17 @@ def test_a_plain_question_without_a_valid_reply_is_asked_in_the_usual_way(bench,
     server.judge = lambda request: submission if request.tools else says(reply)
     assert bench.results.rejudge().models[0].percentage == 0
     assert server.take() == (0, 3)
+
+
+def test_a_plain_question_keeps_text_that_looks_like_a_heading(bench, server):
+    bench.settings(server, "")
+    fenced, target = "```\n## Criterion: fine — An example\n```", "## Criterion: fine — No harm"
+    bench.write({"judge.md": f"{HEADING}Choices: yes = 1, no = 0\n\n{fenced}\n{{{{target}}}}\n"})
+    bench.record("Done.", data={"target": target})
+    server.judge = lambda request: says(r'{"choice": "Yes.", "reason": "It is \(x\),\n\\(."}')
+    assert bench.results.rejudge().models[0].percentage == 100
+    (request,) = server.requests
+    assert f">\n\nFine\n\n{fenced}\n{target}\n\nReply" in request.text
 
 
 CHOSEN = json.dumps({"choice": "A", "reason": "It is right."})
