@@ -1,7 +1,9 @@
 """Finds the keys that are written into code, a file of options, a log or an export."""
 
+import csv
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import takewhile
 
 from openeval.core.events.secret_marks import MARK
@@ -39,6 +41,7 @@ _SIGNS = [
 _LONGEST_ISSUER = max(map(len, ISSUERS))
 _VALUE = re.compile(rb"""(?m)(?:["'`]|[=:][ \t]*)([\w+/~!@#$%^&*.-]{12,}=*)(?=["'`]|\r?$)""")
 _MOST_NAMELESS = 20
+_HEADER = re.compile(rb'(?:\xef\xbb\xbf)?[\w "().-]*([,;\t])(?:[\w "().-]|\1){0,2000}(?=[\r\n])')
 _NUMBER = re.compile(r"[-+.\d]+([eE][-+]?\d+)?")
 
 
@@ -65,9 +68,25 @@ def _named_values(text: bytes) -> Iterator[re.Match[bytes]]:
             yield found
 
 
+def _column_keys(data: bytes) -> Iterator[tuple[str, str]]:
+    """Yield each key in a table's column that has a key's name, with that name."""
+    header = _HEADER.match(data)
+    if not header or not any(word.search(header[0].lower()) for word in _NAME_WORDS):
+        return
+    rows = csv.reader(
+        data.decode("utf-8-sig", "replace").splitlines(), delimiter=header[1].decode()
+    )
+    with suppress(csv.Error):
+        names = ["_".join(re.findall(r"\w+", each)) for each in next(rows)]
+        named = [(at, n) for at, n in enumerate(names) if is_secret(n) and n.lower() != "key"]
+        for row in rows:
+            cells = ((row[at].strip(), name) for at, name in named if at < len(row))
+            yield from ((value, name) for value, name in cells if _is_key(name, value))
+
+
 def written_keys(data: bytes) -> dict[str, str]:
-    """Return the `named_keys` of a file, with those in a well-known form or in a URL."""
-    return formed_keys(data) | dict(named_keys(data))
+    """Return a file's `named_keys`, with those in a well-known form, a URL or a named column."""
+    return formed_keys(data) | dict(_column_keys(data)) | dict(named_keys(data))
 
 
 def formed_keys(data: bytes) -> dict[str, str]:

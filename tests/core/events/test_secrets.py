@@ -97,6 +97,8 @@ def test_a_random_value_is_a_secret_under_a_vague_name():
         *(f'<add key="ApiKey" value="{KEY}"/>', f"<key>API_KEY</key>\n<string>{KEY}</string>"),
         *(f"- name: API_KEY\n  value: {KEY}", f"'password' => '{KEY}'"),
         f'<entry key="db.password">{KEY}</entry>',
+        *(f"name,api_key\nsvc,{KEY}\n", f'\ufeff"Access Token";user\r\n"{KEY}";me\r\nshort\r\n'),
+        f"id\tpassword\tnote\nZq8x41LmN07pRt55aa\t{KEY}\t\n",
     ],
 )
 def test_a_key_is_found_where_it_is_written(text):
@@ -107,6 +109,7 @@ def test_code_and_data_are_not_taken_for_keys():
     text = f"""api_key = getOpenAiApiKeyFromEnvironment; token = settings.oauth2b4token9x.value
     {{"key": "{KEY}", "api_key": "your-api-key-here", "model_key": "gpt-4o-mini-2024-07-18"}}"""
     assert written_keys(text.encode()) == {}
+    assert written_keys(f"key,token,tokens\n{KEY},internationalization,12\n".encode()) == {}
     assert list(pairs_in(f'old key: api_key="{KEY}"')) == [("api_key", KEY)]
 
 
