@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from openeval.core.codec import Address
 from openeval.core.models.cost import dollars, likely_tokens, likely_usage
 from openeval.core.models.web_search import unpriced_searches, with_likely_searches
-from openeval.core.planning.steps import CallKind
+from openeval.core.planning.steps import CallKind, WorkItem
 from openeval.core.recording.metrics import Usage
 from openeval.core.text import count
 
@@ -81,6 +81,8 @@ class PastCall(NamedTuple):
     """Whether something ended it early, so that a whole one costs at least as much."""
     version: Address | None = None
     """A judge's spec, or a candidate's setup unless that is today's."""
+    rubric: int = 0
+    """The length of a judge's rubric, with the case's data that filled it."""
 
 
 class _Likeness(NamedTuple):
@@ -110,17 +112,17 @@ class Estimator:
         past: Callable[[CallKind], Iterable[PastCall]],
         price: Callable[[str, Usage], float | None],
         billing: Callable[[CallKind], Billing],
-        rubric_size: Callable[[Address], int] = lambda spec: 0,
+        rubric_size: Callable[[Address, WorkItem], int] = lambda spec, item: 0,
     ) -> None:
         self._past, self._price, self.billing = past, lru_cache(_KEPT)(price), cache(billing)
         self._cost, self._means = lru_cache(_KEPT)(self._estimate), cache(self._means_of)
-        self._rubric_size = cache(rubric_size)
+        self._rubric_size = rubric_size
 
     def _means_of(self, kind: CallKind) -> dict[_Likeness, _Mean]:
         """Return a kind's mean cost and length, for each group of calls that are alike."""
         calls = defaultdict[_Likeness, list[PastCall]](list)
         for call in self._past(kind):
-            read = call._replace(characters=self._read(kind, call.characters, call.version))
+            read = call._replace(characters=_read(kind, call.characters, call.rubric))
             for alike in _likenesses(call.version, call.eval):
                 calls[alike].append(read)
         return {
@@ -134,12 +136,6 @@ class Estimator:
             return ()
         return tuple(means[alike] for alike in _likenesses(spec, eval_id) if alike in means)
 
-    def _read(self, kind: CallKind, characters: int, spec: Address | None) -> int:
-        """Return how many characters a call reads. A judge reads only so much of a recording."""
-        if kind.role != "judge":
-            return characters
-        return min(characters, _LONGEST_READ) + (self._rubric_size(spec) if spec else 0)
-
     def was_cut_off(self, kind: CallKind, eval_id: str) -> bool:
         """Tell whether the runs that are most like a candidate's have all been cut off."""
         return any(mean.is_lower_bound for mean in self._means_for(kind, eval_id, None)[:1])
@@ -149,20 +145,16 @@ class Estimator:
         mean = self._means(kind.plain).get(_Likeness())
         return None if mean is None or mean.is_lower_bound or kind.was_cut_off else mean.usd
 
-    def cost(
-        self,
-        kind: CallKind,
-        eval_id: str,
-        characters: int,
-        criteria: int = 0,
-        spec: Address | None = None,
-    ) -> float | None:
-        """Estimate one call on a prompt or recording of so many characters. None is unknown.
+    def cost(self, kind: CallKind, eval_id: str, characters: int) -> float | None:
+        """Estimate a candidate's run on a prompt of so many characters. None is unknown."""
+        return self._cost(kind, self._means_for(kind, eval_id, None), characters, 0)
 
-        For a judge, `criteria` counts those of its case's own that it grades.
-        """
-        means, read = self._means_for(kind, eval_id, spec), self._read(kind, characters, spec)
-        return self._cost(kind, means, read, criteria)
+    def judging_cost(
+        self, kind: CallKind, item: WorkItem, characters: int, criteria: int, spec: Address
+    ) -> float | None:
+        """Estimate a judgment of a recording, which also grades `criteria` of its case's own."""
+        read = _read(kind, characters, self._rubric_size(spec, item))
+        return self._cost(kind, self._means_for(kind, item.eval, spec), read, criteria)
 
     def _estimate(
         self, kind: CallKind, means: Sequence[_Mean], read: int, criteria: int
@@ -207,6 +199,11 @@ class Estimator:
         is_low = any(kind.was_cut_off for kind, _ in calls)
         count = sum(calls.values())
         return Estimate(usd, known, count, unpriced, unmeasured, is_lower_bound=is_low)
+
+
+def _read(kind: CallKind, characters: int, rubric: int) -> int:
+    """Return how many characters a call reads. A judge reads only so much of a recording."""
+    return min(characters, _LONGEST_READ) + rubric if kind.role == "judge" else characters
 
 
 def _likenesses(version: Address | None, eval_id: str) -> list[_Likeness]:

@@ -125,7 +125,7 @@ def _priced(step: Step, estimator: Estimator) -> list[tuple[CallKind, float | No
     """Price one call of each of a step's judges."""
     judges = [ref for ref in step.judges.values() if ref.model]
     return [
-        (kind, estimator.cost(kind, step.item.eval, step.size, _own_criteria(ref), ref.spec))
+        (kind, estimator.judging_cost(kind, step.item, step.size, _own_criteria(ref), ref.spec))
         for kind, ref in zip(step.judge_calls, judges, strict=True)
     ]
 

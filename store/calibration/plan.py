@@ -71,7 +71,7 @@ def plan_calibration(
     read = files_first(benchmark, reader.blob)
     matcher = Matcher(catalog, read, session.registry, session.root, reader.adopted(run))
     redacted, position = reader.redacted_runs(), reader.head().position
-    estimator = estimator_for(session, reader, benchmark, benchmark.definition)
+    estimator = estimator_for(session, reader, benchmark, catalog)
     use = BatchUse.read(session, reader, run.id, is_on=False)
     sent = use.sent_work(matcher, reader, run)
 

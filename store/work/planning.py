@@ -143,7 +143,7 @@ def _plan(
     rejudged = already_judged(reader, run.id, scope, unfinished)
     history = RunHistory(reader, run)
     planner = Planner(matcher, history, scope, merged.held, rejudged)
-    estimator = estimator_for(session, reader, benchmark, merged.definition)
+    estimator = estimator_for(session, reader, benchmark, catalog)
     parts, batching = planner.parts(), None
     if use:
         sent = use.sent_work(matcher, reader, run)

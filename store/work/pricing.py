@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple, get_args
 
 from sqlalchemy import select
 
 from openeval.core.benchmark.definition import Definition
+from openeval.core.benchmark.evals import Catalog
 from openeval.core.benchmark.loading import Benchmark, plain
 from openeval.core.chunking import chunked
-from openeval.core.codec import Address, dumps, loads
-from openeval.core.errors import InputError, StoreError
+from openeval.core.codec import Address, loads
+from openeval.core.errors import InputError
 from openeval.core.events.payloads import EvalRun, Event, JudgeRun, LimitState
 from openeval.core.extensions.members import member
 from openeval.core.models.batch_api import BATCH_SHARE
@@ -26,6 +26,7 @@ from openeval.store.db.schema import eval_runs, events, judge_runs
 from openeval.store.ledger.reader import Reader
 from openeval.store.session import Session
 from openeval.store.work.jobs import files_first
+from openeval.store.work.rubric_sizes import RubricSizes
 
 _REST_OF_A_RUN = 2
 _LIMIT_STATES = get_args(LimitState)
@@ -44,11 +45,11 @@ class PaidResult(NamedTuple):
 
 
 def estimator_for(
-    session: Session, reader: Reader, benchmark: Benchmark, definition: Definition
+    session: Session, reader: Reader, benchmark: Benchmark, catalog: Catalog
 ) -> Estimator:
     """Make an estimator, which works while `reader` is open."""
     host = Host(benchmark.registry, files_first(benchmark, reader.blob))
-    providers = plain(benchmark.settings)["providers"]
+    providers, definition = plain(benchmark.settings)["providers"], catalog.definition
 
     def billing(kind: CallKind) -> Billing:
         if kind.role == "candidate":
@@ -58,20 +59,12 @@ def estimator_for(
                 return "own" if member(agent, Candidate, "calls_models") else "free"
         return "remote" if ModelConfig.resolve(kind.model, providers).is_remote else "local"
 
-    def rubric_size(address: Address) -> int:
-        """Measure a judge's own file and its options. Other inputs may never reach its model."""
-        with suppress(StoreError):  # A migrated judgment may name what its source had lost.
-            spec = loads(host.read_blob(address))
-            entry = spec.get("files", {}).get(spec.get("entry"))
-            return len(host.read_blob(entry) if entry else b"") + len(dumps(spec.get("options")))
-        return 0
-
-    past = PastCosts(reader, benchmark)
+    past, rubrics = PastCosts(reader, benchmark), RubricSizes(reader, catalog, host.read_blob)
     return Estimator(
-        lambda kind: past.calls(kind, definition),
+        lambda kind: past.calls(kind, definition, rubrics),
         lambda ref, usage: host.cost(ModelConfig.resolve(ref, providers), usage),
         billing,
-        rubric_size,
+        rubrics.due,
     )
 
 
@@ -154,7 +147,9 @@ class PastCosts:
         is_whole = config.price is not None and not kind.websearch
         return usd * parts if is_whole else max(usd * parts, _live_usd(run))
 
-    def calls(self, kind: CallKind, definition: Definition) -> Iterator[PastCall]:
+    def calls(
+        self, kind: CallKind, definition: Definition, rubrics: RubricSizes
+    ) -> Iterator[PastCall]:
         """Yield the calls of one kind, oldest first."""
         results = [each for each in self.results if each.kind == kind]
         prompts = {each.of.prompt for each in results if kind.role == "candidate"}
@@ -168,9 +163,8 @@ class PastCosts:
             run, usd = each.run, self.usd(each)
             if isinstance(run, JudgeRun):
                 is_cut_off = run.state in ("interrupted", "outage")
-                yield PastCall(
-                    each.of.eval, usd / (run.checks or 1), each.of.size, is_cut_off, run.spec
-                )
+                usd, rubric = usd / (run.checks or 1), rubrics.past(run, each.of)
+                yield PastCall(each.of.eval, usd, each.of.size, is_cut_off, run.spec, rubric)
                 continue
             # One that the ceiling cut off had some way to go, and would only be cut off again.
             usd *= _REST_OF_A_RUN if run.state == "interrupted" else 1

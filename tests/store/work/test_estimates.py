@@ -1,5 +1,7 @@
 """An estimate from past costs follows the files as they are now."""
 
+import json
+
 import pytest
 from pytest import approx
 
@@ -39,6 +41,24 @@ def test_costs_at_two_prices_are_both_brought_to_todays(judged):
 def test_it_follows_the_length_of_the_rubric(judged):
     judged.edit("judge.md", "Pass.", "guideline " * 4000)
     assert judged.results.plan().estimate.usd == approx(11)
+
+
+@pytest.mark.parametrize("source", ["cases", "recording"])
+@pytest.mark.parametrize("first", ["Pass.", "Is it {{target}}?"])
+def test_it_follows_the_data_that_fills_the_rubric(bench, server, source, first):
+    row = {"target": "yes", "doc": "guideline " * 4000}
+    bench.settings(server, "", provider=PRICE)
+    bench.write({"evals/task/judge.md": RUBRIC.replace("Pass.", first)})
+    if source == "cases":
+        bench.write({"evals/task/cases.jsonl": json.dumps({"id": "one", **row})})
+    bench.record("Fine.", eval="task/one", data=row if source == "recording" else None)
+    assert bench.results.rejudge().spent.usd == 0.25
+    bench.edit("evals/task/judge.md", first, "Go by {{doc}}.")
+    assert bench.results.plan().estimate.usd == approx(2.75, abs=0.01)
+    server.usage = {"prompt_tokens": 11_000, "completion_tokens": 1}
+    bench.results.rejudge()
+    bench.edit("evals/task/judge.md", "Go by", "Use")
+    assert bench.results.plan().estimate.usd == approx(2.75, abs=0.01)
 
 
 def test_it_prefers_what_the_present_rubric_has_cost(judged, server):
