@@ -24,6 +24,9 @@ def no_outside_settings(monkeypatch):
         if name.endswith(("_API_KEY", "_BASE_URL")) or name in ("OPENEVAL_STORE", "OPENEVAL_ACTOR"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("DOCKER_HOST", "unix:///nonexistent/docker.sock")
+    # Trusting no authority also spares each client the loading of some 150 certificates.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", "/nonexistent")
 
 
 @pytest.fixture

@@ -1,0 +1,7 @@
+# shellcheck shell=bash
+# Debian's Python is built with profile-guided optimization, so the tests are quicker on it.
+if ! dpkg -s python3-venv >/dev/null 2>&1; then
+  apt-get -o DPkg::Lock::Timeout=600 update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600 install -y -qq --no-install-recommends python3-venv
+fi
+export PYTHON=/usr/bin/python3
