@@ -41,7 +41,8 @@ _SIGNS = [
 _LONGEST_ISSUER = max(map(len, ISSUERS))
 _VALUE = re.compile(rb"""(?m)(?:["'`]|[=:][ \t]*)([\w+/~!@#$%^&*.-]{12,}=*)(?=["'`]|\r?$)""")
 _MOST_NAMELESS = 20
-_HEADER = re.compile(rb'(?:\xef\xbb\xbf)?[\w "().-]*([,;\t])(?:[\w "().-]|\1){0,2000}(?=[\r\n])')
+_HEADER = re.compile(rb"[^,;\t\r\n{\[<=]{0,200}([,;\t])[^\r\n]{0,4000}(?=[\r\n])")
+_CELL = re.compile(r"\s*([\w+/~!@#$%^&*.-]{12,}=*)\s*", re.ASCII)
 _NUMBER = re.compile(r"[-+.\d]+([eE][-+]?\d+)?")
 
 
@@ -73,15 +74,15 @@ def _column_keys(data: bytes) -> Iterator[tuple[str, str]]:
     header = _HEADER.match(data)
     if not header or not any(word.search(header[0].lower()) for word in _NAME_WORDS):
         return
-    rows = csv.reader(
-        data.decode("utf-8-sig", "replace").splitlines(), delimiter=header[1].decode()
-    )
+    lines = data.decode("utf-8-sig", "replace").splitlines()
+    rows = csv.reader(lines, delimiter=header[1].decode())
     with suppress(csv.Error):
-        names = ["_".join(re.findall(r"\w+", each)) for each in next(rows)]
+        names = ["_".join(re.findall(r"\w+", each, re.ASCII)) for each in next(rows)]
         named = [(at, n) for at, n in enumerate(names) if is_secret(n) and n.lower() != "key"]
         for row in rows:
-            cells = ((row[at].strip(), name) for at, name in named if at < len(row))
-            yield from ((value, name) for value, name in cells if _is_key(name, value))
+            for at, name in named:
+                if at < len(row) and (word := _CELL.fullmatch(row[at])) and _is_key(name, word[1]):
+                    yield word[1], name
 
 
 def written_keys(data: bytes) -> dict[str, str]:

@@ -98,6 +98,7 @@ def test_a_random_value_is_a_secret_under_a_vague_name():
         *(f"- name: API_KEY\n  value: {KEY}", f"'password' => '{KEY}'"),
         f'<entry key="db.password">{KEY}</entry>',
         *(f"name,api_key\nsvc,{KEY}\n", f'\ufeff"Access Token";user\r\n"{KEY}";me\r\nshort\r\n'),
+        f"Größe,#,API key (prod)\n1,2,{KEY}\n",
         f"id\tpassword\tnote\nZq8x41LmN07pRt55aa\t{KEY}\t\n",
     ],
 )
@@ -110,6 +111,8 @@ def test_code_and_data_are_not_taken_for_keys():
     {{"key": "{KEY}", "api_key": "your-api-key-here", "model_key": "gpt-4o-mini-2024-07-18"}}"""
     assert written_keys(text.encode()) == {}
     assert written_keys(f"key,token,tokens\n{KEY},internationalization,12\n".encode()) == {}
+    assert written_keys(f"id,secret\n1,Look in {KEY} for it\n".encode()) == {}
+    assert written_keys(b"from auth import a, api_key\nprint(a, sha256(b64decode(x1)))\n") == {}
     assert list(pairs_in(f'old key: api_key="{KEY}"')) == [("api_key", KEY)]
 
 
