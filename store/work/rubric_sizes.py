@@ -5,19 +5,19 @@ from contextlib import suppress
 from functools import cache
 
 from openeval.core.benchmark.evals import Catalog
-from openeval.core.benchmark.templates import placeholder_values
-from openeval.core.codec import Address, Json, ReadBlob, dumps, loads
+from openeval.core.benchmark.templates import fill
+from openeval.core.codec import Address, Json, ReadBlob, dumps, encode_text, loads
 from openeval.core.errors import InputError, StoreError
 from openeval.core.events.payloads import EvalRun, JudgeRun
 from openeval.core.planning.steps import WorkItem
 from openeval.store.ledger.reader import Reader
 
 _SMALL_RECORDING = 2000
-"""In characters. What data so small a recording holds is not worth reading it for."""
+"""In bytes. What data so small a recording holds is not worth reading it for."""
 
 
 class RubricSizes:
-    """Counts characters of a judge's own file and options. Other inputs may never reach its model.
+    """Counts the bytes of a judge's own file and options. Other inputs may never reach its model.
 
     It needs `reader` open.
     """
@@ -50,7 +50,7 @@ class RubricSizes:
         with suppress(StoreError, InputError):
             size, template = self._rubric(spec)
             if template:
-                size += sum(map(len, placeholder_values(template, data()).values()))
+                size = len(encode_text(fill(template, data())))
         return size
 
     def _rubric_of(self, address: Address) -> tuple[int, str]:

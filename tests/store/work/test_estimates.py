@@ -59,6 +59,8 @@ def test_it_follows_the_data_that_fills_the_rubric(bench, server, source, first)
     bench.results.rejudge()
     bench.edit("evals/task/judge.md", "Go by", "Use")
     assert bench.results.plan().estimate.usd == approx(2.75, abs=0.01)
+    bench.edit("evals/task/judge.md", "Use", "{{doc}}")
+    assert bench.results.plan().estimate.usd > 5
 
 
 def test_it_prefers_what_the_present_rubric_has_cost(judged, server):
