@@ -16,7 +16,7 @@ _WRAPPERS = (
     re.compile(r"(?:<\|tool_call\|>|<\|python_tag\|>|\[TOOL_CALLS\])(.*)", re.DOTALL),
 )
 _INVOCATION = re.compile(r"([\w.-]+)\s*\((.*)\);?", re.DOTALL)
-_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*[\]}])', re.DOTALL)
+_STRING_OR_LAST_COMMA = re.compile(r'("(?>(?:[^"\\]|\\.)*)"?)|,(?=\s*[\]}])', re.DOTALL)
 _BACKSLASH = re.compile(r"""\\(["\\/bfnrt']|u[0-9a-fA-F]{4})?""")
 
 

@@ -8,7 +8,7 @@ from openeval.plugins._shared.opencode_events import opencode_usage
 from openeval.unstable import EvalRunState, content_text, result_text, split_reasoning
 
 # `opencode run` quotes an argument that holds a space, and escapes the quotes inside it.
-_QUOTED = re.compile(r'"((?:\\"|[^"])*+)"')
+_QUOTED = re.compile(r'"((?>(?:\\"|[^"])*))"')
 _STATUSES = {
     "completed": "succeeded",
     "error": "failed",

@@ -3,7 +3,7 @@
 import json
 import random
 import shutil
-import tarfile
+import subprocess
 import time
 
 import pytest
@@ -25,8 +25,8 @@ def set_up(bench, server, command):
         )
         return ["run"]
     if command == "migrate":
-        with tarfile.open(shared("fixtures/openeval/schema5.tar.gz")) as archive:
-            archive.extractall(bench.root, filter="data")
+        archive = shared("fixtures/openeval/schema5.tar.gz")
+        subprocess.run(["tar", "-xzof", archive, "-C", bench.root], check=True)
         return ["migrate", "bench"]
     for part in range(3):
         lines = (

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from openeval import InputError
 
-_TEMPLATE = re.compile(r"[`}](?:\\.|\$(?!\{)|[^\\`$])*+(?:`|\$\{)", re.S)
-_REGEX = re.compile(r"/(?:\\.|\[(?:\\.|[^\\\]\n])*+\]|[^\\/\[\n])++/\w*")
+_TEMPLATE = re.compile(r"[`}](?>(?:\\.|\$(?!\{)|[^\\`$])*)(?:`|\$\{)", re.S)
+_REGEX = re.compile(r"/(?>(?:\\.|\[(?>(?:\\.|[^\\\]\n])*)\]|[^\\/\[\n])+)/\w*")
 _TOKEN = re.compile(
     r"""(?P<blank>[\s\ufeff]+ | (?://|\A\#!)[^\n\u2028\u2029]* | /\*.*?\*/)
-      | (?P<string>"(?:\\.|[^\\"\n])*+" | '(?:\\.|[^\\'\n])*+')
+      | (?P<string>"(?>(?:\\.|[^\\"\n])*)" | '(?>(?:\\.|[^\\'\n])*)')
       | (?P<unclosed>/\*|["'`])
       | (?P<number>\.?\d[\w.]*)
       | (?P<word>[\w$\#]+)

@@ -8,9 +8,9 @@ from openeval.plugins.judges.match.marks import last_mark
 
 _OPENING = r"""(?:[\s*_`"'$(\[{:>#]|\\[(\[]|\\(?:text\w*|math\w+)|<\w+>|- )"""
 _CLOSING = r"""(?:[*_`"'$)\]}]|\\[)\]]|</\w+>)"""
-_LEAD = re.compile(rf"(?i)(?:{_OPENING}|(?:option|choice|letter|either|both)s?\b)*+")
+_LEAD = re.compile(rf"(?i)(?>(?:{_OPENING}|(?:option|choice|letter|either|both)s?\b)*)")
 _LETTER = re.compile(
-    rf"(?<![A-Za-z\d])([A-Za-z])(?![A-Za-z\d]|['.-][A-Za-z]|\+\+|#| ?=)(?P<closing>{_CLOSING}*+)"
+    rf"(?<![A-Za-z\d])([A-Za-z])(?![A-Za-z\d]|['.-][A-Za-z]|\+\+|#| ?=)(?P<closing>(?>{_CLOSING}*))"
 )
 # After "(B)", a space leads to the option's text, which may be "I and II".
 _JOINT = re.compile(
