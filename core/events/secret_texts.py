@@ -17,13 +17,15 @@ from openeval.core.events.secrets import (
     looks_issued,
 )
 
+_WORD = rb"([\w+/~!@#$%^&*.-]{12,}=*)"
+"""The shape of a key."""
 _AFTER_NAME = re.compile(
     rb"""(?:key|token|secret|passw(?:or)?d|auth(?:orization)?|cookie)(\w{0,12})\\*["']?\]?"""
     rb"(?::[ \t]*str(?:ing)?)?(?:[ \t]*(?::=|=>|[=:])"
     # XML and YAML may give the value in an element, or in a `value` beside the name.
     rb"|>\s*(?:<!\[cdata\[)?|</\w+>\s*<(?:string|value)>|\s+value[=:]"
     rb"""|\\*["'],|[ \t])[ \t]*\\*(["'`]?)"""
-    rb"(?:(?:bearer|basic|token|session)[ =])?([\w+/~!@#$%^&*.-]{12,}=*)(?![\w(\[])"
+    rb"(?:(?:bearer|basic|token|session)[ =])?%s(?![\w(\[])" % _WORD
 )
 """Searched for in lower case, which is several times quicker than to ignore case."""
 _NAME_WORDS = [*map(re.compile, (b"key", b"token", b"secret", b"passw", b"auth", b"cookie"))]
@@ -39,10 +41,10 @@ _SIGNS = [
 ]
 """Each begins with a fixed letter, so together they take a tenth of the time of `_BARE`."""
 _LONGEST_ISSUER = max(map(len, ISSUERS))
-_VALUE = re.compile(rb"""(?m)(?:["'`]|[=:][ \t]*)([\w+/~!@#$%^&*.-]{12,}=*)(?=["'`]|\r?$)""")
+_VALUE = re.compile(rb"""(?m)(?:["'`]|[=:][ \t]*)%s(?=["'`]|\r?$)""" % _WORD)
 _MOST_NAMELESS = 20
 _HEADER = re.compile(rb"[^,;\t\r\n{\[<=]{0,200}([,;\t])[^\r\n]{0,4000}(?=[\r\n])")
-_CELL = re.compile(r"\s*([\w+/~!@#$%^&*.-]{12,}=*)\s*", re.ASCII)
+_CELL = re.compile(rf"\s*{_WORD.decode()}\s*", re.ASCII)
 _NUMBER = re.compile(r"[-+.\d]+([eE][-+]?\d+)?")
 
 
