@@ -97,7 +97,8 @@ def _chosen(criterion: str, value: Json, choices: Choices) -> Json:
     """The score of the choice that `value` names. A number is a name too, as on a scale."""
     said = str(value).strip().casefold()
     scores = {name.casefold(): score for name, score in choices.items()}
-    said = said[:-1] if said.endswith(".") and said[:-1] in scores else said
+    if said not in scores and said.removesuffix(".") in scores:
+        said = said.removesuffix(".")
     if said not in scores and said not in (NOT_APPLICABLE, *_NOT_APPLICABLE):
         raise InvalidJudgment(f"The choice of '{criterion}' must be one of: {', '.join(choices)}.")
     return scores.get(said, value)

@@ -23,6 +23,7 @@ def record_conversation(bench):
         ("Choices: A = 1, B = 0", "B", 0, 1),
         ("**Choices:** good=1; So so = .5; poor = 0.", " so SO", 50, 1),
         ("Choices: 1 = 0, 2 = 0.25, 5 = 1", 1, 0, 1),
+        ("Choices: no. = 1, no = 0", "No.", 100, 1),
         ("Choices: none = 1, some = 0", "None", 100, 1),
         ("Choices: A = 1, B = 0", None, None, 1),
         ("Choices: A = 0, B = 1", 1, None, 4),
